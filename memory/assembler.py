@@ -1,0 +1,123 @@
+"""Fits a strategy's blocks to the budget, and templates them. No strategy does either."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ctxchat.memory.errors import DoesNotFitError
+from ctxchat.memory.prompt import Block, LeftOut, Placed, Prompt, join_runs
+from ctxchat.memory.protocols import Rendered, Speaker, Tokenizer, Turn
+from ctxchat.memory.settings import Settings
+from ctxchat.memory.summaries.plan import Plan
+
+SEPARATOR = "\n\n"
+CUT_MARK = "\n[… cut to fit …]\n"
+SMALLEST_CLIP = 32
+NO_ROOM = "no room in the budget"
+# Strict templates want the user to speak first.
+OPENER = Turn("user", "(The conversation continues.)")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a strategy would like to send, in order. One block is of the kind `message`."""
+
+    blocks: Sequence[Block]
+    remedy: str = "raise budget or shorten the system text"
+    """What to tell the user if the required blocks do not fit."""
+    left_out: Sequence[LeftOut] = ()
+    plan: Plan | None = None
+    """The summaries in use, if the strategy has any."""
+
+
+def assemble(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> Prompt:
+    refusal = DoesNotFitError(
+        f"the prompt does not fit the budget of {settings.budget:,} tokens; {selection.remedy}"
+    )
+    room = settings.budget
+    while True:
+        # Sizes are estimates until the template has run, so fit, measure, and fit again.
+        kept, left_out, used = _fit(selection.blocks, room, tokenizer)
+        if used > 2 * settings.budget or not any(block.kind == "message" for block in kept):
+            raise refusal
+        rendered, starts = _render(kept, tokenizer)
+        if (excess := len(rendered.ids) - settings.budget) <= 0:
+            break
+        if all(block.fit == "required" for block in kept):
+            raise refusal
+        room = used - excess
+    blocks = [
+        Placed(b.kind, at, at + len(b.text), tokenizer.count(b.text), b.why, b.messages, b.pins)
+        for b, at in zip(kept, starts, strict=True)
+    ]
+    left_out = _grouped([*selection.left_out, *left_out])
+    return Prompt(rendered.text, rendered.ids, settings.budget, settings.strategy, blocks, left_out)
+
+
+def clip(text: str, limit: int, tokenizer: Tokenizer) -> str:
+    """The start and the end of a text that is too long, in at most `limit` tokens."""
+
+    def ends(length: int) -> str:
+        return text[:length] + CUT_MARK + text[len(text) - length :]
+
+    # No real text averages 16 characters a token, and the bound keeps a huge paste quick.
+    lengths = range(1, min(len(text) // 2, limit * 8))
+    return ends(bisect_right(lengths, limit, key=lambda length: tokenizer.count(ends(length))))
+
+
+def _fit(
+    blocks: Sequence[Block], room: int, tokenizer: Tokenizer
+) -> tuple[list[Block], list[LeftOut], int]:
+    """The blocks that get room, what does not, and the room used."""
+    kept: dict[int, Block] = {}
+    left_out: list[LeftOut] = []
+    closed: set[str] = set()  # Kinds that ran out of room; an older block would leave a gap.
+    used = 0
+    for index, block in sorted(
+        enumerate(blocks), key=lambda item: (item[1].fit != "required", item[1].rank, -item[0])
+    ):
+        frame = 1 if block.role == "system" else tokenizer.turn_tokens
+        size, free = tokenizer.count(block.text), room - used - frame
+        if block.fit == "required" or (block.kind not in closed and size <= free):
+            kept[index] = block
+            used += size + frame
+            continue
+        if block.fit == "clip" and block.kind not in closed and free >= SMALLEST_CLIP:
+            kept[index] = replace(block, text=clip(block.text, free, tokenizer))
+            used = room
+            why = f"about {size - free:,} of its {size:,} tokens, in the middle, did not fit"
+            left_out.append(LeftOut(block.kind, why, block.messages))
+        else:
+            left_out.append(LeftOut(block.kind, NO_ROOM, block.messages))
+        closed.add(block.kind)
+    return [kept[index] for index in sorted(kept)], left_out, used
+
+
+def _render(blocks: Sequence[Block], tokenizer: Tokenizer) -> tuple[Rendered, list[int]]:
+    """Template the blocks as alternating turns, and find where each block lands."""
+    turns: list[Turn] = []
+    places: list[tuple[int, int]] = []
+    for block in blocks:
+        spoken = any(turn.role != "system" for turn in turns[:2])
+        role: Speaker = block.role
+        if role == "system" and (spoken or not tokenizer.has_system_role):
+            role = "user"
+        if role == "assistant" and not spoken:
+            turns.append(OPENER)
+        before = turns.pop().content + SEPARATOR if turns and turns[-1].role == role else ""
+        places.append((len(turns), len(before)))
+        turns.append(Turn(role, before + block.text))
+    if not turns or turns[-1].role != "user":
+        turns.append(Turn("user", ""))
+    rendered = tokenizer.render(turns)
+    return rendered, [rendered.starts[turn] + offset for turn, offset in places]
+
+
+def _grouped(left_out: Sequence[LeftOut]) -> list[LeftOut]:
+    runs: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+    for item in left_out:
+        runs[item.kind, item.why] += item.messages
+    return [LeftOut(kind, why, join_runs(found)) for (kind, why), found in runs.items()]

@@ -1,0 +1,69 @@
+"""A message of the log, and the part of it that memory may use."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from ctxchat.memory.errors import CtxchatError
+
+Role = Literal["system", "user", "assistant", "tool"]
+Status = Literal["complete", "partial", "stopped", "length"]
+"""`partial` is still being written, or was when the program died. `length` hit `max_reply`."""
+
+MAX_CHARACTERS = 2_000_000
+
+# Code comes first, so that a tag which is only being talked about is passed over.
+_THINK_TAG = re.compile(r"```.*?```|`[^`\n]*`|(</?think(?:ing)?>)", re.S)
+
+
+@dataclass(frozen=True)
+class Message:
+    id: int
+    parent: int | None
+    position: int
+    role: Role
+    content: str
+    status: Status
+    created_at: str
+
+    @cached_property
+    def text(self) -> str:
+        """What prompts, pins and summaries may use."""
+        if self.role == "assistant":
+            return split_reasoning(self.content)[1]
+        if self.role == "system" and self.position == 1:
+            return ""  # An imported system prompt acts through the `system` setting.
+        return self.content
+
+
+def on_path(path: Sequence[Message], position: int, message_id: int) -> bool:
+    return 0 < position <= len(path) and path[position - 1].id == message_id
+
+
+def check_length(content: str) -> None:
+    if len(content) > MAX_CHARACTERS:
+        raise CtxchatError(
+            f"a message has {len(content):,} characters and the limit is {MAX_CHARACTERS:,}; "
+            "send it in parts"
+        )
+
+
+def split_reasoning(reply: str) -> tuple[str, str]:
+    """Part a reply into (reasoning, answer).
+
+    A block may be unclosed, if the reply was cut off, or unopened, if the template opened it.
+    """
+    reasoning: list[str] = []
+    answer: list[str] = []
+    current, start = answer, 0
+    for match in _THINK_TAG.finditer(reply):
+        if tag := match[1]:
+            closing = tag.startswith("</")
+            (reasoning if closing and start == 0 else current).append(reply[start : match.start()])
+            current, start = (answer if closing else reasoning), match.end()
+    if start == 0:
+        return "", reply
+    current.append(reply[start:])
+    return "".join(reasoning).strip(), "".join(answer).lstrip()

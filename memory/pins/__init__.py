@@ -1,0 +1,1 @@
+"""The pinned dictionary of the user's constraints."""

@@ -1,0 +1,28 @@
+"""How long work reports where it is, and how it is stopped."""
+
+from collections.abc import Callable
+
+from ctxchat.memory.errors import CancelledError
+
+
+class Progress:
+    def __init__(self, listener: Callable[[str, int, int], None] | None = None) -> None:
+        """The listener hears (what, done, total), on the thread that does the work."""
+        self._listener = listener
+        self._cancelled = False
+
+    def report(self, what: str, done: int, total: int) -> None:
+        self.check()
+        if self._listener:
+            self._listener(what, done, total)
+
+    def check(self) -> None:
+        if self._cancelled:
+            raise CancelledError
+
+    def cancel(self) -> None:
+        """Make the work raise `CancelledError` at its next report. Any thread may call this."""
+        self._cancelled = True
+
+
+UNWATCHED = Progress()

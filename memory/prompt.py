@@ -1,0 +1,109 @@
+"""The blocks that a strategy offers, and the prompt that is made of them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from ctxchat.memory.protocols import Speaker
+
+Runs = tuple[tuple[int, int], ...]
+"""Message positions as (first, last) pairs, so that a long chat's summary stays small."""
+
+Fit = Literal["required", "whole", "clip"]
+"""What happens when room is short: the turn is refused, the block is left out, or it is cut."""
+
+
+class Block(msgspec.Struct, frozen=True):
+    kind: str
+    text: str
+    why: str
+    role: Speaker = "system"
+    messages: Runs = ()
+    pins: tuple[str, ...] = ()
+    fit: Fit = "required"
+    rank: int = 0
+    """Blocks that are not required get room in this order, and the later of equals first."""
+
+
+class LeftOut(msgspec.Struct, frozen=True):
+    kind: str
+    why: str
+    messages: Runs = ()
+
+    def __str__(self) -> str:
+        where = f" {label(self.messages)}" if self.messages else ""
+        return f"{self.kind}{where}: {self.why}"
+
+
+class Placed(msgspec.Struct, frozen=True):
+    """A block as it stands in a prompt, at `start:end` of the text."""
+
+    kind: str
+    start: int
+    end: int
+    tokens: int
+    why: str
+    messages: Runs
+    pins: tuple[str, ...]
+
+
+class Prompt(msgspec.Struct, frozen=True):
+    """The model gets `ids`; everything shown to the user comes from the same value."""
+
+    text: str
+    ids: list[int]
+    budget: int
+    strategy: str
+    blocks: list[Placed]
+    left_out: list[LeftOut]
+
+    @property
+    def tokens(self) -> int:
+        return len(self.ids)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "text": self.text,
+            "tokens": self.tokens,
+            "budget": self.budget,
+            "strategy": self.strategy,
+            "blocks": [
+                {
+                    "kind": block.kind,
+                    "text": self.text[block.start : block.end],
+                    "tokens": block.tokens,
+                    "messages": positions(block.messages),
+                    "why": block.why,
+                }
+                for block in self.blocks
+            ],
+            "left_out": [
+                {"kind": item.kind, "messages": positions(item.messages), "why": item.why}
+                for item in self.left_out
+            ],
+        }
+
+
+def join_runs(runs: Iterable[tuple[int, int]]) -> Runs:
+    joined: list[tuple[int, int]] = []
+    for first, last in sorted(runs):
+        if joined and first <= joined[-1][1] + 1:
+            joined[-1] = (joined[-1][0], max(last, joined[-1][1]))
+        else:
+            joined.append((first, last))
+    return tuple(joined)
+
+
+def positions(runs: Runs) -> list[int]:
+    return [position for first, last in runs for position in range(first, last + 1)]
+
+
+def label(runs: Runs) -> str:
+    return ", ".join(f"#{first}" if first == last else f"#{first}–{last}" for first, last in runs)
+
+
+def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
+    """How many tokens two prompts start with in common, which is what a cache can reuse."""
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))

@@ -1,0 +1,132 @@
+"""The settings of one chat, and how they are read from text and checked."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+
+from ctxchat.memory.errors import SettingsError
+
+MIN_BUDGET = 128
+MAX_TOKENS = 1_048_576
+
+
+def _about(description: str, takes: str) -> Meta:
+    return Meta(description=description, extra={"takes": takes})
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    strategy: Annotated[str, _about("How the prompt is chosen", "a name")] = "pinned"
+    budget: Annotated[
+        int,
+        Meta(ge=MIN_BUDGET, le=MAX_TOKENS),
+        _about("Most tokens in a prompt", f"a whole number from {MIN_BUDGET} to {MAX_TOKENS}"),
+    ] = 2048
+    max_reply: Annotated[
+        int,
+        Meta(ge=1, le=MAX_TOKENS),
+        _about("Most tokens in a reply", f"a whole number from 1 to {MAX_TOKENS}"),
+    ] = 512
+    compact_after_messages: Annotated[
+        int,
+        Meta(ge=2),
+        _about("Summarise past this many verbatim messages", "a whole number from 2 up"),
+    ] = 24
+    compact_after_tokens: Annotated[
+        Annotated[int, Meta(ge=32)] | None,
+        _about("Or past this many tokens; unset is half the budget", "a whole number from 32 up"),
+    ] = None
+    keep_recent: Annotated[
+        int,
+        Meta(ge=0),
+        _about("Messages that stay verbatim when summarising", "a whole number from 0 up"),
+    ] = 6
+    summaries: Annotated[
+        Literal["extractive", "model"],
+        _about("Who writes summaries", "extractive or model"),
+    ] = "extractive"
+    system: Annotated[str, _about("System text", "text")] = "You are a helpful assistant."
+    temperature: Annotated[
+        float,
+        Meta(ge=0, le=2),
+        _about("Randomness; 0 always takes the likeliest token", "a number from 0 to 2"),
+    ] = 0.7
+    top_p: Annotated[
+        float,
+        Meta(gt=0, le=1),
+        _about("Share of likely tokens to sample from", "a number above 0, up to 1"),
+    ] = 0.95
+    repeat_penalty: Annotated[
+        float,
+        Meta(ge=1, le=2),
+        _about("Discourages repetition; 1 is off", "a number from 1 to 2"),
+    ] = 1.1
+    seed: Annotated[
+        Annotated[int, Meta(ge=0, lt=2**31)] | None,
+        _about("Makes replies repeatable; unset is random", "a whole number from 0 to 2147483647"),
+    ] = None
+
+    @property
+    def token_threshold(self) -> int:
+        return self.compact_after_tokens or self.budget // 2
+
+    def within(self, context: int) -> "Settings":
+        """These settings, with the budget lowered until prompt and reply fit the context."""
+        room = context - self.max_reply
+        if room < MIN_BUDGET:
+            raise SettingsError(
+                f"max_reply={self.max_reply} leaves no room for a prompt in this model's "
+                f"{context:,}-token context; lower it"
+            )
+        if self.budget <= room:
+            return self
+        threshold = self.compact_after_tokens and min(self.compact_after_tokens, room // 2)
+        return msgspec.structs.replace(self, budget=room, compact_after_tokens=threshold)
+
+
+_TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+NAMES = tuple(_TYPES)
+
+
+def describe(name: str) -> str:
+    return str(get_args(_TYPES[name])[-1].description)
+
+
+def parse(name: str, value: object) -> Any:
+    """One setting's value, from what was typed or from what a file holds."""
+    if name not in _TYPES:
+        close = difflib.get_close_matches(name, NAMES, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(NAMES)}"
+        raise SettingsError(f"there is no setting {name!r}; {hint}")
+    given = value
+    if isinstance(value, str) and name != "system":
+        value = value.strip().lower()
+        value = None if value in ("", "none", "unset") else value
+    try:
+        return msgspec.convert(value, _TYPES[name], strict=False)
+    except msgspec.ValidationError:
+        takes = get_args(_TYPES[name])[-1].extra["takes"]
+        raise SettingsError(f"{name} takes {takes}, not {given!r}") from None
+
+
+def combine(*layers: Mapping[str, object]) -> Settings:
+    """Settings from layers of overrides, the last one winning."""
+    values = {name: parse(name, value) for layer in layers for name, value in layer.items()}
+    settings = Settings(**values)
+    if "keep_recent" not in values:
+        # Left alone, it gives way, so that a low threshold can be set by itself.
+        keep = min(settings.keep_recent, settings.compact_after_messages // 2)
+        settings = msgspec.structs.replace(settings, keep_recent=keep)
+    if settings.keep_recent >= settings.compact_after_messages:
+        raise SettingsError(
+            f"keep_recent={settings.keep_recent} would leave nothing to summarise; keep it below "
+            f"compact_after_messages={settings.compact_after_messages}"
+        )
+    if settings.token_threshold > settings.budget:
+        raise SettingsError(
+            f"compact_after_tokens={settings.token_threshold} would let messages overflow before "
+            f"they are summarised; keep it within budget={settings.budget}"
+        )
+    return settings

@@ -1,0 +1,1 @@
+"""SQLite storage: the message log, and what is derived from it."""

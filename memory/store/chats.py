@@ -1,0 +1,123 @@
+"""The list of chats, with each one's title, draft and settings."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.store.database import Database, now
+from ctxchat.memory.text import shorten
+
+TITLE_WIDTH = 60
+
+
+@dataclass(frozen=True)
+class Chat:
+    settings: dict[str, Any]
+    """Only those that were set for this chat."""
+    id: str
+    title: str
+    """Empty until the user or the first message names it."""
+    head: int | None
+    """The last message of the active branch."""
+    length: int
+    created_at: str
+    updated_at: str
+
+    @property
+    def name(self) -> str:
+        return self.title or "New chat"
+
+    @property
+    def last_used(self) -> str:
+        return f"{datetime.fromisoformat(self.updated_at).astimezone():%Y-%m-%d %H:%M}"
+
+
+class Chats:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def create(self, title: str = "", settings: Mapping[str, object] | None = None) -> Chat:
+        chat = secrets.token_hex(4)
+        with self._db.write() as db:
+            db.execute(
+                "INSERT INTO chats (id, title, settings, created_at, updated_at)"
+                " VALUES (?, ?, ?, ?, ?)",
+                (chat, " ".join(title.split()), json.dumps(settings or {}), now(), now()),
+            )
+        return self.get(chat)
+
+    def blank(self) -> Chat:
+        """A chat with nothing in it. One that was left untouched is used again."""
+        untouched = self._select(
+            "head IS NULL AND title = '' AND draft = '' AND settings = '{}'"
+            " AND chats.id NOT IN (SELECT chat FROM pin_edits)"
+        )
+        return untouched[0] if untouched else self.create()
+
+    def exists(self, chat: str) -> bool:
+        return bool(self._select("chats.id = ?", chat))
+
+    def touch(self, chat: str) -> None:
+        """Make it the most recently used, which is the one that opens next time."""
+        self._update(chat, updated_at=now())
+
+    def all(self) -> list[Chat]:
+        """The most recently used first."""
+        return self._select("TRUE")
+
+    def get(self, id_or_title: str) -> Chat:
+        found = (
+            self._select("chats.id = ?", id_or_title)
+            or self._select("title = ? AND title != ''", id_or_title)
+            or self._select("title = ? COLLATE NOCASE AND title != ''", id_or_title.strip())
+        )
+        if not found:
+            raise CtxchatError(f"there is no chat {id_or_title!r}; `ctxchat list` shows them")
+        if len(found) > 1:
+            ids = ", ".join(chat.id for chat in found[:10])
+            raise CtxchatError(f"{len(found)} chats are called {id_or_title!r}; use an id: {ids}")
+        return found[0]
+
+    def rename(self, chat: str, title: str) -> None:
+        if not title.strip():
+            raise CtxchatError("a title cannot be empty; type one")
+        self._update(chat, title=" ".join(title.split()))
+
+    def name_after(self, chat: str, message: str) -> None:
+        """Give an untitled chat the start of a message as its title."""
+        if not self.get(chat).title:
+            self.rename(chat, shorten(message.strip(), TITLE_WIDTH))
+
+    def save_settings(self, chat: str, settings: Mapping[str, object]) -> None:
+        self._update(chat, settings=json.dumps(settings))
+
+    def draft(self, chat: str) -> str:
+        row = self._db.row("SELECT draft FROM chats WHERE id = ?", chat)
+        return str(row[0]) if row else ""
+
+    def save_draft(self, chat: str, draft: str) -> None:
+        if draft != self.draft(chat):
+            self._update(chat, draft=draft, updated_at=now())
+
+    def delete(self, chat: str) -> None:
+        with self._db.write() as db:
+            db.execute("DELETE FROM chats WHERE id = ?", (chat,))
+        self._db.scrub()
+
+    def _update(self, chat: str, **columns: str) -> None:
+        assignments = ", ".join(f"{name} = :{name}" for name in columns)
+        with self._db.write() as db:
+            db.execute(f"UPDATE chats SET {assignments} WHERE id = :id", {**columns, "id": chat})
+
+    def _select(self, where: str, *parameters: object) -> list[Chat]:
+        rows = self._db.rows(
+            "SELECT settings, chats.id, title, head, coalesce(position, 0), chats.created_at,"
+            " updated_at FROM chats LEFT JOIN messages ON messages.id = head"
+            f" WHERE {where} ORDER BY updated_at DESC, chats.rowid DESC",
+            *parameters,
+        )
+        return [Chat(json.loads(settings), *rest) for settings, *rest in rows]

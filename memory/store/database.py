@@ -1,0 +1,99 @@
+"""One SQLite file, shared safely between threads and between running programs."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import sqlite_utils
+from filelock import FileLock
+
+from ctxchat.memory.errors import StoreError
+from ctxchat.memory.store.schema import migrations
+
+BUSY_SECONDS = 30
+REMEDIES = {
+    "SQLITE_FULL": "free some disk space",
+    "SQLITE_BUSY": "another ctxchat is writing; try again",
+    "SQLITE_CORRUPT": "restore it from a backup, or move it away to start afresh",
+    "SQLITE_NOTADB": "restore it from a backup, or move it away to start afresh",
+    "SQLITE_CONSTRAINT_FOREIGNKEY": "the chat was deleted meanwhile; open another",
+}
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._local = threading.local()
+        self._opened: list[sqlite_utils.Database] = []
+        with self._explained():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(f"{path}.lock", mode=0o600):
+                # SQLite gives its journal files the mode of this one.
+                path.touch(mode=0o600)
+                self._migrate()
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        with self._explained():
+            return self._db.execute(sql, parameters).fetchall()
+
+    def row(self, sql: str, *parameters: object) -> Any:
+        return next(iter(self.rows(sql, *parameters)), None)
+
+    @contextmanager
+    def write(self, *, derived: bool = False) -> Iterator[sqlite_utils.Database]:
+        """A transaction. `derived` data can be made again, so it does not wait for the disk."""
+        with self._explained():
+            db = self._db
+            if db.conn.in_transaction:
+                yield db
+                return
+            db.execute(f"PRAGMA synchronous = {'NORMAL' if derived else 'FULL'}")
+            # A deferred transaction that reads first fails at once beside another writer.
+            db.execute("BEGIN IMMEDIATE")
+            with db.conn:
+                yield db
+
+    def scrub(self) -> None:
+        """Empty the journal, which would otherwise keep a copy of deleted text."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        for db in self._opened:
+            db.close()
+
+    @property
+    def _db(self) -> sqlite_utils.Database:
+        """This thread's connection, so that no reader waits for another thread's write."""
+        if not hasattr(self._local, "db"):
+            connection = sqlite3.connect(self.path, BUSY_SECONDS, check_same_thread=False)
+            db = sqlite_utils.Database(connection, execute_plugins=False)
+            self._opened.append(db)
+            db.execute("PRAGMA foreign_keys = ON")
+            db.execute("PRAGMA secure_delete = ON")
+            self._local.db = db
+        found: sqlite_utils.Database = self._local.db
+        return found
+
+    def _migrate(self) -> None:
+        known = {step.name for step in migrations.pending(sqlite_utils.Database(memory=True))}
+        if any(step.name not in known for step in migrations.applied(self._db)):
+            raise StoreError(f"{self.path} was written by a newer ctxchat; upgrade to open it")
+        self._db.enable_wal()
+        migrations.apply(self._db)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            name = getattr(error, "sqlite_errorname", "")
+            remedy = REMEDIES.get(name, "check that its folder is writable, or set CTXCHAT_HOME")
+            raise StoreError(f"cannot use {self.path}: {error}; {remedy}") from error

@@ -1,0 +1,117 @@
+"""The message log: a tree that only grows."""
+
+import zlib
+from collections.abc import Sequence
+
+import msgspec
+
+from ctxchat.memory.messages import Message, Role, Status, check_length, on_path
+from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.store.database import Database, now
+
+_SELECT = "SELECT id, parent, position, role, content, status, created_at FROM messages"
+
+
+class Log:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._last_path: Sequence[Message] = ()
+
+    def append(
+        self,
+        chat: str,
+        parent: Message | None,
+        role: Role,
+        content: str,
+        *,
+        status: Status = "complete",
+        created_at: str | None = None,
+        prompt: Prompt | None = None,
+    ) -> Message:
+        """Add a message and make it the chat's head. A second child of a parent is a branch."""
+        check_length(content)
+        parent_id, position = (parent.id, parent.position + 1) if parent else (None, 1)
+        fields = (parent_id, position, role, content, status, created_at or now())
+        with self._db.write() as db:
+            message = Message(
+                db.execute(
+                    "INSERT INTO messages (chat, parent, position, role, content, status,"
+                    " created_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    (chat, *fields),
+                ).lastrowid
+                or 0,
+                *fields,
+            )
+            if prompt:
+                packed = zlib.compress(msgspec.json.encode(prompt))
+                db.execute("INSERT INTO prompts VALUES (?, ?)", (message.id, packed))
+            self._move_head(chat, message.id)
+        return message
+
+    def rewrite(self, chat: str, message: Message, content: str) -> Message:
+        """Add another version of a message, on a branch of its own."""
+        before = self.path(message.parent)
+        return self.append(chat, before[-1] if before else None, message.role, content)
+
+    def extend_reply(self, reply: Message, content: str, status: Status) -> Message:
+        """Store more of a reply. Once it has ended, it can no longer change."""
+        with self._db.write() as db:
+            db.execute(
+                "UPDATE messages SET content = ?, status = ? WHERE id = ? AND status = 'partial'",
+                (content, status, reply.id),
+            )
+        return Message(
+            reply.id, reply.parent, reply.position, reply.role, content, status, reply.created_at
+        )
+
+    def path(self, head: int | None) -> Sequence[Message]:
+        """The messages from the first one to `head`.
+
+        Only those that differ from the last path are read, so a turn costs the same however
+        long the chat. Its last message is read again, as it may have been half written.
+        """
+        known = self._last_path[:-1]
+        fresh: list[Message] = []
+        shared = 0
+        while head is not None and (row := self._db.row(f"{_SELECT} WHERE id = ?", head)):
+            message = Message(*row)
+            fresh.append(message)
+            head = message.parent
+            if head is not None and on_path(known, message.position - 1, head):
+                shared = message.position - 1
+                break
+        self._last_path = path = (*known[:shared], *reversed(fresh))
+        return path
+
+    def everything(self, chat: str) -> list[Message]:
+        """The messages of every branch, oldest first."""
+        return [
+            Message(*row) for row in self._db.rows(f"{_SELECT} WHERE chat = ? ORDER BY id", chat)
+        ]
+
+    def children(self, chat: str, parent: int | None) -> list[int]:
+        """The ids of the versions of one message, oldest first."""
+        # The `+` keeps SQLite from scanning the whole chat by its index.
+        sql = "SELECT id FROM messages WHERE parent IS ? AND +chat = ? ORDER BY id"
+        return [row[0] for row in self._db.rows(sql, parent, chat)]
+
+    def switch_to(self, chat: str, message: int) -> None:
+        """Make the newest branch through this message the active one."""
+        with self._db.write():
+            (newest,) = self._db.row(
+                "WITH RECURSIVE below (id) AS (VALUES (?) UNION ALL"
+                " SELECT messages.id FROM messages JOIN below ON parent = below.id)"
+                " SELECT max(id) FROM below",
+                message,
+            )
+            self._move_head(chat, newest)
+
+    def prompt_of(self, reply: Message) -> Prompt | None:
+        """What the model was sent for this reply. An imported reply has none."""
+        row = self._db.row("SELECT prompt FROM prompts WHERE message = ?", reply.id)
+        return msgspec.json.decode(zlib.decompress(row[0]), type=Prompt) if row else None
+
+    def _move_head(self, chat: str, message: int) -> None:
+        with self._db.write() as db:
+            sql = "UPDATE chats SET head = ?, updated_at = ? WHERE id = ?"
+            db.execute(sql, (message, now(), chat))

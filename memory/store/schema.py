@@ -1,0 +1,89 @@
+"""The tables. A released migration is never edited: add another below it."""
+
+import sqlite_utils
+
+migrations = sqlite_utils.Migrations("ctxchat")
+
+
+def _run(db: sqlite_utils.Database, script: str) -> None:
+    # `executescript` would commit the migration's transaction.
+    for statement in script.split(";"):
+        db.execute(statement)
+
+
+@migrations()
+def create_tables(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        CREATE TABLE chats (
+            id TEXT PRIMARY KEY,
+            title TEXT NOT NULL,
+            head INTEGER,
+            draft TEXT NOT NULL DEFAULT '',
+            settings TEXT NOT NULL DEFAULT '{}',
+            created_at TEXT NOT NULL,
+            updated_at TEXT NOT NULL
+        );
+        -- Ids only grow, so they order events in time and are safe as cache keys.
+        CREATE TABLE messages (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            parent INTEGER REFERENCES messages,
+            position INTEGER NOT NULL,
+            role TEXT NOT NULL,
+            content TEXT NOT NULL,
+            status TEXT NOT NULL,
+            created_at TEXT NOT NULL
+        );
+        CREATE INDEX messages_by_chat ON messages (chat);
+        CREATE INDEX messages_by_parent ON messages (parent);
+        CREATE TABLE prompts (
+            message INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
+            prompt BLOB NOT NULL
+        );
+
+        -- Made by hand: never evicted or rebuilt.
+        CREATE TABLE pin_edits (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            after INTEGER NOT NULL,
+            changes TEXT NOT NULL,
+            created_at TEXT NOT NULL
+        );
+        CREATE INDEX pin_edits_by_chat ON pin_edits (chat);
+        CREATE TABLE summary_edits (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            first INTEGER NOT NULL,
+            last INTEGER NOT NULL,
+            last_message INTEGER NOT NULL,
+            text TEXT NOT NULL
+        );
+        CREATE INDEX summary_edits_by_chat ON summary_edits (chat);
+
+        -- Derived from the log: any row can be made again.
+        CREATE TABLE token_counts (
+            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            tokenizer TEXT NOT NULL,
+            tokens INTEGER NOT NULL,
+            PRIMARY KEY (message, tokenizer)
+        ) WITHOUT ROWID;
+        CREATE TABLE extractions (
+            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            extractor TEXT NOT NULL,
+            changes TEXT NOT NULL,
+            PRIMARY KEY (message, extractor)
+        ) WITHOUT ROWID;
+        CREATE TABLE summaries (
+            key TEXT PRIMARY KEY,
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            first INTEGER NOT NULL,
+            last INTEGER NOT NULL,
+            text TEXT NOT NULL,
+            method TEXT NOT NULL,
+            note TEXT NOT NULL
+        );
+        CREATE INDEX summaries_by_chat ON summaries (chat)
+        """,
+    )

@@ -1,0 +1,32 @@
+"""The strategies. Each is one file with `choose(view) -> Selection`, listed here."""
+
+from collections.abc import Callable
+
+from ctxchat.memory.assembler import Selection, assemble
+from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.strategies import full, pinned, summary, window
+from ctxchat.memory.view import View
+
+Strategy = Callable[[View], Selection]
+
+STRATEGIES: dict[str, Strategy] = {
+    "pinned": pinned.choose,
+    "summary": summary.choose,
+    "window": window.choose,
+    "full": full.choose,
+}
+
+
+def strategy_named(name: str) -> Strategy:
+    if name not in STRATEGIES:
+        raise SettingsError(f"there is no strategy {name!r}; choose from {', '.join(STRATEGIES)}")
+    return STRATEGIES[name]
+
+
+def select(view: View) -> Selection:
+    return strategy_named(view.settings.strategy)(view)
+
+
+def build_prompt(view: View) -> Prompt:
+    return assemble(select(view), view.memory.tokenizer, view.settings)

@@ -1,0 +1,125 @@
+"""The blocks that strategies are made of."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.pin import HARD_KINDS, Pin
+from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, join_runs, label
+from ctxchat.memory.summaries.plan import Span
+from ctxchat.memory.text import terms
+from ctxchat.memory.view import View
+
+PINS_HEADING = "What the user has told you. It still applies:"
+PINS_SHARE = 0.25
+"""For automatic pins, of the room that the system text and the locked pins leave."""
+RECALLED_PINS = 3
+
+
+class Rank(IntEnum):
+    """Who gets room first."""
+
+    MESSAGE = 0
+    RECALL = 1
+    LAST_REPLY = 2
+    SUMMARY = 3
+    RECENT = 4
+
+
+def system_text(view: View) -> list[Block]:
+    text = view.settings.system.strip()
+    return [Block("system", text, "the system setting")] if text else []
+
+
+def new_message(view: View, fit: Fit = "clip") -> Block:
+    position = len(view.history) + 1
+    runs = ((position, position),)
+    return Block(
+        "message", view.message, "the new message", "user", runs, fit=fit, rank=Rank.MESSAGE
+    )
+
+
+def verbatim(messages: Sequence[Message], why: str, fit: Fit) -> list[Block]:
+    return [
+        Block(
+            "recent",
+            m.text if m.role in ("user", "assistant") else f"[{m.role}] {m.text}",
+            why,
+            "assistant" if m.role == "assistant" else "user",
+            ((m.position, m.position),),
+            fit=fit,
+            rank=Rank.LAST_REPLY if m is messages[-1] else Rank.RECENT,
+        )
+        for m in messages
+        if m.text
+    ]
+
+
+def summary_nodes(view: View, spans: Sequence[Span]) -> list[Block]:
+    """A block for each span, and for each edit that these settings would not otherwise use."""
+
+    def block(runs: Runs, text: str, why: str, edited: bool) -> Block:
+        text = f"Summary of earlier messages ({label(runs)}):\n{text}"
+        fit: Fit = "required" if edited else "whole"
+        return Block("summary", text, why, messages=runs, fit=fit, rank=Rank.SUMMARY)
+
+    blocks = []
+    for summary in map(view.summaries.of, spans):
+        why = "; ".join(filter(None, (summary.method, summary.note)))
+        runs = ((summary.span.first, summary.span.last),)
+        text = summary.text or "(nothing of note)"
+        blocks.append(block(runs, text, why, summary.has_edits))
+    for edit in view.summaries.edits:
+        if not any(map(edit.belongs_to, spans)):
+            blocks.append(block(((edit.first, edit.last),), edit.text, "by hand", edited=True))
+    return blocks
+
+
+def dictionary(view: View) -> tuple[list[Block], list[Pin]]:
+    """The pins as a block, and those that wait outside it.
+
+    Locked pins are always in. The others compete for a share of the budget: hard constraints
+    first, then the newest.
+    """
+    count = view.memory.tokenizer.count
+    inside = {pin.key for pin in view.pins if pin.locked}
+    taken = sum(count(pin.line) + 1 for pin in view.pins if pin.locked)
+    room = (view.settings.budget - count(view.settings.system) - taken) * PINS_SHARE
+    for pin in sorted(view.pins, key=lambda p: (p.kind not in HARD_KINDS, -(p.message_id or 0))):
+        if not pin.locked:
+            room -= count(pin.line) + 1
+            if room < 0:
+                break
+            inside.add(pin.key)
+    shown = [pin for pin in view.pins if pin.key in inside]
+    waiting = [pin for pin in view.pins if pin.key not in inside]
+    if not shown:
+        return [], waiting
+    text = "\n".join([PINS_HEADING, *(pin.line for pin in shown)])
+    keys = tuple(pin.key for pin in shown)
+    return [Block("pins", text, "the dictionary", messages=_sources(shown), pins=keys)], waiting
+
+
+def recall_pins(view: View, waiting: Sequence[Pin]) -> tuple[list[Block], list[LeftOut]]:
+    """Bring back the waiting pins that the new message mentions, and report the rest."""
+    asked = terms(view.message)
+    matching = [pin for pin in reversed(waiting) if not asked.isdisjoint(pin.terms)]
+    pins = sorted(matching, key=lambda pin: -len(asked & pin.terms))[:RECALLED_PINS]
+    blocks = [
+        Block(
+            "recall",
+            "\n".join([PINS_HEADING, *(pin.line for pin in pins)]),
+            "waiting pins that the message mentions",
+            "user",
+            _sources(pins),
+            tuple(pin.key for pin in pins),
+            fit="whole",
+            rank=Rank.RECALL,
+        )
+    ]
+    why = f"{len(waiting) - len(pins)} wait outside, as the dictionary's share is full"
+    return blocks if pins else [], [LeftOut("pins", why)] if len(waiting) > len(pins) else []
+
+
+def _sources(pins: Iterable[Pin]) -> Runs:
+    return join_runs((pin.message, pin.message) for pin in pins if pin.message)

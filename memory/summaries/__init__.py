@@ -1,0 +1,1 @@
+"""Summary nodes, which stand in for old messages."""

@@ -1,0 +1,108 @@
+"""Summaries made of the source's own sentences, chosen to cover the most in the least room."""
+
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ctxchat.memory.protocols import Tokenizer
+from ctxchat.memory.text import names_and_numbers, sentences, terms, without_code
+
+SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool", "system": "System"}
+LONGEST_SENTENCE = 300
+MOST_SENTENCES = 400
+"""Of one passage. A longer one is a paste, and its two ends stand for it."""
+
+_SPOKEN = re.compile(rf"({'|'.join(SPEAKERS.values())}): (.*)")
+_MARKUP = re.compile(r"^(?:[#>*+-]+\s+)+|\*\*")
+_RULE = re.compile(
+    r"^(?:please )?(?:never|always|do not|don't)\b|\bmust (?!have been)|\bcannot\b|必须|不要|不能",
+    re.I,
+)
+
+
+class Passage(NamedTuple):
+    speaker: str
+    """Empty for prose that a model or a person wrote about the chat."""
+    text: str
+
+
+def passages(summary: str) -> list[Passage]:
+    """Read a summary back, as the source of a higher one."""
+    matches = ((_SPOKEN.fullmatch(line), line) for line in summary.split("\n"))
+    return [Passage(match[1], match[2]) if match else Passage("", line) for match, line in matches]
+
+
+def transcript(source: Sequence[Passage]) -> str:
+    return "\n".join(
+        (f"{speaker}: " if speaker else "") + " ".join(passage.text for passage in group)
+        for speaker, group in groupby(source, key=lambda passage: passage.speaker)
+    )
+
+
+def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> str:
+    """At most `limit` tokens of the source's sentences, in their order.
+
+    This is greedy budgeted maximum coverage: take the sentence whose terms, not yet covered,
+    weigh most for its length. Names, numbers and recurring terms weigh more, and so does
+    whatever the user said.
+    """
+    units = [unit for passage in source for unit in _sentences(passage, limit, tokenizer)]
+    unit_terms = [terms(unit.text) for unit in units]
+    costs = [tokenizer.count(transcript([unit])) + 1 for unit in units]
+    specific = set().union(*(names_and_numbers(unit.text) for unit in units))
+    weights = {
+        term: (1 + math.log(count)) * (2 if term in specific else 1)
+        for term, count in Counter(term for found in unit_terms for term in found).items()
+    }
+
+    def worth(index: int) -> float:
+        # `fsum` does not depend on the order of a set, so every run picks the same sentences.
+        gain = math.fsum(weights.get(term, 0) for term in unit_terms[index])
+        return gain * _emphasis(units[index]) / math.pow(costs[index], 0.8)
+
+    chosen: list[int] = []
+    room = limit
+    queue = sorted((-worth(index), index) for index in range(len(units)))
+    while queue:
+        before, index = heapq.heappop(queue)
+        if costs[index] > room or not (now := worth(index)):
+            continue
+        if now < -before:  # Worth only falls, so it is enough to refresh the leader.
+            heapq.heappush(queue, (-now, index))
+            continue
+        chosen.append(index)
+        room -= costs[index]
+        for term in unit_terms[index]:
+            weights.pop(term, None)
+    while tokenizer.count(text := transcript([units[i] for i in sorted(chosen)])) > limit:
+        chosen.pop()
+    return text
+
+
+def _sentences(passage: Passage, limit: int, tokenizer: Tokenizer) -> Iterator[Passage]:
+    found = sentences(without_code(passage.text))
+    if len(found) > MOST_SENTENCES:
+        found = found[: MOST_SENTENCES // 2] + found[-MOST_SENTENCES // 2 :]
+    for sentence in found:
+        unit = Passage(passage.speaker, _cut(_MARKUP.sub("", sentence), LONGEST_SENTENCE))
+        # Otherwise a chat in long sentences would have an empty summary.
+        while len(unit.text) > 8 and tokenizer.count(transcript([unit])) >= limit:
+            unit = unit._replace(text=_cut(unit.text, len(unit.text) * 3 // 4))
+        yield unit
+
+
+def _cut(text: str, width: int) -> str:
+    """Shorten at a space where there is one, so that no number loses its last digits."""
+    return text if len(text) <= width else re.sub(r"\s\S*$|[\d.,]+$", "", text[:width]) + "…"
+
+
+def _emphasis(unit: Passage) -> float:
+    if unit.speaker != "User":
+        return 1
+    if unit.text.endswith(("?", "？")):
+        return 1.2
+    return 6 if _RULE.search(unit.text) else 2
