@@ -1,0 +1,1 @@
+"""The ctxchat program: models, turns, import and export, command line and screen."""

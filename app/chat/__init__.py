@@ -1,0 +1,1 @@
+"""One turn from start to end, and the work that runs between turns."""

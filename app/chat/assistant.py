@@ -1,0 +1,93 @@
+"""A workspace joined to a model."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.llm.catalogue import CHAT_MODELS
+from ctxchat.app.llm.discover import locate
+from ctxchat.app.llm.engine import Engine
+from ctxchat.app.llm.errors import ModelError
+from ctxchat.app.llm.wire import Done, Sampling, Started, Text
+from ctxchat.memory.assembler import Selection
+from ctxchat.memory.messages import Message
+from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.protocols import Completion, Tokenizer
+from ctxchat.memory.strategies import select
+from ctxchat.memory.view import Memory, View
+
+
+def chosen_model(workspace: Workspace, given: str | None = None) -> str | None:
+    return given or os.environ.get("CTXCHAT_MODEL") or workspace.config.model
+
+
+def default_model(workspace: Workspace, given: str | None = None) -> str:
+    """The chosen model or, where nobody can be asked, the best one that was downloaded."""
+    downloaded = (entry.name for entry in CHAT_MODELS if entry.path.exists())
+    if name := chosen_model(workspace, given) or next(downloaded, None):
+        return name
+    raise ModelError("no model is chosen; see `ctxchat models list`, or pass --model")
+
+
+class Assistant:
+    def __init__(
+        self, workspace: Workspace, name: str, tokenizer: Tokenizer, engine: Engine
+    ) -> None:
+        self.workspace = workspace
+        self.name = name
+        self.engine = engine
+        self.memory = Memory(workspace.db, workspace.pins, tokenizer)
+
+    @classmethod
+    def load(cls, workspace: Workspace, name_or_path: str) -> "Assistant":
+        """Loads the vocabulary. The weights load when the engine is started, or first used."""
+        from ctxchat.app.llm.tokenizer import GgufTokenizer  # Keeps llama.cpp out of start-up.
+
+        name, path = locate(name_or_path)
+        return cls(workspace, name, GgufTokenizer(path), Engine(path, workspace.config.llama))
+
+    def view(
+        self,
+        chat: str,
+        message: str = "",
+        progress: Progress = UNWATCHED,
+        history: Sequence[Message] | None = None,
+    ) -> View:
+        history = self.workspace.history(chat) if history is None else history
+        return self.memory.view(chat, history, self.workspace.settings(chat), message, progress)
+
+    def digest(self, chat: str, progress: Progress = UNWATCHED) -> Selection:
+        """Bring the chat's memory up to date, the summaries that the model writes included."""
+        view = self.view(chat, progress=progress)
+        self.workspace.pins.current(chat, view.history, progress)
+        selection = select(view)
+        if selection.plan:
+            view.summaries.improve(selection.plan.spans, _Summariser(self.engine, progress))
+        return selection
+
+    def close(self) -> None:
+        self.engine.close()
+
+
+class _Summariser:
+    """Generates at the back of the model's queue."""
+
+    def __init__(self, engine: Engine, progress: Progress) -> None:
+        self._engine = engine
+        self._progress = progress
+
+    def complete(self, ids: Sequence[int], max_tokens: int, seed: int) -> Completion:
+        sampling = Sampling(max_tokens, temperature=0.3, top_p=0.95, repeat_penalty=1.05, seed=seed)
+        events = self._engine.generate(ids, sampling, self._progress.check, background=True)
+        text, finished = "", False
+        with closing(events):
+            for event in events:
+                match event:
+                    case Started():
+                        text = ""
+                    case Text():
+                        text += event.text
+                    case Done():
+                        finished = event.ending == "complete"
+        return Completion(text, finished)

@@ -1,0 +1,67 @@
+"""A thread that works through named tasks, of which only the newest of each name matters."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from ctxchat.memory.errors import CancelledError
+from ctxchat.memory.progress import Progress
+
+Task = Callable[[Progress], None]
+
+
+class Background:
+    def __init__(
+        self,
+        on_error: Callable[[str, Exception], object],
+        on_progress: Callable[[str, int, int], None] | None = None,
+    ) -> None:
+        self._on_error = on_error
+        self._on_progress = on_progress
+        self._changed = threading.Condition()
+        self._waiting: dict[str, Task] = {}
+        self._running: tuple[str, Progress] | None = None
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread.start()
+
+    @property
+    def busy(self) -> bool:
+        with self._changed:
+            return bool(self._waiting or self._running)
+
+    def submit(self, name: str, task: Task) -> None:
+        """Queue the task, in place of one of this name that has not begun."""
+        with self._changed:
+            self._waiting[name] = task
+            self._changed.notify()
+
+    def cancel(self, name: str | None = None) -> None:
+        """Drop and stop the tasks of this name, or all of them."""
+        with self._changed:
+            self._waiting = {n: t for n, t in self._waiting.items() if name not in (n, None)}
+            if self._running and name in (self._running[0], None):
+                self._running[1].cancel()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self.cancel()
+            self._changed.notify()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._running = None
+                self._changed.wait_for(lambda: self._waiting or self._closed)
+                if self._closed:
+                    return
+                name = next(iter(self._waiting))
+                task, progress = self._waiting.pop(name), Progress(self._on_progress)
+                self._running = (name, progress)
+            try:
+                with suppress(CancelledError):
+                    task(progress)
+            except Exception as error:  # One failed task must not end the others.
+                self._on_error(name, error)

@@ -1,0 +1,70 @@
+"""Where things are kept, and the user's configuration file."""
+
+import os
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import platformdirs
+
+from ctxchat.app.llm.wire import Runtime
+from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.settings import combine
+from ctxchat.memory.strategies import strategy_named
+
+
+def database_path() -> Path:
+    return _home(platformdirs.user_data_path("ctxchat")) / "chats.db"
+
+
+def config_path() -> Path:
+    return _home(platformdirs.user_config_path("ctxchat")) / "config.toml"
+
+
+def _home(default: Path) -> Path:
+    return Path(os.environ.get("CTXCHAT_HOME") or default).expanduser()
+
+
+@dataclass(frozen=True)
+class Config:
+    model: str | None = None
+    theme: str = "dark"
+    llama: Runtime = field(default_factory=Runtime)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Every other key of the file: the settings of a chat that has not changed them."""
+
+
+def load_config() -> Config:
+    path = config_path()
+    try:
+        values = tomllib.loads(_read(path))
+        own: dict[str, Any] = {
+            key: values.pop(key) for key in ("model", "theme", "llama") if key in values
+        }
+        strategy_named(combine(values).strategy)
+        return msgspec.convert({**own, "defaults": values}, Config)
+    except (ValueError, OSError, SettingsError) as error:
+        raise SettingsError(f"fix {path}: {error}") from None
+
+
+def save_choice(key: str, value: str) -> None:
+    """Write one key, keeping the user's comments and layout."""
+    import tomlkit  # Slow to import, and seldom needed.
+
+    path = config_path().resolve()
+    try:
+        document = tomlkit.parse(_read(path))
+        document[key] = value
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        fresh = path.with_suffix(f".{os.getpid()}.new")
+        fresh.touch(mode=0o600)
+        fresh.write_text(tomlkit.dumps(document), encoding="utf-8")
+        fresh.replace(path)
+    except (ValueError, OSError) as error:
+        raise SettingsError(f"cannot save the {key}; fix {path}: {error}") from None
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig") if path.exists() else ""

@@ -1,0 +1,63 @@
+"""Everything that the panes show about a chat's memory, gathered off the screen's thread."""
+
+from dataclasses import dataclass
+
+from ctxchat.memory.assembler import assemble
+from ctxchat.memory.errors import DoesNotFitError
+from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.prompt import Prompt, label
+from ctxchat.memory.strategies import select
+from ctxchat.memory.summaries.nodes import Summary
+from ctxchat.memory.view import View
+
+
+@dataclass(frozen=True)
+class Load:
+    """What the two thresholds are compared with."""
+
+    messages: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    view: View
+    pins: list[Pin]
+    prompt: Prompt | DoesNotFitError
+    """What would be sent for the draft, or why nothing would."""
+    summaries: list[Summary] | None
+    """None if the strategy has no use for any."""
+    load: Load | None
+
+    @property
+    def pins_in_prompt(self) -> set[str] | None:
+        if not isinstance(self.prompt, Prompt):
+            return None
+        return {key for block in self.prompt.blocks for key in block.pins}
+
+    def verbatim_from(self) -> tuple[int, str]:
+        """The position from which messages are sent as they are, and the fate of the earlier."""
+        if not isinstance(self.prompt, Prompt):
+            return 0, ""
+        sent = (b.messages[0][0] for b in self.prompt.blocks if b.kind in ("recent", "message"))
+        first = min(sent)
+        covered = self.summaries[-1].span.last if self.summaries else 0
+        fates = [f"{label(((1, covered),))} summarised"] if covered else []
+        if any(message.text for message in self.view.history[covered : first - 1]):
+            fates.append(f"{label(((covered + 1, first - 1),))} left out")
+        return first, ", ".join(fates)
+
+
+def take_snapshot(view: View) -> Snapshot:
+    selection = select(view)
+    prompt: Prompt | DoesNotFitError
+    try:
+        prompt = assemble(selection, view.memory.tokenizer, view.settings)
+    except DoesNotFitError as refusal:
+        prompt = refusal
+    summaries, load = None, None
+    if plan := selection.plan:
+        summaries = [view.summaries.of(span) for span in plan.spans]
+        verbatim = view.history[plan.covered :]
+        load = Load(len(verbatim), sum(map(view.memory.counts.of, verbatim)))
+    return Snapshot(view, view.pins, prompt, summaries, load)

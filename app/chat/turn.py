@@ -1,0 +1,173 @@
+"""One turn: choose the prompt, commit the message, stream the reply, store it."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from filelock import FileLock, Timeout
+
+from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.llm.wire import Done, Sampling, Started, Text
+from ctxchat.memory.errors import CancelledError, CtxchatError
+from ctxchat.memory.messages import Message, Status, check_length
+from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.strategies import build_prompt
+
+SAVE_SECONDS = 0.25
+"""At most this much of a streaming reply is lost if the program is killed."""
+
+
+@dataclass(frozen=True)
+class Sent:
+    """The message is on disk, and the model is about to start."""
+
+    message: Message
+    prompt: Prompt
+
+
+@dataclass(frozen=True)
+class Finished:
+    reply: Message
+    prompt: Prompt
+    reused_tokens: int
+    first_token_s: float
+    tokens_per_s: float | None
+
+    @property
+    def evaluated_tokens(self) -> int:
+        return self.prompt.tokens - self.reused_tokens
+
+
+TurnEvent = Sent | str | Finished
+
+
+def take_turn(
+    assistant: Assistant,
+    chat: str,
+    text: str,
+    progress: Progress = UNWATCHED,
+    instead_of: Message | None = None,
+) -> Generator[TurnEvent, None, None]:
+    """Yield `Sent`, the pieces of the reply, and `Finished`.
+
+    `instead_of` branches at an earlier message of the user's: with other text that is an edit,
+    and with the same text a new reply. Until `Sent`, an error leaves the chat as it was; after
+    it, whatever there is of the reply is stored.
+    """
+    began = time.perf_counter()
+    if not text.strip():
+        raise CtxchatError("the message is empty; type something to send")
+    check_length(text)
+    workspace = assistant.workspace
+    with _one_at_a_time(workspace, chat, progress):
+        history, message = _place(workspace, chat, text, instead_of)
+        view = assistant.view(chat, text, progress, history)
+        prompt = build_prompt(view)
+        if not message:
+            with workspace.db.write():
+                message = workspace.log.append(chat, history[-1] if history else None, "user", text)
+                workspace.chats.name_after(chat, text)
+        yield Sent(message, prompt)
+
+        settings = view.settings
+        # With a fixed seed, a regenerated reply would otherwise be the same again.
+        attempt = len(workspace.log.children(chat, message.id))
+        seed = None if settings.seed is None else settings.seed + attempt
+        sampling = Sampling(
+            settings.max_reply, settings.temperature, settings.top_p, settings.repeat_penalty, seed
+        )
+        reply = _Reply(workspace, chat, message, prompt)
+        events = assistant.engine.generate(prompt.ids, sampling, progress.check)
+        reused, first = 0, 0.0
+        with closing(events), reply.kept():
+            for event in events:
+                match event:
+                    case Started():
+                        reused = event.reused
+                    case Text():
+                        first = first or time.perf_counter()
+                        yield reply.add(event.text)
+                    case Done():
+                        ended = time.perf_counter()
+                        speed = (event.tokens - 1) / (ended - first) if first else None
+                        stored = reply.save(event.ending)
+                        finished = Finished(stored, prompt, reused, (first or ended) - began, speed)
+    yield finished
+
+
+def _place(
+    workspace: Workspace, chat: str, text: str, instead_of: Message | None
+) -> tuple[Sequence[Message], Message | None]:
+    """The history before this turn's message, and the message if it is in the log already."""
+    if instead_of:
+        history = workspace.log.path(instead_of.parent)
+        return history, instead_of if instead_of.content == text else None
+    history = workspace.history(chat)
+    if history and history[-1].role == "user" and history[-1].content == text:
+        return history[:-1], history[-1]  # Sent again after it got no reply.
+    return history, None
+
+
+@contextmanager
+def _one_at_a_time(workspace: Workspace, chat: str, progress: Progress) -> Iterator[None]:
+    """Two programs that write to one chat take turns, or each would hide the other's message."""
+    lock = FileLock(workspace.db.path.parent / "locks" / chat, timeout=0.1, mode=0o600)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except Timeout:
+            progress.report("Waiting for another ctxchat that is using this chat", 0, 1)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class _Reply:
+    """A reply that is written to the log as it grows."""
+
+    def __init__(self, workspace: Workspace, chat: str, message: Message, prompt: Prompt) -> None:
+        self._log = workspace.log
+        self._chat = chat
+        self._message = message
+        self._prompt = prompt
+        self._text = ""
+        self._stored: Message | None = None
+        self._saved_at = -SAVE_SECONDS
+
+    def add(self, piece: str) -> str:
+        if not self._text and self._prompt.text.rstrip().endswith("<think>"):
+            piece = "<think>\n" + piece  # The template opened it; a cut-off reply must show so.
+        self._text += piece
+        if time.monotonic() - self._saved_at >= SAVE_SECONDS:
+            self.save("partial")
+        return piece
+
+    def save(self, status: Status) -> Message:
+        if self._stored:
+            self._stored = self._log.extend_reply(self._stored, self._text, status)
+        else:
+            self._stored = self._log.append(
+                self._chat,
+                self._message,
+                "assistant",
+                self._text,
+                status=status,
+                prompt=self._prompt,
+            )
+        self._saved_at = time.monotonic()
+        return self._stored
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """However the stream breaks off, store what there is."""
+        try:
+            yield
+        except BaseException as error:
+            if self._text:
+                on_purpose = isinstance(error, CancelledError | GeneratorExit | KeyboardInterrupt)
+                self.save("stopped" if on_purpose else "partial")
+            raise

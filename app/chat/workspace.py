@@ -1,0 +1,51 @@
+"""The user's chats and settings: everything that needs no model."""
+
+from collections.abc import Mapping, Sequence
+
+from ctxchat.app.chat.config import database_path, load_config
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.dictionary import Pins
+from ctxchat.memory.settings import Settings, combine, parse
+from ctxchat.memory.store.chats import Chats
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
+from ctxchat.memory.strategies import strategy_named
+
+
+class Workspace:
+    def __init__(self, overrides: Mapping[str, object] | None = None) -> None:
+        """`overrides` win over every chat's settings, and are never stored."""
+        self.config = load_config()
+        self.overrides = {name: parse(name, value) for name, value in (overrides or {}).items()}
+        if "strategy" in self.overrides:
+            strategy_named(self.overrides["strategy"])
+        self.db = Database(database_path())
+        self.chats = Chats(self.db)
+        self.log = Log(self.db)
+        self.pins = Pins(self.db)
+
+    def history(self, chat: str) -> Sequence[Message]:
+        """The active branch."""
+        return self.log.path(self.chats.get(chat).head)
+
+    def settings(self, chat: str) -> Settings:
+        return combine(self.config.defaults, self.chats.get(chat).settings, self.overrides)
+
+    def changed_settings(
+        self, chat: str, changes: Mapping[str, object], reset: Sequence[str] = ()
+    ) -> dict[str, object]:
+        """What the chat would store, once checked. Names in `reset` go back to the defaults."""
+        stored = self.chats.get(chat).settings
+        stored = {name: value for name, value in stored.items() if name not in reset}
+        stored |= {name: parse(name, value) for name, value in changes.items()}
+        strategy_named(combine(self.config.defaults, stored).strategy)
+        return stored
+
+    def change_settings(
+        self, chat: str, changes: Mapping[str, object], reset: Sequence[str] = ()
+    ) -> None:
+        with self.db.write():
+            self.chats.save_settings(chat, self.changed_settings(chat, changes, reset))
+
+    def close(self) -> None:
+        self.db.close()

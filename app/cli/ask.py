@@ -1,0 +1,161 @@
+"""`ask`, `prompt` and `digest`."""
+
+import sys
+import time
+from contextlib import closing
+from typing import IO
+
+import click
+
+from ctxchat.app.chat.turn import Finished, Sent, take_turn
+from ctxchat.app.cli.common import (
+    Call,
+    ProgressLine,
+    note,
+    read_text,
+    records,
+    shared_options,
+    write,
+)
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.messages import check_length
+from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.strategies import build_prompt
+
+each_option = click.option(
+    "--each", type=click.File("rb"), metavar="FILE", help="Take every line as a message."
+)
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--chat", metavar="CHAT", help="Continue this chat instead of starting one.")
+@each_option
+@click.option(
+    "--pause",
+    type=click.FloatRange(0, 86_400),
+    default=0.0,
+    metavar="SECONDS",
+    help="Wait this long between turns.",
+)
+@shared_options
+def ask(
+    call: Call, text: str | None, chat: str | None, each: IO[bytes] | None, pause: float
+) -> None:
+    """Send TEXT, or standard input, and stream the reply."""
+    chats = call.workspace.chats
+    chat_id = chats.get(chat).id if chat else None
+    if text in (None, "-") and not each:
+        if sys.stdin.isatty():
+            note("Type the message, then press Ctrl+D.")
+        text = read_text(sys.stdin.buffer).rstrip("\n")
+    messages = _messages(text, each)
+    call.assistant.engine.start()
+    chat_id = chat_id or chats.create().id
+    try:
+        for number, message in enumerate(messages, start=1):
+            _turn(call, chat_id, message)
+            resume_at = time.monotonic() + pause
+            with ProgressLine() as progress:
+                call.assistant.digest(chat_id, progress)
+            if number < len(messages):
+                time.sleep(max(resume_at - time.monotonic(), 0))
+    except CtxchatError as error:
+        if chat or not chats.get(chat_id).length:
+            raise
+        raise CtxchatError(f"{error} (the chat is kept: --chat {chat_id})") from error
+    finally:
+        if not chat and not chats.get(chat_id).length:
+            chats.delete(chat_id)
+    if not chat and not call.as_json:
+        note(f"To continue: ctxchat ask --chat {chat_id}")
+
+
+def _turn(call: Call, chat: str, message: str) -> None:
+    with (
+        ProgressLine() as progress,
+        closing(take_turn(call.assistant, chat, message, progress)) as events,
+    ):
+        for event in events:
+            match event:
+                case Sent():
+                    progress.erase()
+                    _note_cuts(event.prompt)
+                case str() if not call.as_json:
+                    write(event)
+                case Finished() if not call.as_json:
+                    write("\n")
+                    if event.reply.status == "length":
+                        note("The reply reached max_reply and was cut off.")
+                case Finished():
+                    data = {
+                        "chat": chat,
+                        "reply": event.reply.content,
+                        "status": event.reply.status,
+                        "prompt": event.prompt.as_json(),
+                        "evaluated_tokens": event.evaluated_tokens,
+                        "reused_tokens": event.reused_tokens,
+                        "first_token_s": event.first_token_s,
+                        "tokens_per_s": event.tokens_per_s,
+                    }
+                    call.result(data, "")
+
+
+@click.command()
+@click.argument("chat")
+@click.argument("text", required=False)
+@each_option
+@shared_options
+def prompt(call: Call, chat: str, text: str | None, each: IO[bytes] | None) -> None:
+    """Show what would be sent for TEXT. Adds no message."""
+    chat = call.workspace.chats.get(chat).id
+    messages = _messages(text, each) if text or each else [""]
+    with ProgressLine() as progress:
+        call.assistant.digest(chat, progress)
+    for message in messages:
+        built = build_prompt(call.assistant.view(chat, message))
+        call.result(built.as_json(), built.text)
+        if not call.as_json:
+            note(f"{built.tokens:,} of {built.budget:,} tokens, strategy {built.strategy}")
+            for item in built.left_out:
+                note(f"Left out: {item}")
+
+
+@click.command()
+@click.argument("chats", metavar="[CHAT]...", nargs=-1)
+@shared_options
+def digest(call: Call, chats: tuple[str, ...]) -> None:
+    """Bring pins and summaries up to date, in all chats if none is named."""
+    workspace = call.workspace
+    rows = []
+    for chat in [workspace.chats.get(name) for name in chats] or workspace.chats.all():
+        with ProgressLine() as progress:
+            plan = call.assistant.digest(chat.id, progress).plan
+        pins = workspace.pins.current(chat.id, workspace.history(chat.id))
+        rows.append(
+            {
+                "chat": chat.id,
+                "title": chat.name,
+                "messages": chat.length,
+                "pins": len(pins),
+                "summarised": plan.covered if plan else 0,
+            }
+        )
+    call.result(rows, records(rows))
+
+
+def _messages(text: str | None, each: IO[bytes] | None) -> list[str]:
+    if each and text:
+        raise click.UsageError("give TEXT or --each, not both")
+    lines = read_text(each).split("\n") if each else [text or ""]
+    if not (messages := [line for line in lines if line.strip()]):
+        raise CtxchatError("the message is empty; give some text to send")
+    for message in messages:
+        check_length(message)
+    return messages
+
+
+def _note_cuts(prompt: Prompt) -> None:
+    for item in prompt.left_out:
+        if item.kind == "message":
+            note(f"The whole message is stored, but {item.why}; raise budget to send more.")

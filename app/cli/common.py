@@ -1,0 +1,151 @@
+"""What every command shares: options, output and progress."""
+
+import functools
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import cached_property
+from typing import IO, Any, Self
+
+import click
+from rich.cells import cell_len
+
+from ctxchat.app.chat.assistant import Assistant, default_model
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.messages import MAX_CHARACTERS
+from ctxchat.memory.progress import Progress
+from ctxchat.memory.text import printable
+
+QUIET_SECONDS = 0.5
+"""Work that is done sooner shows no progress."""
+PIPED_REPORT_SECONDS = 2
+BAR_WIDTH = 24
+
+
+class Call(ExitStack):
+    """One run of the program. It opens only what the command asks for."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.as_json = False
+        self.model: str | None = None
+        self.overrides: dict[str, str] = {}
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return self.enter_context(closing(Workspace(self.overrides)))
+
+    @cached_property
+    def assistant(self) -> Assistant:
+        name = default_model(self.workspace, self.model)
+        return self.enter_context(closing(Assistant.load(self.workspace, name)))
+
+    def result(self, data: object, text: str) -> None:
+        if self.as_json:
+            write(json.dumps(data) + "\n")
+        elif text:
+            write(text + "\n")
+
+
+def shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that go before or after any command, and pass it the `Call`."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+    @click.option("--model", metavar="NAME_OR_GGUF", help="The model; also CTXCHAT_MODEL.")
+    @click.option(
+        "--set", "pairs", multiple=True, metavar="KEY=VALUE", help="A setting for this call alone."
+    )
+    @functools.wraps(command)
+    def run(as_json: bool, model: str | None, pairs: Sequence[str], **arguments: Any) -> None:
+        root = click.get_current_context().find_root()
+        if root.obj is None:
+            root.obj = root.with_resource(Call())
+        call: Call = root.obj
+        call.as_json |= as_json
+        call.model = model or call.model
+        call.overrides |= assignments(pairs)
+        command(call, **arguments)
+
+    return run
+
+
+def assignments(pairs: Iterable[str]) -> dict[str, str]:
+    found = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise CtxchatError(f"{pair!r} has no value; write KEY=VALUE")
+        found[key.strip().lower().replace("-", "_")] = value
+    return found
+
+
+def read_text(file: IO[bytes], limit: int = 50 * MAX_CHARACTERS) -> str:
+    if len(data := file.read(limit + 1)) > limit:
+        raise CtxchatError(f"{file.name} is over {limit // 10**6} MB; send it in parts")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise CtxchatError(
+            f"{file.name} is not UTF-8 or UTF-16 text (byte {error.start}); save it as UTF-8"
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write(text: str) -> None:
+    """A pipe gets the text exactly; a terminal gets it with control characters made visible."""
+    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+    sys.stdout.flush()
+
+
+def note(line: str) -> None:
+    click.echo(printable(" ".join(line.split())), err=True)
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip()
+        for row in cells
+    )
+
+
+def records(rows: Sequence[Mapping[str, object]]) -> str:
+    """A table headed by the rows' keys."""
+    return (
+        table([[key.upper() for key in rows[0]], *(list(r.values()) for r in rows)]) if rows else ""
+    )
+
+
+class ProgressLine(Progress):
+    """Progress on stderr: one line that is redrawn, or a line now and then into a file."""
+
+    def __init__(self) -> None:
+        super().__init__(self._show)
+        self._live = sys.stderr.isatty()
+        self._due = time.monotonic() + QUIET_SECONDS
+        self._drawn = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.erase()
+
+    def erase(self) -> None:
+        if self._drawn:
+            click.echo("\r\x1b[K", err=True, nl=False)
+            self._drawn = False
+
+    def _show(self, what: str, done: int, total: int) -> None:
+        if time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + (0.1 if self._live else PIPED_REPORT_SECONDS)
+        self.erase()
+        filled = BAR_WIDTH * done // max(total, 1)
+        bar = f" {'━' * filled:─<{BAR_WIDTH}} {done / total:4.0%}" if total > 1 else "…"
+        click.echo(printable(what) + bar, err=True, nl=not self._live)
+        self._drawn = self._live

@@ -1,0 +1,88 @@
+"""`doctor`: tries each part of the install for real."""
+
+import platform
+import sqlite3
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+
+import click
+
+from ctxchat.app.chat.config import config_path, load_config
+from ctxchat.app.cli.common import Call, note, shared_options, table
+from ctxchat.app.llm.catalogue import EMBEDDER
+from ctxchat.app.llm.wire import Sampling
+from ctxchat.memory.errors import CtxchatError, StoreError
+from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.protocols import Turn
+
+
+def _python(call: Call) -> str:
+    return f"{platform.python_version()}, SQLite {sqlite3.sqlite_version}"
+
+
+def _llama_cpp(call: Call) -> str:
+    import llama_cpp
+
+    from ctxchat.app.llm.runner import default_threads
+
+    where = "GPU offload" if llama_cpp.llama_supports_gpu_offload() else "CPU only"
+    return f"{llama_cpp.__version__}, {where}, {default_threads()} threads by default"
+
+
+def _configuration(call: Call) -> str:
+    load_config()
+    return f"{config_path()}{'' if config_path().exists() else ' (none yet)'}"
+
+
+def _database(call: Call) -> str:
+    db = call.workspace.db
+    with db.write():
+        (verdict,) = db.row("PRAGMA quick_check")
+    if verdict != "ok":
+        raise StoreError(f"{db.path} is damaged: {verdict}; restore it from a backup")
+    return f"{db.path}, {len(call.workspace.chats.all())} chats"
+
+
+def _model(call: Call) -> str:
+    began = time.perf_counter()
+    assistant = call.assistant
+    ids = assistant.memory.tokenizer.render([Turn("user", "Hello")]).ids
+    list(assistant.engine.generate(ids, Sampling(4, 0, 1, 1, 0), UNWATCHED.check))
+    return f"{assistant.name} loaded and answered in {time.perf_counter() - began:.1f} s"
+
+
+def _embedder(call: Call) -> str:
+    libraries = (
+        f"sentence-transformers {version('sentence-transformers')}, torch {version('torch')}"
+    )
+    return f"{libraries}; model {'downloaded' if EMBEDDER.path.exists() else 'not downloaded'}"
+
+
+CHECKS: dict[str, Callable[[Call], str]] = {
+    "python": _python,
+    "llama.cpp": _llama_cpp,
+    "configuration": _configuration,
+    "database": _database,
+    "model": _model,
+    "embedder": _embedder,
+}
+
+
+@click.command()
+@shared_options
+def doctor(call: Call) -> None:
+    """Check the install, the database and the model."""
+    results = []
+    for name, check in CHECKS.items():
+        try:
+            results.append({"check": name, "ok": True, "detail": check(call)})
+        except CtxchatError as error:
+            results.append({"check": name, "ok": False, "detail": str(error)})
+        except (ImportError, OSError, RuntimeError) as error:
+            results.append({"check": name, "ok": False, "detail": f"{error}; install it again"})
+    rows = [("ok" if r["ok"] else "FAILED", r["check"], r["detail"]) for r in results]
+    call.result(results, table(rows))
+    if failed := [str(result["check"]) for result in results if not result["ok"]]:
+        note(f"ctxchat: failed checks: {', '.join(failed)}; each line says what to do")
+        raise click.exceptions.Exit(1)

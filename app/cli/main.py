@@ -1,0 +1,72 @@
+"""The `ctxchat` command."""
+
+import os
+import sys
+
+import click
+
+from ctxchat.app.cli import ask, chats, doctor, files, models, pins
+from ctxchat.app.cli.common import Call, note, shared_options
+from ctxchat.memory.errors import CtxchatError
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--chat", metavar="CHAT", help="Open this chat, by id or title.")
+@click.version_option(package_name="ctxchat")
+@shared_options
+def cli(call: Call, chat: str | None) -> None:
+    """An offline chat whose memory you can see, correct and compare.
+
+    With no command, it opens the chat screen.
+    """
+    if click.get_current_context().invoked_subcommand:
+        if chat:
+            raise click.UsageError("--chat goes after the command")
+        return
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise CtxchatError("the chat screen needs a terminal; in a script, use `ctxchat ask`")
+    from ctxchat.app.tui.app import ChatApp
+
+    app = ChatApp(call.workspace, chat, call.model)
+    app.run()
+    sys.exit(app.return_code)
+
+
+for command in (
+    ask.ask,
+    ask.prompt,
+    ask.digest,
+    chats.list_chats,
+    chats.new,
+    chats.rename,
+    chats.rm,
+    chats.settings,
+    files.import_chats,
+    files.export,
+    pins.pins,
+    models.models,
+    doctor.doctor,
+):
+    cli.add_command(command)
+
+
+def main() -> None:
+    # Bytes that are not UTF-8 arrive as surrogates, which can be neither stored nor printed.
+    for argument in sys.argv[1:]:
+        if os.fsencode(argument).decode(errors="replace") != argument:
+            sys.exit(f"ctxchat: the argument {argument!a} is not valid UTF-8; type it again")
+    try:
+        sys.exit(cli.main(prog_name="ctxchat", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "ctxchat"
+        note(f"ctxchat: {error.format_message()} (see `{command} --help`)")
+        sys.exit(2)
+    except (CtxchatError, click.ClickException, OSError) as error:
+        note(f"ctxchat: {error}")
+        sys.exit(1)
+    except click.Abort:
+        note("ctxchat: stopped; what was done so far is kept")
+        sys.exit(130)

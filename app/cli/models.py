@@ -1,0 +1,75 @@
+"""`models` and its subcommands."""
+
+from contextlib import closing
+
+import click
+from rich.filesize import decimal
+
+from ctxchat.app.chat.assistant import Assistant, chosen_model
+from ctxchat.app.chat.config import save_choice
+from ctxchat.app.cli.common import Call, ProgressLine, shared_options, table
+from ctxchat.app.llm.catalogue import entry_named, next_after
+from ctxchat.app.llm.discover import lasting_name, offers
+from ctxchat.app.llm.download import Download
+from ctxchat.app.llm.errors import ModelError
+
+
+@click.group(invoke_without_command=True)
+@shared_options
+def models(call: Call) -> None:
+    """List, download and choose models."""
+    if not click.get_current_context().invoked_subcommand:
+        _list(call)
+
+
+@models.command("list")
+@shared_options
+def list_models(call: Call) -> None:
+    """List the models on this machine, and those that can be downloaded."""
+    _list(call)
+
+
+def _list(call: Call) -> None:
+    chosen = chosen_model(call.workspace, call.model)
+    found = offers()
+    data = [
+        {
+            "name": offer.name,
+            "bytes": offer.size,
+            "path": offer.path and str(offer.path),
+            "about": offer.source,
+            "chosen": offer.name == chosen,
+        }
+        for offer in found
+    ]
+    rows = [("*" * (o.name == chosen), o.name, decimal(o.size), o.status) for o in found]
+    call.result(data, table(rows))
+
+
+@models.command()
+@click.argument("name")
+@shared_options
+def pull(call: Call, name: str) -> None:
+    """Download a model from the catalogue, and print its path."""
+    entry = entry_named(name)
+    if not entry.path.exists():
+        try:
+            with ProgressLine() as progress:
+                for step in Download(entry):
+                    what = f"{step.what} {entry.name} ({decimal(entry.download_bytes)})"
+                    progress.report(what, step.done, step.total or 1)
+        except ModelError as error:
+            other = next_after(entry)
+            remedy = f"try `ctxchat models pull {other.name}`" if other else "try again later"
+            raise ModelError(f"{error}; {remedy}") from error
+    call.result({"name": entry.name, "path": str(entry.path)}, str(entry.path))
+
+
+@models.command()
+@click.argument("name", metavar="NAME_OR_GGUF")
+@shared_options
+def use(call: Call, name: str) -> None:
+    """Make a model the default."""
+    with closing(Assistant.load(call.workspace, name)) as assistant:
+        save_choice("model", lasting_name(name))
+    call.result({"model": lasting_name(name)}, f"Now using {assistant.name}.")

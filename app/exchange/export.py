@@ -1,0 +1,63 @@
+"""Writes a chat out as OpenAI messages, as Markdown, or whole."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.dictionary import Pins
+from ctxchat.memory.store.chats import Chat
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
+from ctxchat.memory.summaries.edits import SummaryEdits
+
+
+def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
+    """The active branch, led by the system text if this chat has its own."""
+    messages = [{"role": m.role, "content": m.content} for m in _branch(db, chat)]
+    if (system := chat.settings.get("system")) is not None:
+        imported = bool(messages) and messages[0]["role"] == "system"
+        messages[:imported] = [{"role": "system", "content": system}] if system or imported else []
+    return {"messages": messages}
+
+
+def as_markdown(db: Database, chat: Chat) -> str:
+    branch = _branch(db, chat)
+    sections = [f"# {chat.name}"]
+    if pins := Pins(db).current(chat.id, branch):
+        sections += ["## Pins", "\n".join(pin.line for pin in pins)]
+    for message in branch:
+        sections.append(f"## {message.position}. {message.role.title()}")
+        sections.append(_closed(message.text if message.role == "assistant" else message.content))
+    return "\n\n".join(sections)
+
+
+def as_json(db: Database, chat: Chat) -> dict[str, Any]:
+    """The active branch in `messages`, which `import` reads, and all else that was typed."""
+    branch = _branch(db, chat)
+    active = {message.id for message in branch}
+    pins = Pins(db)
+    return {
+        "format": "ctxchat-1",
+        "id": chat.id,
+        "title": chat.title,
+        "created_at": chat.created_at,
+        "settings": chat.settings,
+        "messages": [asdict(message) for message in branch],
+        "other_branches": [asdict(m) for m in Log(db).everything(chat.id) if m.id not in active],
+        "pins": msgspec.to_builtins(pins.current(chat.id, branch)),
+        "pin_edits": msgspec.to_builtins(pins.edits.of(chat.id)),
+        "summary_edits": msgspec.to_builtins(SummaryEdits(db).of(chat.id)),
+    }
+
+
+def _branch(db: Database, chat: Chat) -> Sequence[Message]:
+    return Log(db).path(chat.head)
+
+
+def _closed(text: str) -> str:
+    """A fence that a cut-off reply left open would swallow the rest of the document."""
+    fences = sum(line.lstrip().startswith("```") for line in text.split("\n"))
+    return text + "\n```" if fences % 2 else text

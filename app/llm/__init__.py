@@ -1,0 +1,1 @@
+"""llama.cpp: finding, fetching and running models."""

@@ -1,0 +1,86 @@
+"""The models that ctxchat can download."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from ctxchat.app.llm.errors import ModelError
+
+
+def models_folder() -> Path:
+    return platformdirs.user_cache_path("ctxchat") / "models"
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    about: str
+    repository: str
+    form: Literal["gguf", "safetensors", "embedder"]
+    files: tuple[str, ...]
+    download_bytes: int
+
+    @property
+    def path(self) -> Path:
+        return models_folder() / (self.name if self.form == "embedder" else f"{self.name}.gguf")
+
+
+_LLAMA_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+
+CHAT_MODELS = (
+    Entry(
+        "qwen2.5-1.5b",
+        "recommended",
+        "Qwen/Qwen2.5-1.5B-Instruct-GGUF",
+        "gguf",
+        ("qwen2.5-1.5b-instruct-q4_k_m.gguf",),
+        1_120_000_000,
+    ),
+    Entry(
+        "smollm2-360m",
+        "small and quick, English",
+        "HuggingFaceTB/SmolLM2-360M-Instruct",
+        "safetensors",
+        _LLAMA_FILES,
+        726_000_000,
+    ),
+    Entry(
+        "smollm2-135m",
+        "tiny, for trying things out",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "safetensors",
+        _LLAMA_FILES,
+        271_000_000,
+    ),
+)
+EMBEDDER = Entry(
+    "embedder",
+    "sentence embeddings, not for chat",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "embedder",
+    (
+        "config.json",
+        "modules.json",
+        "sentence_bert_config.json",
+        "1_Pooling/config.json",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "model.safetensors",
+    ),
+    480_000_000,
+)
+CATALOGUE = {entry.name: entry for entry in (*CHAT_MODELS, EMBEDDER)}
+
+
+def entry_named(name: str) -> Entry:
+    if name.lower() not in CATALOGUE:
+        raise ModelError(f"{name!r} is not in the catalogue; choose from {', '.join(CATALOGUE)}")
+    return CATALOGUE[name.lower()]
+
+
+def next_after(entry: Entry) -> Entry | None:
+    """The chat model to offer when this one cannot be had."""
+    return dict(pairwise(CHAT_MODELS)).get(entry)

@@ -1,0 +1,5 @@
+from ctxchat.memory.errors import CtxchatError
+
+
+class ModelError(CtxchatError):
+    """A model cannot be found, fetched, loaded or run."""

@@ -1,0 +1,74 @@
+"""The download process."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+from filelock import FileLock
+from tqdm import tqdm
+
+from ctxchat.app.llm.catalogue import Entry, entry_named, models_folder
+from ctxchat.app.llm.child import serve
+from ctxchat.app.llm.convert import convert
+from ctxchat.app.llm.download import Step
+from ctxchat.app.llm.errors import ModelError
+
+
+def main(pipe: IO[bytes], name: str) -> None:
+    def report(step: Step) -> None:
+        pipe.write(msgspec.json.encode(step) + b"\n")
+        pipe.flush()
+
+    entry = entry_named(name)
+    # Finished files stay here after a failure or a kill, and the next attempt skips them.
+    staging = models_folder() / f".{name}.partial"
+    try:
+        models_folder().mkdir(parents=True, exist_ok=True)
+        with FileLock(models_folder() / f".{name}.lock"):
+            if entry.path.exists():
+                return
+            _download(entry, staging, report)
+            finished = staging if entry.form == "embedder" else staging / entry.files[0]
+            if entry.form == "safetensors":
+                report(Step("Converting", 0, None))
+                convert(staging, finished := staging / "converted", name)
+            finished.rename(entry.path)
+            shutil.rmtree(staging, ignore_errors=True)
+    except ModelError:
+        raise
+    except Exception as error:  # The hub's client, the network and the disk each have their own.
+        raise ModelError(f"cannot get {name}: {_cause(error)}") from error
+
+
+def _download(entry: Entry, staging: Path, report: Callable[[Step], None]) -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read at import.
+    from huggingface_hub import hf_hub_download
+
+    finished = 0
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        def display(self, *_: Any, **__: Any) -> None:
+            done = min(finished + int(self.n), entry.download_bytes)
+            report(Step("Downloading", done, entry.download_bytes))
+
+    for file in entry.files:
+        path = hf_hub_download(entry.repository, file, local_dir=staging, tqdm_class=Bar)
+        finished += Path(str(path)).stat().st_size
+
+
+def _cause(error: BaseException) -> str:
+    """The hub's client wraps the real cause in pages of advice."""
+    chain = [error]
+    while cause := chain[-1].__cause__:
+        chain.append(cause)
+    for link in chain:
+        if (response := getattr(link, "response", None)) is not None:
+            return f"{response.url.host} answered {response.status_code} {response.reason_phrase}"
+    return str(chain[-1]).partition("\n")[0] or type(chain[-1]).__name__
+
+
+if __name__ == "__main__":
+    serve(main)

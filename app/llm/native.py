@@ -1,0 +1,122 @@
+"""Every low-level llama.cpp call. The rest of the program uses this file or `Llama` itself."""
+
+import ctypes
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import llama_cpp
+
+from ctxchat.app.llm.errors import ModelError
+
+_ERROR_LEVEL = 4
+_errors: deque[str] = deque(maxlen=8)
+
+
+@llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
+def _on_log(level: int, text: bytes, _: object) -> None:
+    if level == _ERROR_LEVEL:
+        _errors.append(text.decode(errors="replace").strip())
+
+
+# Left alone, llama.cpp writes over the screen; `verbose=False` would hide the screen instead.
+llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
+
+
+def load_failure(path: Path) -> ModelError:
+    """The error for a model that would not load, with the cause that llama.cpp logged."""
+    cause = _errors[0].split(": ", 1)[-1] if _errors else "llama.cpp gave no reason"
+    _errors.clear()
+    return ModelError(
+        f"cannot load {path.name}: {cause}; download it again, or choose another model"
+    )
+
+
+class Vocabulary:
+    """A GGUF's tokens and metadata, loaded without its weights."""
+
+    def __init__(self, path: Path) -> None:
+        llama_cpp.llama_backend_init()
+        params = llama_cpp.llama_model_default_params()
+        params.vocab_only = True
+        model = llama_cpp.llama_model_load_from_file(os.fsencode(path), params)
+        if model is None:
+            raise load_failure(path)
+        self._model = model
+        self._vocab = vocab = llama_cpp.llama_model_get_vocab(model)
+        assert vocab is not None
+        self.adds_bos = llama_cpp.llama_vocab_get_add_bos(vocab)
+        self.bos = self.text_of(llama_cpp.llama_vocab_bos(vocab))
+        self.eos = self.text_of(llama_cpp.llama_vocab_eos(vocab))
+        self.size = llama_cpp.llama_vocab_n_tokens(vocab)
+        self.template = (llama_cpp.llama_model_chat_template(model, None) or b"").decode()
+
+    def metadata(self, key: str) -> str:
+        """A short metadata value, or nothing."""
+        buffer = ctypes.create_string_buffer(256)
+        llama_cpp.llama_model_meta_val_str(self._model, key.encode(), buffer, len(buffer))
+        return buffer.value.decode(errors="replace")
+
+    def encode(self, text: str, *, special: bool = False) -> list[int]:
+        data = text.encode(errors="replace")
+        size = len(data) + 8
+        while True:
+            tokens = (llama_cpp.llama_token * size)()
+            n = llama_cpp.llama_tokenize(self._vocab, data, len(data), tokens, size, False, special)
+            if n >= 0:
+                return list(tokens[:n])
+            size = -n
+
+    def piece(self, token: int) -> bytes:
+        """A token's bytes. `Llama.detokenize` drops any token longer than 32 bytes."""
+        size = 64
+        while True:
+            buffer = ctypes.create_string_buffer(size)
+            n = llama_cpp.llama_token_to_piece(self._vocab, token, buffer, size, 0, False)
+            if n >= 0:
+                return buffer.raw[:n]
+            size = -n
+
+    def text_of(self, token: int) -> str:
+        return llama_cpp.llama_vocab_get_text(self._vocab, token).decode() if token >= 0 else ""
+
+    def ends_reply(self, token: int) -> bool:
+        return bool(llama_cpp.llama_vocab_is_eog(self._vocab, token))
+
+    def is_marker(self, token: int) -> bool:
+        """Whether llama.cpp matches this token whole, before it splits the text around it."""
+        flags = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
+        return bool(llama_cpp.llama_vocab_get_attr(self._vocab, token) & flags)
+
+    def eats_space(self, token: int) -> bool:
+        """Whether white space after this token is dropped, as in Phi-3."""
+        flag = llama_cpp.LLAMA_TOKEN_ATTR_RSTRIP
+        return bool(llama_cpp.llama_vocab_get_attr(self._vocab, token) & flag)
+
+
+def rewind(llama: llama_cpp.Llama, length: int) -> int:
+    """Keep the first tokens of the cache. A recurrent model keeps all or none."""
+    memory = llama_cpp.llama_get_memory(llama.ctx)
+    if not llama_cpp.llama_memory_seq_rm(memory, 0, length, -1):
+        llama_cpp.llama_memory_clear(memory, True)
+        length = 0
+    llama.n_tokens = length
+    return length
+
+
+@contextmanager
+def abortable(llama: llama_cpp.Llama, aborted: Callable[[], bool]) -> Iterator[None]:
+    """Inside, `eval` raises `RuntimeError` as soon as `aborted` is true (on a CPU).
+
+    The question is put after every graph node, which is too dear for generating tokens.
+    """
+    callback = llama_cpp.ggml_abort_callback(lambda _: aborted())
+    llama_cpp.llama_set_abort_callback(llama.ctx, callback, ctypes.c_void_p())
+    try:
+        yield
+    finally:
+        llama_cpp.llama_set_abort_callback(
+            llama.ctx, llama_cpp.ggml_abort_callback(), ctypes.c_void_p()
+        )

@@ -1,0 +1,98 @@
+"""Runs one request on llama.cpp, reusing what its cache shares with the prompt."""
+
+import codecs
+import os
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import psutil
+from llama_cpp import Llama
+
+from ctxchat.app.llm import native
+from ctxchat.app.llm.wire import Done, Event, Generate, Runtime, Started, Text
+from ctxchat.memory.prompt import shared_length
+
+SMALLEST_CONTEXT = 4096
+
+
+def default_threads() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, max(psutil.cpu_count(logical=False) or 1, 2))
+
+
+def load(path: Path, runtime: Runtime, context: int = SMALLEST_CONTEXT) -> Llama:
+    threads = runtime.threads or default_threads()
+    try:
+        return Llama(
+            str(path),
+            n_ctx=context,
+            n_batch=runtime.batch,
+            n_ubatch=runtime.batch,
+            n_threads=threads,
+            n_threads_batch=threads,
+            n_gpu_layers=runtime.gpu_layers,
+            flash_attn=runtime.flash_attention,
+            verbose=False,
+        )
+    except ValueError:
+        raise native.load_failure(path) from None
+
+
+class Runner:
+    def __init__(self, path: Path, runtime: Runtime) -> None:
+        self._path = path
+        self._runtime = runtime
+        self._vocabulary = native.Vocabulary(path)
+        self._llama = load(path, runtime)
+
+    def run(self, request: Generate, interrupted: Callable[[], bool]) -> Iterator[Event]:
+        """The request's events. They end without `Done` if it is interrupted."""
+        job, sampling = request.job, request.sampling
+        self._make_room(len(request.ids) + sampling.max_tokens)
+        # The last token is always evaluated, as the first choice is made from its logits.
+        held = self._llama.input_ids[: self._llama.n_tokens].tolist()
+        reused = native.rewind(self._llama, shared_length(held, request.ids[:-1]))
+        yield Started(job, reused)
+        self._evaluate(request.ids[reused:], interrupted)
+        if interrupted():
+            return
+        self._llama.set_seed(secrets.randbits(31) if sampling.seed is None else sampling.seed)
+        tokens = self._llama.generate(
+            [],
+            reset=False,
+            temp=sampling.temperature,
+            top_p=sampling.top_p,
+            repeat_penalty=sampling.repeat_penalty,
+        )
+        # A token can end in the middle of a character.
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
+        for count, token in enumerate(tokens, start=1):
+            if self._vocabulary.ends_reply(token):
+                yield Done(job, "complete", count)
+                return
+            if text := decoder.decode(self._vocabulary.piece(token)):
+                yield Text(job, text)
+            if count == sampling.max_tokens:
+                yield Done(job, "length", count)
+                return
+            if interrupted():
+                return
+
+    def _make_room(self, tokens: int) -> None:
+        """The cache grows with need, so that a generous budget costs no memory until used."""
+        if tokens > self._llama.n_ctx():
+            self._llama.close()
+            self._llama = load(self._path, self._runtime, 1 << (tokens - 1).bit_length())
+
+    def _evaluate(self, ids: Sequence[int], interrupted: Callable[[], bool]) -> None:
+        # Batch by batch, because a GPU cannot be stopped inside one.
+        for start in range(0, len(ids), self._runtime.batch):
+            if interrupted():
+                return
+            try:
+                with native.abortable(self._llama, interrupted):
+                    self._llama.eval(ids[start : start + self._runtime.batch])
+            except RuntimeError:
+                if not interrupted():
+                    raise
