@@ -1,0 +1,1 @@
+"""The screen. Workers report through messages; handlers draw."""

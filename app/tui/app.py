@@ -1,0 +1,86 @@
+"""The application: themes, the command palette and the clipboard."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+
+import pyperclip
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.theme import Theme
+
+from ctxchat.app.chat.assistant import chosen_model
+from ctxchat.app.chat.config import config_path, save_choice
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.chat_screen import ChatScreen
+from ctxchat.app.tui.help_screen import HelpScreen, bindings_of
+from ctxchat.app.tui.panes_screen import PanesScreen
+from ctxchat.app.tui.text import reported
+from ctxchat.app.tui.themes import load_themes
+from ctxchat.memory.errors import SettingsError
+
+
+class ChatApp(App[None]):
+    TITLE = "ctxchat"
+    CSS_PATH = "app.tcss"
+    BINDINGS = [
+        Binding("f1", "help", "Help", tooltip="List the keys"),
+        Binding("ctrl+p", "command_palette", "Commands", show=False, priority=True),
+        Binding("ctrl+q", "quit", "Quit", show=False, priority=True),
+    ]
+
+    def __init__(self, workspace: Workspace, chat: str | None, model: str | None) -> None:
+        super().__init__()
+        chats = workspace.chats
+        opened = chats.get(chat) if chat else next(iter(chats.all()), None) or chats.create()
+        self._opening = (workspace, opened.id, chosen_model(workspace, model))
+        self._saved_theme = workspace.config.theme
+        for name in self.available_themes:
+            self.unregister_theme(name)
+        for theme in load_themes():
+            self.register_theme(theme)
+        if self._saved_theme not in self.available_themes:
+            names = ", ".join(self.available_themes)
+            raise SettingsError(f"fix {config_path()}: theme must be one of {names}")
+        self.theme = self._saved_theme
+
+    def get_default_screen(self) -> ChatScreen:
+        self.main = ChatScreen(*self._opening)
+        return self.main
+
+    def on_mount(self) -> None:
+        self.theme_changed_signal.subscribe(self, self._remember_theme)
+
+    def _remember_theme(self, theme: Theme) -> None:
+        if theme.name != self._saved_theme:
+            self._saved_theme = theme.name
+            with reported(self):
+                save_choice("theme", theme.name)
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        if screen is self.main:
+            for binding in bindings_of(ChatScreen, PanesScreen):
+                about = f"{binding.tooltip or binding.description} ({binding.key})"
+                run = partial(self.run_action, binding.action, self.main)
+                yield SystemCommand(binding.description, about, run)
+            yield SystemCommand("Add a pin", "Set a constraint by hand", self.main.pins.action_add)
+        for name in self.available_themes:
+            choose = partial(setattr, self, "theme", name)
+            yield SystemCommand(f"Theme: {name}", "Change the colours", choose)
+        yield SystemCommand("Help", "List the keys (f1)", self.action_help)
+        yield SystemCommand("Quit", "The draft is kept (ctrl+q)", self.action_quit)
+
+    def action_help(self) -> None:
+        if not isinstance(self.screen, HelpScreen):
+            self.push_screen(HelpScreen())
+
+    def copy_to_clipboard(self, text: str) -> None:
+        """Textual asks the terminal, which works over SSH; not every terminal obliges."""
+        super().copy_to_clipboard(text)
+        self.run_worker(partial(_copy_natively, text), thread=True, exit_on_error=False)
+
+
+def _copy_natively(text: str) -> None:
+    with suppress(pyperclip.PyperclipException):
+        pyperclip.copy(text)

@@ -1,0 +1,295 @@
+"""The main screen: one open chat, its turns, and what the panes show of it."""
+
+from textual import on
+from textual.binding import Binding
+from textual.timer import Timer
+
+from ctxchat.app.chat.snapshot import Snapshot
+from ctxchat.app.chat.turn import Finished
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.chats_screen import ChatsScreen
+from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.editor import Editor
+from ctxchat.app.tui.models_screen import ModelsScreen
+from ctxchat.app.tui.pane import MemoryPane
+from ctxchat.app.tui.panes_screen import PanesScreen
+from ctxchat.app.tui.settings_screen import SettingsScreen
+from ctxchat.app.tui.text import one_line, reported, tell
+from ctxchat.app.tui.workers import (
+    Digested,
+    MemoryRead,
+    ModelLoaded,
+    TurnEnded,
+    TurnSent,
+    Workers,
+    WorkFailed,
+    Working,
+)
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.messages import Message
+
+FRAME_SECONDS = 0.1
+"""Drawing takes processor time from the model, so a reply is drawn ten times a second."""
+TYPING_SECONDS = 0.15
+
+
+class ChatScreen(PanesScreen):
+    BINDINGS = [
+        Binding("escape", "escape", "Stop", show=False, tooltip="Back to the draft; there, stop"),
+        Binding("ctrl+n", "new_chat", "New chat", show=False),
+        Binding("ctrl+o", "chats", "Chats", tooltip="Switch, rename or delete chats"),
+        Binding("ctrl+s", "settings", "Settings", tooltip="This chat's strategy, limits, sampling"),
+        Binding(
+            "ctrl+r", "regenerate", "Regenerate", show=False, tooltip="Another reply, or a retry"
+        ),
+        Binding("ctrl+l", "choose_model", "Choose model", show=False),
+    ]
+
+    def __init__(self, workspace: Workspace, chat: str, model: str | None) -> None:
+        super().__init__(workspace)
+        self.workspace = workspace
+        self.chat = chat
+        self.work = Workers(workspace, self.post_message)
+        self.snapshot: Snapshot | None = None
+        self._model = model
+        self._last: Finished | None = None
+        self._working = ""
+        self._typing: Timer | None = None
+        self._draft = ""
+
+    def on_mount(self) -> None:
+        self._restore_draft()
+        self.set_interval(FRAME_SECONDS, self._draw_frame)
+        self.call_after_refresh(self._start)  # The editor is ready before anything slow begins.
+
+    def on_unmount(self) -> None:
+        self.work.close()
+        with reported(self):
+            self._save_draft()
+
+    async def _start(self) -> None:
+        await self._show_chat()
+        if self._model:
+            self.work.load_model(self._model)
+        else:
+            self.action_choose_model()
+
+    # Showing the chat
+
+    async def open(self, chat: str | None) -> None:
+        """Switch to this chat, or to an empty one."""
+        with reported(self):
+            self._save_draft()
+            self.work.leave(self.chat)
+            self.chat, self._last = chat or self.workspace.chats.blank().id, None
+            self.workspace.chats.touch(self.chat)
+            self._restore_draft()
+            self._show_memory(MemoryRead(self.chat, [], None))
+            await self.conversation.show(self.chat, ())
+            await self._show_chat()
+            self.back_to_draft()
+
+    async def _show_chat(self) -> None:
+        with reported(self):
+            self.conversation.border_title = one_line(self.workspace.chats.get(self.chat).name)
+            turn = self.work.turn
+            if turn and turn.sent and turn.chat == self.chat:
+                history = self.workspace.log.path(turn.sent.message.id)
+                await self.conversation.show(self.chat, history, live=True)
+            else:
+                await self.conversation.show(self.chat, self.workspace.history(self.chat))
+            self._update_memory()
+
+    @on(MemoryPane.Edited)
+    def _update_memory(self) -> None:
+        self.work.read_memory(self.chat, self._draft)
+        if not self.work.turn:
+            self.work.digest(self.chat)
+
+    @on(Digested)
+    def _digested(self, event: Digested) -> None:
+        if event.chat == self.chat:
+            self.work.read_memory(self.chat, self._draft)
+
+    @on(MemoryRead)
+    def _show_memory(self, event: MemoryRead) -> None:
+        if event.chat != self.chat:
+            return
+        snapshot = self.snapshot = event.snapshot
+        self.pins.show(self.chat, event.pins, snapshot.pins_in_prompt if snapshot else None)
+        self.summaries.show(snapshot)
+        self.prompt.show(snapshot)
+        self.conversation.mark(*(snapshot.verbatim_from() if snapshot else (0, "")))
+
+    async def _draw_frame(self) -> None:
+        turn, assistant = self.work.turn, self.work.assistant
+        if turn and turn.chat == self.chat:
+            await self.conversation.stream(turn.reply)
+        if not self.work.busy or (turn and turn.sent):
+            self._working = ""
+        activity = self._working or ("Replying" if turn else "")
+        self.status.show(
+            self.snapshot.view.settings.strategy if self.snapshot else "",
+            assistant.name if assistant else "loading…" if self.work.has_model else "no model",
+            self._last,
+            activity and f"{activity} · esc stops",
+        )
+
+    @on(Working)
+    def _show_progress(self, event: Working) -> None:
+        self._working = event.what
+
+    @on(WorkFailed)
+    def _show_failure(self, event: WorkFailed) -> None:
+        if event.chat and event.chat != self.chat and not self.workspace.chats.exists(event.chat):
+            return
+        known = isinstance(event.error, CtxchatError)
+        tell(self, str(event.error) if known else f"A fault in ctxchat: {event.error!r}", "error")
+
+    # The draft
+
+    @on(Editor.Changed, "#draft")
+    def _draft_changed(self) -> None:
+        self._draft = self.editor.text
+        # A throttle and not a debounce, so that the preview moves while typing goes on.
+        if not self._typing:
+            self._typing = self.set_timer(TYPING_SECONDS, self._typed)
+
+    def _typed(self) -> None:
+        self._typing = None
+        with reported(self):
+            self._save_draft()
+        self.work.read_memory(self.chat, self._draft)
+
+    def _save_draft(self) -> None:
+        """Until a message is in the log, it is stored as the draft."""
+        turn = self.work.turn
+        unsent = turn and turn.chat == self.chat and not turn.sent and not turn.is_retry
+        parts = [turn.text if turn and unsent else "", self._draft]
+        self.workspace.chats.save_draft(self.chat, "\n".join(filter(None, parts)))
+
+    def _restore_draft(self) -> None:
+        self._draft = self.workspace.chats.draft(self.chat)
+        self.editor.fill(self._draft)
+
+    # Turns
+
+    @on(Editor.Submitted)
+    def _submit(self, event: Editor.Submitted) -> None:
+        if event.text.strip():
+            with reported(self):
+                self._send(event.text)
+                self.editor.fill(self.editor.text.removeprefix(event.text))
+
+    def _send(self, text: str, instead_of: Message | None = None) -> None:
+        self._require_idle()
+        if not self.work.has_model:
+            raise CtxchatError("no model is loaded; press Ctrl+L to choose one")
+        self.work.send(self.chat, text, instead_of)
+        self.back_to_draft()
+
+    def _require_idle(self) -> None:
+        if self.work.turn:
+            raise CtxchatError("a reply is being written; wait for it, or press Esc to stop it")
+
+    @on(TurnSent)
+    async def _sent(self, event: TurnSent) -> None:
+        for item in event.turn.sent.prompt.left_out if event.turn.sent else ():
+            if item.kind == "message":
+                tell(self, f"The whole message is stored, but {item.why}.", "warning")
+        if event.turn.chat == self.chat:
+            self._typed()
+            await self._show_chat()
+
+    @on(TurnEnded)
+    async def _ended(self, event: TurnEnded) -> None:
+        turn, self.work.turn = event.turn, None
+        if turn.chat != self.chat:
+            self.work.digest(turn.chat)
+            return
+        self._last = turn.finished
+        if not turn.sent and not turn.is_retry:
+            self.editor.fill("\n".join(filter(None, [turn.text, self.editor.text])))
+        await self._show_chat()
+
+    def action_escape(self) -> None:
+        if not self.editor.has_focus or not self.conversation.has_class("current"):
+            self.back_to_draft()
+        elif self.work.turn:
+            self.work.turn.progress.cancel()
+        else:
+            self.work.stop()
+
+    def action_regenerate(self) -> None:
+        with reported(self):
+            history = self.workspace.history(self.chat)
+            if selected := self.conversation.selected:
+                history = history[: selected.position]
+            if not (asked := next((m for m in reversed(history) if m.role == "user"), None)):
+                raise CtxchatError("there is no message to reply to yet")
+            self._send(asked.content, asked)
+
+    def action_edit_message(self) -> None:
+        if not (message := self.conversation.selected):
+            return
+
+        def save(text: str) -> None:
+            self._require_idle()
+            if not text.strip():
+                raise CtxchatError("the message is empty; type something, or press Esc")
+            if message.role == "user":
+                self._send(text, message)
+            elif text != message.content:
+                self.workspace.log.rewrite(self.chat, message, text)
+                self.call_later(self._show_chat)
+
+        title = f"Edit #{message.position}; the old text stays on its own branch"
+        self.app.push_screen(Form(title, {"Message": message.content}, save))
+
+    async def action_branch(self, step: int) -> None:
+        if not (message := self.conversation.selected):
+            return
+        with reported(self):
+            self._require_idle()
+            versions = self.workspace.log.children(self.chat, message.parent)
+            if 0 <= (index := versions.index(message.id) + step) < len(versions):
+                self.workspace.log.switch_to(self.chat, versions[index])
+                await self._show_chat()
+                await self.conversation.go_to(message.position)
+
+    # Chats, settings and the model
+
+    async def action_new_chat(self) -> None:
+        await self.open(None)
+
+    def action_chats(self) -> None:
+        async def chosen(chat: str | None) -> None:
+            if chat or not self.workspace.chats.exists(self.chat):
+                await self.open(chat)
+            else:
+                await self._show_chat()
+
+        self.app.push_screen(ChatsScreen(self.workspace.chats, self.chat, self._delete), chosen)
+
+    def _delete(self, chat: str) -> None:
+        self.work.stop(chat)
+        self.workspace.chats.delete(chat)
+
+    def action_settings(self) -> None:
+        with reported(self):
+            screen = SettingsScreen(self.workspace, self.chat)
+            self.app.push_screen(screen, lambda _: self._update_memory())
+
+    def action_choose_model(self, problem: str = "") -> None:
+        def chosen(name: str | None) -> None:
+            if name:
+                self.work.load_model(name, remember=True)
+
+        self.app.push_screen(ModelsScreen(problem), chosen)
+
+    @on(ModelLoaded)
+    def _model_loaded(self, event: ModelLoaded) -> None:
+        if event.error:
+            self.action_choose_model(str(event.error))
+        else:
+            self._update_memory()

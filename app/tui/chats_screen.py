@@ -1,0 +1,82 @@
+"""Switch, rename and delete chats."""
+
+from collections.abc import Callable
+from functools import partial
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import OptionList
+
+from ctxchat.app.tui.dialogs import Confirm, Dialog, Form
+from ctxchat.app.tui.text import MUTED, one_line, reported
+from ctxchat.memory.store.chats import Chat, Chats
+
+
+class ChatsScreen(Dialog[str]):
+    """Closes with the id of the chat to open."""
+
+    BINDINGS = [
+        Binding("n", "new", "New"),
+        Binding("r", "rename", "Rename"),
+        Binding("d,delete", "delete", "Delete"),
+    ]
+
+    def __init__(self, chats: Chats, current: str, delete: Callable[[str], None]) -> None:
+        super().__init__("Chats", "enter open · n new · r rename · d delete · esc close")
+        self._chats = chats
+        self._current = current
+        self._delete = delete
+        self._listed: list[Chat] = []
+
+    def body(self) -> ComposeResult:
+        yield OptionList(compact=True)
+
+    def on_mount(self) -> None:
+        self._fill()
+
+    def _fill(self, _: object = None) -> None:
+        options = self.query_one(OptionList)
+        index = options.highlighted or 0
+        self._listed = self._chats.all()
+        options.set_options(
+            Content.assemble(
+                ("● " if chat.id == self._current else "  ", "$primary"),
+                (f"{chat.last_used} {chat.length:>6,} messages  ", MUTED),
+                one_line(chat.name),
+            )
+            for chat in self._listed
+        )
+        options.highlighted = min(index, len(self._listed) - 1) if self._listed else None
+
+    @property
+    def _highlighted(self) -> Chat | None:
+        index = self.query_one(OptionList).highlighted
+        return None if index is None else self._listed[index]
+
+    @on(OptionList.OptionSelected)
+    def _open(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(self._listed[event.option_index].id)
+
+    def action_new(self) -> None:
+        with reported(self):
+            self.dismiss(self._chats.blank().id)
+
+    def action_rename(self) -> None:
+        if chat := self._highlighted:
+            save = partial(self._chats.rename, chat.id)
+            self.app.push_screen(Form("Rename chat", {"Title": chat.title}, save), self._fill)
+
+    def action_delete(self) -> None:
+        if not (chat := self._highlighted):
+            return
+
+        def delete(agreed: bool | None) -> None:
+            if agreed:
+                with reported(self):
+                    self._delete(chat.id)
+                self._fill()
+
+        question = f"Delete “{chat.name}” for good, with its messages, pins and summaries?"
+        self.app.push_screen(Confirm("Delete chat", question), delete)

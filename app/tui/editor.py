@@ -1,0 +1,65 @@
+"""A multi-line editor in which Enter submits."""
+
+from dataclasses import dataclass
+
+from textual import events
+from textual.binding import Binding
+from textual.message import Message
+from textual.widgets import TextArea
+
+from ctxchat.memory.text import printable
+
+
+class Editor(TextArea):
+    BINDINGS = [
+        Binding("enter", "submit", "Send"),
+        # Shift+Enter needs the kitty keyboard protocol; Ctrl+J works in every terminal.
+        Binding("ctrl+j,shift+enter", "new_line", "New line"),
+    ]
+
+    @dataclass
+    class Submitted(Message):
+        text: str
+
+    class LeftUpward(Message):
+        """Up was pressed at the very start of the text."""
+
+    def __init__(self, text: str = "", placeholder: str = "", id: str | None = None) -> None:
+        super().__init__(
+            printable(text), placeholder=placeholder, highlight_cursor_line=False, id=id
+        )
+        self.cursor_blink = False
+
+    def on_mount(self) -> None:
+        self.move_cursor(self.document.end)
+
+    def fill(self, text: str) -> None:
+        self.load_text(printable(text))
+        self.move_cursor(self.document.end)
+
+    def on_key(self, event: events.Key) -> None:
+        # Here and not as a binding, which could run ahead of keys that were typed just before.
+        if event.key in ("enter", "ctrl+j", "shift+enter"):
+            event.prevent_default()
+            event.stop()
+            (self.action_submit if event.key == "enter" else self.action_new_line)()
+
+    def on_paste(self, event: events.Paste) -> None:
+        """A paste is one edit whatever it holds. Terminals end its lines with CR."""
+        event.prevent_default()
+        event.stop()
+        self._type(printable(event.text.replace("\r\n", "\n").replace("\r", "\n")))
+
+    def action_submit(self) -> None:
+        self.post_message(self.Submitted(self.text))
+
+    def action_new_line(self) -> None:
+        self._type("\n")
+
+    def action_cursor_up(self, select: bool = False) -> None:
+        if self.cursor_at_start_of_text and not select:
+            self.post_message(self.LeftUpward())
+        super().action_cursor_up(select)
+
+    def _type(self, text: str) -> None:
+        self.replace(text, *self.selection, maintain_selection_offset=False)

@@ -1,0 +1,94 @@
+"""One message in the conversation, stored or still arriving."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.widgets import Markdown, Static
+
+from ctxchat.app.tui.text import MUTED, markdown, plain
+from ctxchat.memory.messages import Message, split_reasoning
+from ctxchat.memory.text import printable
+
+NAMES = {"user": "You", "assistant": "Assistant", "system": "System", "tool": "Tool"}
+ENDINGS = {"partial": "interrupted", "stopped": "stopped", "length": "cut off at max_reply"}
+FOLD_LINES = 24
+FOLD_CHARACTERS = 2400
+DRAWN_CHARACTERS = 60_000
+"""Drawing more of one message would stall the screen. Copying takes all of it."""
+
+
+class MessageView(VerticalGroup):
+    def __init__(self, message: Message, versions: Sequence[int]) -> None:
+        super().__init__(classes=f"message {message.role}")
+        self.message = message
+        self.versions = versions
+        self._unfolded = False
+
+    def compose(self) -> ComposeResult:
+        message = self.message
+        notes = [f"#{message.position}"]
+        if len(self.versions) > 1:
+            notes.append(f"‹ {self.versions.index(message.id) + 1}/{len(self.versions)} ›")
+        if message.status in ENDINGS:
+            notes.append(ENDINGS[message.status])
+        yield Static(_heading(message.role, "  ".join(notes)))
+        if message.role == "assistant":
+            reasoning, text = split_reasoning(message.content)
+            if reasoning:
+                yield Static(_thinking(reasoning, self._unfolded), classes="thinking")
+            shown = text[:DRAWN_CHARACTERS]
+            yield markdown(shown)
+        else:
+            text = message.content
+            folded = "\n".join(text[:FOLD_CHARACTERS].split("\n")[:FOLD_LINES])
+            shown = text[:DRAWN_CHARACTERS] if self._unfolded else folded
+            yield Static(plain(shown), classes="said")
+        if rest := len(text) - len(shown):
+            hint = "c copies all" if len(shown) == DRAWN_CHARACTERS else "select it and press t"
+            yield Static(plain(f"▸ {rest:,} more characters ({hint})", MUTED))
+
+    async def toggle_fold(self) -> None:
+        self._unfolded = not self._unfolded
+        await self.recompose()
+
+
+class LiveReply(VerticalGroup):
+    """A reply as it streams. The stored message takes its place when it ends."""
+
+    def __init__(self) -> None:
+        super().__init__(classes="message assistant")
+        self._answer = ""
+
+    def compose(self) -> ComposeResult:
+        yield Static(_heading("assistant", "reading the prompt…"), id="heading")
+        yield Static(classes="thinking empty")
+        yield markdown()
+
+    async def show(self, text: str) -> None:
+        reasoning, answer = split_reasoning(text.removesuffix("\r"))
+        answer = printable(answer)
+        if text and not self.has_class("writing"):
+            self.add_class("writing")
+            self.query_one("#heading", Static).update(_heading("assistant", "writing…"))
+        if reasoning:
+            self.query_one(".thinking", Static).remove_class("empty").update(_thinking(reasoning))
+        body = self.query_one(Markdown)
+        if not answer.startswith(self._answer):  # What looked like the answer was reasoning.
+            await body.update("")
+            self._answer = ""
+        if fresh := answer[len(self._answer) :]:
+            self._answer = answer
+            await body.append(fresh)
+
+
+def _heading(role: str, notes: str) -> Content:
+    colour = {"user": "$text-success", "assistant": "$text-primary"}.get(role, "$text-secondary")
+    return Content.assemble((NAMES[role], f"bold {colour}"), "  ", (notes, MUTED))
+
+
+def _thinking(reasoning: str, unfolded: bool = False) -> Content:
+    if unfolded:
+        return plain(f"▾ Thinking\n{reasoning[:DRAWN_CHARACTERS]}")
+    return plain(f"▸ Thinking, {len(reasoning):,} characters (select it and press t)")

@@ -1,0 +1,112 @@
+"""Choose a model from this machine or the catalogue, downloading it if need be."""
+
+from dataclasses import dataclass
+
+from rich.filesize import decimal
+from textual import on, work
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Input, Label, OptionList, ProgressBar
+
+from ctxchat.app.llm.catalogue import Entry, entry_named, next_after
+from ctxchat.app.llm.discover import Offer, offers
+from ctxchat.app.llm.download import Download, Step
+from ctxchat.app.llm.errors import ModelError
+from ctxchat.app.tui.dialogs import Dialog
+from ctxchat.app.tui.text import MUTED, one_line
+
+
+@dataclass
+class _Stepped(Message):
+    entry: Entry
+    step: Step
+
+
+@dataclass
+class _Ended(Message):
+    entry: Entry
+    error: ModelError | None
+
+
+class ModelsScreen(Dialog[str]):
+    """Closes with a name or a path."""
+
+    def __init__(self, problem: str = "") -> None:
+        super().__init__("Choose a model", "enter choose · tab type a path · esc cancel")
+        self._problem = problem
+        self._offers: list[Offer] = offers()
+        self._download: Download | None = None
+
+    def body(self) -> ComposeResult:
+        yield Label("It runs on this machine. A download is the only use of the network.")
+        width = min(max(len(offer.name) for offer in self._offers), 36)
+        rows = [
+            Content.assemble(
+                one_line(offer.name, "bold").truncate(width, ellipsis=True, pad=True),
+                f"  {decimal(offer.size):>9}  ",
+                (offer.status, "$text-success" if offer.path else MUTED),
+            )
+            for offer in self._offers
+        ]
+        yield OptionList(*rows, compact=True)
+        yield Input(placeholder="or the path of a GGUF file", compact=True)
+        yield Label(id="step", classes="download")
+        yield ProgressBar(classes="download")
+
+    def on_mount(self) -> None:
+        self.complain(self._problem)
+
+    def on_unmount(self) -> None:
+        if self._download:
+            self._download.cancel()
+
+    @on(Input.Submitted)
+    def _typed(self, event: Input.Submitted) -> None:
+        # File managers put quotes around a path that is dragged or copied.
+        if path := event.value.strip().strip("'\""):
+            self.dismiss(path)
+
+    @on(OptionList.OptionSelected)
+    def _picked(self, event: OptionList.OptionSelected) -> None:
+        offer = self._offers[event.option_index]
+        if offer.path:
+            self.dismiss(offer.name)
+        elif not self._download:
+            entry = entry_named(offer.name)
+            self._download = Download(entry)
+            self.complain("")
+            self.add_class("downloading")
+            self.post_message(_Stepped(entry, Step("Downloading", 0, entry.download_bytes)))
+            self._follow(entry, self._download)
+
+    @work(thread=True)
+    def _follow(self, entry: Entry, download: Download) -> None:
+        try:
+            for step in download:
+                self.post_message(_Stepped(entry, step))
+        except ModelError as error:
+            self.post_message(_Ended(entry, error))
+        else:
+            self.post_message(_Ended(entry, None))
+
+    @on(_Stepped)
+    def _stepped(self, event: _Stepped) -> None:
+        what, done, total = event.step
+        size = f": {decimal(done)} of {decimal(total)}" if total else "…"
+        self.query_one("#step", Label).update(f"{what} {event.entry.name}{size}")
+        self.query_one(ProgressBar).update(total=total, progress=done)
+
+    @on(_Ended)
+    def _ended(self, event: _Ended) -> None:
+        self._download = None
+        if not event.error:
+            self.dismiss(event.entry.name)
+            return
+        self.remove_class("downloading")
+        names = [offer.name for offer in self._offers]
+        if (other := next_after(event.entry)) and other.name in names:
+            self.query_one(OptionList).highlighted = names.index(other.name)
+            self.complain(f"{event.error}. Press Enter for {other.name} instead.")
+        else:
+            self.complain(f"{event.error}. Try again later, or give the path of a GGUF file.")

@@ -1,0 +1,21 @@
+"""What the Pins and Summaries panes share."""
+
+from dataclasses import dataclass
+
+from textual.containers import Vertical
+from textual.message import Message
+
+
+class MemoryPane(Vertical):
+    DEFAULT_CLASSES = "pane"
+
+    class Edited(Message):
+        """The user changed the chat's memory."""
+
+    @dataclass
+    class SourceWanted(Message):
+        position: int
+
+    def edited(self, changed: bool | None = True) -> None:
+        if changed:
+            self.post_message(self.Edited())

@@ -1,0 +1,115 @@
+"""The layout: all panes at once where there is room, and tabs where there is not."""
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+from textual.screen import Screen
+from textual.widgets import Footer, Tab, Tabs
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.conversation import Conversation
+from ctxchat.app.tui.editor import Editor
+from ctxchat.app.tui.pane import MemoryPane
+from ctxchat.app.tui.pins_pane import PinsPane
+from ctxchat.app.tui.prompt_pane import PromptPane
+from ctxchat.app.tui.status_bar import StatusBar
+from ctxchat.app.tui.summaries_pane import SummariesPane
+
+WIDE = 120
+TABS = {
+    "conversation": "Conversation",
+    "pins": "Pins F2",
+    "summaries": "Summaries F3",
+    "prompt": "Prompt F4",
+}
+
+
+class PanesScreen(Screen[None]):
+    AUTO_FOCUS = "#draft"
+    BINDINGS = [
+        Binding("f2", "pane('pins')", "Pins", tooltip="Go to the pins"),
+        Binding("f3", "pane('summaries')", "Summaries", tooltip="Go to the summaries"),
+        Binding("f4", "pane('prompt')", "Prompt", tooltip="Go to the prompt"),
+        Binding("f5", "zoom", "Zoom", tooltip="Let one pane fill the screen, or show all again"),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.conversation = Conversation(workspace.log)
+        self.editor = Editor(placeholder="Message", id="draft")
+        self.pins = PinsPane(workspace.pins.edits)
+        self.summaries = SummariesPane()
+        self.prompt = PromptPane(workspace.log)
+        self.status = StatusBar()
+        self._zoomed = False
+
+    def compose(self) -> ComposeResult:
+        tabs = Tabs(*(Tab(label, id=f"tab-{name}") for name, label in TABS.items()))
+        tabs.can_focus = False
+        yield tabs
+        with Container(id="body"):
+            yield Vertical(self.conversation.add_class("current"), self.editor, id="left")
+            yield Vertical(self.pins, self.summaries, self.prompt, id="right")
+        yield self.status
+        yield Footer(compact=True)
+
+    def on_resize(self) -> None:
+        self.set_class(self._zoomed or self.size.width < WIDE, "tabbed")
+
+    def action_zoom(self) -> None:
+        self._zoomed = not self._zoomed
+        self.on_resize()
+
+    def action_pane(self, name: str) -> None:
+        self._bring_forward(name)
+        pane = self.query_one(f"#{name}")
+        next(w for w in (pane, *pane.query("*")) if w.can_focus).focus(scroll_visible=False)
+
+    def action_diff(self) -> None:
+        self.prompt.action_diff()
+        if self.has_class("tabbed"):
+            self.action_pane("prompt")
+
+    @on(Conversation.LeftDownward)
+    def back_to_draft(self) -> None:
+        self._bring_forward("conversation")
+        self.editor.focus()
+
+    @on(Editor.LeftUpward)
+    async def _into_conversation(self) -> None:
+        self.action_pane("conversation")
+        await self.conversation.action_last()
+
+    @on(Conversation.Selected)
+    def _show_its_prompt(self, event: Conversation.Selected) -> None:
+        is_reply = event.message and event.message.role == "assistant"
+        self.prompt.show_reply(event.message if is_reply else None)
+
+    @on(MemoryPane.SourceWanted)
+    async def _show_source(self, event: MemoryPane.SourceWanted) -> None:
+        await self.conversation.go_to(event.position)
+        self.action_pane("conversation")
+
+    @on(Tabs.TabActivated)
+    def _tab_clicked(self, event: Tabs.TabActivated) -> None:
+        name = str(event.tab.id).removeprefix("tab-")
+        if event.tab is event.tabs.active_tab and not self.query_one(f"#{name}").has_class(
+            "current"
+        ):
+            self.action_pane(name)
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if event.widget is self.editor:
+            self.conversation.deselect()
+            if not self.has_class("tabbed"):
+                self._bring_forward("conversation")
+        for pane in self.query(".pane"):
+            if pane.has_focus_within:
+                self._bring_forward(str(pane.id))
+
+    def _bring_forward(self, name: str) -> None:
+        for pane in self.query(".pane"):
+            pane.set_class(pane.id == name, "current")
+        self.query_one("#body").set_class(name != "conversation", "on-memory")
+        self.query_one(Tabs).active = f"tab-{name}"

@@ -1,0 +1,109 @@
+"""The exact prompt: the next one as the user types, or the one behind a past reply."""
+
+from dataclasses import dataclass
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from ctxchat.app.chat.snapshot import Snapshot
+from ctxchat.app.tui.prompt_text import coloured, difference, gauge, token_bar
+from ctxchat.app.tui.text import MUTED, plain, sentence, tell
+from ctxchat.memory.messages import Message
+from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.store.log import Log
+
+
+@dataclass(frozen=True)
+class _Shown:
+    title: str
+    prompt: Prompt | None
+    instead: str = ""
+    """What to say when there is no prompt."""
+
+
+class PromptPane(Vertical):
+    BINDINGS = [
+        Binding("d", "diff", "Diff", tooltip="Show how it differs from the prompt before"),
+        Binding("c", "copy", "Copy"),
+    ]
+
+    def __init__(self, log: Log) -> None:
+        super().__init__(id="prompt", classes="pane")
+        self._messages = log
+        self._snapshot: Snapshot | None = None
+        self._reply: Message | None = None
+        self._as_diff = False
+        self._text = Content()
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="meters")
+        with VerticalScroll(classes="reading"):
+            yield Static(id="prompt-text")
+
+    def show(self, snapshot: Snapshot | None) -> None:
+        typed = snapshot and self._snapshot and snapshot.view.message != self._snapshot.view.message
+        self._snapshot = snapshot
+        self._draw()
+        if typed and snapshot and not self._reply:
+            # Follow the draft while it is typed; otherwise the pins are the better view.
+            scroller = self.query_one(VerticalScroll)
+            (scroller.scroll_end if snapshot.view.message else scroller.scroll_home)(animate=False)
+
+    def show_reply(self, reply: Message | None) -> None:
+        """Show this reply's prompt, or go back to the preview."""
+        self._reply = reply
+        self._as_diff &= reply is not None
+        self._draw()
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def action_diff(self) -> None:
+        self._as_diff = not self._as_diff
+        self._draw()
+
+    def action_copy(self) -> None:
+        if prompt := self._shown().prompt:
+            self.app.copy_to_clipboard(prompt.text)
+            tell(self, "Copied the prompt.")
+
+    def _shown(self) -> _Shown:
+        if self._reply:
+            title = f"Prompt of #{self._reply.position}"
+            instead = "This reply was imported or written by hand, so no prompt was sent for it."
+            return _Shown(title, self._messages.prompt_of(self._reply), instead)
+        if not self._snapshot:
+            return _Shown("Next prompt", None, "It appears here once the model is loaded.")
+        if isinstance(prompt := self._snapshot.prompt, Prompt):
+            return _Shown("Next prompt", prompt)
+        return _Shown("Next prompt", None, f"Nothing would be sent. {sentence(str(prompt))}.")
+
+    def _previous(self) -> Prompt | None:
+        history = self._snapshot.view.history if self._snapshot else ()
+        earlier = history[: self._reply.position - 1] if self._reply else history
+        return next(filter(None, map(self._messages.prompt_of, reversed(earlier))), None)
+
+    def _draw(self) -> None:
+        shown = self._shown()
+        title, meters, text = shown.title, [], plain(shown.instead, MUTED)
+        width = self.content_size.width
+        if prompt := shown.prompt:
+            title += f"  {prompt.tokens:,} / {prompt.budget:,}{'  diff' * self._as_diff}"
+            meters.append(token_bar(prompt, width))
+            meters += (plain(f"Left out: {item}", "$text-warning") for item in prompt.left_out)
+            text = difference(self._previous(), prompt) if self._as_diff else coloured(prompt)
+        if not self._reply and self._snapshot and (load := self._snapshot.load):
+            settings, half = self._snapshot.view.settings, width // 2
+            gauges = (
+                gauge("messages", load.messages, settings.compact_after_messages, half - 2),
+                gauge("tokens", load.tokens, settings.token_threshold, width - half),
+            )
+            meters.append(Content("  ").join(gauges))
+        self.border_title = title
+        self.query_one("#meters", Static).update(Content("\n").join(meters))
+        if not text.is_same(self._text):
+            self._text = text
+            self.query_one("#prompt-text", Static).update(text)

@@ -1,0 +1,65 @@
+"""A prompt drawn as coloured text, as a bar, and as a difference."""
+
+import difflib
+from collections import Counter
+
+from textual.content import Content
+
+from ctxchat.app.tui.text import MUTED, plain
+from ctxchat.memory.prompt import Prompt, shared_length
+
+COLOURS = {
+    "system": "$text-secondary",
+    "pins": "$text-warning",
+    "summary": "$text-accent",
+    "recall": "$text-error",
+    "recent": "$text-primary",
+    "message": "$text-success",
+}
+EMPTY = "$border-blurred"
+
+
+def coloured(prompt: Prompt) -> Content:
+    parts, at = [], 0
+    for block in prompt.blocks:
+        parts.append(plain(prompt.text[at : block.start], MUTED))
+        parts.append(plain(prompt.text[block.start : block.end], COLOURS.get(block.kind, "")))
+        at = block.end
+    return Content.assemble(*parts, plain(prompt.text[at:], MUTED))
+
+
+def token_bar(prompt: Prompt, width: int) -> Content:
+    """The budget as a bar, and a legend."""
+    sizes: Counter[str] = Counter()
+    for block in prompt.blocks:
+        sizes[block.kind] += block.tokens
+    sizes["template"] = prompt.tokens - sizes.total()
+    bar, legend = Content(), []
+    for kind, tokens in (+sizes).items():
+        colour = COLOURS.get(kind, MUTED)
+        bar += plain("▇" * max(round(width * tokens / prompt.budget), 1), colour)
+        legend.append(plain(f"{kind}\u00a0{tokens:,}", colour))
+    bar += plain("▇" * width, EMPTY)
+    return Content.assemble(bar[:width], "\n", Content("  ").join(legend))
+
+
+def gauge(name: str, value: int, threshold: int, width: int) -> Content:
+    figures = f" {value:,}/{threshold:,}"
+    cells = max(width - len(name) - len(figures) - 1, 3)
+    filled = min(cells * value // threshold, cells)
+    colour = "$warning" if value >= threshold * 0.8 else "$primary"
+    return Content.assemble(
+        (f"{name} ", MUTED), ("━" * filled, colour), ("━" * (cells - filled), EMPTY), figures
+    )
+
+
+def difference(before: Prompt | None, after: Prompt) -> Content:
+    if not before:
+        return plain("There is no earlier prompt to compare with.", MUTED)
+    shared = shared_length(before.ids, after.ids)
+    lines = [plain(f"The first {shared:,} of {after.tokens:,} tokens are unchanged.", "bold")]
+    diff = difflib.unified_diff(before.text.split("\n"), after.text.split("\n"), n=1, lineterm="")
+    for line in list(diff)[2:]:
+        style = {"+": "$text-success", "-": "$text-error"}.get(line[0], MUTED)
+        lines.append(plain("⋯" if line[0] == "@" else f"{line[0]} {line[1:]}", style))
+    return Content("\n").join(lines)

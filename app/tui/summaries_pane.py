@@ -1,0 +1,132 @@
+"""The summary nodes as a tree, with the keys that correct them."""
+
+from functools import partial
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static, Tree
+from textual.widgets.tree import TreeNode
+
+from ctxchat.app.chat.snapshot import Snapshot
+from ctxchat.app.tui.dialogs import Confirm, Form
+from ctxchat.app.tui.pane import MemoryPane
+from ctxchat.app.tui.text import MUTED, plain, reported, tell
+from ctxchat.memory.summaries.nodes import Summary
+from ctxchat.memory.view import View
+
+
+class SummariesPane(MemoryPane):
+    BORDER_TITLE = "Summaries"
+    BINDINGS = [
+        Binding("e", "edit", "Edit", tooltip="Rewrite it; your text is then in every prompt"),
+        Binding("r", "redo", "Redo", tooltip="Drop your edit, and summarise afresh"),
+        Binding("g", "source", "Source", tooltip="Go to the first message that it covers"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(id="summaries")
+        self._tree: Tree[Summary] = Tree("")
+        self._tree.show_root = False
+        self._tree.guide_depth = 2
+        self._view: View | None = None
+        self._shown: object = None
+        self._hint = ""
+
+    def compose(self) -> ComposeResult:
+        yield self._tree
+        with VerticalScroll(classes="reading", can_focus=False):
+            yield Static(id="summary-text")
+
+    def show(self, snapshot: Snapshot | None) -> None:
+        self._view = snapshot.view if snapshot else None
+        summaries = (snapshot.summaries if snapshot else None) or []
+        self._hint = _hint(snapshot)
+        shown = [(s.span.shape, s.text, s.method, s.note) for s in summaries]
+        if shown != self._shown:
+            self._shown, line = shown, self._tree.cursor_line
+            self._tree.clear()
+            for summary in summaries:
+                _add(self._tree.root, summary)
+            self._tree.cursor_line = max(line, 0)
+        self.call_after_refresh(self._show_text)
+
+    @property
+    def _highlighted(self) -> Summary | None:
+        node = self._tree.cursor_node
+        return node.data if node and self._shown else None
+
+    @on(Tree.NodeExpanded)
+    def _expand(self, event: Tree.NodeExpanded[Summary]) -> None:
+        if self._view and event.node.data and not event.node.children:
+            with reported(self):
+                for span in event.node.data.span.children:
+                    _add(event.node, self._view.summaries.of(span))
+
+    @on(Tree.NodeHighlighted)
+    def _show_text(self) -> None:
+        text = plain(self._hint, MUTED)
+        if summary := self._highlighted:
+            note = plain(f"({summary.note})\n" if summary.note else "", "$text-warning")
+            text = Content.assemble(note, plain(summary.text, "$text-accent"))
+        self.query_one("#summary-text", Static).update(text)
+
+    def action_edit(self) -> None:
+        if self._view and (summary := self._highlighted):
+            save = partial(self._view.summaries.edit, summary.span)
+            self.app.push_screen(
+                Form("Edit summary", {summary.span.label: summary.text}, save), self.edited
+            )
+
+    def action_redo(self) -> None:
+        view, summary = self._view, self._highlighted
+        if not view or not summary:
+            return
+
+        def redo(agreed: bool | None = True) -> None:
+            if agreed:
+                with reported(self):
+                    view.summaries.forget(summary.span)
+                self.edited()
+
+        if summary.method == "by hand":
+            question = (
+                f"Drop your text for {summary.span.label}, and summarise those messages afresh?"
+            )
+            self.app.push_screen(Confirm("Redo summary", question), redo)
+        elif view.settings.summaries == "model":
+            redo()
+        else:
+            tell(
+                self,
+                "It would come out the same. Settings can have the model write it.",
+            )
+
+    def action_source(self) -> None:
+        if summary := self._highlighted:
+            self.post_message(self.SourceWanted(summary.span.first))
+
+
+def _add(parent: TreeNode[Summary], summary: Summary) -> None:
+    label = Text.assemble(
+        (f"{summary.span.label:<11}", "bold"),
+        f" {summary.span.tokens:>6,} → {summary.tokens:,} tokens  ",
+        (summary.method, "italic"),
+    )
+    has_parts = bool(summary.span.children) and summary.method != "by hand"
+    parent.add(label if has_parts else Text("  ") + label, summary, allow_expand=has_parts)
+
+
+def _hint(snapshot: Snapshot | None) -> str:
+    if not snapshot:
+        return ""
+    settings = snapshot.view.settings
+    if snapshot.summaries is None:
+        return f"The {settings.strategy} strategy makes no summaries."
+    return (
+        f"Old messages are summarised once there are over {settings.compact_after_messages}, "
+        f"or over {settings.token_threshold:,} tokens of them."
+    )

@@ -1,0 +1,64 @@
+"""The ways in which text reaches the screen. None of them reads it as markup."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from textual.content import Content
+from textual.dom import DOMNode
+from textual.notifications import SeverityLevel
+from textual.widgets import Markdown
+
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.text import printable
+
+MUTED = "$text-muted"
+
+
+def plain(text: str, style: str = "") -> Content:
+    content = Content(printable(text))
+    return content.stylize(style) if style else content
+
+
+def one_line(text: str, style: str = "") -> Content:
+    return plain(" ".join(text.split()), style)
+
+
+def markdown(text: str = "") -> Markdown:
+    return Markdown(printable(text), parser_factory=_parser, open_links=False)
+
+
+def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> None:
+    seconds = 4 if severity == "information" else 12
+    node.app.notify(printable(sentence(text)), severity=severity, markup=False, timeout=seconds)
+
+
+def sentence(text: str) -> str:
+    """An error is written to follow `ctxchat:`; on the screen it stands alone."""
+    first = text.split(" ", 1)[0]
+    return text[0].upper() + text[1:] if first.isalpha() else text
+
+
+@contextmanager
+def reported(node: DOMNode) -> Iterator[None]:
+    """An error that the user can put right becomes a notice, and the app goes on."""
+    try:
+        yield
+    except CtxchatError as error:
+        tell(node, str(error), "error")
+
+
+def _parser() -> MarkdownIt:
+    # Each of these would make text such as `List<String>` or `[a]: b` change or vanish.
+    parser = MarkdownIt("gfm-like", {"html": False}).disable(["entity", "reference"])
+    parser.core.ruler.push("keep_lines", _keep_lines)
+    return parser
+
+
+def _keep_lines(state: StateCore) -> None:
+    """Models break lines on purpose, as in a poem or an address."""
+    for block in state.tokens:
+        for token in block.children or ():
+            if token.type == "softbreak":
+                token.type = "hardbreak"

@@ -1,0 +1,186 @@
+"""All that the screen must not wait for. Results come back as messages."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from textual.message import Message as Event
+
+from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.background import Background
+from ctxchat.app.chat.config import save_choice
+from ctxchat.app.chat.snapshot import Snapshot, take_snapshot
+from ctxchat.app.chat.turn import Finished, Sent, take_turn
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.llm.discover import lasting_name
+from ctxchat.app.llm.errors import ModelError
+from ctxchat.memory.errors import CancelledError
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.progress import Progress
+
+REPORT_SECONDS = 0.2
+
+
+@dataclass
+class Turn:
+    """A turn under way. The worker fills it in, and the screen reads it."""
+
+    chat: str
+    text: str
+    instead_of: Message | None
+    progress: Progress = field(default_factory=Progress)
+    sent: Sent | None = None
+    reply: str = ""
+    finished: Finished | None = None
+
+    @property
+    def is_retry(self) -> bool:
+        """Whether the text is in the log already."""
+        return self.instead_of is not None and self.instead_of.content == self.text
+
+
+@dataclass
+class ModelLoaded(Event):
+    error: ModelError | None = None
+
+
+@dataclass
+class TurnSent(Event):
+    turn: Turn
+
+
+@dataclass
+class TurnEnded(Event):
+    turn: Turn
+
+
+@dataclass
+class MemoryRead(Event):
+    chat: str
+    pins: list[Pin]
+    snapshot: Snapshot | None
+    """None while there is no model to count tokens."""
+
+
+@dataclass
+class Digested(Event):
+    chat: str
+
+
+@dataclass
+class Working(Event):
+    what: str
+
+
+@dataclass
+class WorkFailed(Event):
+    chat: str
+    error: Exception
+
+
+class Workers:
+    def __init__(self, workspace: Workspace, post: Callable[[Event], object]) -> None:
+        self._workspace = workspace
+        self._post = post
+        self._reported_at = 0.0
+        self._model = ""
+        self.assistant: Assistant | None = None
+        self.turn: Turn | None = None
+        # Three threads, so that a preview waits for no reply and a reply for no summary.
+        self._replies, self._previews, self._digests = (
+            Background(lambda chat, error: post(WorkFailed(chat, error)), self._report)
+            for _ in range(3)
+        )
+
+    @property
+    def busy(self) -> bool:
+        return self._replies.busy or self._previews.busy or self._digests.busy
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self._model)
+
+    def load_model(self, name: str, *, remember: bool = False) -> None:
+        def load(_: Progress) -> None:
+            try:
+                assistant = Assistant.load(self._workspace, name)
+            except ModelError as error:
+                self._model = self.assistant.name if self.assistant else ""
+                self._post(ModelLoaded(error))
+                return
+            if self.assistant:
+                self.assistant.close()
+            self.assistant = assistant
+            assistant.engine.start()
+            self._post(ModelLoaded())
+            if remember:
+                save_choice("model", lasting_name(name))
+
+        self._model = name
+        self._replies.submit("", load)
+
+    def send(self, chat: str, text: str, instead_of: Message | None) -> None:
+        turn = self.turn = Turn(chat, text, instead_of, Progress(self._report))
+        self._replies.submit(chat, lambda _: self._take(turn))
+
+    def read_memory(self, chat: str, draft: str) -> None:
+        def read(progress: Progress) -> None:
+            if self.assistant:
+                snapshot = take_snapshot(self.assistant.view(chat, draft, progress))
+                self._post(MemoryRead(chat, snapshot.pins, snapshot))
+            else:
+                pins = self._workspace.pins.current(chat, self._workspace.history(chat), progress)
+                self._post(MemoryRead(chat, pins, None))
+
+        self._previews.submit(chat, read)
+
+    def digest(self, chat: str) -> None:
+        def digest(progress: Progress) -> None:
+            if self.assistant:
+                self.assistant.digest(chat, progress)
+                self._post(Digested(chat))
+
+        self._digests.submit(chat, digest)
+
+    def stop(self, chat: str | None = None) -> None:
+        """Stop what is being done for one chat, or for all."""
+        if self.turn and chat in (self.turn.chat, None):
+            self.turn.progress.cancel()
+        self._previews.cancel(chat)
+        self._digests.cancel(chat)
+
+    def leave(self, chat: str) -> None:
+        """The chat is no longer shown. Its reply and summaries go on."""
+        self._previews.cancel(chat)
+
+    def close(self) -> None:
+        self.stop()
+        for background in (self._replies, self._previews, self._digests):
+            background.close()
+        if self.assistant:
+            self.assistant.close()
+
+    def _take(self, turn: Turn) -> None:
+        try:
+            if not self.assistant:
+                raise CancelledError  # The failure to load has been reported.
+            events = take_turn(self.assistant, turn.chat, turn.text, turn.progress, turn.instead_of)
+            with closing(events):
+                for event in events:
+                    match event:
+                        case Sent():
+                            turn.sent = event
+                            self._post(TurnSent(turn))
+                        case str():
+                            turn.reply += event
+                        case Finished():
+                            turn.finished = event
+        finally:
+            self._post(TurnEnded(turn))
+
+    def _report(self, what: str, done: int, total: int) -> None:
+        if time.monotonic() - self._reported_at > REPORT_SECONDS:
+            self._reported_at = time.monotonic()
+            self._post(Working(f"{what} {done:,}/{total:,}" if total > 1 else what))

@@ -1,0 +1,1 @@
+"""The bundled colour themes, one TOML file each."""
