@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import psutil
-from llama_cpp import Llama
+from llama_cpp import Llama, llama_supports_gpu_offload
 
 from ctxchat.app.llm import native
 from ctxchat.app.llm.wire import Done, Event, Generate, Runtime, Started, Text
@@ -23,6 +23,7 @@ def default_threads() -> int:
 
 def load(path: Path, runtime: Runtime, context: int = SMALLEST_CONTEXT) -> Llama:
     threads = runtime.threads or default_threads()
+    on_gpu = llama_supports_gpu_offload() and runtime.gpu_layers != 0
     try:
         return Llama(
             str(path),
@@ -32,7 +33,7 @@ def load(path: Path, runtime: Runtime, context: int = SMALLEST_CONTEXT) -> Llama
             n_threads=threads,
             n_threads_batch=threads,
             n_gpu_layers=runtime.gpu_layers,
-            flash_attn=runtime.flash_attention,
+            flash_attn=on_gpu if runtime.flash_attention is None else runtime.flash_attention,
             verbose=False,
         )
     except ValueError:

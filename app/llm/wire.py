@@ -12,8 +12,9 @@ class Runtime(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     threads: Annotated[int, Meta(ge=1, le=512)] | None = None
     """Unset means one for each physical core, and at least two where there are two CPUs."""
     gpu_layers: int = -1
-    batch: Annotated[int, Meta(ge=32, le=4096)] = 256
-    flash_attention: bool = True
+    batch: Annotated[int, Meta(ge=32, le=4096)] = 512
+    flash_attention: bool | None = None
+    """Unset means on with a GPU. On a CPU it reads faster but writes slower."""
 
 
 class Sampling(msgspec.Struct, frozen=True):

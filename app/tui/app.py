@@ -26,8 +26,8 @@ class ChatApp(App[None]):
     CSS_PATH = "app.tcss"
     BINDINGS = [
         Binding("f1", "help", "Help", tooltip="List the keys"),
-        Binding("ctrl+p", "command_palette", "Commands", show=False, priority=True),
-        Binding("ctrl+q", "quit", "Quit", show=False, priority=True),
+        Binding("ctrl+p", "command_palette", "Commands", priority=True),
+        Binding("ctrl+q", "quit", "Quit", priority=True),
     ]
 
     def __init__(self, workspace: Workspace, chat: str | None, model: str | None) -> None:

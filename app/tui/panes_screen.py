@@ -27,11 +27,12 @@ TABS = {
 
 class PanesScreen(Screen[None]):
     AUTO_FOCUS = "#draft"
+    # With priority, a key typed straight after one of these already goes to the pane.
     BINDINGS = [
-        Binding("f2", "pane('pins')", "Pins", tooltip="Go to the pins"),
-        Binding("f3", "pane('summaries')", "Summaries", tooltip="Go to the summaries"),
-        Binding("f4", "pane('prompt')", "Prompt", tooltip="Go to the prompt"),
-        Binding("f5", "zoom", "Zoom", tooltip="Let one pane fill the screen, or show all again"),
+        Binding("f2", "pane('pins')", "Pins", show=False, priority=True),
+        Binding("f3", "pane('summaries')", "Summaries", show=False, priority=True),
+        Binding("f4", "pane('prompt')", "Prompt", show=False, priority=True),
+        Binding("f5", "zoom", "Zoom", show=False, tooltip="Let one pane fill the screen, or undo"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -47,12 +48,14 @@ class PanesScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         tabs = Tabs(*(Tab(label, id=f"tab-{name}") for name, label in TABS.items()))
         tabs.can_focus = False
+        for pane, key in ((self.pins, "F2"), (self.summaries, "F3"), (self.prompt, "F4")):
+            pane.border_subtitle = key
         yield tabs
         with Container(id="body"):
             yield Vertical(self.conversation.add_class("current"), self.editor, id="left")
             yield Vertical(self.pins, self.summaries, self.prompt, id="right")
         yield self.status
-        yield Footer(compact=True)
+        yield Footer(compact=True, show_command_palette=False)
 
     def on_resize(self) -> None:
         self.set_class(self._zoomed or self.size.width < WIDE, "tabbed")
@@ -64,7 +67,7 @@ class PanesScreen(Screen[None]):
     def action_pane(self, name: str) -> None:
         self._bring_forward(name)
         pane = self.query_one(f"#{name}")
-        next(w for w in (pane, *pane.query("*")) if w.can_focus).focus(scroll_visible=False)
+        self.set_focus(next(w for w in (pane, *pane.query("*")) if w.can_focus), False)
 
     def action_diff(self) -> None:
         self.prompt.action_diff()
@@ -74,7 +77,7 @@ class PanesScreen(Screen[None]):
     @on(Conversation.LeftDownward)
     def back_to_draft(self) -> None:
         self._bring_forward("conversation")
-        self.editor.focus()
+        self.set_focus(self.editor)
 
     @on(Editor.LeftUpward)
     async def _into_conversation(self) -> None:

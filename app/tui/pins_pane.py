@@ -55,7 +55,7 @@ class PinsPane(MemoryPane):
         index = options.highlighted or 0
         self._chat, self._pins, self._waiting = chat, pins, waiting
         width = min(max((cell_len(pin.key) for pin in pins), default=0), KEY_WIDTH)
-        empty = plain("Constraints that you state appear here. F2, then a, adds one.", MUTED)
+        empty = plain("Constraints that you state appear here.", MUTED)
         options.set_options([self._row(pin, width) for pin in pins] or [empty])
         if pins:
             same = before and find(pins, before.key)

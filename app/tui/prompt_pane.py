@@ -64,6 +64,7 @@ class PromptPane(Vertical):
     def action_diff(self) -> None:
         self._as_diff = not self._as_diff
         self._draw()
+        self.query_one(VerticalScroll).scroll_home(animate=False)
 
     def action_copy(self) -> None:
         if prompt := self._shown().prompt:

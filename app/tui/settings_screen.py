@@ -75,11 +75,11 @@ def _field(name: str, value: object) -> Field:
     text = "" if value is None else str(value)
     if name in CHOICES:
         return Select.from_values(
-            CHOICES[name], value=text, allow_blank=False, compact=True, id=name
+            CHOICES[name], value=text, allow_blank=False, compact=True
         )
     if name == "system":
-        return Editor(text, id=name)
-    return Input(text, placeholder="unset", compact=True, id=name)
+        return Editor(text)
+    return Input(text, placeholder="unset", compact=True)
 
 
 def _text(field: Field) -> str:

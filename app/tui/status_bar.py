@@ -23,7 +23,7 @@ class StatusBar(HorizontalGroup):
             parts.append(f"{last.reused_tokens / last.prompt.tokens:.0%} cached")
             parts.append(f"first token {last.first_token_s:.1f} s")
             if last.tokens_per_s:
-                parts.append(f"{last.tokens_per_s:.0f} tokens/s")
+                parts.append(f"{last.tokens_per_s:.1f} tokens/s")
         for name, line in (("setup", " · ".join(filter(None, parts))), ("activity", activity)):
             if line != self._lines[name]:
                 self._lines[name] = line

@@ -1,0 +1,42 @@
+"""Runs the real `ctxchat` command in a pseudo-terminal."""
+
+import os
+import pty
+import re
+import select
+import subprocess
+import sys
+import termios
+from contextlib import suppress
+from pathlib import Path
+
+PATIENCE_SECONDS = 120
+
+
+class Terminal:
+    def __init__(self, *arguments: str) -> None:
+        self._fd, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (42, 140))
+        command = [Path(sys.executable).with_name("ctxchat"), *arguments]
+        self._process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+
+    def type(self, text: str) -> None:
+        os.write(self._fd, text.encode())
+
+    def wait_for(self, pattern: str) -> re.Match[str]:
+        """Read until what is drawn from now on matches."""
+        seen = b""
+        while not (match := re.search(pattern, seen.decode(errors="ignore"))):
+            if not select.select([self._fd], [], [], PATIENCE_SECONDS)[0]:
+                raise TimeoutError(f"{pattern!r} never appeared")
+            seen = seen[-200:] + os.read(self._fd, 1 << 16)
+        return match
+
+    def close(self) -> None:
+        self.type("\x11")  # Ctrl+Q
+        with suppress(OSError):
+            while os.read(self._fd, 1 << 16):
+                pass
+        self._process.wait()
+        os.close(self._fd)
