@@ -20,6 +20,7 @@ setup: .venv/installed
 	@cpu=$$($(BIN)/pip index versions torch 2>/dev/null | grep -oE '[0-9.]+\+cpu' | head -n 1); \
 		test -z "$$cpu" || $(BIN)/pip install "torch==$$cpu"
 	$(BIN)/pip install -e '.[dev]'
+	@$(BIN)/python -m compileall -q app memory
 	@touch $@
 
 test: setup

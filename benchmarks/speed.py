@@ -30,6 +30,14 @@ from ctxchat.memory.strategies import build_prompt
 TOPICS = ("harbour", "invoice", "garden", "server", "recipe", "museum", "contract", "bicycle")
 STORY = "Write a long story about a lighthouse keeper."
 TOKENS = 200
+BARE_EDITOR = """
+from textual.app import App
+from textual.widgets import TextArea
+class Bare(App):
+    def compose(self):
+        yield TextArea(placeholder="Message")
+Bare().run()
+"""
 
 
 def sentences(seed: int) -> Iterator[str]:
@@ -56,21 +64,26 @@ def make_chat(workspace: Workspace, length: int) -> str:
 
 
 def start(model: str) -> None:
-    """From launching the command to seeing a key press echoed in the editor."""
+    """From launch until a key press is echoed, beside a Textual app that is only an editor."""
     with closing(Workspace()) as workspace:
         chats = {length: make_chat(workspace, length) for length in (0, 2000)}
+        commands = {"a bare editor": ("python", "-c", BARE_EDITOR)} | {
+            f"{length:,} messages": ("ctxchat", "--chat", chat, "--model", model)
+            for length, chat in chats.items()
+        }
         times = defaultdict(list)
-        for _ in range(7):
-            for length, chat in chats.items():
+        for _ in range(11):
+            for chat in chats.values():
                 workspace.chats.save_draft(chat, "")
+            for name, (program, *arguments) in commands.items():
                 began = time.perf_counter()
-                with closing(Terminal("--chat", chat, "--model", model)) as terminal:
+                with closing(Terminal(*arguments, program=program)) as terminal:
                     terminal.wait_for("essage")  # The editor's placeholder.
                     terminal.type("§")
                     terminal.wait_for("§")
-                    times[length].append(time.perf_counter() - began)
-    for length, seen in times.items():
-        print(f"ready to type, {length:,} messages: median {statistics.median(seen):.2f} s")
+                    times[name].append(time.perf_counter() - began)
+    for name, seen in times.items():
+        print(f"ready to type, {name}: median {statistics.median(seen):.2f} s")
 
 
 def turn(model: str) -> None:

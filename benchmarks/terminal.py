@@ -14,10 +14,10 @@ PATIENCE_SECONDS = 120
 
 
 class Terminal:
-    def __init__(self, *arguments: str) -> None:
+    def __init__(self, *arguments: str, program: str = "ctxchat") -> None:
         self._fd, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (42, 140))
-        command = [Path(sys.executable).with_name("ctxchat"), *arguments]
+        command = [Path(sys.executable).with_name(program), *arguments]
         self._process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
         os.close(theirs)
 

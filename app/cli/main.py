@@ -50,7 +50,7 @@ for command in (
     cli.add_command(command)
 
 
-def main() -> None:
+def run() -> None:
     # Bytes that are not UTF-8 arrive as surrogates, which can be neither stored nor printed.
     for argument in sys.argv[1:]:
         if os.fsencode(argument).decode(errors="replace") != argument:

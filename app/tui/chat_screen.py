@@ -10,10 +10,8 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.chats_screen import ChatsScreen
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.editor import Editor
-from ctxchat.app.tui.models_screen import ModelsScreen
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.panes_screen import PanesScreen
-from ctxchat.app.tui.settings_screen import SettingsScreen
 from ctxchat.app.tui.text import one_line, reported, tell
 from ctxchat.app.tui.workers import (
     Digested,
@@ -28,8 +26,8 @@ from ctxchat.app.tui.workers import (
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
 
-FRAME_SECONDS = 0.1
-"""Drawing takes processor time from the model, so a reply is drawn ten times a second."""
+FRAME_SECONDS = 0.2
+"""Drawing takes processor time from the model, so a reply is drawn five times a second."""
 TYPING_SECONDS = 0.15
 
 
@@ -276,11 +274,15 @@ class ChatScreen(PanesScreen):
         self.workspace.chats.delete(chat)
 
     def action_settings(self) -> None:
+        from ctxchat.app.tui.settings_screen import SettingsScreen  # Kept out of start-up.
+
         with reported(self):
             screen = SettingsScreen(self.workspace, self.chat)
             self.app.push_screen(screen, lambda _: self._update_memory())
 
     def action_choose_model(self, problem: str = "") -> None:
+        from ctxchat.app.tui.models_screen import ModelsScreen  # Kept out of start-up.
+
         def chosen(name: str | None) -> None:
             if name:
                 self.work.load_model(name, remember=True)

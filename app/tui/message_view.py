@@ -1,15 +1,19 @@
 """One message in the conversation, stored or still arriving."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.content import Content
-from textual.widgets import Markdown, Static
+from textual.widgets import Static
 
-from ctxchat.app.tui.text import MUTED, markdown, plain
+from ctxchat.app.tui.text import MUTED, plain
 from ctxchat.memory.messages import Message, split_reasoning
 from ctxchat.memory.text import printable
+
+if TYPE_CHECKING:
+    from textual.widgets import Markdown
 
 NAMES = {"user": "You", "assistant": "Assistant", "system": "System", "tool": "Tool"}
 ENDINGS = {"partial": "interrupted", "stopped": "stopped", "length": "cut off at max_reply"}
@@ -39,7 +43,7 @@ class MessageView(VerticalGroup):
             if reasoning:
                 yield Static(_thinking(reasoning, self._unfolded), classes="thinking")
             shown = text[:DRAWN_CHARACTERS]
-            yield markdown(shown)
+            yield _markdown(shown)
         else:
             text = message.content
             folded = "\n".join(text[:FOLD_CHARACTERS].split("\n")[:FOLD_LINES])
@@ -64,7 +68,8 @@ class LiveReply(VerticalGroup):
     def compose(self) -> ComposeResult:
         yield Static(_heading("assistant", "reading the prompt…"), id="heading")
         yield Static(classes="thinking empty")
-        yield markdown()
+        self._body = _markdown("")
+        yield self._body
 
     async def show(self, text: str) -> None:
         reasoning, answer = split_reasoning(text.removesuffix("\r"))
@@ -74,13 +79,18 @@ class LiveReply(VerticalGroup):
             self.query_one("#heading", Static).update(_heading("assistant", "writing…"))
         if reasoning:
             self.query_one(".thinking", Static).remove_class("empty").update(_thinking(reasoning))
-        body = self.query_one(Markdown)
         if not answer.startswith(self._answer):  # What looked like the answer was reasoning.
-            await body.update("")
+            await self._body.update("")
             self._answer = ""
         if fresh := answer[len(self._answer) :]:
             self._answer = answer
-            await body.append(fresh)
+            await self._body.append(fresh)
+
+
+def _markdown(text: str) -> "Markdown":
+    from ctxchat.app.tui.markdown import markdown
+
+    return markdown(text)
 
 
 def _heading(role: str, notes: str) -> Content:

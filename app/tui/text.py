@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_core import StateCore
 from textual.content import Content
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
-from textual.widgets import Markdown
 
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.text import printable
@@ -23,10 +20,6 @@ def plain(text: str, style: str = "") -> Content:
 
 def one_line(text: str, style: str = "") -> Content:
     return plain(" ".join(text.split()), style)
-
-
-def markdown(text: str = "") -> Markdown:
-    return Markdown(printable(text), parser_factory=_parser, open_links=False)
 
 
 def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> None:
@@ -47,18 +40,3 @@ def reported(node: DOMNode) -> Iterator[None]:
         yield
     except CtxchatError as error:
         tell(node, str(error), "error")
-
-
-def _parser() -> MarkdownIt:
-    # Each of these would make text such as `List<String>` or `[a]: b` change or vanish.
-    parser = MarkdownIt("gfm-like", {"html": False}).disable(["entity", "reference"])
-    parser.core.ruler.push("keep_lines", _keep_lines)
-    return parser
-
-
-def _keep_lines(state: StateCore) -> None:
-    """Models break lines on purpose, as in a poem or an address."""
-    for block in state.tokens:
-        for token in block.children or ():
-            if token.type == "softbreak":
-                token.type = "hardbreak"

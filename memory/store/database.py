@@ -83,7 +83,8 @@ class Database:
         return found
 
     def _migrate(self) -> None:
-        known = {step.name for step in migrations.pending(sqlite_utils.Database(memory=True))}
+        empty = sqlite_utils.Database(memory=True, execute_plugins=False)
+        known = {step.name for step in migrations.pending(empty)}
         if any(step.name not in known for step in migrations.applied(self._db)):
             raise StoreError(f"{self.path} was written by a newer ctxchat; upgrade to open it")
         self._db.enable_wal()
