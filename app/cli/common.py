@@ -56,17 +56,17 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
     @click.option("--model", metavar="NAME_OR_GGUF", help="The model; also CTXCHAT_MODEL.")
     @click.option(
-        "--set", "pairs", multiple=True, metavar="KEY=VALUE", help="A setting for this call alone."
+        "--set", "sets", multiple=True, metavar="KEY=VALUE", help="A setting for this call alone."
     )
     @functools.wraps(command)
-    def run(as_json: bool, model: str | None, pairs: Sequence[str], **arguments: Any) -> None:
+    def run(as_json: bool, model: str | None, sets: Sequence[str], **arguments: Any) -> None:
         root = click.get_current_context().find_root()
         if root.obj is None:
             root.obj = root.with_resource(Call())
         call: Call = root.obj
         call.as_json |= as_json
         call.model = model or call.model
-        call.overrides |= assignments(pairs)
+        call.overrides |= assignments(sets)
         command(call, **arguments)
 
     return run

@@ -74,9 +74,7 @@ class SettingsScreen(Dialog[bool]):
 def _field(name: str, value: object) -> Field:
     text = "" if value is None else str(value)
     if name in CHOICES:
-        return Select.from_values(
-            CHOICES[name], value=text, allow_blank=False, compact=True
-        )
+        return Select.from_values(CHOICES[name], value=text, allow_blank=False, compact=True)
     if name == "system":
         return Editor(text)
     return Input(text, placeholder="unset", compact=True)

@@ -1,0 +1,113 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ctxchat.app.exchange.export import as_json, as_markdown, as_openai
+from ctxchat.app.exchange.importer import import_files
+from support import add, blocks, prompt_for
+
+MESSAGES = [
+    {"role": "user", "content": "Où? 预算\u2028五千"},
+    {"role": "assistant", "content": "Ici."},
+]
+LINE = json.dumps({"messages": MESSAGES}, ensure_ascii=False)
+
+
+@pytest.fixture
+def load(workspace, tmp_path):
+    def load(data):
+        path = tmp_path / "chats.json"
+        path.write_bytes(data if isinstance(data, bytes) else data.encode())
+        return import_files(workspace.db, [path])
+
+    return load
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("text", "chats"),
+    [
+        (LINE, 1),
+        (json.dumps(MESSAGES, indent=2), 1),
+        (f"[{LINE}, {LINE}]", 2),
+        (f"{LINE}\r\n\r\n{LINE}\r\n", 2),
+        ("\n".join(map(json.dumps, MESSAGES)), 1),
+        (LINE.replace('"role": "user"', '"Role": "USER"'), 1),
+    ],
+    ids=["object", "array", "objects", "lines", "message lines", "letter case"],
+)
+def test_every_shape_gives_the_same_messages(workspace, load, text, chats, encoding):
+    report = load(text.encode(encoding))
+    assert report.skipped == []
+    exported = [as_openai(workspace.db, chat) for chat in report.imported]
+    assert exported == [{"messages": MESSAGES}] * chats
+
+
+def test_broken_lines_are_skipped_with_place_and_reason(load):
+    wrong_role = LINE.replace("user", "wizard")
+    report = load("\n".join([LINE, LINE[:30], wrong_role, '{"messages": []}', "7", LINE]))
+    assert len(report.imported) == 2
+    assert [s.where.split(", ")[-1] for s in report.skipped] == [f"line {n}" for n in (2, 3, 4, 5)]
+    assert "'wizard'" in report.skipped[1].reason
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"", "empty"),
+        (json.dumps(MESSAGES, indent=2)[:-9].encode(), "not valid JSON at line"),
+        (
+            f"{json.dumps(MESSAGES[0])}\n{{oops\n{json.dumps(MESSAGES[1])}".encode(),
+            "not valid JSON",
+        ),
+        ('{"messages": "é"}'.encode("latin-1"), "save it as UTF-8"),
+        (b"[" * 100_000, "nested too deeply"),
+    ],
+    ids=range(5),
+)
+def test_a_file_that_cannot_be_read_whole_imports_nothing(load, data, reason):
+    report = load(data)
+    assert report.imported == []
+    assert [reason in skipped.reason for skipped in report.skipped] == [True]
+
+
+def test_system_text_parts_and_tools_reach_the_prompt(assistant, load):
+    call = {"function": {"name": "weather", "arguments": '{"city": "Oslo"'}}
+    parts = [{"type": "text", "text": "Is it cold?"}, {"type": "image_url", "image_url": {}}]
+    messages = [
+        {"role": "developer", "content": "Speak like a sailor."},
+        {"role": "user", "content": parts},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "content": "-3 C"},
+    ]
+    (chat,) = load(json.dumps(messages)).imported
+    prompt = prompt_for(assistant, chat.id)
+    assert prompt.text.count("Speak like a sailor.") == 1
+    assert [block["text"] for block in blocks(prompt, "recent")] == [
+        "Is it cold?\n[image_url]",
+        '[called weather({"city": "Oslo")]',
+        "[tool] -3 C",
+    ]
+
+
+def test_the_full_export_has_other_branches_and_hand_edits(workspace, chat):
+    workspace.log.rewrite(chat, add(workspace, chat, "Hello.", "First."), "```\nSecond.")
+    workspace.pins.edits.set(chat, "tone", "formal")
+    data = as_json(workspace.db, workspace.chats.get(chat))
+    assert [m["content"] for m in data["other_branches"]] == ["First."]
+    assert data["pin_edits"][0]["changes"][0]["pin"]["value"] == "formal"
+    assert as_markdown(workspace.db, workspace.chats.get(chat)).endswith("```\nSecond.\n```")
+
+
+message = st.fixed_dictionaries(
+    {"role": st.sampled_from(["system", "user", "assistant", "tool"]), "content": st.text()}
+)
+
+
+@given(st.lists(message, min_size=1, max_size=6))
+def test_what_is_imported_is_exported_unchanged(workspace, load, messages):
+    (chat,) = load(json.dumps({"messages": messages})).imported
+    (again,) = load(json.dumps(as_json(workspace.db, chat))).imported
+    assert as_openai(workspace.db, again) == {"messages": messages}

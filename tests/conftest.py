@@ -1,0 +1,108 @@
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import hypothesis
+import llama_cpp
+import pytest
+
+from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.llm.discover import locate
+from ctxchat.app.llm.tokenizer import GgufTokenizer
+from support import MODEL, ScriptedEngine
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("CTXCHAT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CTXCHAT_MODEL", MODEL)
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def model_path():
+    return locate(MODEL)[1]
+
+
+@pytest.fixture(scope="session")
+def tokenizer(model_path):
+    return GgufTokenizer(model_path)
+
+
+@pytest.fixture(scope="session")
+def reference(model_path):
+    """llama-cpp-python's own tokenizer, to check ours against."""
+    return llama_cpp.Llama(str(model_path), vocab_only=True, verbose=False)
+
+
+@pytest.fixture
+def workspace():
+    with closing(Workspace()) as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def chat(workspace):
+    return workspace.chats.create().id
+
+
+@pytest.fixture
+def engine():
+    return ScriptedEngine()
+
+
+@pytest.fixture
+def assistant(workspace, tokenizer, engine):
+    """The real tokenizer and template, with scripted replies."""
+    return Assistant(workspace, "scripted", tokenizer, engine)
+
+
+@pytest.fixture
+def real(workspace):
+    with closing(Assistant.load(workspace, MODEL)) as assistant:
+        yield assistant
+
+
+@pytest.fixture
+def empty_machine(tmp_path, monkeypatch):
+    """A home folder with no models in it."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "OLLAMA_MODELS"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.asked.append(self.path)
+        self.send_response(200 if self.server.body else 404)
+        self.send_header("ETag", '"1"')
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.send_header("Content-Length", str(len(self.server.body)))
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(self.server.body)
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """A local model hub that serves `body` for every file, or 404 while that is empty."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.body, server.asked = b"", []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        yield server
+        server.shutdown()

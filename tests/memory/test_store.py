@@ -1,0 +1,94 @@
+import stat
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.memory.errors import CtxchatError, StoreError
+from ctxchat.memory.messages import split_reasoning
+from ctxchat.memory.store.log import Log
+from support import add, chatter, say
+
+
+def test_only_the_owner_can_read_the_files(assistant, chat, home):
+    say(assistant, chat, "Hello.")
+    assert stat.S_IMODE(home.stat().st_mode) == 0o700
+    assert {stat.S_IMODE(path.stat().st_mode) for path in home.glob("chats.db*")} == {0o600}
+
+
+def test_deleting_a_chat_leaves_none_of_its_text(assistant, workspace, chat, home):
+    add(workspace, chat, "Never mention Quetzalcoatl.", "OK.", *chatter(600))
+    workspace.pins.edits.set(chat, "god", "Quetzalcoatl")
+    say(assistant, chat, "Quetzalcoatl?")
+    workspace.chats.delete(chat)
+    assert not any(b"Quetzalcoatl" in path.read_bytes() for path in home.glob("chats.db*"))
+    assert workspace.db.rows("SELECT * FROM prompts") == []
+
+
+def test_a_finished_reply_cannot_be_rewritten(assistant, workspace, chat):
+    reply = say(assistant, chat, "Hello.").reply
+    workspace.log.extend_reply(reply, "Forged.", "complete")
+    assert workspace.history(chat)[-1].content == "Noted."
+
+
+def test_a_newer_database_is_refused(workspace):
+    with workspace.db.write() as db:
+        db["_sqlite_migrations"].insert({"migration_set": "ctxchat", "name": "future"})
+    with pytest.raises(StoreError, match="newer ctxchat"):
+        Workspace()
+
+
+def test_a_damaged_database_is_named_and_left_alone(home):
+    home.mkdir()
+    (home / "chats.db").write_bytes(b"not a database" * 100)
+    with pytest.raises(StoreError, match=r"chats\.db.*backup"):
+        Workspace()
+    assert (home / "chats.db").read_bytes() == b"not a database" * 100
+
+
+def test_a_shared_title_is_not_guessed(workspace):
+    ids = [workspace.chats.create("Trip").id for _ in range(2)]
+    with pytest.raises(CtxchatError, match=f"use an id: {ids[1]}, {ids[0]}"):
+        workspace.chats.get("trip")
+
+
+@given(st.lists(st.integers(0, 50), max_size=25), st.randoms())
+def test_any_path_is_the_chain_of_its_parents(workspace, parents, random):
+    log, chat, chains = Log(workspace.db), workspace.chats.create().id, [()]
+    for choice in parents:
+        chain = chains[choice % len(chains)]
+        chains.append((*chain, log.append(chat, chain[-1] if chain else None, "user", "x")))
+    for chain in random.sample(chains, len(chains)):
+        assert log.path(chain[-1].id if chain else None) == chain
+
+
+@pytest.mark.parametrize(
+    ("reply", "parts"),
+    [
+        ("<think>\nhm\n</think>\n\nYes.", ("hm", "Yes.")),
+        ("<think>hm", ("hm", "")),
+        ("hm</think>Yes.", ("hm", "Yes.")),
+        ("A <think>hm</think>B", ("hm", "A B")),
+        ("Close it with `</think>`.", ("", "Close it with `</think>`.")),
+        ("```\n<think>\n```", ("", "```\n<think>\n```")),
+    ],
+)
+def test_reasoning_is_told_from_the_answer(reply, parts):
+    assert split_reasoning(reply) == parts
+
+
+@pytest.mark.parametrize(
+    ("module", "absent"),
+    [
+        ("ctxchat.memory.strategies", "textual llama_cpp torch"),
+        ("ctxchat.app.cli.main", "textual llama_cpp torch huggingface_hub"),
+        ("ctxchat.app.tui.app", "llama_cpp torch huggingface_hub markdown_it"),
+    ],
+)
+def test_heavy_modules_load_only_when_needed(module, absent):
+    code = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert set(loaded).isdisjoint(absent.split())

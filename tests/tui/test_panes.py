@@ -1,0 +1,124 @@
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.editor import Editor
+from support import add, chatter, opened, pins_of, screen_text, send, settled, until
+
+
+async def fill_form(pilot, *texts):
+    await until(lambda: isinstance(pilot.app.screen, Form) and pilot.app.screen.query(Editor))
+    for editor, text in zip(pilot.app.screen.query(Editor), texts, strict=True):
+        editor.fill(text)
+    await pilot.press("enter")
+    await settled(pilot)
+
+
+async def test_pins_are_added_edited_locked_deleted_and_undone(workspace, chat):
+    add(workspace, chat, "Our budget is $3,000.", "OK.")
+    async with opened(workspace) as pilot:
+        await pilot.press("f2", "l")
+        await settled(pilot)
+        assert pins_of(workspace, chat)["budget"].locked
+        await pilot.press("e")
+        await fill_form(pilot, "budget", "$5")
+        await pilot.press("a")
+        await fill_form(pilot, "Budget", "formal")
+        assert "a pin 'budget' already" in screen_text(pilot.app)
+        await fill_form(pilot, "tone", "formal")
+        assert "- budget: $5" in screen_text(pilot.app)
+        assert "- tone: formal" in screen_text(pilot.app)
+        await pilot.press("d")
+        await settled(pilot)
+        assert list(pins_of(workspace, chat)) == ["tone"]
+        await pilot.press("u")
+        await settled(pilot)
+        assert "- budget: $5" in screen_text(pilot.app)
+
+
+async def test_summaries_are_a_tree_that_can_be_edited_and_redone(workspace, chat):
+    add(workspace, chat, *chatter(80))
+    async with opened(workspace, size=(160, 60)) as pilot:
+        main = pilot.app.main
+        top = main.snapshot.summaries[0]
+        assert f"{top.span.tokens:,} → {top.tokens} tokens" in screen_text(pilot.app)
+        await pilot.press("f3", "enter", "down")
+        await until(lambda: top.span.children[0].label + " " in screen_text(pilot.app))
+        await pilot.press("up", "e")
+        await fill_form(pilot, "Lamps, mostly.")
+        assert "Lamps, mostly." in main.snapshot.prompt.text
+        await pilot.press("r", "y")
+        await settled(pilot)
+        assert main.snapshot.summaries[0].text == top.text
+
+
+async def test_the_prompt_pane_previews_the_draft_and_shows_past_prompts(workspace, chat):
+    async with opened(workspace, size=(160, 70)) as pilot:
+        await send(pilot, "One")
+        workspace.pins.edits.set(chat, "tone", "formal")
+        await send(pilot, "Two")
+        await pilot.press(*"Three")
+        await settled(pilot)
+        assert "Three<|im_end|>" in screen_text(pilot.app)
+        assert "4/24" in screen_text(pilot.app)
+        await pilot.press("home", "up", "d")
+        await until(lambda: "+ - tone: formal" in screen_text(pilot.app))
+        await pilot.press("d", "up", "up")
+        await until(lambda: "Prompt of #2" in screen_text(pilot.app))
+        assert "- tone: formal" not in screen_text(pilot.app)
+
+
+async def test_settings_are_checked_and_in_force_at_once(workspace, chat):
+    async with opened(workspace) as pilot:
+        await pilot.press("ctrl+s", "tab", "5", "enter")
+        await until(lambda: "takes a whole number from 128" in screen_text(pilot.app))
+        await pilot.press("0", "0", "enter")
+        await until(lambda: " / 500 " in screen_text(pilot.app))
+    assert workspace.chats.get(chat).settings == {"budget": 500}
+
+
+async def test_chats_are_switched_renamed_and_deleted(workspace, chat):
+    add(workspace, chat, "In the first chat.")
+    second = workspace.chats.create("Second").id
+    workspace.chats.save_draft(second, "half a thought")
+    async with opened(workspace) as pilot:
+        assert pilot.app.main.editor.text == "half a thought"
+        await pilot.press("ctrl+o", "down", "r")
+        await fill_form(pilot, "First")
+        await pilot.press("enter")
+        await until(lambda: "In the first chat." in screen_text(pilot.app))
+        assert pilot.app.main.editor.text == ""
+        await pilot.press("ctrl+o", "d", "y", "escape")
+        await settled(pilot)
+        assert "In the first chat." not in screen_text(pilot.app)
+    assert [c.title for c in workspace.chats.all() if c.title] == ["Second"]
+    assert workspace.chats.draft(second) == "half a thought"
+
+
+async def test_panes_are_tabs_when_narrow_and_any_can_fill_the_screen(workspace):
+    def visible(app):
+        return [pane.id for pane in app.main.query(".pane") if pane.region.area]
+
+    async with opened(workspace, size=(80, 24)) as pilot:
+        assert visible(pilot.app) == ["conversation"]
+        await pilot.press("f4")
+        await until(lambda: visible(pilot.app) == ["prompt"])
+        await pilot.resize_terminal(120, 30)
+        await until(lambda: len(visible(pilot.app)) == 4)
+        await pilot.press("f2", "f5")
+        await until(lambda: visible(pilot.app) == ["pins"])
+        assert pilot.app.main.pins.region.width == 120
+
+
+async def test_help_and_a_theme_from_the_palette(workspace):
+    async with opened(workspace) as pilot:
+        assert set(pilot.app.available_themes) == {"dark", "light", "high-contrast"}
+        await pilot.press("f1")
+        await until(lambda: "ctrl+n" in screen_text(pilot.app))
+        await pilot.press("escape", "ctrl+p", *"high-con")
+        await until(
+            lambda: (
+                "Theme: dark" not in screen_text(pilot.app)
+                and "Theme: high" in screen_text(pilot.app)
+            )
+        )
+        await pilot.press("enter")
+        await until(lambda: Workspace().config.theme == "high-contrast")
