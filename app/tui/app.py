@@ -1,8 +1,10 @@
 """The application: themes, the command palette and the clipboard."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import pyperclip
 from textual.app import App, SystemCommand
@@ -13,6 +15,7 @@ from textual.theme import Theme
 from ctxchat.app.chat.assistant import chosen_model
 from ctxchat.app.chat.config import config_path, save_choice
 from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui import paste
 from ctxchat.app.tui.chat_screen import ChatScreen
 from ctxchat.app.tui.help_screen import HelpScreen, bindings_of
 from ctxchat.app.tui.panes_screen import PanesScreen
@@ -32,8 +35,12 @@ class ChatApp(App[None]):
 
     def __init__(self, workspace: Workspace, chat: str | None, model: str | None) -> None:
         super().__init__()
+        paste.install()
+        self._notice = ("", 0.0)
         chats = workspace.chats
-        opened = chats.get(chat) if chat else next(iter(chats.all()), None) or chats.create()
+        opened = (
+            (next(iter(chats.all()), None) or chats.create()) if chat is None else chats.get(chat)
+        )
         self._opening = (workspace, opened.id, chosen_model(workspace, model))
         self._saved_theme = workspace.config.theme
         for name in self.available_themes:
@@ -74,6 +81,13 @@ class ChatApp(App[None]):
     def action_help(self) -> None:
         if not isinstance(self.screen, HelpScreen):
             self.push_screen(HelpScreen())
+
+    def notify(self, message: str, **options: Any) -> None:
+        """The same notice is not stacked on itself."""
+        last, shown_until = self._notice
+        if message != last or time.monotonic() > shown_until:
+            self._notice = (message, time.monotonic() + (options.get("timeout") or 0))
+            super().notify(message, **options)
 
     def copy_to_clipboard(self, text: str) -> None:
         """Textual asks the terminal, which works over SSH; not every terminal obliges."""

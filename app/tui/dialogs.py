@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from textual import on
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -37,6 +38,10 @@ class Dialog(ModalScreen[T]):
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
+
+    def dismiss(self, result: T | None = None) -> AwaitComplete:
+        """Two presses of Enter can arrive together, and the second must close nothing else."""
+        return super().dismiss(result) if self.is_active else AwaitComplete()
 
     def complain(self, problem: str) -> None:
         line = self.query_one(".problem", Static)
@@ -75,6 +80,8 @@ class Form(Dialog[bool]):
 
     @on(Editor.Submitted)
     def _submit(self) -> None:
+        if not self.is_active:
+            return
         editors = list(self.query(Editor))
         if self.focused is not editors[-1] and not editors[-1].text:
             editors[-1].focus()

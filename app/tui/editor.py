@@ -44,22 +44,13 @@ class Editor(TextArea):
             event.stop()
             (self.action_submit if event.key == "enter" else self.action_new_line)()
 
-    def on_paste(self, event: events.Paste) -> None:
-        """A paste is one edit whatever it holds. Terminals end its lines with CR."""
-        event.prevent_default()
-        event.stop()
-        self._type(printable(event.text.replace("\r\n", "\n").replace("\r", "\n")))
-
     def action_submit(self) -> None:
         self.post_message(self.Submitted(self.text))
 
     def action_new_line(self) -> None:
-        self._type("\n")
+        self.replace("\n", *self.selection, maintain_selection_offset=False)
 
     def action_cursor_up(self, select: bool = False) -> None:
         if self.cursor_at_start_of_text and not select:
             self.post_message(self.LeftUpward())
         super().action_cursor_up(select)
-
-    def _type(self, text: str) -> None:
-        self.replace(text, *self.selection, maintain_selection_offset=False)
