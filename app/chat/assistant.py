@@ -11,9 +11,11 @@ from ctxchat.app.llm.engine import Engine
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import Done, Sampling, Started, Text
 from ctxchat.memory.assembler import Selection
+from ctxchat.memory.errors import SettingsError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.protocols import Completion, Tokenizer
+from ctxchat.memory.settings import MIN_BUDGET, Settings
 from ctxchat.memory.strategies import select
 from ctxchat.memory.view import Memory, View
 
@@ -56,6 +58,16 @@ class Assistant:
     ) -> View:
         history = self.workspace.history(chat) if history is None else history
         return self.memory.view(chat, history, self.workspace.settings(chat), message, progress)
+
+    def check(self, settings: Settings) -> None:
+        """Refuse settings under which this model could send nothing at all."""
+        tokenizer = self.memory.tokenizer
+        budget = settings.within(tokenizer.context).budget
+        if (tokens := tokenizer.count(settings.system)) > budget - MIN_BUDGET // 2:
+            raise SettingsError(
+                f"the system text has {tokens:,} tokens, which leaves no room in budget={budget}; "
+                "shorten it, or raise budget"
+            )
 
     def digest(self, chat: str, progress: Progress = UNWATCHED) -> Selection:
         """Bring the chat's memory up to date, the summaries that the model writes included."""

@@ -41,7 +41,7 @@ class Snapshot:
             return 0, ""
         sent = (b.messages[0][0] for b in self.prompt.blocks if b.kind in ("recent", "message"))
         first = min(sent)
-        covered = self.summaries[-1].span.last if self.summaries else 0
+        covered = min(max((s.span.last for s in self.summaries or ()), default=0), first - 1)
         fates = [f"{label(((1, covered),))} summarised"] if covered else []
         if any(message.text for message in self.view.history[covered : first - 1]):
             fates.append(f"{label(((covered + 1, first - 1),))} left out")
@@ -57,7 +57,8 @@ def take_snapshot(view: View) -> Snapshot:
         prompt = refusal
     summaries, load = None, None
     if plan := selection.plan:
-        summaries = [view.summaries.of(span) for span in plan.spans]
+        summaries = view.summaries.with_edits(plan.spans)
+    if plan and plan.keeps_recent:
         verbatim = view.history[plan.covered :]
         load = Load(len(verbatim), sum(map(view.memory.counts.of, verbatim)))
     return Snapshot(view, view.pins, prompt, summaries, load)

@@ -1,6 +1,6 @@
 """The user's chats and settings: everything that needs no model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ctxchat.app.chat.config import database_path, load_config
 from ctxchat.memory.messages import Message
@@ -31,21 +31,25 @@ class Workspace:
     def settings(self, chat: str) -> Settings:
         return combine(self.config.defaults, self.chats.get(chat).settings, self.overrides)
 
-    def changed_settings(
-        self, chat: str, changes: Mapping[str, object], reset: Sequence[str] = ()
-    ) -> dict[str, object]:
-        """What the chat would store, once checked. Names in `reset` go back to the defaults."""
+    def change_settings(
+        self,
+        chat: str,
+        changes: Mapping[str, object],
+        reset: Sequence[str] = (),
+        check: Callable[[Settings], None] | None = None,
+        *,
+        save: bool = True,
+    ) -> None:
+        """Check the changes, and store all or none. Names in `reset` go back to the defaults."""
         stored = self.chats.get(chat).settings
         stored = {name: value for name, value in stored.items() if name not in reset}
         stored |= {name: parse(name, value) for name, value in changes.items()}
-        strategy_named(combine(self.config.defaults, stored).strategy)
-        return stored
-
-    def change_settings(
-        self, chat: str, changes: Mapping[str, object], reset: Sequence[str] = ()
-    ) -> None:
-        with self.db.write():
-            self.chats.save_settings(chat, self.changed_settings(chat, changes, reset))
+        settings = combine(self.config.defaults, stored)
+        strategy_named(settings.strategy)
+        if check:
+            check(settings)
+        if save:
+            self.chats.save_settings(chat, stored)
 
     def close(self) -> None:
         self.db.close()

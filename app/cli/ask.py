@@ -44,7 +44,7 @@ def ask(
 ) -> None:
     """Send TEXT, or standard input, and stream the reply."""
     chats = call.workspace.chats
-    chat_id = chats.get(chat).id if chat else None
+    chat_id = chats.get(chat).id if chat is not None else None
     if text in (None, "-") and not each:
         if sys.stdin.isatty():
             note("Type the message, then press Ctrl+D.")
@@ -59,7 +59,7 @@ def ask(
             with ProgressLine() as progress:
                 call.assistant.digest(chat_id, progress)
             if number < len(messages):
-                time.sleep(max(resume_at - time.monotonic(), 0))
+                time.sleep(max(0, resume_at - time.monotonic()))
     except CtxchatError as error:
         if chat or not chats.get(chat_id).length:
             raise

@@ -1,9 +1,12 @@
 """`list`, `new`, `rename`, `rm` and `settings`."""
 
+from contextlib import suppress
+
 import click
 from msgspec.structs import asdict
 
 from ctxchat.app.cli.common import Call, assignments, note, records, shared_options, table
+from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory import settings as known
 from ctxchat.memory.store.chats import Chat
 from ctxchat.memory.text import shorten
@@ -73,7 +76,10 @@ def settings(call: Call, chat: str, pairs: tuple[str, ...], reset: tuple[str, ..
     workspace = call.workspace
     chat = workspace.chats.get(chat).id
     if pairs or reset:
-        workspace.change_settings(chat, assignments(pairs), reset)
+        check = None
+        with suppress(ModelError):  # Settings can be changed before there is a model.
+            check = call.assistant.check
+        workspace.change_settings(chat, assignments(pairs), reset, check)
     values = asdict(workspace.settings(chat))
     rows = [
         (name, "unset" if value is None else shorten(str(value), 32), known.describe(name))

@@ -8,7 +8,8 @@ import click
 
 from ctxchat.app.cli.chats import describe
 from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options, write
-from ctxchat.app.exchange.export import as_json, as_markdown, as_openai
+from ctxchat.app.exchange.archive import as_archive
+from ctxchat.app.exchange.export import as_markdown, as_openai
 from ctxchat.app.exchange.importer import import_files
 
 
@@ -45,5 +46,5 @@ def export(call: Call, chat: str, form: str) -> None:
         text = as_markdown(db, found)
         call.result({"markdown": text}, text)
     else:
-        data = (as_json if form == "json" else as_openai)(db, found)
+        data = (as_archive if form == "json" else as_openai)(db, found)
         write(json.dumps(data, ensure_ascii=False, indent=2 if form == "json" else None) + "\n")

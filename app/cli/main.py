@@ -23,7 +23,7 @@ def cli(call: Call, chat: str | None) -> None:
         if chat:
             raise click.UsageError("--chat goes after the command")
         return
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise CtxchatError("the chat screen needs a terminal; in a script, use `ctxchat ask`")
     from ctxchat.app.tui.app import ChatApp
 
@@ -55,6 +55,7 @@ def run() -> None:
     for argument in sys.argv[1:]:
         if os.fsencode(argument).decode(errors="replace") != argument:
             sys.exit(f"ctxchat: the argument {argument!a} is not valid UTF-8; type it again")
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         sys.exit(cli.main(prog_name="ctxchat", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -62,7 +63,10 @@ def run() -> None:
         sys.exit(2)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "ctxchat"
-        note(f"ctxchat: {error.format_message()} (see `{command} --help`)")
+        dash = "text that starts with a dash goes after `--`; " * isinstance(
+            error, click.NoSuchOption
+        )
+        note(f"ctxchat: {error.format_message()} ({dash}see `{command} --help`)")
         sys.exit(2)
     except (CtxchatError, click.ClickException, OSError) as error:
         note(f"ctxchat: {error}")

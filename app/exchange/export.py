@@ -1,17 +1,13 @@
-"""Writes a chat out as OpenAI messages, as Markdown, or whole."""
+"""Writes a chat out as OpenAI messages or as Markdown."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
-
-import msgspec
 
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.store.chats import Chat
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
-from ctxchat.memory.summaries.edits import SummaryEdits
 
 
 def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
@@ -32,25 +28,6 @@ def as_markdown(db: Database, chat: Chat) -> str:
         sections.append(f"## {message.position}. {message.role.title()}")
         sections.append(_closed(message.text if message.role == "assistant" else message.content))
     return "\n\n".join(sections)
-
-
-def as_json(db: Database, chat: Chat) -> dict[str, Any]:
-    """The active branch in `messages`, which `import` reads, and all else that was typed."""
-    branch = _branch(db, chat)
-    active = {message.id for message in branch}
-    pins = Pins(db)
-    return {
-        "format": "ctxchat-1",
-        "id": chat.id,
-        "title": chat.title,
-        "created_at": chat.created_at,
-        "settings": chat.settings,
-        "messages": [asdict(message) for message in branch],
-        "other_branches": [asdict(m) for m in Log(db).everything(chat.id) if m.id not in active],
-        "pins": msgspec.to_builtins(pins.current(chat.id, branch)),
-        "pin_edits": msgspec.to_builtins(pins.edits.of(chat.id)),
-        "summary_edits": msgspec.to_builtins(SummaryEdits(db).of(chat.id)),
-    }
 
 
 def _branch(db: Database, chat: Chat) -> Sequence[Message]:

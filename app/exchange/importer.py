@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ctxchat.app.exchange.archive import is_archive, restore
 from ctxchat.app.exchange.openai import Conversation, UnreadableError, is_message, read_conversation
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.errors import CtxchatError, StoreError
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.store.chats import Chat, Chats
 from ctxchat.memory.store.database import Database
@@ -41,11 +42,14 @@ def import_files(db: Database, paths: Iterable[Path], progress: Progress = UNWAT
             try:
                 if isinstance(record, Exception):
                     raise record
-                conversation = read_conversation(record)
+                if is_archive(record):
+                    report.imported.append(restore(db, record))
+                else:
+                    report.imported.append(_store(db, read_conversation(record), path.stem))
+            except StoreError:
+                raise
             except (ValueError, TypeError, RecursionError, CtxchatError) as error:
                 report.skipped.append(Skipped(where, _reason(error)))
-            else:
-                report.imported.append(_store(db, conversation, path.stem))
     return report
 
 

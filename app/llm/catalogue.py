@@ -33,7 +33,7 @@ _LLAMA_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model
 CHAT_MODELS = (
     Entry(
         "qwen2.5-1.5b",
-        "recommended",
+        "recommended, though we have not tested it",
         "Qwen/Qwen2.5-1.5B-Instruct-GGUF",
         "gguf",
         ("qwen2.5-1.5b-instruct-q4_k_m.gguf",),

@@ -53,7 +53,6 @@ class ChatScreen(PanesScreen):
         self._last: Finished | None = None
         self._working = ""
         self._typing: Timer | None = None
-        self._draft = ""
 
     def on_mount(self) -> None:
         self._restore_draft()
@@ -87,7 +86,7 @@ class ChatScreen(PanesScreen):
             await self._show_chat()
             self.back_to_draft()
 
-    async def _show_chat(self) -> None:
+    async def _show_chat(self, *, stay: bool = False) -> None:
         with reported(self):
             self.conversation.border_title = one_line(self.workspace.chats.get(self.chat).name)
             turn = self.work.turn
@@ -95,19 +94,21 @@ class ChatScreen(PanesScreen):
                 history = self.workspace.log.path(turn.sent.message.id)
                 await self.conversation.show(self.chat, history, live=True)
             else:
-                await self.conversation.show(self.chat, self.workspace.history(self.chat))
+                await self.conversation.show(
+                    self.chat, self.workspace.history(self.chat), stay=stay
+                )
             self._update_memory()
 
     @on(MemoryPane.Edited)
     def _update_memory(self) -> None:
-        self.work.read_memory(self.chat, self._draft)
+        self.work.read_memory(self.chat, self.editor.text)
         if not self.work.turn:
             self.work.digest(self.chat)
 
     @on(Digested)
     def _digested(self, event: Digested) -> None:
         if event.chat == self.chat:
-            self.work.read_memory(self.chat, self._draft)
+            self.work.read_memory(self.chat, self.editor.text)
 
     @on(MemoryRead)
     def _show_memory(self, event: MemoryRead) -> None:
@@ -148,7 +149,6 @@ class ChatScreen(PanesScreen):
 
     @on(Editor.Changed, "#draft")
     def _draft_changed(self) -> None:
-        self._draft = self.editor.text
         # A throttle and not a debounce, so that the preview moves while typing goes on.
         if not self._typing:
             self._typing = self.set_timer(TYPING_SECONDS, self._typed)
@@ -157,18 +157,23 @@ class ChatScreen(PanesScreen):
         self._typing = None
         with reported(self):
             self._save_draft()
-        self.work.read_memory(self.chat, self._draft)
+        self.work.read_memory(self.chat, self.editor.text)
 
     def _save_draft(self) -> None:
         """Until a message is in the log, it is stored as the draft."""
+        draft = "\n".join(filter(None, [self._unsent(), self.editor.text]))
+        self.workspace.chats.save_draft(self.chat, draft)
+
+    def _unsent(self) -> str:
         turn = self.work.turn
-        unsent = turn and turn.chat == self.chat and not turn.sent and not turn.is_retry
-        parts = [turn.text if turn and unsent else "", self._draft]
-        self.workspace.chats.save_draft(self.chat, "\n".join(filter(None, parts)))
+        waiting = turn and turn.chat == self.chat and not turn.sent and not turn.is_retry
+        return turn.text if turn and waiting else ""
 
     def _restore_draft(self) -> None:
-        self._draft = self.workspace.chats.draft(self.chat)
-        self.editor.fill(self._draft)
+        draft = self.workspace.chats.draft(self.chat)
+        self.editor.fill(
+            draft.removeprefix(self._unsent()).lstrip("\n") if self._unsent() else draft
+        )
 
     # Turns
 
@@ -195,20 +200,26 @@ class ChatScreen(PanesScreen):
         for item in event.turn.sent.prompt.left_out if event.turn.sent else ():
             if item.kind == "message":
                 tell(self, f"The whole message is stored, but {item.why}.", "warning")
-        if event.turn.chat == self.chat:
+        if (chat := event.turn.chat) == self.chat:
             self._typed()
             await self._show_chat()
+        elif not event.turn.is_retry:
+            with reported(self):
+                draft = self.workspace.chats.draft(chat).removeprefix(event.turn.text)
+                self.workspace.chats.save_draft(chat, draft.lstrip("\n"))
 
     @on(TurnEnded)
     async def _ended(self, event: TurnEnded) -> None:
         turn, self.work.turn = event.turn, None
+        if not self.workspace.chats.exists(turn.chat):
+            return
         if turn.chat != self.chat:
             self.work.digest(turn.chat)
             return
         self._last = turn.finished
         if not turn.sent and not turn.is_retry:
             self.editor.fill("\n".join(filter(None, [turn.text, self.editor.text])))
-        await self._show_chat()
+        await self._show_chat(stay=True)
 
     def action_escape(self) -> None:
         if not self.editor.has_focus or not self.conversation.has_class("current"):
@@ -277,7 +288,7 @@ class ChatScreen(PanesScreen):
         from ctxchat.app.tui.settings_screen import SettingsScreen  # Kept out of start-up.
 
         with reported(self):
-            screen = SettingsScreen(self.workspace, self.chat)
+            screen = SettingsScreen(self.workspace, self.chat, self.work.assistant)
             self.app.push_screen(screen, lambda _: self._update_memory())
 
     def action_choose_model(self, problem: str = "") -> None:

@@ -67,20 +67,21 @@ class Conversation(VerticalScroll):
         yield VerticalGroup(id="messages")
         yield Static(id="later", classes="more")
 
-    async def show(self, chat: str, history: Sequence[Message], *, live: bool = False) -> None:
-        """Show the end of a branch, followed by a streaming reply if `live`."""
+    async def show(
+        self, chat: str, history: Sequence[Message], *, live: bool = False, stay: bool = False
+    ) -> None:
+        """Show a branch, and a streaming reply if `live`. Go to its end, unless told to `stay`."""
+        end = self._end if stay and self._end < len(self._history) else len(history)
         self._chat, self._history = chat, history
         async with self._drawing:
-            if self._live and not live:
-                await self._draw(len(history), replacing=self._live)
-                self._live = None
-            else:
-                await self._draw(len(history))
+            ended, self._live = (None, self._live) if live else (self._live, None)
+            await self._draw(end, replacing=ended)
             if live and not self._live:
                 self._live = LiveReply()
                 await self.mount(self._live)
-        self._select(None)
-        self.anchor(bool(history))
+        if not stay:
+            self._select(None)
+            self.anchor(bool(history))
 
     async def stream(self, text: str) -> None:
         async with self._drawing:

@@ -1,11 +1,14 @@
 """One chat's settings, checked as they are typed."""
 
+from functools import partial
+
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import HorizontalGroup, VerticalScroll
 from textual.widgets import Input, Label, Select, Static
 
+from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Dialog
 from ctxchat.app.tui.editor import Editor
@@ -22,10 +25,12 @@ class SettingsScreen(Dialog[bool]):
     AUTO_FOCUS = "Select"
     BINDINGS = [Binding("ctrl+s", "save", "Save")]
 
-    def __init__(self, workspace: Workspace, chat: str) -> None:
+    def __init__(self, workspace: Workspace, chat: str, assistant: Assistant | None) -> None:
         super().__init__("Settings of this chat", "tab next · ctrl+s save · esc cancel")
         self._workspace = workspace
-        self._chat = chat
+        self._change = partial(
+            workspace.change_settings, chat, check=assistant.check if assistant else None
+        )
         current = workspace.settings(chat)
         self._fields = {name: _field(name, getattr(current, name)) for name in settings.NAMES}
         self._before: dict[str, str] = {}
@@ -52,7 +57,7 @@ class SettingsScreen(Dialog[bool]):
         about = STRATEGIES[_text(self._fields["strategy"])].__doc__
         self.query_one("#about-strategy", Static).update(str(about))
         try:
-            self._workspace.changed_settings(self._chat, self._changes())
+            self._change(self._changes(), save=False)
         except CtxchatError as error:
             self.complain(str(error))
         else:
@@ -62,7 +67,7 @@ class SettingsScreen(Dialog[bool]):
     @on(Editor.Submitted)
     def action_save(self) -> None:
         try:
-            self._workspace.change_settings(self._chat, changes := self._changes())
+            self._change(changes := self._changes())
         except CtxchatError as error:
             self.complain(str(error))
             return

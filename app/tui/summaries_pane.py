@@ -15,7 +15,8 @@ from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.tui.dialogs import Confirm, Form
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.text import MUTED, plain, reported, tell
-from ctxchat.memory.summaries.nodes import Summary
+from ctxchat.memory.prompt import label
+from ctxchat.memory.summaries.nodes import BY_HAND, Summary
 from ctxchat.memory.view import View
 
 
@@ -45,7 +46,7 @@ class SummariesPane(MemoryPane):
         self._view = snapshot.view if snapshot else None
         summaries = (snapshot.summaries if snapshot else None) or []
         self._hint = _hint(snapshot)
-        shown = [(s.span.shape, s.text, s.method, s.note) for s in summaries]
+        shown = [(s.span.shape, s.messages, s.text, s.method, s.note) for s in summaries]
         if shown != self._shown:
             self._shown, line = shown, self._tree.cursor_line
             self._tree.clear()
@@ -63,8 +64,8 @@ class SummariesPane(MemoryPane):
     def _expand(self, event: Tree.NodeExpanded[Summary]) -> None:
         if self._view and event.node.data and not event.node.children:
             with reported(self):
-                for span in event.node.data.span.children:
-                    _add(event.node, self._view.summaries.of(span))
+                for summary in self._view.summaries.of(event.node.data.span.children):
+                    _add(event.node, summary)
 
     @on(Tree.NodeHighlighted)
     def _show_text(self) -> None:
@@ -78,7 +79,12 @@ class SummariesPane(MemoryPane):
         if self._view and (summary := self._highlighted):
             save = partial(self._view.summaries.edit, summary.span)
             self.app.push_screen(
-                Form("Edit summary", {summary.span.label: summary.text}, save), self.edited
+                Form(
+                    "Edit summary",
+                    {summary.span.label: self._view.summaries.draft_for(summary)},
+                    save,
+                ),
+                self.edited,
             )
 
     def action_redo(self) -> None:
@@ -92,7 +98,7 @@ class SummariesPane(MemoryPane):
                     view.summaries.forget(summary.span)
                 self.edited()
 
-        if summary.method == "by hand":
+        if summary.method == BY_HAND:
             question = (
                 f"Drop your text for {summary.span.label}, and summarise those messages afresh?"
             )
@@ -111,13 +117,13 @@ class SummariesPane(MemoryPane):
 
 
 def _add(parent: TreeNode[Summary], summary: Summary) -> None:
-    label = Text.assemble(
-        (f"{summary.span.label:<11}", "bold"),
+    line = Text.assemble(
+        (f"{label(summary.messages):<11}", "bold"),
         f" {summary.span.tokens:>6,} → {summary.tokens:,} tokens  ",
         (summary.method, "italic"),
     )
-    has_parts = bool(summary.span.children) and summary.method != "by hand"
-    parent.add(label if has_parts else Text("  ") + label, summary, allow_expand=has_parts)
+    has_parts = bool(summary.span.children)
+    parent.add(line if has_parts else Text("  ") + line, summary, allow_expand=has_parts)
 
 
 def _hint(snapshot: Snapshot | None) -> str:
@@ -126,6 +132,8 @@ def _hint(snapshot: Snapshot | None) -> str:
     settings = snapshot.view.settings
     if snapshot.summaries is None:
         return f"The {settings.strategy} strategy makes no summaries."
+    if not snapshot.load:
+        return "Every message is summarised as soon as it has been answered."
     return (
         f"Old messages are summarised once there are over {settings.compact_after_messages}, "
         f"or over {settings.token_threshold:,} tokens of them."

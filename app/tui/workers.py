@@ -84,7 +84,7 @@ class Workers:
     def __init__(self, workspace: Workspace, post: Callable[[Event], object]) -> None:
         self._workspace = workspace
         self._post = post
-        self._reported_at = 0.0
+        self._reported = ("", 0.0)
         self._model = ""
         self.assistant: Assistant | None = None
         self.turn: Turn | None = None
@@ -181,6 +181,7 @@ class Workers:
             self._post(TurnEnded(turn))
 
     def _report(self, what: str, done: int, total: int) -> None:
-        if time.monotonic() - self._reported_at > REPORT_SECONDS:
-            self._reported_at = time.monotonic()
+        before, at = self._reported
+        if what != before or time.monotonic() - at > REPORT_SECONDS:
+            self._reported = (what, time.monotonic())
             self._post(Working(f"{what} {done:,}/{total:,}" if total > 1 else what))

@@ -67,7 +67,9 @@ class Pins:
     ) -> list[Pin]:
         """The pins in force after `history`. A message that was not yet read is read now."""
         pins = self._fold(chat, history, progress).pins.values()
-        return [_seen_from(history, pin) for pin in pins]
+        seen = (_seen_from(history, pin) for pin in pins)
+        # Once unlocked, a pin belongs to its message's branch again.
+        return [pin for pin in seen if pin.locked or pin.message or not pin.quote]
 
     def events(self, chat: str, history: Sequence[Message]) -> list[Event]:
         """How the dictionary came to be, oldest first."""

@@ -1,7 +1,6 @@
 """Changes that the user makes to pins. They belong to the whole chat, on every branch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import msgspec
 from msgspec.structs import replace
@@ -14,9 +13,7 @@ MAX_KEY = 200
 MAX_VALUE = 100_000
 
 
-@dataclass(frozen=True)
-class Edit:
-    id: int
+class Edit(msgspec.Struct, frozen=True):
     after: int
     """The chat's newest message id at the time, which places the edit among the messages."""
     changes: list[Change]
@@ -28,10 +25,10 @@ class PinEdits:
         self._db = db
 
     def of(self, chat: str) -> list[Edit]:
-        sql = "SELECT id, after, changes, created_at FROM pin_edits WHERE chat = ? ORDER BY id"
+        sql = "SELECT after, changes, created_at FROM pin_edits WHERE chat = ? ORDER BY id"
         return [
-            Edit(number, after, msgspec.json.decode(changes, type=list[Change]), at)
-            for number, after, changes, at in self._db.rows(sql, chat)
+            Edit(after, msgspec.json.decode(changes, type=list[Change]), at)
+            for after, changes, at in self._db.rows(sql, chat)
         ]
 
     def set(self, chat: str, key: str, value: str, replacing: Pin | None = None) -> Pin:
@@ -54,17 +51,21 @@ class PinEdits:
         with self._db.write() as db:
             if not (edits := self.of(chat)):
                 raise CtxchatError("there is nothing to undo: no pin was changed by hand")
-            db.execute("DELETE FROM pin_edits WHERE id = ?", (edits[-1].id,))
+            latest = "SELECT max(id) FROM pin_edits WHERE chat = ?"
+            db.execute(f"DELETE FROM pin_edits WHERE id = ({latest})", (chat,))
         return [change.key for change in edits[-1].changes]
 
-    def _record(self, chat: str, changes: Sequence[Change]) -> None:
+    def add(self, chat: str, edit: Edit) -> None:
         with self._db.write() as db:
             db.execute(
-                "INSERT INTO pin_edits (chat, after, changes, created_at)"
-                " SELECT :chat, coalesce(max(id), 0), :changes, :at"
-                " FROM messages WHERE chat = :chat",
-                {"chat": chat, "changes": msgspec.json.encode(changes).decode(), "at": now()},
+                "INSERT INTO pin_edits (chat, after, changes, created_at) VALUES (?, ?, ?, ?)",
+                (chat, edit.after, msgspec.json.encode(edit.changes).decode(), edit.at),
             )
+
+    def _record(self, chat: str, changes: Sequence[Change]) -> None:
+        with self._db.write():
+            (newest,) = self._db.row("SELECT max(id) FROM messages WHERE chat = ?", chat)
+            self.add(chat, Edit(newest or 0, list(changes), now()))
 
 
 def typed_pin(key: str, value: str) -> Pin:

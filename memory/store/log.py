@@ -45,7 +45,7 @@ class Log:
             if prompt:
                 packed = zlib.compress(msgspec.json.encode(prompt))
                 db.execute("INSERT INTO prompts VALUES (?, ?)", (message.id, packed))
-            self._move_head(chat, message.id)
+            self.move_head(chat, message.id)
         return message
 
     def rewrite(self, chat: str, message: Message, content: str) -> Message:
@@ -104,14 +104,14 @@ class Log:
                 " SELECT max(id) FROM below",
                 message,
             )
-            self._move_head(chat, newest)
+            self.move_head(chat, newest)
 
     def prompt_of(self, reply: Message) -> Prompt | None:
         """What the model was sent for this reply. An imported reply has none."""
         row = self._db.row("SELECT prompt FROM prompts WHERE message = ?", reply.id)
         return msgspec.json.decode(zlib.decompress(row[0]), type=Prompt) if row else None
 
-    def _move_head(self, chat: str, message: int) -> None:
+    def move_head(self, chat: str, message: int) -> None:
         with self._db.write() as db:
             sql = "UPDATE chats SET head = ?, updated_at = ? WHERE id = ?"
             db.execute(sql, (message, now(), chat))

@@ -58,6 +58,7 @@ def create_tables(db: sqlite_utils.Database) -> None:
             first INTEGER NOT NULL,
             last INTEGER NOT NULL,
             last_message INTEGER NOT NULL,
+            tokens INTEGER NOT NULL,
             text TEXT NOT NULL
         );
         CREATE INDEX summary_edits_by_chat ON summary_edits (chat);

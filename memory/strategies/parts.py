@@ -6,6 +6,7 @@ from enum import IntEnum
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.pin import HARD_KINDS, Pin
 from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, join_runs, label
+from ctxchat.memory.summaries.nodes import BY_HAND
 from ctxchat.memory.summaries.plan import Span
 from ctxchat.memory.text import terms
 from ctxchat.memory.view import View
@@ -56,23 +57,18 @@ def verbatim(messages: Sequence[Message], why: str, fit: Fit) -> list[Block]:
 
 
 def summary_nodes(view: View, spans: Sequence[Span]) -> list[Block]:
-    """A block for each span, and for each edit that these settings would not otherwise use."""
-
-    def block(runs: Runs, text: str, why: str, edited: bool) -> Block:
-        text = f"Summary of earlier messages ({label(runs)}):\n{text}"
-        fit: Fit = "required" if edited else "whole"
-        return Block("summary", text, why, messages=runs, fit=fit, rank=Rank.SUMMARY)
-
-    blocks = []
-    for summary in map(view.summaries.of, spans):
-        why = "; ".join(filter(None, (summary.method, summary.note)))
-        runs = ((summary.span.first, summary.span.last),)
-        text = summary.text or "(nothing of note)"
-        blocks.append(block(runs, text, why, summary.has_edits))
-    for edit in view.summaries.edits:
-        if not any(map(edit.belongs_to, spans)):
-            blocks.append(block(((edit.first, edit.last),), edit.text, "by hand", edited=True))
-    return blocks
+    return [
+        Block(
+            "summary",
+            f"Summary of earlier messages ({label(summary.messages)}):\n"
+            + (summary.text or "(nothing of note)"),
+            "; ".join(filter(None, (summary.method, summary.note))),
+            messages=summary.messages,
+            fit="required" if summary.method == BY_HAND else "whole",
+            rank=Rank.SUMMARY,
+        )
+        for summary in view.summaries.with_edits(spans)
+    ]
 
 
 def dictionary(view: View) -> tuple[list[Block], list[Pin]]:

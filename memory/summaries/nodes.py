@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from ctxchat.memory.errors import CancelledError, CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.progress import Progress
+from ctxchat.memory.prompt import Runs
 from ctxchat.memory.protocols import Generator, Tokenizer
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.store.database import Database
@@ -18,6 +19,10 @@ from ctxchat.memory.summaries.plan import Span, digest
 
 VERSION = 1
 """Part of every cache key. Raise it when the same source would give another summary."""
+
+BY_HAND = "by hand"
+NOT_YET = "the model has yet to write one"
+MODEL_FAILED = "the model failed"
 
 Method = Literal["extractive", "model"]
 
@@ -36,7 +41,8 @@ class Summary:
     method: str
     """`extractive`, `model` or `by hand`."""
     note: str
-    has_edits: bool
+    messages: Runs
+    """Those of the span that no edit stands for."""
 
 
 class Summaries:
@@ -57,31 +63,43 @@ class Summaries:
         self._history = history
         self._settings = settings
         self._progress = progress
-        self.edits = SummaryEdits(db).in_force(chat, history)
+        self._edits = SummaryEdits(db).in_force(chat, history)
 
-    def of(self, span: Span) -> Summary:
-        """The best summary there is without waiting for the model.
+    def with_edits(self, spans: Sequence[Span]) -> list[Summary]:
+        """The spans' summaries and the user's own, in the order of the chat.
 
-        An edit inside the span is carried word for word, and its messages are left out of the
-        automatic part.
+        An edit stands by itself whatever the settings, and is never rolled up.
         """
-        made = self._stored(span, "model") if self._settings.summaries == "model" else None
-        if not made:
-            made = self._extractive(span)
-            if self._settings.summaries == "model":
-                made = made._replace(note="the model has yet to write one")
-        edits = [edit for edit in self.edits if edit.belongs_to(span)]
-        text = "\n".join(filter(None, [*(edit.text for edit in edits), made.text]))
-        if edits and not made.text:
-            made = _Made(text, "by hand")
-        elif edits:
-            made = made._replace(note=made.note or "with your edits word for word")
-        return Summary(span, text, self._tokenizer.count(text), *made[1:], bool(edits))
+        own = [
+            Summary(span, e.text, self._tokenizer.count(e.text), BY_HAND, "", ((e.first, e.last),))
+            for e in self._edits
+            for span in [Span.over((), e.first, e.last, e.last_id, e.tokens, e.tokens)]
+        ]
+        return sorted([*own, *self.of(spans)], key=lambda summary: summary.messages)
+
+    def of(self, spans: Sequence[Span]) -> list[Summary]:
+        """The best there is for each span without waiting for the model, unless edits cover it."""
+        wants_model, found = self._settings.summaries == "model", []
+        for span in spans:
+            if messages := self._uncovered(span):
+                made = self._stored(span, "model") if wants_model else None
+                made = made or self._extractive(span)._replace(note=NOT_YET if wants_model else "")
+                tokens = self._tokenizer.count(made.text)
+                found.append(Summary(span, made.text, tokens, made.method, made.note, messages))
+        return found
+
+    def draft_for(self, summary: Summary) -> str:
+        """The text to start an edit from. It has the earlier edits that the new one replaces."""
+        inside = [edit.text for edit in self._edits if edit.inside(summary.span)]
+        return summary.text if summary.method == BY_HAND else "\n".join([*inside, summary.text])
 
     def improve(self, spans: Sequence[Span], generator: Generator) -> None:
         """Have the model write whichever of these summaries it has not tried yet."""
         if self._settings.summaries != "model":
             return
+        with self._db.write(derived=True) as db:  # A failure may have passed since.
+            sql = "DELETE FROM summaries WHERE chat = ? AND note LIKE ?"
+            db.execute(sql, (self._chat, f"{MODEL_FAILED}%"))
         failure = ""
 
         def make(span: Span) -> _Made:
@@ -97,24 +115,27 @@ class Summaries:
             except CancelledError:
                 raise
             except Exception as error:  # Whatever broke, the chat must keep a summary.
-                note = failure = f"the model failed: {error}"
+                note = failure = f"{MODEL_FAILED}: {error}"
             return _Made(summarise(source, span.limit, self._tokenizer), "extractive", note)
 
         self._fill(spans, "model", make)
 
     def edit(self, span: Span, text: str) -> None:
         """Put the user's text in place of a summary. It is capped, being in every prompt."""
+        if not text.strip():
+            raise CtxchatError("a summary cannot be empty; write a few words, or redo it")
         most = self._settings.budget // 2
         if (tokens := self._tokenizer.count(text)) > most:
             raise CtxchatError(
                 f"this summary has {tokens:,} tokens, over half the budget; shorten it to {most:,}"
             )
-        SummaryEdits(self._db).save(self._chat, span, text)
+        edit = SummaryEdit(span.first, span.last, span.last_id, span.tokens, text.strip())
+        SummaryEdits(self._db).add(self._chat, edit)
 
     def forget(self, span: Span) -> None:
         """Drop the user's edit of this span, its summary, and those that were made from it."""
         with self._db.write() as db:
-            SummaryEdits(self._db).remove(self._chat, span)
+            SummaryEdits(self._db).remove(self._chat, span.first, span.last_id)
             sql = "DELETE FROM summaries WHERE chat = ? AND first <= ? AND last >= ?"
             db.execute(sql, (self._chat, span.first, span.last))
 
@@ -149,10 +170,10 @@ class Summaries:
         for child in span.children:
             made = self._stored(child, method) or self._extractive(child)
             source += passages(made.text)
-        edits = self._overlapping(span)
+        runs = self._uncovered(span)
         start = span.children[-1].last if span.children else span.first - 1
         for message in self._history[start : span.last]:
-            if not any(edit.first <= message.position <= edit.last for edit in edits):
+            if any(first <= message.position <= last for first, last in runs):
                 source.append(Passage(SPEAKERS[message.role], message.text))
         return [passage for passage in source if passage.text]
 
@@ -162,8 +183,11 @@ class Summaries:
         return _Made(*row) if row else None
 
     def _key(self, span: Span, method: Method) -> str:
-        holes = [(edit.first, edit.last) for edit in self._overlapping(span)]
-        return digest(VERSION, span.shape, method, self._tokenizer.id, holes)
+        return digest(VERSION, span.shape, method, self._tokenizer.id, self._uncovered(span))
 
-    def _overlapping(self, span: Span) -> list[SummaryEdit]:
-        return [edit for edit in self.edits if edit.first <= span.last and span.first <= edit.last]
+    def _uncovered(self, span: Span) -> Runs:
+        runs, first = [], span.first
+        for edit in self._edits:
+            runs.append((first, min(edit.first - 1, span.last)))
+            first = max(first, edit.last + 1)
+        return tuple(run for run in (*runs, (first, span.last)) if run[0] <= run[1])

@@ -63,6 +63,7 @@ class Plan:
     spans: tuple[Span, ...] = ()
     compacted_at: Message | None = None
     """The message that set off the latest compaction."""
+    keeps_recent: bool = True
 
     @property
     def covered(self) -> int:
@@ -113,7 +114,8 @@ class Planner:
             if _past_threshold(message.position - plan.covered, load, settings):
                 plan, load = extended(message), 0
         self._kept["chain"] = (settings, plan)
-        return extended(history[-1]) if plan.covered < len(history) else plan
+        plan = extended(history[-1]) if plan.covered < len(history) else plan
+        return Plan(plan.spans, keeps_recent=False)
 
     def _resume(self, name: str, history: Sequence[Message], settings: Settings) -> Plan:
         """The last plan, if this view continues it, so that a turn walks only new messages."""

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.app.exchange.export import as_json, as_markdown, as_openai
+from ctxchat.app.exchange.archive import as_archive
+from ctxchat.app.exchange.export import as_markdown, as_openai
 from ctxchat.app.exchange.importer import import_files
-from support import add, blocks, prompt_for
+from support import add, blocks, chatter, pins_of, prompt_for
 
 MESSAGES = [
     {"role": "user", "content": "Où? 预算\u2028五千"},
@@ -92,13 +93,22 @@ def test_system_text_parts_and_tools_reach_the_prompt(assistant, load):
     ]
 
 
-def test_the_full_export_has_other_branches_and_hand_edits(workspace, chat):
-    workspace.log.rewrite(chat, add(workspace, chat, "Hello.", "First."), "```\nSecond.")
-    workspace.pins.edits.set(chat, "tone", "formal")
-    data = as_json(workspace.db, workspace.chats.get(chat))
-    assert [m["content"] for m in data["other_branches"]] == ["First."]
-    assert data["pin_edits"][0]["changes"][0]["pin"]["value"] == "formal"
-    assert as_markdown(workspace.db, workspace.chats.get(chat)).endswith("```\nSecond.\n```")
+def test_our_own_export_brings_back_branches_settings_and_hand_edits(
+    assistant, workspace, chat, load
+):
+    workspace.change_settings(chat, {"budget": 900})
+    workspace.log.rewrite(chat, add(workspace, chat, "Our budget is $5.", "First."), "Second.")
+    workspace.pins.edits.lock(chat, pins_of(workspace, chat)["budget"], True)
+    add(workspace, chat, "Our budget is $6.", "OK.", *chatter(14))
+    assistant.view(chat).summaries.edit(assistant.digest(chat).plan.spans[0], "Lamps.")
+    (copy,) = load(json.dumps(as_archive(workspace.db, workspace.chats.get(chat)))).imported
+    assert prompt_for(assistant, copy.id) == prompt_for(assistant, chat)
+    assert "First." in [message.content for message in workspace.log.everything(copy.id)]
+
+
+def test_markdown_closes_a_fence_that_was_cut_off(workspace, chat):
+    add(workspace, chat, "Hello.", "```\nx = 1")
+    assert as_markdown(workspace.db, workspace.chats.get(chat)).endswith("```\nx = 1\n```")
 
 
 message = st.fixed_dictionaries(
@@ -109,5 +119,5 @@ message = st.fixed_dictionaries(
 @given(st.lists(message, min_size=1, max_size=6))
 def test_what_is_imported_is_exported_unchanged(workspace, load, messages):
     (chat,) = load(json.dumps({"messages": messages})).imported
-    (again,) = load(json.dumps(as_json(workspace.db, chat))).imported
+    (again,) = load(json.dumps(as_archive(workspace.db, chat))).imported
     assert as_openai(workspace.db, again) == {"messages": messages}

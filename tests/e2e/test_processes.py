@@ -98,8 +98,9 @@ def test_no_connection_is_opened_once_the_models_are_on_disk(
 async def test_after_a_kill_the_chat_reopens_with_its_draft_and_partial_reply(workspace, chat):
     workspace.change_settings(chat, {"max_reply": 2000, "temperature": 0, "repeat_penalty": 1})
     with in_a_terminal() as (process, type_keys):
-        type_keys("Count from 1 to 1000, separated by commas: 1, 2, 3,\rhalf a thought")
-        wait_until(lambda: workspace.chats.draft(chat) == "half a thought")
+        type_keys("Count from 1 to 1000, separated by commas: 1, 2, 3,\r")
+        type_keys("\x1b[200~half a\r\x1b[1mthought\x1b[201~")
+        wait_until(lambda: workspace.chats.draft(chat) == "half a\n␛[1mthought")
         wait_until(lambda: len(workspace.history(chat)) == 2)
         (model,) = process.children()
         process.kill()
@@ -108,7 +109,7 @@ async def test_after_a_kill_the_chat_reopens_with_its_draft_and_partial_reply(wo
     partial = workspace.history(chat)[1]
     assert partial.content
     async with opened(Workspace()) as pilot:
-        assert pilot.app.main.editor.text == "half a thought"
+        assert pilot.app.main.editor.text == "half a\n␛[1mthought"
         assert "interrupted" in screen_text(pilot.app)
         assert partial.content.split()[0] in screen_text(pilot.app)
 

@@ -52,6 +52,14 @@ def test_a_pin_set_by_hand_belongs_to_every_branch(workspace, chat):
     assert values(workspace, chat) == {"tone": "formal"}
 
 
+def test_an_unlocked_pin_goes_with_its_branch(workspace, chat):
+    first = add(workspace, chat, "Never use Python.")
+    for locked in (True, False):
+        workspace.pins.edits.lock(chat, *pins_of(workspace, chat).values(), locked)
+    workspace.log.rewrite(chat, first, "Hello there.")
+    assert values(workspace, chat) == {}
+
+
 def test_undo_takes_back_one_whole_edit_at_a_time(workspace, chat):
     add(workspace, chat, "Our budget is $3,000.")
     edits = workspace.pins.edits

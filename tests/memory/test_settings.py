@@ -23,6 +23,14 @@ def test_case_4_impossible_settings_are_explained_when_set(workspace, chat, chan
     assert workspace.chats.get(chat).settings == {}
 
 
+@pytest.mark.parametrize("changes", [{"max_reply": 9000}, {"system": "word " * 3000}], ids=range(2))
+def test_case_4_settings_that_the_model_cannot_meet_are_refused(
+    assistant, workspace, chat, changes
+):
+    with pytest.raises(SettingsError, match="leaves no room"):
+        workspace.change_settings(chat, changes, check=assistant.check)
+
+
 def test_the_token_threshold_follows_the_budget_unless_set(workspace, chat):
     workspace.change_settings(chat, {"budget": "4096"})
     assert workspace.settings(chat).token_threshold == 2048

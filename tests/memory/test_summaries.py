@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctxchat.app.chat.snapshot import take_snapshot
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory.errors import CancelledError, CtxchatError
 from ctxchat.memory.progress import Progress
@@ -93,7 +94,7 @@ def test_case_3_long_summaries_get_bounded_attempts(assistant, engine, trip):
     assistant.digest(trip)
     assistant.digest(trip)
     assert len(engine.requests) == written.ATTEMPTS
-    summary = assistant.view(trip).summaries.of(*spans(assistant, trip))
+    (summary,) = assistant.view(trip).summaries.of(spans(assistant, trip))
     assert "too long" in summary.note
     assert 0 < summary.tokens <= summary.span.tokens / 2
 
@@ -198,6 +199,26 @@ def test_an_edit_survives_roll_ups_and_other_settings(assistant, workspace, chat
         summaries = "".join(b["text"] for b in blocks(prompt_for(assistant, chat), "summary"))
         assert summaries.count("We chose the blue lamp.") == 1
         assert "xhibit 0 " not in summaries
+
+
+def test_an_edit_is_listed_and_can_be_dropped_under_any_settings(assistant, workspace, chat):
+    workspace.change_settings(chat, {"strategy": "summary"})
+    add(workspace, chat, *chatter(40))
+    assistant.view(chat).summaries.edit(*spans(assistant, chat), "Lamps.")
+    workspace.change_settings(chat, {"strategy": "pinned"})
+    (listed,) = take_snapshot(assistant.view(chat)).summaries
+    assert [b["text"] for b in blocks(prompt_for(assistant, chat), "summary")] == [
+        "Summary of earlier messages (#1–80):\nLamps."
+    ]
+    assistant.view(chat).summaries.forget(listed.span)
+    assert "Lamps." not in prompt_for(assistant, chat).text
+
+
+def test_a_failure_of_the_model_is_not_remembered_for_good(assistant, engine, trip):
+    engine.scripts = [[ModelError("it died")], FAITHFUL]
+    assistant.digest(trip)
+    assistant.digest(trip)
+    assert FAITHFUL in prompt_for(assistant, trip).text
 
 
 def test_redo_drops_an_edit(assistant, workspace, chat):

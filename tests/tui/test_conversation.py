@@ -1,8 +1,8 @@
 import pytest
-from textual import events
 
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.tui.message_view import MessageView
+from ctxchat.app.tui.paste import WholePasteParser
 from ctxchat.app.tui.text import tell
 from support import HOLD, add, chatter, opened, screen_text, send, settled, until
 
@@ -23,13 +23,16 @@ async def test_enter_sends_and_ctrl_j_adds_a_line(workspace, chat):
 
 
 async def test_case_25_a_paste_is_one_draft(workspace, chat):
-    lines = [f"{n}\tcolumn" for n in range(40)]
+    lines = [f"{n}\t\x1b[31mcolumn" for n in range(40)]
     async with opened(workspace) as pilot:
-        pilot.app.post_message(events.Paste("\r\n".join(lines)))
+        parser, sent = WholePasteParser(), "\x1b[200~" + "\r\n".join(lines) + "\x1b[201~"
+        for chunk in (sent[:100], sent[100:-3], sent[-3:]):
+            for event in parser.feed(chunk):
+                pilot.app.post_message(event)
         await settled(pilot)
-        assert pilot.app.main.editor.text == "\n".join(lines)
+        assert pilot.app.main.editor.text == "\n".join(lines).replace("\x1b", "␛")
     assert contents(workspace, chat) == []
-    assert workspace.chats.draft(chat) == "\n".join(lines)
+    assert workspace.chats.draft(chat) == "\n".join(lines).replace("\x1b", "␛")
 
 
 async def test_case_26_awkward_text_is_shown_as_text_everywhere(assistant, workspace, chat):
@@ -157,3 +160,27 @@ async def test_a_long_chat_mounts_a_window_and_marks_where_verbatim_begins(works
         await until(lambda: main.conversation.has_focus)
         assert main.conversation.selected.position == 1
         assert len(main.query(MessageView)) <= 20
+
+
+async def test_case_23_a_message_sent_just_before_a_switch_leaves_no_draft(workspace, chat):
+    async with opened(workspace) as pilot:
+        workspace.chats.rename(chat, "First")
+        main = pilot.app.main
+        main.editor.fill("Hello")
+        main._submit(main.editor.Submitted("Hello"))
+        await main.open(None)
+        await settled(pilot)
+    assert (contents(workspace, chat), workspace.chats.draft(chat)) == (["Hello", "Noted."], "")
+
+
+async def test_the_end_of_a_reply_leaves_the_reader_where_they_are(workspace, chat, engine):
+    add(workspace, chat, *chatter(30))
+    engine.scripts = [["One", HOLD]]
+    async with opened(workspace) as pilot:
+        await pilot.press("a", "enter")
+        await until(lambda: "One" in screen_text(pilot.app))
+        await pilot.press("up", "home")
+        engine.released.set()
+        await settled(pilot)
+        assert pilot.app.main.conversation.selected.position == 1
+        assert "exhibit 0 " in screen_text(pilot.app)

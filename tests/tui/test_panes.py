@@ -122,3 +122,13 @@ async def test_help_and_a_theme_from_the_palette(workspace):
         )
         await pilot.press("enter")
         await until(lambda: Workspace().config.theme == "high-contrast")
+
+
+async def test_two_presses_of_enter_together_save_once(workspace, chat):
+    async with opened(workspace) as pilot:
+        await pilot.press("f2", "a", "k", "enter", "v")
+        for _ in range(2):
+            pilot.app.focused.action_submit()
+        await settled(pilot)
+        assert pilot.app.screen is pilot.app.main
+    assert len(workspace.pins.edits.of(chat)) == 1

@@ -1,0 +1,87 @@
+"""Our own format, which holds a whole chat: every branch, its settings and the hand edits."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxchat.app.exchange.openai import UnreadableError
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.dictionary import Pins
+from ctxchat.memory.pins.edits import Edit, PinEdits
+from ctxchat.memory.pins.pin import Change, Pin
+from ctxchat.memory.settings import combine
+from ctxchat.memory.store.chats import Chat, Chats
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
+from ctxchat.memory.strategies import strategy_named
+from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
+
+
+class Archive(msgspec.Struct, frozen=True):
+    format: Literal["ctxchat-1"]
+    title: str
+    settings: dict[str, Any]
+    messages: list[Message]
+    """The active branch, so that other programs can read this as OpenAI messages."""
+    other_branches: list[Message]
+    pins: list[Pin]
+    """For readers. An import derives them again."""
+    pin_edits: list[Edit]
+    summary_edits: list[SummaryEdit]
+
+
+def as_archive(db: Database, chat: Chat) -> Any:
+    branch, pins = Log(db).path(chat.head), Pins(db)
+    active = {message.id for message in branch}
+    archive = Archive(
+        "ctxchat-1",
+        chat.title,
+        chat.settings,
+        list(branch),
+        [message for message in Log(db).everything(chat.id) if message.id not in active],
+        pins.current(chat.id, branch),
+        pins.edits.of(chat.id),
+        SummaryEdits(db).of(chat.id),
+    )
+    return msgspec.to_builtins(archive)
+
+
+def is_archive(record: Any) -> bool:
+    return isinstance(record, dict) and str(record.get("format")).startswith("ctxchat-")
+
+
+def restore(db: Database, record: Any) -> Chat:
+    """Store the archive as a new chat, all of it or none."""
+    archive = msgspec.convert(record, Archive)
+    strategy_named(combine(archive.settings).strategy)
+    chats, log = Chats(db), Log(db)
+    stored: dict[int | None, Message] = {}
+
+    def new_id(old: int) -> int:
+        if old not in stored:
+            raise UnreadableError(f"it refers to a message with the id {old}, which it lacks")
+        return stored[old].id
+
+    def moved(change: Change) -> Change:
+        if not (change.pin and change.pin.message_id):
+            return change
+        return replace(change, pin=replace(change.pin, message_id=new_id(change.pin.message_id)))
+
+    with db.write():
+        chat = chats.create(archive.title, archive.settings).id
+        for m in sorted([*archive.messages, *archive.other_branches], key=lambda m: m.id):
+            parent = stored[m.parent] if m.parent and new_id(m.parent) else None
+            stored[m.id] = log.append(
+                chat, parent, m.role, m.content, status=m.status, created_at=m.created_at
+            )
+        if archive.messages:
+            log.move_head(chat, new_id(archive.messages[-1].id))
+        for edit in archive.pin_edits:
+            changes = [moved(change) for change in edit.changes]
+            PinEdits(db).add(
+                chat, replace(edit, after=edit.after and new_id(edit.after), changes=changes)
+            )
+        for summary in archive.summary_edits:
+            SummaryEdits(db).add(chat, replace(summary, last_id=new_id(summary.last_id)))
+    return chats.get(chat)
