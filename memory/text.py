@@ -31,8 +31,8 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 _IS_CJK = re.compile(f"[{CJK}]")
 
 
-def without_code(text: str) -> str:
-    return _FENCE.sub("\n", text)
+def without_code(text: str, instead: str = "") -> str:
+    return _FENCE.sub(f"\n{instead}\n", text)
 
 
 def sentences(text: str) -> list[str]:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Pins
-from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.pins.dictionary import Dictionary, Pins
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.protocols import Tokenizer
 from ctxchat.memory.settings import Settings
@@ -53,8 +52,8 @@ class View:
     progress: Progress
 
     @cached_property
-    def pins(self) -> list[Pin]:
-        return self.memory.pins.current(self.chat, self.history, self.progress)
+    def dictionary(self) -> Dictionary:
+        return self.memory.pins.of(self.chat, self.history, self.progress)
 
     @cached_property
     def summaries(self) -> Summaries:

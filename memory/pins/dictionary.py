@@ -1,108 +1,124 @@
-"""The dictionary: a fold of changes, from the messages on a branch and from the user's hand."""
+"""A chat's dictionary: the fold of the messages on a branch and of the user's edits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from ctxchat.memory.messages import Message, on_path
 from ctxchat.memory.pins.edits import Edit, PinEdits
-from ctxchat.memory.pins.extract import VERSION, extract
-from ctxchat.memory.pins.pin import Change, Pin, fold_key
+from ctxchat.memory.pins.fold import Event, Fold
+from ctxchat.memory.pins.pin import Kind, Pin, find, fold_key
+from ctxchat.memory.pins.reading.reader import read_message, version
+from ctxchat.memory.pins.reading.statement import Statement
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.store.database import Database
 
+_KIND_RANKS = {kind: rank for rank, kind in enumerate(get_args(Kind))}
+
 
 @dataclass(frozen=True)
-class Event:
-    """A change that took effect."""
+class Dictionary:
+    pins: Sequence[Pin] = ()
+    """As the prompt lists them: those put in order by hand, then the oldest key first."""
+    by_priority: Sequence[Pin] = ()
+    """Those put in order by hand, then locked pins, hard constraints, and the newest."""
+    conflicts: dict[str, Pin] = field(default_factory=dict)
+    """By a locked pin's key, what a later message said instead."""
+    events: Sequence[Event] = ()
+    placed: int = 0
+    """How many pins were put in order by hand."""
+    latest: int = 0
+    """The position of the user's latest message."""
 
-    key: str
-    pin: Pin | None
-    by_hand: bool
-    at: str
+    def is_fresh(self, pin: Pin) -> bool:
+        return pin.changed_at == self.latest and pin.message is not None and not pin.locked
 
+    def history_of(self, key: str) -> list[Event]:
+        """A pin's changes, newest first, followed back through any change of key."""
+        found = []
+        for event in reversed(self.events):
+            if fold_key((event.pin or event).key) == fold_key(key):
+                found.append(event)
+                key = event.key
+        return found
 
-@dataclass
-class _Fold:
-    """The dictionary just after one message."""
+    def successor(self, event: Event) -> Pin | None:
+        """The current pin that this version grew into, or that now has its key."""
+        grown = (pin for pin in self.pins if event in self.history_of(pin.key))
+        return next(grown, None) or find(self.pins, (event.pin or event).key)
 
-    edits: list[Edit]
-    last: Message | None = None
-    pins: dict[str, Pin] = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
-
-    def copy(self) -> "_Fold":
-        return _Fold(self.edits, self.last, dict(self.pins), list(self.events))
-
-    def apply(self, changes: Sequence[Change], at: str, *, by_hand: bool) -> None:
-        for change in changes:
-            key = fold_key(change.key)
-            old = self.pins.get(key)
-            if old and old.locked and not by_hand:
-                continue
-            if change.pin:
-                self.pins[key] = change.pin
-            else:
-                self.pins.pop(key, None)
-            self.events.append(Event(change.key, change.pin, by_hand, at))
-
-    def apply_edits(self, before: float) -> None:
-        """Apply the hand edits made between the last message and the one with this id."""
-        since = self.last.id if self.last else 0
-        for edit in self.edits:
-            if since <= edit.after < before:
-                self.apply(edit.changes, edit.at, by_hand=True)
+    def removed(self) -> list[Event]:
+        """The last version of each pin that is gone, newest first."""
+        gone = {fold_key(e.key): e.key for e in reversed(self.events) if not e.pin}
+        versions = (self.history_of(key) for key in gone.values() if not find(self.pins, key))
+        return [event for events in versions for event in [e for e in events if e.pin][:1]]
 
 
 class Pins:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.edits = PinEdits(db)
-        self._kept = _Fold([])  # So that the next turn folds only what is new.
+        self._kept = Fold()  # So that the next turn folds only what is new.
 
-    def current(
+    def of(
         self, chat: str, history: Sequence[Message], progress: Progress = UNWATCHED
-    ) -> list[Pin]:
-        """The pins in force after `history`. A message that was not yet read is read now."""
-        pins = self._fold(chat, history, progress).pins.values()
-        seen = (_seen_from(history, pin) for pin in pins)
+    ) -> Dictionary:
+        """The dictionary after `history`. A message that was not yet read is read now."""
+        fold = self._fold(self.edits.of(chat), history, progress)
+        seen = (_seen_from(history, pin) for pin in fold.pins.values())
         # Once unlocked, a pin belongs to its message's branch again.
-        return [pin for pin in seen if pin.locked or pin.message or not pin.quote]
+        pins = [pin for pin in seen if pin.locked or pin.message or not pin.quote]
+        ranked = sorted(pins, key=lambda p: (not p.locked, _rank(p), -p.confidence, -p.changed_at))
+        if places := {fold_key(key): place for place, key in enumerate(fold.order)}:
+            for listing in (pins, ranked):
+                listing.sort(key=lambda pin: places.get(fold_key(pin.key), len(places)))
+        conflicts = {fold.pins[key].key: pin for key, pin in fold.conflicts.items()}
+        placed = sum(fold_key(pin.key) in places for pin in pins) if places else 0
+        latest = next((m.position for m in reversed(history) if m.role == "user"), 0)
+        return Dictionary(pins, ranked, conflicts, fold.events, placed, latest)
 
-    def events(self, chat: str, history: Sequence[Message]) -> list[Event]:
-        """How the dictionary came to be, oldest first."""
-        return self._fold(chat, history, UNWATCHED).events
-
-    def _fold(self, chat: str, history: Sequence[Message], progress: Progress) -> _Fold:
-        edits, kept = self.edits.of(chat), self._kept
-        start = kept.last.position if kept.last else 0
-        if kept.last and kept.edits == edits and on_path(history, start, kept.last.id):
-            fold = kept.copy()
-        else:
-            fold, start = _Fold(edits), 0
-        for message in history[start:]:
+    def _fold(self, edits: list[Edit], history: Sequence[Message], progress: Progress) -> Fold:
+        fold = self._kept.copy() if _leads_to(self._kept, edits, history) else Fold()
+        pending = edits[len(fold.edits) :]
+        for message in history[fold.last.position if fold.last else 0 :]:
             progress.report("Reading messages", message.position, len(history))
-            fold.apply_edits(before=message.id)
-            fold.apply(self._read(message), message.created_at, by_hand=False)
-            fold.last = message
+            while pending and pending[0].after < message.id:
+                fold.edit(pending.pop(0))
+            fold.hear(message, self._read(message, history))
         self._kept = fold.copy()
-        fold.apply_edits(before=float("inf"))
+        for edit in pending:
+            fold.edit(edit)
         return fold
 
-    def _read(self, message: Message) -> list[Change]:
+    def _read(self, message: Message, history: Sequence[Message]) -> list[Statement]:
         if message.role != "user":
             return []
-        key = (message.id, VERSION)
-        sql = "SELECT changes FROM extractions WHERE message = ? AND extractor = ?"
+        key = (message.id, version())
+        sql = "SELECT statements FROM readings WHERE message = ? AND reader = ?"
         if row := self._db.row(sql, *key):
-            return msgspec.json.decode(row[0], type=list[Change])
-        changes = extract(message)
+            return msgspec.json.decode(row[0], type=list[Statement])
+        statements = read_message(
+            message, history[message.position - 2] if message.parent else None
+        )
         with self._db.write(derived=True) as db:
-            packed = msgspec.json.encode(changes).decode()
-            db.execute("INSERT OR IGNORE INTO extractions VALUES (?, ?, ?)", (*key, packed))
-        return changes
+            packed = msgspec.json.encode(statements).decode()
+            db.execute("INSERT OR IGNORE INTO readings VALUES (?, ?, ?)", (*key, packed))
+        return statements
+
+
+def _rank(pin: Pin) -> int:
+    """What was stated outright goes ahead of the details of a request, unless one is a ban."""
+    is_passing = pin.form == "detail" and pin.kind == "preference"
+    return len(_KIND_RANKS) if is_passing else _KIND_RANKS[pin.kind]
+
+
+def _leads_to(fold: Fold, edits: list[Edit], history: Sequence[Message]) -> bool:
+    if not fold.last or not on_path(history, fold.last.position, fold.last.id):
+        return False
+    return fold.edits == tuple(edit for edit in edits if edit.after < fold.last.id)
 
 
 def _seen_from(history: Sequence[Message], pin: Pin) -> Pin:

@@ -6,7 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.pins.pin import Change, Pin, fold_key
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.pin import Change, Pin, find
 from ctxchat.memory.store.database import Database, now
 
 MAX_KEY = 200
@@ -14,10 +15,14 @@ MAX_VALUE = 100_000
 
 
 class Edit(msgspec.Struct, frozen=True):
+    """One action of the user's, which one undo takes back."""
+
     after: int
     """The chat's newest message id at the time, which places the edit among the messages."""
-    changes: list[Change]
     at: str
+    changes: list[Change]
+    order: list[str] | None = None
+    """The keys that come first from now on, if the edit changes that."""
 
 
 class PinEdits:
@@ -25,54 +30,81 @@ class PinEdits:
         self._db = db
 
     def of(self, chat: str) -> list[Edit]:
-        sql = "SELECT after, changes, created_at FROM pin_edits WHERE chat = ? ORDER BY id"
-        return [
-            Edit(after, msgspec.json.decode(changes, type=list[Change]), at)
-            for after, changes, at in self._db.rows(sql, chat)
-        ]
+        rows = self._db.rows("SELECT edit FROM pin_edits WHERE chat = ? ORDER BY id", chat)
+        return [msgspec.json.decode(edit, type=Edit) for (edit,) in rows]
 
-    def set(self, chat: str, key: str, value: str, replacing: Pin | None = None) -> Pin:
-        pin = typed_pin(key, value)
-        changes = [Change(pin.key, pin)]
-        if replacing and fold_key(replacing.key) != fold_key(pin.key):
-            changes.insert(0, Change(replacing.key, None))
-        self._record(chat, changes)
+    def set(
+        self,
+        chat: str,
+        key: str,
+        value: str,
+        replacing: Pin | None = None,
+        source: Message | None = None,
+    ) -> Pin:
+        """`source` is the message that the value was selected from."""
+        pin = typed_pin(key, value, replacing)
+        if source and pin.value in source.content:
+            pin = replace(pin, quote=pin.value, message=source.position, message_id=source.id)
+        self.record(chat, [Change((replacing or pin).key, pin)])
         return pin
 
-    def lock(self, chat: str, pin: Pin, locked: bool) -> None:
+    def lock(self, chat: str, pin: Pin, locked: bool = True) -> None:
         """A locked pin stays as it is. An unlocked one follows later messages again."""
-        self._record(chat, [Change(pin.key, replace(pin, locked=locked))])
+        self.record(chat, [Change(pin.key, replace(pin, locked=locked))])
+
+    def restore(self, chat: str, version: Pin, current: Pin | None) -> None:
+        """Put a version from the history, or from a conflict, in place of the current one."""
+        pin = replace(version, locked=True) if version.value else None
+        self.record(chat, [Change((current or version).key, pin)])
 
     def remove(self, chat: str, pin: Pin) -> None:
-        self._record(chat, [Change(pin.key, None)])
+        self.record(chat, [Change(pin.key, None)])
 
-    def undo(self, chat: str) -> list[str]:
-        """Take back the latest edit, and return the keys that it touched."""
+    def copy(self, chat: str, pins: Sequence[Pin], there: Sequence[Pin]) -> list[Pin]:
+        """Copy pins into a chat that has `there`, and return those copied. Its locked pins win.
+
+        The quotes stay behind, so that deleting a chat leaves none of its messages elsewhere.
+        """
+        locked = [pin for pin in there if pin.locked]
+        copies = [
+            replace(pin, quote=None, message=None, message_id=None, was=None)
+            for pin in pins
+            if not find(locked, pin.key)
+        ]
+        self.record(chat, [Change(pin.key, pin) for pin in copies])
+        return copies
+
+    def undo(self, chat: str) -> str:
+        """Take back the latest edit, and say what it had changed."""
         with self._db.write() as db:
             if not (edits := self.of(chat)):
                 raise CtxchatError("there is nothing to undo: no pin was changed by hand")
             latest = "SELECT max(id) FROM pin_edits WHERE chat = ?"
             db.execute(f"DELETE FROM pin_edits WHERE id = ({latest})", (chat,))
-        return [change.key for change in edits[-1].changes]
+        return ", ".join(change.key for change in edits[-1].changes) or "the order"
+
+    def record(self, chat: str, changes: Sequence[Change], order: list[str] | None = None) -> None:
+        if changes or order is not None:
+            with self._db.write():
+                (newest,) = self._db.row("SELECT max(id) FROM messages WHERE chat = ?", chat)
+                self.add(chat, Edit(newest or 0, now(), list(changes), order))
 
     def add(self, chat: str, edit: Edit) -> None:
         with self._db.write() as db:
-            db.execute(
-                "INSERT INTO pin_edits (chat, after, changes, created_at) VALUES (?, ?, ?, ?)",
-                (chat, edit.after, msgspec.json.encode(edit.changes).decode(), edit.at),
-            )
-
-    def _record(self, chat: str, changes: Sequence[Change]) -> None:
-        with self._db.write():
-            (newest,) = self._db.row("SELECT max(id) FROM messages WHERE chat = ?", chat)
-            self.add(chat, Edit(newest or 0, list(changes), now()))
+            packed = msgspec.json.encode(edit).decode()
+            db.execute("INSERT INTO pin_edits (chat, edit) VALUES (?, ?)", (chat, packed))
 
 
-def typed_pin(key: str, value: str) -> Pin:
+def typed_pin(key: str, value: str, replacing: Pin | None = None) -> Pin:
     key, value = " ".join(key.split()), value.strip()
     for name, text, limit in (("key", key, MAX_KEY), ("value", value, MAX_VALUE)):
         if not text:
             raise CtxchatError(f"a pin needs a {name}; type one")
         if len(text) > limit:
             raise CtxchatError(f"a pin's {name} can have {limit:,} characters; shorten it")
-    return Pin(key, value, locked=True)
+    pin = Pin(key, value, locked=True)
+    if old := replacing:  # It is still about the same thing, so later messages are set against it.
+        return replace(
+            pin, kind=old.kind, form=old.form, subject=old.subject, slot=old.slot, topic=old.topic
+        )
+    return pin

@@ -8,14 +8,17 @@ import msgspec
 
 from ctxchat.memory.text import terms
 
-Kind = Literal["limit", "requirement", "prohibition", "preference", "fact"]
-HARD_KINDS = ("limit", "requirement", "prohibition")
+Kind = Literal["prohibition", "limit", "requirement", "preference", "fact"]
+Form = Literal["attribute", "rule", "detail"]
+"""As in "the budget is $500", "never use tabs", and "on Friday" within a request."""
 
 
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     key: str
     value: str
     kind: Kind = "fact"
+    confidence: float = 1.0
+    """How plainly it was stated. It orders pins, and is not a probability."""
     quote: str | None = None
     """The sentence that the value is a span of. A pin typed by hand has none."""
     message: int | None = None
@@ -23,10 +26,26 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     message_id: int | None = None
     locked: bool = False
     """Set or locked by hand: always in the prompt, and changed by nothing automatic."""
+    frame: tuple[str, str] = ("", "")
+    """What stood around the old value and still holds, such as "rows" after "make that 200"."""
+    was: str | None = None
+    """What it read before its latest change."""
+    changed_at: int = 0
+    """How long the branch was at that change."""
+
+    # What a later statement is compared with, to tell a correction from a second fact.
+    form: Form = "attribute"
+    subject: str = ""
+    slot: str = ""
+    topic: str = ""
+
+    @property
+    def reads(self) -> str:
+        return self.value.join(self.frame)
 
     @property
     def line(self) -> str:
-        return f"- {self.key}: {self.value}"
+        return f"- {self.key}: {self.reads}"
 
     @property
     def source(self) -> str:
@@ -34,6 +53,11 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
             return "by hand" if self.locked else "by hand, unlocked"
         where = f"#{self.message}" if self.message else "another branch"
         return f"{where}, locked" if self.locked else where
+
+    @property
+    def objection(self) -> str:
+        """This pin, as what a message said against a locked one."""
+        return f"#{self.message} " + (f"says {self.reads}" if self.value else "withdraws it")
 
     @cached_property
     def terms(self) -> set[str]:
@@ -43,7 +67,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 class Change(msgspec.Struct, frozen=True):
     key: str
     pin: Pin | None
-    """None removes the key."""
+    """None removes the key. A pin with another key renames it."""
 
 
 def fold_key(key: str) -> str:

@@ -47,9 +47,7 @@ def create_tables(db: sqlite_utils.Database) -> None:
         CREATE TABLE pin_edits (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
-            after INTEGER NOT NULL,
-            changes TEXT NOT NULL,
-            created_at TEXT NOT NULL
+            edit TEXT NOT NULL
         );
         CREATE INDEX pin_edits_by_chat ON pin_edits (chat);
         CREATE TABLE summary_edits (
@@ -70,11 +68,11 @@ def create_tables(db: sqlite_utils.Database) -> None:
             tokens INTEGER NOT NULL,
             PRIMARY KEY (message, tokenizer)
         ) WITHOUT ROWID;
-        CREATE TABLE extractions (
+        CREATE TABLE readings (
             message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
-            extractor TEXT NOT NULL,
-            changes TEXT NOT NULL,
-            PRIMARY KEY (message, extractor)
+            reader TEXT NOT NULL,
+            statements TEXT NOT NULL,
+            PRIMARY KEY (message, reader)
         ) WITHOUT ROWID;
         CREATE TABLE summaries (
             key TEXT PRIMARY KEY,

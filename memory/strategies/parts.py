@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.pin import HARD_KINDS, Pin
+from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, join_runs, label
 from ctxchat.memory.summaries.nodes import BY_HAND
 from ctxchat.memory.summaries.plan import Span
@@ -74,21 +74,20 @@ def summary_nodes(view: View, spans: Sequence[Span]) -> list[Block]:
 def dictionary(view: View) -> tuple[list[Block], list[Pin]]:
     """The pins as a block, and those that wait outside it.
 
-    Locked pins are always in. The others compete for a share of the budget: hard constraints
-    first, then the newest.
+    Locked pins are always in. The others get a share of the budget, by priority.
     """
     count = view.memory.tokenizer.count
-    inside = {pin.key for pin in view.pins if pin.locked}
-    taken = sum(count(pin.line) + 1 for pin in view.pins if pin.locked)
+    inside = {pin.key for pin in view.dictionary.pins if pin.locked}
+    taken = sum(count(pin.line) + 1 for pin in view.dictionary.pins if pin.locked)
     room = (view.settings.budget - count(view.settings.system) - taken) * PINS_SHARE
-    for pin in sorted(view.pins, key=lambda p: (p.kind not in HARD_KINDS, -(p.message_id or 0))):
+    for pin in view.dictionary.by_priority:
         if not pin.locked:
             room -= count(pin.line) + 1
             if room < 0:
                 break
             inside.add(pin.key)
-    shown = [pin for pin in view.pins if pin.key in inside]
-    waiting = [pin for pin in view.pins if pin.key not in inside]
+    shown = [pin for pin in view.dictionary.pins if pin.key in inside]
+    waiting = [pin for pin in view.dictionary.pins if pin.key not in inside]
     if not shown:
         return [], waiting
     text = "\n".join([PINS_HEADING, *(pin.line for pin in shown)])

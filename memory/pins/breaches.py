@@ -1,0 +1,107 @@
+"""Flags a reply that plainly breaks a pin. In doubt it says nothing: false alarms cost trust."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ctxchat.memory.pins.compare import gist
+from ctxchat.memory.pins.grammar import pattern, word_set
+from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.pins.reading.amounts import allowed_range, find_amounts
+from ctxchat.memory.pins.reading.phrase import Phrase
+from ctxchat.memory.pins.reading.words import stem, stems
+from ctxchat.memory.text import sentences, without_code, words
+
+LONGEST_REPLY = 20_000
+WORD_SLACK = 1.1
+"""People and programs count words differently."""
+
+
+@dataclass(frozen=True)
+class Breach:
+    pin: Pin
+    evidence: str
+
+    def __str__(self) -> str:
+        return f"this may break the pin “{self.pin.key}: {self.pin.reads}” ({self.evidence})"
+
+
+def find_breaches(reply: str, pins: Iterable[Pin]) -> list[Breach]:
+    prose = without_code(reply[:LONGEST_REPLY])
+    plain = list(_unhedged(prose))
+    found = ((pin, _over_limit(pin, prose, plain) or _forbidden(pin, plain)) for pin in pins)
+    return [Breach(pin, evidence) for pin, evidence in found if evidence]
+
+
+def _unhedged(prose: str) -> Iterator[tuple[Phrase, bool]]:
+    """The sentences with no "not", "if" or "but" in them, and whether each urges something."""
+    heading_urges = heading_hedges = False
+    for line in prose.split("\n"):
+        item = pattern("<bullet>").match(line := line.strip().replace("**", ""))
+        if line and not item:
+            heading_hedges = bool(pattern("<hedge>").search(line))
+            heading_urges = bool(pattern("<urges>|options|ideas").search(line))
+        if item and (heading_hedges or pattern("<hedge>").search(line)):
+            continue
+        for sentence in map(Phrase.of, sentences(line[item.end() if item else 0 :])):
+            if not sentence.search("<hedge>"):
+                yield sentence, bool(sentence.search("<urges>") or (item and heading_urges))
+
+
+def _over_limit(pin: Pin, prose: str, plain: list[tuple[Phrase, bool]]) -> str:
+    limit = Phrase.of(pin.reads)
+    if len(amounts := find_amounts(limit)) != 1 or amounts[0].slot in ("date", "time", "number"):
+        return ""
+    slot, (low, high) = amounts[0].slot, allowed_range(limit.text)
+    if low > high or (low > 0 and not pattern("<ceiling>").search(pin.key)):
+        return ""
+    about = gist(f"{pin.key} {pin.reads}")
+    if slot == "word" and about <= _stems_of("about_replies"):
+        count = len(prose.split())
+        return f"it has {count} words" if count > high * WORD_SLACK else ""
+    if pattern("<minds_the_limit>").search(prose):
+        return ""
+    about -= (
+        _stems_of("about_money") | {slot} | stems(limit.text[amounts[0].start : amounts[0].end])
+    )
+    for sentence, urges in plain:
+        is_relevant = about & stems(sentence.text) if about else slot == "money"
+        if not is_relevant or not (urges or sentence.search("<names_a_price>")):
+            continue
+        for amount in find_amounts(sentence):
+            text = sentence.text[amount.start : amount.end]
+            comparable = _currency(text) == _currency(limit.text) and _rate(limit.text) in (
+                "",
+                _rate(text),
+            )
+            if amount.slot == slot and comparable and high < allowed_range(text)[0] < float("inf"):
+                return f"it says {text}"
+    return ""
+
+
+def _forbidden(pin: Pin, plain: list[tuple[Phrase, bool]]) -> str:
+    line = Phrase.of(f"{pin.key}: {pin.reads}")
+    ban = Phrase.of(f": {pin.reads}").search("<forbids>") or line.search("<forbids>")
+    if not ban:
+        return ""
+    for item in re.split(r",\s*|\s+(?:and|or)\s+|[和、或]", ban["items"]):
+        banned = " ".join(map(stem, words(item)))
+        for sentence, urges in plain:
+            said = " ".join(map(stem, words(sentence.text)))
+            if urges and stems(item) and f" {banned} " in f" {said} ":
+                return f"it suggests {item.strip()}"
+    return ""
+
+
+def _currency(text: str) -> str | None:
+    match = pattern("<which_currency>").search(text)
+    return match.lastgroup if match else None
+
+
+def _stems_of(name: str) -> frozenset[str]:
+    return stems(" ".join(word_set(name)))
+
+
+def _rate(text: str) -> str:
+    match = pattern(r"(?:\b(?:per|an?|each) |/)(\w+)$").search(text)
+    return stem(match[1]) if match else ""

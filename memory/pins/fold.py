@@ -1,0 +1,83 @@
+"""The dictionary as it stands after some messages and edits, and how each one changes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from msgspec.structs import replace as with_fields
+
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.edits import Edit
+from ctxchat.memory.pins.pin import Change, Pin, fold_key
+from ctxchat.memory.pins.reading.statement import Statement
+from ctxchat.memory.pins.revise import revise, sourced
+from ctxchat.memory.pins.targets import NEARBY
+
+
+@dataclass(frozen=True)
+class Event:
+    """A change that took effect. `key` is the pin's key before it."""
+
+    key: str
+    pin: Pin | None
+    by_hand: bool
+    at: str
+
+    @property
+    def source(self) -> str:
+        return self.pin.source if self.pin else "by hand" if self.by_hand else "withdrawn"
+
+
+@dataclass
+class Fold:
+    last: Message | None = None
+    edits: tuple[Edit, ...] = ()
+    """Those that have been applied."""
+    pins: dict[str, Pin] = field(default_factory=dict)
+    conflicts: dict[str, Pin] = field(default_factory=dict)
+    """What a message would have made of a locked pin. An empty value is a withdrawal."""
+    events: tuple[Event, ...] = ()
+    order: Sequence[str] = ()
+    topic: str = ""
+    """What the latest request was for."""
+    requested_at: int = -100
+
+    def copy(self) -> "Fold":
+        return replace(self, pins=dict(self.pins), conflicts=dict(self.conflicts))
+
+    def hear(self, message: Message, statements: Sequence[Statement]) -> None:
+        self.last = message
+        for statement in statements:
+            if statement.in_passing and message.position - self.requested_at > NEARBY:
+                continue
+            if statement.form in ("topic", "detail") and not statement.in_passing:
+                if message.position - self.requested_at > 2 * NEARBY:
+                    self.topic = ""
+                self.requested_at = message.position
+            if statement.form == "topic":
+                self.topic = statement.value
+                continue
+            for change in revise(statement, self.pins, self.topic):
+                old = self.pins.get(key := fold_key(change.key))
+                if old and old.locked:
+                    self.conflicts[key] = change.pin or sourced(Pin(old.key, ""), statement)
+                else:
+                    self._apply(change, message.created_at, by_hand=False)
+
+    def edit(self, edit: Edit) -> None:
+        self.edits += (edit,)
+        self.order = self.order if edit.order is None else edit.order
+        for change in edit.changes:
+            self.conflicts.pop(fold_key(change.key), None)
+            self._apply(change, edit.at, by_hand=True)
+
+    def _apply(self, change: Change, at: str, *, by_hand: bool) -> None:
+        key, pin = fold_key(change.key), change.pin
+        old = self.pins.get(key)
+        if pin:
+            was = old and (old.reads if old.reads != pin.reads else old.was)
+            pin = with_fields(pin, was=was, changed_at=self.last.position if self.last else 0)
+        if not pin or fold_key(pin.key) != key:
+            self.pins.pop(key, None)
+        if pin:
+            self.pins[fold_key(pin.key)] = pin
+        self.events += (Event(change.key, pin, by_hand, at),)

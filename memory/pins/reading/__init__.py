@@ -1,0 +1,1 @@
+"""Reads a message for what the user stated, by the rules in `grammar`."""
