@@ -86,7 +86,7 @@ def blocks(prompt, kind):
 
 
 def pins_of(workspace, chat):
-    return {pin.key: pin for pin in workspace.pins.current(chat, workspace.history(chat))}
+    return {pin.key: pin for pin in workspace.dictionary(chat).pins}
 
 
 def run(*arguments, stdin=b"", ok=True, **environment):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from ctxchat.memory.assembler import assemble
 from ctxchat.memory.errors import DoesNotFitError
-from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.pins.breaches import Breach, find_breaches
+from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.prompt import Prompt, label
 from ctxchat.memory.strategies import select
 from ctxchat.memory.summaries.nodes import Summary
@@ -22,12 +23,14 @@ class Load:
 @dataclass(frozen=True)
 class Snapshot:
     view: View
-    pins: list[Pin]
+    dictionary: Dictionary
     prompt: Prompt | DoesNotFitError
     """What would be sent for the draft, or why nothing would."""
     summaries: list[Summary] | None
     """None if the strategy has no use for any."""
     load: Load | None
+    breaches: list[Breach]
+    """The pins that the latest reply seems to break."""
 
     @property
     def pins_in_prompt(self) -> set[str] | None:
@@ -61,4 +64,6 @@ def take_snapshot(view: View) -> Snapshot:
     if plan and plan.keeps_recent:
         verbatim = view.history[plan.covered :]
         load = Load(len(verbatim), sum(map(view.memory.counts.of, verbatim)))
-    return Snapshot(view, view.pins, prompt, summaries, load)
+    replies = [message for message in view.history[-1:] if message.role == "assistant"]
+    breaches = find_breaches(replies[0].text, view.dictionary.pins) if replies else []
+    return Snapshot(view, view.dictionary, prompt, summaries, load, breaches)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ctxchat.app.chat.config import database_path, load_config
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Pins
+from ctxchat.memory.pins.dictionary import Dictionary, Pins
+from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.settings import Settings, combine, parse
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
@@ -27,6 +28,9 @@ class Workspace:
     def history(self, chat: str) -> Sequence[Message]:
         """The active branch."""
         return self.log.path(self.chats.get(chat).head)
+
+    def dictionary(self, chat: str, progress: Progress = UNWATCHED) -> Dictionary:
+        return self.pins.of(chat, self.history(chat), progress)
 
     def settings(self, chat: str) -> Settings:
         return combine(self.config.defaults, self.chats.get(chat).settings, self.overrides)

@@ -19,6 +19,7 @@ from ctxchat.app.cli.common import (
 )
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import check_length
+from ctxchat.memory.pins.breaches import find_breaches
 from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.strategies import build_prompt
 
@@ -83,22 +84,35 @@ def _turn(call: Call, chat: str, message: str) -> None:
                     _note_cuts(event.prompt)
                 case str() if not call.as_json:
                     write(event)
-                case Finished() if not call.as_json:
-                    write("\n")
-                    if event.reply.status == "length":
-                        note("The reply reached max_reply and was cut off.")
                 case Finished():
-                    data = {
-                        "chat": chat,
-                        "reply": event.reply.content,
-                        "status": event.reply.status,
-                        "prompt": event.prompt.as_json(),
-                        "evaluated_tokens": event.evaluated_tokens,
-                        "reused_tokens": event.reused_tokens,
-                        "first_token_s": event.first_token_s,
-                        "tokens_per_s": event.tokens_per_s,
-                    }
-                    call.result(data, "")
+                    _report(call, chat, event)
+
+
+def _report(call: Call, chat: str, turn: Finished) -> None:
+    dictionary = call.workspace.dictionary(chat)
+    breaches = find_breaches(turn.reply.text, dictionary.pins)
+    if call.as_json:
+        data = {
+            "chat": chat,
+            "reply": turn.reply.content,
+            "status": turn.reply.status,
+            "prompt": turn.prompt.as_json(),
+            "evaluated_tokens": turn.evaluated_tokens,
+            "reused_tokens": turn.reused_tokens,
+            "first_token_s": turn.first_token_s,
+            "tokens_per_s": turn.tokens_per_s,
+            "breaches": [{"key": b.pin.key, "evidence": b.evidence} for b in breaches],
+        }
+        call.result(data, "")
+        return
+    write("\n")
+    if turn.reply.status == "length":
+        note("The reply reached max_reply and was cut off.")
+    for breach in breaches:
+        note(f"Careful: {breach}.")
+    for key, conflict in dictionary.conflicts.items():
+        if conflict.message == dictionary.latest:
+            note(f"Your pin {key!r} stands, but {conflict.objection}; see `ctxchat pins settle`.")
 
 
 @click.command()
@@ -131,7 +145,7 @@ def digest(call: Call, chats: tuple[str, ...]) -> None:
     for chat in [workspace.chats.get(name) for name in chats] or workspace.chats.all():
         with ProgressLine() as progress:
             plan = call.assistant.digest(chat.id, progress).plan
-        pins = workspace.pins.current(chat.id, workspace.history(chat.id))
+        pins = workspace.dictionary(chat.id).pins
         rows.append(
             {
                 "chat": chat.id,

@@ -2,9 +2,14 @@
 
 import click
 
+from ctxchat.app.chat.pin_editor import edit_pins
 from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.pin import Pin, find
+
+chat_argument = click.argument("chat")
+key_argument = click.argument("key")
 
 
 @click.group()
@@ -13,98 +18,160 @@ def pins() -> None:
 
 
 @pins.command("list")
-@click.argument("chat")
+@chat_argument
 @shared_options
 def list_pins(call: Call, chat: str) -> None:
     """List the pins in force."""
-    found = _current(call, _id(call, chat))
-    if not found and not call.as_json:
+    _, dictionary = _open(call, chat)
+    data, rows = [], []
+    for pin in dictionary.pins:
+        conflict = dictionary.conflicts.get(pin.key)
+        data.append(_as_json(pin) | {"conflict": conflict and _as_json(conflict)})
+        source = f"{pin.source}; but {conflict.objection}" if conflict else pin.source
+        rows.append({"key": pin.key, "value": pin.reads, "kind": pin.kind, "source": source})
+    if not rows and not call.as_json:
         note("No pins yet. Add one with `ctxchat pins set`.")
-    rows = [{"key": pin.key, "value": pin.value, "source": pin.source} for pin in found]
-    call.result([_as_json(pin) for pin in found], records(rows))
+    call.result(data, records(rows))
 
 
 @pins.command("set", context_settings={"ignore_unknown_options": True})
-@click.argument("chat")
-@click.argument("key")
+@chat_argument
+@key_argument
 @click.argument("value")
 @shared_options
 def set_pin(call: Call, chat: str, key: str, value: str) -> None:
     """Set a pin by hand. Nothing automatic will change it."""
-    call.result(_as_json(call.workspace.pins.edits.set(_id(call, chat), key, value)), "")
+    chat, dictionary = _open(call, chat)
+    pin = call.workspace.pins.edits.set(chat, key, value, find(dictionary.pins, key))
+    call.result(_as_json(pin), "")
 
 
 @pins.command()
-@click.argument("chat")
-@click.argument("key")
+@chat_argument
+@key_argument
 @shared_options
 def rm(call: Call, chat: str, key: str) -> None:
     """Delete a pin."""
-    chat = _id(call, chat)
-    pin = _named(call, chat, key)
-    call.workspace.pins.edits.remove(chat, pin)
+    chat, dictionary = _open(call, chat)
+    call.workspace.pins.edits.remove(chat, pin := _named(dictionary, key))
     call.result({"deleted": _as_json(pin)}, "")
 
 
 @pins.command()
-@click.argument("chat")
-@click.argument("key")
+@chat_argument
+@key_argument
 @click.option("--off", is_flag=True, help="Unlock it, so that later messages can change it.")
 @shared_options
 def lock(call: Call, chat: str, key: str, off: bool) -> None:
     """Keep a pin as it is, and in every prompt."""
-    chat = _id(call, chat)
-    call.workspace.pins.edits.lock(chat, _named(call, chat, key), not off)
-    call.result(_as_json(_named(call, chat, key)), "")
+    chat, dictionary = _open(call, chat)
+    call.workspace.pins.edits.lock(chat, pin := _named(dictionary, key), not off)
+    call.result(_as_json(pin) | {"locked": not off}, "")
 
 
 @pins.command()
-@click.argument("chat")
+@chat_argument
+@key_argument
+@click.argument("side", type=click.Choice(["mine", "message"]))
+@shared_options
+def settle(call: Call, chat: str, key: str, side: str) -> None:
+    """End a conflict: keep your value, or take the message's."""
+    chat, dictionary = _open(call, chat)
+    pin = _named(dictionary, key)
+    if not (conflict := dictionary.conflicts.get(pin.key)):
+        raise CtxchatError(f"no message contradicts {pin.key!r}; `pins list` shows conflicts")
+    call.workspace.pins.edits.restore(chat, winner := pin if side == "mine" else conflict, pin)
+    call.result(_as_json(winner) | {"locked": True}, "")
+
+
+@pins.command()
+@chat_argument
+@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@shared_options
+def order(call: Call, chat: str, keys: tuple[str, ...]) -> None:
+    """Put these pins first, in this order. With no key, go back to the usual order."""
+    chat, dictionary = _open(call, chat)
+    first = [_named(dictionary, key).key for key in keys]
+    call.workspace.pins.edits.record(chat, [], first)
+    call.result({"first": first}, "")
+
+
+@pins.command()
+@chat_argument
+@shared_options
+def edit(call: Call, chat: str) -> None:
+    """Edit all the pins as one file in $EDITOR."""
+    changed = edit_pins(call.workspace, call.workspace.chats.get(chat).id)
+    call.result({"changed": changed}, f"Pins changed: {changed}")
+
+
+@pins.command()
+@chat_argument
+@click.argument("target")
+@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@shared_options
+def copy(call: Call, chat: str, target: str, keys: tuple[str, ...]) -> None:
+    """Copy these pins, or all, to the chat TARGET. Its locked pins stay."""
+    (chat, dictionary), (target, there) = _open(call, chat), _open(call, target)
+    if chat == target:
+        raise CtxchatError("that is the same chat; name another to copy to")
+    chosen = [_named(dictionary, key) for key in keys] or dictionary.pins
+    copied = call.workspace.pins.edits.copy(target, chosen, there.pins)
+    call.result([_as_json(pin) for pin in copied], f"Copied {len(copied)} of {len(chosen)}.")
+
+
+@pins.command()
+@chat_argument
 @shared_options
 def undo(call: Call, chat: str) -> None:
     """Take back the latest change that was made by hand."""
-    keys = call.workspace.pins.edits.undo(_id(call, chat))
-    call.result({"undone": keys}, f"Undid the change to {', '.join(keys)}.")
+    changed = call.workspace.pins.edits.undo(call.workspace.chats.get(chat).id)
+    call.result({"undone": changed}, f"Undid the change to {changed}.")
 
 
 @pins.command()
-@click.argument("chat")
+@chat_argument
 @shared_options
 def history(call: Call, chat: str) -> None:
     """Show every change, oldest first."""
-    chat = _id(call, chat)
-    events = call.workspace.pins.events(chat, call.workspace.history(chat))
-    data = [
-        (_as_json(e.pin) if e.pin else {"key": e.key, "value": None})
-        | {"by_hand": e.by_hand, "at": e.at}
-        for e in events
-    ]
-    rows = [
-        {
-            "key": e.key,
-            "value": e.pin.value if e.pin else "(deleted)",
-            "source": e.pin.source if e.pin else "by hand",
-        }
-        for e in events
-    ]
+    data, rows = [], []
+    for number, event in enumerate(_open(call, chat)[1].events, start=1):
+        pin = event.pin
+        fields = _as_json(pin) if pin else {"key": event.key, "value": None}
+        data.append({"version": number, **fields, "by_hand": event.by_hand, "at": event.at})
+        value = pin.reads if pin else "(removed)"
+        rows.append(
+            {"version": number, "key": fields["key"], "value": value, "source": event.source}
+        )
     call.result(data, records(rows))
 
 
-def _id(call: Call, chat: str) -> str:
-    return call.workspace.chats.get(chat).id
+@pins.command()
+@chat_argument
+@click.argument("version", type=int)
+@shared_options
+def restore(call: Call, chat: str, version: int) -> None:
+    """Bring back a version from `pins history`, locked."""
+    chat, dictionary = _open(call, chat)
+    events = dictionary.events
+    if not (1 <= version <= len(events) and (pin := events[version - 1].pin)):
+        raise CtxchatError(f"version {version} has no value; `pins history` lists those that do")
+    call.workspace.pins.edits.restore(chat, pin, dictionary.successor(events[version - 1]))
+    call.result(_as_json(pin) | {"locked": True}, "")
 
 
-def _current(call: Call, chat: str) -> list[Pin]:
+def _open(call: Call, chat: str) -> tuple[str, Dictionary]:
+    chat = call.workspace.chats.get(chat).id
     with ProgressLine() as progress:
-        return call.workspace.pins.current(chat, call.workspace.history(chat), progress)
+        return chat, call.workspace.dictionary(chat, progress)
 
 
-def _named(call: Call, chat: str, key: str) -> Pin:
-    if pin := find(_current(call, chat), key):
+def _named(dictionary: Dictionary, key: str) -> Pin:
+    if pin := find(dictionary.pins, key):
         return pin
-    raise CtxchatError(f"there is no pin {key!r}; `ctxchat pins list {chat}` shows them")
+    raise CtxchatError(f"there is no pin {key!r}; `ctxchat pins list` shows them")
 
 
 def _as_json(pin: Pin) -> dict[str, object]:
-    fields = ("key", "value", "kind", "quote", "message", "locked")
+    fields = ("key", "value", "reads", "kind", "confidence", "quote", "message", "locked")
     return {name: getattr(pin, name) for name in fields}

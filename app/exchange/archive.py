@@ -40,7 +40,7 @@ def as_archive(db: Database, chat: Chat) -> Any:
         chat.settings,
         list(branch),
         [message for message in Log(db).everything(chat.id) if message.id not in active],
-        pins.current(chat.id, branch),
+        list(pins.of(chat.id, branch).pins),
         pins.edits.of(chat.id),
         SummaryEdits(db).of(chat.id),
     )

@@ -22,7 +22,7 @@ def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
 def as_markdown(db: Database, chat: Chat) -> str:
     branch = _branch(db, chat)
     sections = [f"# {chat.name}"]
-    if pins := Pins(db).current(chat.id, branch):
+    if pins := Pins(db).of(chat.id, branch).pins:
         sections += ["## Pins", "\n".join(pin.line for pin in pins)]
     for message in branch:
         sections.append(f"## {message.position}. {message.role.title()}")

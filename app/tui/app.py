@@ -71,7 +71,10 @@ class ChatApp(App[None]):
                 about = f"{binding.tooltip or binding.description} ({binding.key})"
                 run = partial(self.run_action, binding.action, self.main)
                 yield SystemCommand(binding.description, about, run)
-            yield SystemCommand("Add a pin", "Set a constraint by hand", self.main.pins.action_add)
+            pins = self.main.pins
+            yield SystemCommand("Add a pin", "Set a constraint by hand", pins.action_add)
+            yield SystemCommand("Edit all pins", "As one file, in $EDITOR", pins.action_edit_all)
+            yield SystemCommand("Copy pins", "To another chat", pins.action_copy)
         for name in self.available_themes:
             choose = partial(setattr, self, "theme", name)
             yield SystemCommand(f"Theme: {name}", "Change the colours", choose)

@@ -25,6 +25,7 @@ from ctxchat.app.tui.workers import (
 )
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.dictionary import Dictionary
 
 FRAME_SECONDS = 0.2
 """Drawing takes processor time from the model, so a reply is drawn five times a second."""
@@ -81,7 +82,7 @@ class ChatScreen(PanesScreen):
             self.chat, self._last = chat or self.workspace.chats.blank().id, None
             self.workspace.chats.touch(self.chat)
             self._restore_draft()
-            self._show_memory(MemoryRead(self.chat, [], None))
+            self._show_memory(MemoryRead(self.chat, Dictionary(), None))
             await self.conversation.show(self.chat, ())
             await self._show_chat()
             self.back_to_draft()
@@ -115,9 +116,10 @@ class ChatScreen(PanesScreen):
         if event.chat != self.chat:
             return
         snapshot = self.snapshot = event.snapshot
-        self.pins.show(self.chat, event.pins, snapshot.pins_in_prompt if snapshot else None)
+        self.pins.show(self.chat, event.dictionary, snapshot.pins_in_prompt if snapshot else None)
         self.summaries.show(snapshot)
         self.prompt.show(snapshot)
+        self.conversation.warn(snapshot.breaches if snapshot and not self.work.turn else [])
         self.conversation.mark(*(snapshot.verbatim_from() if snapshot else (0, "")))
 
     async def _draw_frame(self) -> None:

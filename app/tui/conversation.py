@@ -13,8 +13,9 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from ctxchat.app.tui.message_view import LiveReply, MessageView
-from ctxchat.app.tui.text import plain, tell
+from ctxchat.app.tui.text import plain, sentence, tell
 from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.breaches import Breach
 from ctxchat.memory.store.log import Log
 
 WINDOW = 20
@@ -38,6 +39,9 @@ class Conversation(VerticalScroll):
         Binding("r", "screen.regenerate", "Regenerate", tooltip="Another reply, on a new branch"),
         Binding("left", "screen.branch(-1)", "Previous branch", show=False),
         Binding("right", "screen.branch(1)", "Branch", key_display="←→", tooltip="Next branch"),
+        Binding(
+            "p", "screen.pin_text", "Pin", tooltip="Pin the text that you dragged over, or all"
+        ),
         Binding("c", "copy", "Copy"),
         Binding("d", "screen.diff", "Diff", tooltip="How its prompt differs from the one before"),
         Binding("t", "fold", "Unfold", show=False, tooltip="Show thinking, or a long message"),
@@ -66,12 +70,15 @@ class Conversation(VerticalScroll):
         yield Static(id="earlier", classes="more")
         yield VerticalGroup(id="messages")
         yield Static(id="later", classes="more")
+        yield Static(id="breaches")
 
     async def show(
         self, chat: str, history: Sequence[Message], *, live: bool = False, stay: bool = False
     ) -> None:
         """Show a branch, and a streaming reply if `live`. Go to its end, unless told to `stay`."""
         end = self._end if stay and self._end < len(self._history) else len(history)
+        if history[-1:] != self._history[-1:] or live:
+            self.warn([])
         self._chat, self._history = chat, history
         async with self._drawing:
             ended, self._live = (None, self._live) if live else (self._live, None)
@@ -100,6 +107,12 @@ class Conversation(VerticalScroll):
         at_end = bool(text) and position > len(self._history) == self._end
         messages = self.query_one("#messages")
         messages.set_class(at_end, "none-verbatim").border_subtitle = plain(text)
+
+    def warn(self, breaches: Sequence[Breach]) -> None:
+        line = self.query_one("#breaches", Static)
+        lines = [f"! {sentence(str(breach))}." for breach in breaches[:3]]
+        line.update(plain("\n".join([*lines, "Ctrl+R asks for another reply."])))
+        line.display = bool(breaches)
 
     async def go_to(self, position: int) -> None:
         if not 1 <= position <= len(self._history):

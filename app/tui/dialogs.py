@@ -1,6 +1,6 @@
 """Small dialogs. One that cannot save says why and stays open, so nothing typed is lost."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from textual import on
@@ -8,8 +8,9 @@ from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Label, Static
+from textual.widgets import Label, OptionList, Static
 
 from ctxchat.app.tui.editor import Editor
 from ctxchat.app.tui.text import plain, sentence
@@ -49,6 +50,18 @@ class Dialog(ModalScreen[T]):
         line.display = bool(problem)
 
 
+class Action(Dialog[bool]):
+    """A dialog that does something, and closes with True if that worked."""
+
+    def finish(self, action: Callable[[], object]) -> None:
+        try:
+            if self.is_active:
+                action()
+                self.dismiss(True)
+        except CtxchatError as error:
+            self.complain(str(error))
+
+
 class Confirm(Dialog[bool]):
     BINDINGS = [Binding("y", "dismiss(True)", "Yes"), Binding("n", "dismiss", "No")]
 
@@ -60,7 +73,7 @@ class Confirm(Dialog[bool]):
         yield Static(plain(self._question))
 
 
-class Form(Dialog[bool]):
+class Form(Action):
     """Asks for one text for each label, and passes them to `save`."""
 
     def __init__(self, title: str, fields: Mapping[str, str], save: Callable[..., object]) -> None:
@@ -80,15 +93,28 @@ class Form(Dialog[bool]):
 
     @on(Editor.Submitted)
     def _submit(self) -> None:
-        if not self.is_active:
-            return
         editors = list(self.query(Editor))
         if self.focused is not editors[-1] and not editors[-1].text:
             editors[-1].focus()
             return
-        try:
-            self._save(*(editor.text for editor in editors))
-        except CtxchatError as error:
-            self.complain(str(error))
-        else:
-            self.dismiss(True)
+        self.finish(lambda: self._save(*(editor.text for editor in editors)))
+
+
+class Picker(Action):
+    """Lists rows, and passes the index of the chosen one to `choose`."""
+
+    def __init__(
+        self, title: str, verb: str, rows: Sequence[Content], choose: Callable[[int], object]
+    ) -> None:
+        super().__init__(title, f"enter {verb} · esc close")
+        self._rows = rows
+        self._choose = choose
+
+    def body(self) -> ComposeResult:
+        yield (
+            OptionList(*self._rows, compact=True) if self._rows else Label("There is nothing yet.")
+        )
+
+    @on(OptionList.OptionSelected)
+    def _chosen(self, event: OptionList.OptionSelected) -> None:
+        self.finish(lambda: self._choose(event.option_index))

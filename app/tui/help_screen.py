@@ -33,7 +33,7 @@ class HelpScreen(Dialog[None]):
             ("Anywhere", "Tab moves between panes", (type(self.app), PanesScreen, ChatScreen)),
             ("Draft", "Up from its start selects a message", (Editor,)),
             ("Conversation", "selecting a reply shows its prompt", (Conversation,)),
-            ("Pins", "● automatic  ■ locked  ○ outside the prompt", (PinsPane,)),
+            ("Pins", "● automatic  ■ locked  ○ outside the prompt  ! in conflict", (PinsPane,)),
             ("Summaries", "Enter opens a node", (SummariesPane,)),
             ("Prompt", "grey text is the model's template", (PromptPane,)),
         ]

@@ -39,7 +39,7 @@ class PanesScreen(Screen[None]):
         super().__init__()
         self.conversation = Conversation(workspace.log)
         self.editor = Editor(placeholder="Message", id="draft")
-        self.pins = PinsPane(workspace.pins.edits)
+        self.pins = PinsPane(workspace)
         self.summaries = SummariesPane()
         self.prompt = PromptPane(workspace.log)
         self.status = StatusBar()
@@ -68,6 +68,11 @@ class PanesScreen(Screen[None]):
         self._bring_forward(name)
         pane = self.query_one(f"#{name}")
         self.set_focus(next(w for w in (pane, *pane.query("*")) if w.can_focus), False)
+
+    def action_pin_text(self) -> None:
+        message = self.conversation.selected
+        if text := self.get_selected_text() or (message and message.text):
+            self.pins.action_add(text, message)
 
     def action_diff(self) -> None:
         self.prompt.action_diff()

@@ -1,40 +1,50 @@
-"""The pinned dictionary, with the keys that correct it."""
+"""The pinned dictionary in order of priority, with the keys that correct it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from textual import on
-from textual.app import ComposeResult
+from textual.app import ComposeResult, SuspendNotSupported
 from textual.binding import Binding
-from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.chat.pin_editor import edit_pins
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.dialogs import Form, Picker
 from ctxchat.app.tui.pane import MemoryPane
+from ctxchat.app.tui.pin_text import detail, row, version
 from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.pins.edits import PinEdits
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.pin import Pin, find
-from ctxchat.memory.text import shorten
 
-KEY_WIDTH = 20
+KEY_WIDTH = 18
 
 
 class PinsPane(MemoryPane):
     BINDINGS = [
+        Binding("y", "settle(True)", "Take new", tooltip="In a conflict, take the message's value"),
+        Binding("n", "settle(False)", "Keep mine", tooltip="In a conflict, keep your value"),
         Binding("a", "add", "Add"),
         Binding("e", "edit", "Edit", tooltip="Edit the pin, which also locks it"),
         Binding("d,delete", "delete", "Delete"),
         Binding("l", "lock", "Lock", tooltip="Lock or unlock; a locked pin is in every prompt"),
         Binding("u", "undo", "Undo", tooltip="Take back your latest change"),
         Binding("g", "source", "Source", tooltip="Go to the message that it came from"),
+        Binding("h", "history", "History", tooltip="Restore an earlier value or a removed pin"),
+        Binding("plus,shift+up", "move(-1)", "Raise its priority", show=False),
+        Binding("minus,shift+down", "move(1)", "Lower its priority", show=False),
+        Binding("E", "edit_all", "Edit all pins in $EDITOR", show=False),
+        Binding("c", "copy", "Copy all pins to another chat", show=False),
     ]
 
-    def __init__(self, edits: PinEdits) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__(id="pins")
-        self._edits = edits
+        self._workspace = workspace
+        self._edits = workspace.pins.edits
         self._chat = ""
-        self._pins: Sequence[Pin] = ()
+        self._dictionary = Dictionary()
         self._waiting: Collection[str] = ()
 
     def compose(self) -> ComposeResult:
@@ -42,89 +52,151 @@ class PinsPane(MemoryPane):
         yield Static(classes="detail")
 
     def on_mount(self) -> None:
-        self.show("", [], None)
+        self.show("", Dictionary(), None)
 
-    def show(self, chat: str, pins: Sequence[Pin], in_prompt: Collection[str] | None) -> None:
+    def show(self, chat: str, dictionary: Dictionary, in_prompt: Collection[str] | None) -> None:
         """`in_prompt` has the keys that the next prompt holds, or is None if that is unknown."""
+        pins, conflicts = dictionary.by_priority, dictionary.conflicts
         waiting = {p.key for p in pins if in_prompt is not None and p.key not in in_prompt}
-        outside = f", {len(waiting)} outside the prompt" if waiting else ""
-        self.border_title = f"Pins  {len(pins)}{outside}" if pins else "Pins"
-        if pins and (chat, pins, waiting) == (self._chat, self._pins, self._waiting):
+        if pins and (chat, dictionary, waiting) == (self._chat, self._dictionary, self._waiting):
             return
+        counts = (
+            (len(pins), ""),
+            (len(waiting), " outside the prompt"),
+            (len(conflicts), " in conflict"),
+        )
+        self.border_title = f"Pins  {', '.join(f'{n}{what}' for n, what in counts if n)}".strip()
         options, before = self.query_one(OptionList), self._highlighted
         index = options.highlighted or 0
-        self._chat, self._pins, self._waiting = chat, pins, waiting
+        # A new conflict comes under the cursor, so that one key settles it.
+        arisen = [key for key in conflicts if key not in self._dictionary.conflicts]
+        self._chat, self._dictionary, self._waiting = chat, dictionary, waiting
         width = min(max((cell_len(pin.key) for pin in pins), default=0), KEY_WIDTH)
-        empty = plain("Constraints that you state appear here.", MUTED)
-        options.set_options([self._row(pin, width) for pin in pins] or [empty])
+        rows = [row(pin, dictionary, pin.key in waiting, width) for pin in pins]
+        options.set_options(rows or [plain("Constraints that you state appear here.", MUTED)])
         if pins:
-            same = before and find(pins, before.key)
+            fresh = [] if self.has_focus_within else [p.key for p in pins if dictionary.is_fresh(p)]
+            wanted = (
+                find(pins, key) for key in (*arisen, *fresh, *([before.key] if before else ()))
+            )
+            same = next(filter(None, wanted), None)
             options.highlighted = pins.index(same) if same else min(index, len(pins) - 1)
         self._show_detail()
 
-    def _row(self, pin: Pin, width: int) -> Content:
-        waiting = pin.key in self._waiting
-        key = one_line(pin.key).truncate(width, ellipsis=True, pad=True)
-        return Content.assemble(
-            ("○ " if waiting else "■ " if pin.locked else "● ", MUTED if waiting else "$warning"),
-            (set_cell_size(f"#{pin.message}" if pin.message else "you", 5), MUTED),
-            key.stylize(MUTED if waiting else "bold $text-warning"),
-            "  ",
-            one_line(shorten(pin.value, 200), MUTED if waiting else ""),
-        )
-
     @property
     def _highlighted(self) -> Pin | None:
-        index = self.query_one(OptionList).highlighted
-        return self._pins[index] if index is not None and index < len(self._pins) else None
+        index, pins = self.query_one(OptionList).highlighted, self._dictionary.by_priority
+        return pins[index] if index is not None and index < len(pins) else None
 
     @on(OptionList.OptionHighlighted)
     def _show_detail(self) -> None:
-        lines = []
+        pin = self._highlighted
+        text = detail(pin, self._dictionary, pin.key in self._waiting) if pin else ""
+        self.query_one(".detail", Static).update(text)
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        pin = self._highlighted
+        return action != "settle" or bool(pin and pin.key in self._dictionary.conflicts)
+
+    def _change(self, change: Callable[[Pin], object]) -> None:
+        """Do something to the highlighted pin, and show the result before the next key is read."""
         if pin := self._highlighted:
-            waiting = ", outside the prompt" if pin.key in self._waiting else ""
-            lines = [
-                f"{pin.kind}, {pin.source}{waiting}",
-                f"“{pin.quote}”" if pin.quote else pin.value,
-            ]
-        self.query_one(".detail", Static).update(plain("\n".join(lines)[:600]))
-
-    def action_add(self) -> None:
-        self._open(None)
-
-    @on(OptionList.OptionSelected)
-    def action_edit(self) -> None:
-        self._open(self._highlighted)
+            with reported(self):
+                change(pin)
+                keys = {pin.key for pin in self._dictionary.pins}.difference(self._waiting)
+                self.show(self._chat, self._workspace.dictionary(self._chat), keys)
+            self.edited()
 
     def action_delete(self) -> None:
-        if pin := self._highlighted:
-            with reported(self):
-                self._edits.remove(self._chat, pin)
-                tell(self, f"Deleted {pin.key}. Press u to undo.")
-            self.edited()
+        def delete(pin: Pin) -> None:
+            self._edits.remove(self._chat, pin)
+            tell(self, f"Deleted {pin.key}. Press u to undo.")
+
+        self._change(delete)
 
     def action_lock(self) -> None:
-        if pin := self._highlighted:
-            with reported(self):
-                self._edits.lock(self._chat, pin, not pin.locked)
-            self.edited()
+        self._change(lambda pin: self._edits.lock(self._chat, pin, not pin.locked))
+
+    def action_settle(self, take_new: bool) -> None:
+        conflicts = self._dictionary.conflicts
+        self._change(
+            lambda p: self._edits.restore(self._chat, conflicts[p.key] if take_new else p, p)
+        )
+
+    def action_move(self, step: int) -> None:
+        def move(pin: Pin) -> None:
+            keys = [other.key for other in self._dictionary.by_priority]
+            at = keys.index(pin.key)
+            if 0 <= at + step < len(keys):
+                keys[at], keys[at + step] = keys[at + step], keys[at]
+                # Pins further down keep following the usual rules.
+                placed = max(at + 1, at + step + 1, self._dictionary.placed)
+                self._edits.record(self._chat, [], keys[:placed])
+
+        self._change(move)
 
     def action_undo(self) -> None:
         with reported(self):
-            tell(self, f"Undid the change to {', '.join(self._edits.undo(self._chat))}.")
+            tell(self, f"Undid the change to {self._edits.undo(self._chat)}.")
         self.edited()
 
     def action_source(self) -> None:
         if (pin := self._highlighted) and pin.message:
             self.post_message(self.SourceWanted(pin.message))
 
-    def _open(self, pin: Pin | None) -> None:
+    def action_add(self, value: str = "", source: Message | None = None) -> None:
+        self._open(None, value, source)
+
+    @on(OptionList.OptionSelected)
+    def action_edit(self) -> None:
+        pin = self._highlighted
+        self._open(pin, pin.reads if pin else "", None)
+
+    def _open(self, pin: Pin | None, value: str, source: Message | None) -> None:
         def save(key: str, value: str) -> None:
-            if (other := find(self._pins, key)) and other != pin:
+            if (other := find(self._dictionary.pins, key)) and not (pin and other.key == pin.key):
                 raise CtxchatError(
                     f"there is a pin {other.key!r} already; edit it, or use another key"
                 )
-            self._edits.set(self._chat, key, value, replacing=pin)
+            self._edits.set(self._chat, key, value, pin, source)
 
-        fields = {"Key": pin.key if pin else "", "Value": pin.value if pin else ""}
+        fields = {"Key": pin.key if pin else "", "Value": value}
         self.app.push_screen(Form("Edit pin" if pin else "New pin", fields, save), self.edited)
+
+    def action_history(self) -> None:
+        dictionary, pin = self._dictionary, self._highlighted
+        own = dictionary.history_of(pin.key) if pin else []
+        events = [event for event in (*own, *dictionary.removed()) if event.pin]
+
+        def restore(index: int) -> None:
+            if old := events[index].pin:
+                self._edits.restore(self._chat, old, dictionary.successor(events[index]))
+
+        rows = [version(event, is_removed=event not in own) for event in events]
+        picker = Picker("History, and removed pins", "restore", rows, restore)
+        self.app.push_screen(picker, self.edited)
+
+    def action_copy(self) -> None:
+        pins = self._dictionary.pins
+        others = [
+            chat
+            for chat in self._workspace.chats.all()
+            if chat.id != self._chat and (chat.title or chat.length)
+        ]
+
+        def copy(index: int) -> None:
+            target = others[index - 1] if index else self._workspace.chats.blank()
+            copied = self._edits.copy(target.id, pins, self._workspace.dictionary(target.id).pins)
+            tell(self, f"Copied {len(copied)} of {len(pins)} pins to {target.name}.")
+
+        rows = [plain("A new chat", "italic"), *(one_line(chat.name) for chat in others)]
+        self.app.push_screen(Picker("Copy all pins to", "copy", rows, copy))
+
+    def action_edit_all(self) -> None:
+        try:
+            with self.app.suspend(), reported(self):
+                tell(self, f"Pins changed: {edit_pins(self._workspace, self._chat)}")
+        except SuspendNotSupported:
+            tell(self, "This terminal cannot open an editor; use `ctxchat pins edit`.", "error")
+        self.edited()

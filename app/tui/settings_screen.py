@@ -10,7 +10,7 @@ from textual.widgets import Input, Label, Select, Static
 
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.app.tui.dialogs import Dialog
+from ctxchat.app.tui.dialogs import Action
 from ctxchat.app.tui.editor import Editor
 from ctxchat.memory import settings
 from ctxchat.memory.errors import CtxchatError
@@ -21,7 +21,7 @@ CHOICES = {"strategy": list(STRATEGIES), "summaries": ["extractive", "model"]}
 Field = Select[str] | Input | Editor
 
 
-class SettingsScreen(Dialog[bool]):
+class SettingsScreen(Action):
     AUTO_FOCUS = "Select"
     BINDINGS = [Binding("ctrl+s", "save", "Save")]
 
@@ -66,14 +66,12 @@ class SettingsScreen(Dialog[bool]):
     @on(Input.Submitted)
     @on(Editor.Submitted)
     def action_save(self) -> None:
-        try:
+        def save() -> None:
             self._change(changes := self._changes())
-        except CtxchatError as error:
-            self.complain(str(error))
-            return
-        for name in changes:  # Or a `--set` from the command line would hide the change.
-            self._workspace.overrides.pop(name, None)
-        self.dismiss(True)
+            for name in changes:  # Or a `--set` from the command line would hide the change.
+                self._workspace.overrides.pop(name, None)
+
+        self.finish(save)
 
 
 def _field(name: str, value: object) -> Field:

@@ -17,7 +17,7 @@ from ctxchat.app.llm.discover import lasting_name
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory.errors import CancelledError
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.progress import Progress
 
 REPORT_SECONDS = 0.2
@@ -59,7 +59,7 @@ class TurnEnded(Event):
 @dataclass
 class MemoryRead(Event):
     chat: str
-    pins: list[Pin]
+    dictionary: Dictionary
     snapshot: Snapshot | None
     """None while there is no model to count tokens."""
 
@@ -129,10 +129,9 @@ class Workers:
         def read(progress: Progress) -> None:
             if self.assistant:
                 snapshot = take_snapshot(self.assistant.view(chat, draft, progress))
-                self._post(MemoryRead(chat, snapshot.pins, snapshot))
+                self._post(MemoryRead(chat, snapshot.dictionary, snapshot))
             else:
-                pins = self._workspace.pins.current(chat, self._workspace.history(chat), progress)
-                self._post(MemoryRead(chat, pins, None))
+                self._post(MemoryRead(chat, self._workspace.dictionary(chat, progress), None))
 
         self._previews.submit(chat, read)
 

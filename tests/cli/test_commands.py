@@ -42,6 +42,26 @@ def test_pins_by_hand(workspace, chat):
     assert run_json("pins", "lock", chat, "budget")["locked"]
 
 
+def test_conflicts_history_order_and_copies(workspace, chat):
+    run("pins", "set", chat, "budget", "$10")
+    add(workspace, chat, "Our budget is $3,000. My desk is 12.")
+    assert run_json("pins", "list", chat)[0]["conflict"]["value"] == "$3,000"
+    assert run_json("pins", "settle", chat, "budget", "message")["value"] == "$3,000"
+    run("pins", "restore", chat, 1)
+    run("pins", "order", chat, "desk")
+    other = workspace.chats.create().id
+    run("pins", "copy", chat, other)
+    assert [pin["value"] for pin in run_json("pins", "list", other)] == ["12", "$10"]
+
+
+def test_pins_are_edited_as_one_file_and_a_mistake_changes_nothing(workspace, chat):
+    add(workspace, chat, "Our budget is $3,000.")
+    assert run_json("pins", "edit", chat, VISUAL="perl -pi -e s/3,000/5/") == {"changed": 1}
+    result = run("pins", "edit", chat, ok=False, VISUAL="perl -pi -e s/^budget:/budget/")
+    assert "line 4: it has no colon" in result.stderr
+    assert [pin["value"] for pin in run_json("pins", "list", chat)] == ["$5"]
+
+
 def test_prompt_and_one_off_settings_leave_the_chat_alone(workspace, chat, tmp_path):
     add(workspace, chat, *chatter(20))
     run("settings", chat, "budget=900", "system=Say a=b.")

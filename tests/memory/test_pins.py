@@ -1,6 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.pins.edits import typed_pin
+from ctxchat.memory.pins.sheet import as_sheet, read_sheet
 from support import add, pins_of
 
 
@@ -17,7 +21,7 @@ def test_a_pin_quotes_its_source(workspace, chat):
 def test_a_later_value_replaces_the_earlier_and_both_are_in_the_history(workspace, chat):
     add(workspace, chat, "Our budget is $3,000.", "OK.", "The budget is now $3,500.")
     assert values(workspace, chat) == {"budget": "$3,500"}
-    events = workspace.pins.events(chat, workspace.history(chat))
+    events = workspace.dictionary(chat).events
     assert [event.pin.value for event in events] == ["$3,000", "$3,500"]
 
 
@@ -78,3 +82,101 @@ def test_pins_stay_in_their_chat(workspace, chat):
     workspace.pins.edits.set(chat, "tone", "formal")
     assert len(values(workspace, chat)) == 2
     assert values(workspace, workspace.chats.create().id) == {}
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "said", "theirs"),
+    [
+        ("budget", "$10", "Our budget is $4,000.", "$4,000"),
+        ("batch limit", "500 rows", "Make that 200.", "200 rows"),
+        ("style", "never use tabs", "Always use tabs.", "Always use tabs"),
+        ("pool", "required", "Forget the pool.", ""),
+    ],
+)
+@pytest.mark.parametrize("take", [True, False])
+def test_case_16_a_contradiction_is_a_conflict_until_settled(
+    workspace, chat, key, value, said, theirs, take
+):
+    mine = workspace.pins.edits.set(chat, key, value)
+    add(workspace, chat, said)
+    conflict = workspace.dictionary(chat).conflicts[key]
+    assert (conflict.reads, conflict.quote) == (theirs, said)
+    assert values(workspace, chat) == {key: value}
+
+    workspace.pins.edits.restore(chat, conflict if take else mine, mine)
+    settled = workspace.dictionary(chat)
+    assert not settled.conflicts
+    assert [pin.reads for pin in settled.pins if pin.locked] == list(
+        filter(None, [theirs if take else value])
+    )
+
+
+def test_agreeing_with_a_locked_pin_is_no_conflict(workspace, chat):
+    workspace.pins.edits.set(chat, "budget", "$10")
+    add(workspace, chat, "Our budget is $10.")
+    assert not workspace.dictionary(chat).conflicts
+
+
+def test_history_follows_a_pin_through_a_change_of_key(workspace, chat):
+    add(workspace, chat, "I prefer window seats.", "OK.", "Actually I prefer aisle seats.")
+    dictionary = workspace.dictionary(chat)
+    _, oldest = dictionary.history_of("aisle seats")
+    workspace.pins.edits.restore(chat, oldest.pin, dictionary.successor(oldest))
+    assert values(workspace, chat) == {"window seats": "prefer window seats"}
+
+
+def test_hand_set_pins_and_hard_constraints_come_first_unless_reordered(workspace, chat):
+    add(workspace, chat, "Never use tabs. My desk is 12. I prefer tea. The size limit is 5 MB.")
+    workspace.pins.edits.set(chat, "tone", "formal")
+
+    def order():
+        return [pin.key for pin in workspace.dictionary(chat).by_priority]
+
+    assert order() == ["tone", "tabs", "size limit", "tea", "desk"]
+    workspace.pins.edits.record(chat, [], ["desk"])
+    assert order() == ["desk", "tone", "tabs", "size limit", "tea"]
+
+
+def test_copied_pins_leave_their_quotes_behind_and_yield_to_locked_ones(workspace, chat):
+    add(workspace, chat, "Our budget is $3,000. Never use tabs.")
+    other = workspace.chats.create().id
+    workspace.pins.edits.set(other, "budget", "$10")
+    workspace.pins.edits.copy(
+        other, workspace.dictionary(chat).pins, workspace.dictionary(other).pins
+    )
+    assert values(workspace, other) == {"budget": "$10", "tabs": "Never use tabs"}
+    assert not any(pin.quote for pin in pins_of(workspace, other).values())
+
+
+def test_a_sheet_changes_adds_removes_and_reorders():
+    pins = [typed_pin(*pair) for pair in (("a", "1"), ("b: c", "2"), ("d", "3"))]
+    changes, order = read_sheet("## note\nd: 3\n\nb: c: two\n  lines\n新：值\n", pins)
+    assert [(c.key, c.pin and c.pin.value) for c in changes] == [
+        ("b: c", "two\nlines"),
+        ("新", "值"),
+        ("a", None),
+    ]
+    assert order == ["d", "b: c", "新"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a: 1\noops", "line 2: it has no colon"),
+        ("a: 1\nA: 2", "line 2 repeats"),
+        ("a:", "needs a value"),
+    ],
+)
+def test_a_mistake_in_a_sheet_names_its_line(text, cause):
+    with pytest.raises(CtxchatError, match=cause):
+        read_sheet(text, [])
+
+
+awkward = st.text("ab:# \n\\：", min_size=1).filter(str.strip)
+
+
+@given(
+    st.lists(st.builds(typed_pin, awkward, awkward), unique_by=lambda pin: pin.key.split(":")[0])
+)
+def test_an_untouched_sheet_changes_nothing(pins):
+    assert read_sheet(as_sheet(pins), pins) == ([], None)

@@ -224,7 +224,7 @@ def test_a_prompt_fits_and_does_not_depend_on_caches(assistant, reference, chose
     prompt = outcome(assistant)
 
     with workspace.db.write() as db:
-        for table in ("token_counts", "extractions", "summaries"):
+        for table in ("token_counts", "readings", "summaries"):
             db.execute(f"DELETE FROM {table}")
     fresh = Assistant(Workspace(), "", assistant.memory.tokenizer, assistant.engine)
     assert outcome(fresh) == prompt

@@ -132,3 +132,63 @@ async def test_two_presses_of_enter_together_save_once(workspace, chat):
         await settled(pilot)
         assert pilot.app.screen is pilot.app.main
     assert len(workspace.pins.edits.of(chat)) == 1
+
+
+async def test_case_16_a_conflict_is_shown_and_settled_with_one_key(workspace, chat):
+    add(workspace, chat, "Never use tabs.", "OK.")
+    workspace.pins.edits.set(chat, "budget", "$10")
+    async with opened(workspace) as pilot:
+        await send(pilot, "Our budget is $4,000.")
+        assert "#3 says $4,000" in screen_text(pilot.app)
+        assert "1 in conflict" in screen_text(pilot.app)
+        await pilot.press("f2", "y")
+        await settled(pilot)
+        assert "- budget: $4,000" in pilot.app.main.snapshot.prompt.text
+        assert "conflict" not in screen_text(pilot.app)
+
+
+async def test_a_changed_pin_is_highlighted_and_its_history_restored(workspace, chat):
+    async with opened(workspace) as pilot:
+        await send(pilot, "Our budget is $3,000.")
+        assert "$3,000  new" in screen_text(pilot.app)
+        await send(pilot, "Make that 3500.")
+        assert "$3500  was $3,000" in screen_text(pilot.app)
+        await pilot.press("f2", "h", "down", "enter")
+        await settled(pilot)
+        assert pins_of(workspace, chat)["budget"].value == "$3,000"
+        await pilot.press("d", "h", "enter")
+        await settled(pilot)
+        assert pins_of(workspace, chat)["budget"].value == "$3,000"
+
+
+async def test_raising_a_waiting_pin_brings_it_into_the_prompt(workspace, chat):
+    workspace.change_settings(chat, {"budget": 128})
+    add(workspace, chat, "Never alter ledger_2019. Never alter ledger_2020. My desk is 12.", "OK.")
+    async with opened(workspace) as pilot:
+        assert "outside the prompt" in screen_text(pilot.app)
+        assert "desk" not in pilot.app.main.snapshot.pins_in_prompt
+        await pilot.press("f2", "end", "plus", "plus")
+        await settled(pilot)
+        assert "desk" in pilot.app.main.snapshot.pins_in_prompt
+
+
+async def test_selected_text_is_pinned_and_pins_are_copied(workspace, chat):
+    add(workspace, chat, "Where?", "Gate B12")
+    async with opened(workspace) as pilot:
+        await pilot.press("up", "p", *"gate", "enter")
+        await settled(pilot)
+        pin = pins_of(workspace, chat)["gate"]
+        assert (pin.value, pin.message, pin.locked) == ("Gate B12", 2, True)
+        await pilot.press("f2", "c", "enter")
+        await settled(pilot)
+    assert [list(pins_of(workspace, c.id)) for c in workspace.chats.all()] == [["gate"]] * 2
+
+
+async def test_a_reply_that_breaks_a_pin_is_flagged_until_regenerated(workspace, engine):
+    engine.scripts = ["Try the peanut noodles.", "Try the soup."]
+    async with opened(workspace) as pilot:
+        await send(pilot, "I'm allergic to peanuts. What should I eat?")
+        assert "may break the pin" in screen_text(pilot.app)
+        await pilot.press("ctrl+r")
+        await settled(pilot)
+        assert "may break the pin" not in screen_text(pilot.app)

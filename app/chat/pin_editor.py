@@ -1,0 +1,30 @@
+"""Opens all of a chat's pins in the user's editor."""
+
+import click
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.pins.sheet import as_sheet, read_sheet
+
+
+def edit_pins(workspace: Workspace, chat: str) -> int:
+    """Returns how many pins changed. A file with a mistake reopens, with the mistake named."""
+    pins = workspace.dictionary(chat).by_priority
+    text, problem = as_sheet(pins), None
+    while True:
+        try:
+            edited = click.edit(text, extension=".txt", require_save=False)
+        except (click.ClickException, UnicodeDecodeError) as error:
+            raise CtxchatError(f"no pin was changed: {error}; check $EDITOR") from None
+        if edited is None or edited == text:
+            if problem:
+                raise CtxchatError(f"no pin was changed: {problem}")
+            return 0
+        try:
+            changes, order = read_sheet(edited, pins)
+        except CtxchatError as error:
+            # At the end, so that the line numbers stay true.
+            problem, text = error, f"{edited.rstrip()}\n## Not saved: {error}\n"
+        else:
+            workspace.pins.edits.record(chat, changes, order)
+            return len(changes)

@@ -1,0 +1,52 @@
+"""A pin drawn as a row, in detail, and as a version in its history."""
+
+from textual.content import Content
+
+from ctxchat.app.tui.text import MUTED, one_line, plain
+from ctxchat.memory.pins.dictionary import Dictionary
+from ctxchat.memory.pins.fold import Event
+from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.text import shorten
+
+
+def row(pin: Pin, dictionary: Dictionary, is_waiting: bool, key_width: int) -> Content:
+    conflict, is_fresh = dictionary.conflicts.get(pin.key), dictionary.is_fresh(pin)
+    colour = "$text-error" if conflict else MUTED if is_waiting else "$text-warning"
+    mark = "!" if conflict else "○" if is_waiting else "■" if pin.locked else "●"
+    if conflict:
+        remark = one_line(conflict.objection, "$text-error")
+    elif pin.was:
+        remark = one_line(f"was {shorten(pin.was, 60)}", MUTED)
+    else:
+        remark = plain("new" * is_fresh, "$text-success")
+    value_style = MUTED if is_waiting else "bold $text-success" if is_fresh else ""
+    return Content.assemble(
+        (f"{mark} ", colour),
+        (f"{f'#{pin.message}' if pin.message else 'you':<4} ", MUTED),
+        one_line(pin.key, f"bold {colour}").truncate(key_width, ellipsis=True, pad=True),
+        "  ",
+        one_line(shorten(pin.reads, 200), value_style),
+        "  ",
+        remark,
+    )
+
+
+def detail(pin: Pin, dictionary: Dictionary, is_waiting: bool) -> Content:
+    if conflict := dictionary.conflicts.get(pin.key):
+        return plain(f"y takes this, n keeps yours: “{conflict.quote}”", "$text-error")
+    facts = [pin.kind, pin.source]
+    if pin.quote and not pin.locked:
+        facts.append(f"confidence {pin.confidence:.1f}")
+    if is_waiting:
+        facts.append("outside the prompt")
+    return plain(f"{', '.join(facts)}\n{f'“{pin.quote}”' if pin.quote else pin.reads}"[:600])
+
+
+def version(event: Event, *, is_removed: bool) -> Content:
+    assert event.pin
+    return Content.assemble(
+        (f"{'removed' if is_removed else event.source:<12} ", MUTED),
+        one_line(event.pin.key, "bold $text-warning"),
+        "  ",
+        one_line(shorten(event.pin.reads, 200)),
+    )
