@@ -179,11 +179,7 @@ class PinsPane(MemoryPane):
 
     def action_copy(self) -> None:
         pins = self._dictionary.pins
-        others = [
-            chat
-            for chat in self._workspace.chats.all()
-            if chat.id != self._chat and (chat.title or chat.length)
-        ]
+        others = [chat for chat in self._workspace.chats.all() if chat.id != self._chat]
 
         def copy(index: int) -> None:
             target = others[index - 1] if index else self._workspace.chats.blank()

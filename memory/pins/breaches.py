@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from ctxchat.memory.pins.compare import gist
 from ctxchat.memory.pins.grammar import pattern, word_set
 from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.pins.reading.amounts import allowed_range, find_amounts
+from ctxchat.memory.pins.reading.amounts import allowed_range, currency_of, find_amounts, rate_of
 from ctxchat.memory.pins.reading.phrase import Phrase
-from ctxchat.memory.pins.reading.words import stem, stems
+from ctxchat.memory.pins.reading.words import describes, stem, stems, tag
 from ctxchat.memory.text import sentences, without_code, words
 
 LONGEST_REPLY = 20_000
@@ -70,9 +70,9 @@ def _over_limit(pin: Pin, prose: str, plain: list[tuple[Phrase, bool]]) -> str:
             continue
         for amount in find_amounts(sentence):
             text = sentence.text[amount.start : amount.end]
-            comparable = _currency(text) == _currency(limit.text) and _rate(limit.text) in (
+            comparable = currency_of(text) == currency_of(limit.text) and rate_of(limit.text) in (
                 "",
-                _rate(text),
+                rate_of(text),
             )
             if amount.slot == slot and comparable and high < allowed_range(text)[0] < float("inf"):
                 return f"it says {text}"
@@ -87,21 +87,15 @@ def _forbidden(pin: Pin, plain: list[tuple[Phrase, bool]]) -> str:
     for item in re.split(r",\s*|\s+(?:and|or)\s+|[和、或]", ban["items"]):
         banned = " ".join(map(stem, words(item)))
         for sentence, urges in plain:
-            said = " ".join(map(stem, words(sentence.text)))
-            if urges and stems(item) and f" {banned} " in f" {said} ":
+            said = " ".join(["", *map(stem, words(sentence.text)), ""])
+            before, found, _ = said.partition(f" {banned} ")
+            # "Oat milk" is not milk.
+            previous = before.rpartition(" ")[2]
+            is_other = previous.isascii() and describes(previous) and tag(previous) == "NN"
+            if urges and stems(item) and found and not is_other:
                 return f"it suggests {item.strip()}"
     return ""
 
 
-def _currency(text: str) -> str | None:
-    match = pattern("<which_currency>").search(text)
-    return match.lastgroup if match else None
-
-
 def _stems_of(name: str) -> frozenset[str]:
     return stems(" ".join(word_set(name)))
-
-
-def _rate(text: str) -> str:
-    match = pattern(r"(?:\b(?:per|an?|each) |/)(\w+)$").search(text)
-    return stem(match[1]) if match else ""

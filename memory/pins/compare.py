@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ctxchat.memory.pins.grammar import pattern
-from ctxchat.memory.pins.reading.amounts import find_amounts
+from ctxchat.memory.pins.reading.amounts import allowed_range, currency_of, find_amounts, rate_of
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.words import stems
 
@@ -38,5 +38,11 @@ def same_but_for_names(a: str, b: str) -> bool:
     return names.sub("", a).lower() == names.sub("", b).lower()
 
 
-def same_text(a: str, b: str) -> bool:
-    return "".join(a.casefold().split()) == "".join(b.casefold().split())
+def same_value(a: str, b: str) -> bool:
+    """Alike but for spacing, letter case, or how a sum is written."""
+    if "".join(a.casefold().split()) == "".join(b.casefold().split()):
+        return True
+    low, high = allowed_range(a)
+    is_sum = slots_in(a) == slots_in(b) == {"money"} and not gist(a) and not gist(b)
+    same_terms = currency_of(a) == currency_of(b) and rate_of(a) == rate_of(b)
+    return is_sum and same_terms and low <= high and (low, high) == allowed_range(b)

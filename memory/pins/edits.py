@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.pin import Change, Pin, find
+from ctxchat.memory.pins.pin import Change, Pin, find, free_key
 from ctxchat.memory.store.database import Database, now
 
 MAX_KEY = 200
@@ -65,12 +65,16 @@ class PinEdits:
 
         The quotes stay behind, so that deleting a chat leaves none of its messages elsewhere.
         """
-        locked = [pin for pin in there if pin.locked]
-        copies = [
-            replace(pin, quote=None, message=None, message_id=None, was=None)
-            for pin in pins
-            if not find(locked, pin.key)
-        ]
+        copies: list[Pin] = []
+        for pin in pins:
+            other, key = find(there, pin.key), pin.key
+            if other and other.form != "attribute" and other.reads != pin.reads:
+                key = free_key(key, [*there, *pins, *copies])  # A second allergy, say.
+            elif other and (other.locked or other.reads == pin.reads):
+                continue
+            copies.append(
+                replace(pin, key=key, quote=None, message=None, message_id=None, was=None)
+            )
         self.record(chat, [Change(pin.key, pin) for pin in copies])
         return copies
 

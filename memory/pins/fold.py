@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from msgspec.structs import replace as with_fields
 
 from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.compare import same_value
 from ctxchat.memory.pins.edits import Edit
+from ctxchat.memory.pins.focus import Focus
 from ctxchat.memory.pins.pin import Change, Pin, fold_key
 from ctxchat.memory.pins.reading.statement import Statement
 from ctxchat.memory.pins.revise import revise, sourced
-from ctxchat.memory.pins.targets import NEARBY
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,7 @@ class Fold:
     """What a message would have made of a locked pin. An empty value is a withdrawal."""
     events: tuple[Event, ...] = ()
     order: Sequence[str] = ()
-    topic: str = ""
-    """What the latest request was for."""
-    requested_at: int = -100
+    focus: Focus = field(default_factory=Focus)
 
     def copy(self) -> "Fold":
         return replace(self, pins=dict(self.pins), conflicts=dict(self.conflicts))
@@ -47,21 +46,21 @@ class Fold:
     def hear(self, message: Message, statements: Sequence[Statement]) -> None:
         self.last = message
         for statement in statements:
-            if statement.in_passing and message.position - self.requested_at > NEARBY:
+            if statement.in_passing and not self.focus.in_request(message.position):
                 continue
-            if statement.form in ("topic", "detail") and not statement.in_passing:
-                if message.position - self.requested_at > 2 * NEARBY:
-                    self.topic = ""
-                self.requested_at = message.position
-            if statement.form == "topic":
-                self.topic = statement.value
+            self.focus = self.focus.after(statement, message.position)
+            if statement.form in ("topic", "aside"):
                 continue
-            for change in revise(statement, self.pins, self.topic):
-                old = self.pins.get(key := fold_key(change.key))
+            # In a conflict, the next message goes on from what the last one said.
+            pins = self.pins | {key: pin for key, pin in self.conflicts.items() if pin.value}
+            for change in revise(self.focus.resolve(statement), pins, self.focus):
+                old = self.pins.get(fold_key(change.key))
                 if old and old.locked:
-                    self.conflicts[key] = change.pin or sourced(Pin(old.key, ""), statement)
+                    self._contradict(old, change.pin or sourced(Pin(old.key, ""), statement))
                 else:
                     self._apply(change, message.created_at, by_hand=False)
+        if message.role == "user":
+            self.focus = with_fields(self.focus, spoke_at=message.position)
 
     def edit(self, edit: Edit) -> None:
         self.edits += (edit,)
@@ -69,6 +68,13 @@ class Fold:
         for change in edit.changes:
             self.conflicts.pop(fold_key(change.key), None)
             self._apply(change, edit.at, by_hand=True)
+
+    def _contradict(self, locked: Pin, said: Pin) -> None:
+        if same_value(locked.reads, said.reads):
+            self.conflicts.pop(fold_key(locked.key), None)
+        else:
+            at = self.last.position if self.last else 0
+            self.conflicts[fold_key(locked.key)] = with_fields(said, key=locked.key, changed_at=at)
 
     def _apply(self, change: Change, at: str, *, by_hand: bool) -> None:
         key, pin = fold_key(change.key), change.pin

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import count
 from typing import Literal
 
 import msgspec
@@ -50,6 +51,8 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     @property
     def source(self) -> str:
         if not self.quote:
+            if self.confidence < 1:
+                return "copied, locked" if self.locked else "copied"
             return "by hand" if self.locked else "by hand, unlocked"
         where = f"#{self.message}" if self.message else "another branch"
         return f"{where}, locked" if self.locked else where
@@ -77,3 +80,10 @@ def fold_key(key: str) -> str:
 
 def find(pins: Iterable[Pin], key: str) -> Pin | None:
     return next((pin for pin in pins if fold_key(pin.key) == fold_key(key)), None)
+
+
+def free_key(key: str, pins: Iterable[Pin]) -> str:
+    """The key, with a number after it if it is taken."""
+    taken = {fold_key(pin.key) for pin in pins}
+    numbered = (f"{key} {n}" if n > 1 else key for n in count(1))
+    return next(name for name in numbered if fold_key(name) not in taken)

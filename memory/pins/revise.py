@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from itertools import count
 
 from msgspec.structs import replace
 
-from ctxchat.memory.pins.compare import same_text, thing_in
+from ctxchat.memory.pins.compare import same_value, thing_in
+from ctxchat.memory.pins.focus import Focus
 from ctxchat.memory.pins.grammar import pattern
-from ctxchat.memory.pins.pin import Change, Pin, fold_key
+from ctxchat.memory.pins.pin import Change, Pin, free_key
 from ctxchat.memory.pins.reading.amounts import find_amounts
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.statement import DESCRIPTIVE, Statement
@@ -16,14 +16,14 @@ from ctxchat.memory.pins.reading.words import stem, stems
 from ctxchat.memory.pins.targets import target_of, withdrawn_by
 
 
-def revise(statement: Statement, pins: Mapping[str, Pin], topic: str) -> list[Change]:
-    """`topic` is what the latest request was for."""
+def revise(statement: Statement, pins: Mapping[str, Pin], focus: Focus) -> list[Change]:
+    topic = focus.topic
     newest_first = sorted(pins.values(), key=lambda pin: -pin.changed_at)
     if statement.form == "withdrawal":
         return [Change(pin.key, None) for pin in withdrawn_by(statement, newest_first)]
     if any(_repeats(statement, pin, topic) for pin in newest_first):
         return []
-    old = target_of(statement, newest_first, topic)
+    old = target_of(statement, newest_first, focus)
     if old and _is_new_value(statement, old):
         return [Change(old.key, _with_new_value(old, statement))]
     if statement.form not in ("attribute", "rule", "detail"):
@@ -54,7 +54,7 @@ def _repeats(statement: Statement, pin: Pin, topic: str) -> bool:
     if statement.form == pin.form == "detail" and statement.slot in DESCRIPTIVE:
         # "A taxi" adds nothing to "need a taxi", nor "guesthouse" to "cheap guesthouse".
         return statement.kind == pin.kind and thing_in(statement.value) <= stems(pin.reads)
-    if not same_text(statement.value, pin.reads):
+    if not same_value(statement.value, pin.reads):
         return False
     if statement.form == "detail":
         return statement.slot == "name" or (pin.slot, pin.topic) == (statement.slot, topic)
@@ -84,9 +84,12 @@ def _frame(statement: Statement, old: Pin) -> tuple[str, str]:
     before = old.reads
     if statement.slot == "number" and pattern("<bare_number>").fullmatch(statement.value):
         places = [match.span() for match in pattern("<bare_number>").finditer(before)]
-    elif old.form == "rule":
-        figures = [a.figure for a in find_amounts(Phrase.of(before)) if a.slot == statement.slot]
-        figures = figures or pattern("<name>").findall(before, 1)
+    elif statement.form != "concession" and (statement.corrects or old.form == "rule"):
+        new, olds = (find_amounts(Phrase.of(text)) for text in (statement.value, before))
+        is_bare = len(new) == 1 and same_value(new[0].figure, statement.value)
+        figures = [amount.figure for amount in olds if is_bare and amount.slot == new[0].slot]
+        if old.form == "rule" and not new:
+            figures = pattern("<name>").findall(before, 1)
         places = [m.span() for figure in figures for m in re.finditer(re.escape(figure), before)]
     else:
         places = []
@@ -105,5 +108,4 @@ def _key(statement: Statement, topic: str, pins: Mapping[str, Pin], old: Pin | N
             "需要" if is_chinese else "wants"
         )
     key = key[0].lower() + key[1:] if key[1:].islower() else key
-    numbered = (f"{key} {n}" if n > 1 else key for n in count(1))
-    return next(name for name in numbered if pins.get(fold_key(name)) in (None, old))
+    return free_key(key, [pin for pin in pins.values() if pin is not old])

@@ -8,7 +8,7 @@ from ctxchat.memory.pins.edits import typed_pin
 from ctxchat.memory.pins.pin import Change, Pin, find, fold_key
 
 HEADING = """\
-## One pin a line, as "key: value". Indent a line to continue a value.
+## One pin a line, as "key: value". Indent a line by two spaces to continue a value.
 ## Changing or adding a line locks that pin, and deleting one removes it.
 ## Move a line up to raise its priority. Lines that start with ## are ignored.
 """
@@ -24,7 +24,7 @@ def read_sheet(text: str, pins: Sequence[Pin]) -> tuple[list[Change], list[str] 
     keys: dict[str, str] = {}
     for number, entry in _entries(text):
         # A key can have a colon in it, so an untouched line is recognised before it is parsed.
-        pin = next((pin for pin in pins if _line(pin).split() == entry.split()), None)
+        pin = next((pin for pin in pins if pin.line[2:] == entry.removeprefix("\\").rstrip()), None)
         if not pin:
             pin = _parsed(number, entry, pins)
             changes.append(Change(pin.key, pin))
@@ -33,7 +33,9 @@ def read_sheet(text: str, pins: Sequence[Pin]) -> tuple[list[Change], list[str] 
         keys[fold_key(pin.key)] = pin.key
     before = [fold_key(pin.key) for pin in pins]
     changes += [Change(pin.key, None) for pin in pins if fold_key(pin.key) not in keys]
-    moved = [key for key in keys if key in before] != [key for key in before if key in keys]
+    # New lines at the end say nothing about priority; anywhere else they do.
+    kept = [key for key in before if key in keys]
+    moved = list(keys)[: len(kept)] != kept
     return changes, list(keys.values()) if moved else None
 
 
@@ -45,11 +47,11 @@ def _line(pin: Pin) -> str:
 def _entries(text: str) -> list[tuple[int, str]]:
     entries: list[tuple[int, str]] = []
     for number, line in enumerate(text.split("\n"), start=1):
-        if line[:1].isspace() and entries:
+        if line.startswith(("  ", "\t")) and entries:
             first, entry = entries.pop()
-            entries.append((first, entry + "\n" + re.sub(r"^(?:  ?|\t)", "", line)))
+            entries.append((first, entry + "\n" + re.sub(r"^(?:  |\t)", "", line)))
         elif line.strip() and not line.startswith("##"):
-            entries.append((number, line))
+            entries.append((number, line.lstrip()))
     return entries
 
 

@@ -9,25 +9,24 @@ from ctxchat.memory.pins.compare import (
     slots_in,
     thing_in,
 )
+from ctxchat.memory.pins.focus import NEARBY, Focus
 from ctxchat.memory.pins.grammar import pattern
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.pins.reading.amounts import allowed_range, number_in
 from ctxchat.memory.pins.reading.statement import DESCRIPTIVE, Statement
 from ctxchat.memory.pins.reading.words import stems
 
-NEARBY = 8
-"""How many messages back a correction can reach if it does not say what it corrects."""
-
 _WORDS_ONLY = (*DESCRIPTIVE, "name", "place", "from", "to", "choice", "type")
 _WHEN = frozenset(("date", "time"))
 
 
-def target_of(statement: Statement, pins: Sequence[Pin], topic: str) -> Pin | None:
-    """`pins` are newest first, and `topic` is what the latest request was for."""
+def target_of(statement: Statement, pins: Sequence[Pin], focus: Focus) -> Pin | None:
+    """`pins` are newest first."""
     nearby = [pin for pin in pins if statement.message - pin.changed_at <= NEARBY]
     if statement.form == "amendment":
-        named = (pin for pin in pins if _mentions(statement.displaces, pin))
-        found = (pin for pin in (*named, *nearby) if _takes(pin, statement.slot))
+        found = (
+            pin for pin in _amended(statement, pins, nearby, focus) if _takes(pin, statement.slot)
+        )
     elif statement.form == "concession":
         found = (pin for pin in nearby if _concedes(statement, pin))
     else:
@@ -38,16 +37,45 @@ def target_of(statement: Statement, pins: Sequence[Pin], topic: str) -> Pin | No
 
         pins, nearby = list(filter(is_open, pins)), list(filter(is_open, nearby))
         find = _for_detail if statement.form == "detail" else _for_claim
-        return next(find(statement, pins, nearby, topic), None)
+        return next(find(statement, pins, nearby, focus.topic), None)
     return next(found, None)
 
 
 def withdrawn_by(statement: Statement, pins: Sequence[Pin]) -> list[Pin]:
-    gone = gist(statement.value)
-    matching = [pin for pin in pins if gone and gone <= stems(f"{pin.key} {pin.reads}")]
-    # Permission lifts only a ban, and a word that many pins share means the latest of them.
-    matching = [pin for pin in matching if statement.kind in ("fact", pin.kind) or pin.locked]
+    gone = gist(statement.value) - {"limit"} or gist(statement.value)
+    is_permission = statement.kind == "prohibition"
+    # "Drop the peanuts" must not lift an allergy: a ban goes only if the ban itself is meant.
+    lifts_bans = is_permission or pattern("<the_ban_itself>").search(statement.quote)
+
+    def is_meant(pin: Pin) -> bool:
+        is_ban = pin.kind == "prohibition" or bool(pattern("<forbids>").search(f": {pin.reads}"))
+        of_another = (
+            pattern("<person>s?$").search(pin.subject) and pin.subject not in statement.quote
+        )
+        fits = lifts_bans if is_ban else not is_permission
+        return bool(gone and fits and not of_another) and (
+            gone <= stems(pin.line) or statement.value in pin.reads
+        )
+
+    matching = list(filter(is_meant, pins))
+    # A word that many pins share means the latest of them.
     return matching[:1] if len(matching) > 2 else matching
+
+
+def _amended(
+    statement: Statement, pins: Sequence[Pin], nearby: list[Pin], focus: Focus
+) -> Iterator[Pin]:
+    yield from (pin for pin in pins if _mentions(statement.displaces, pin))
+    if pattern("<nationality>").match(statement.value):  # "Go back to English".
+        yield from (
+            pin
+            for pin in pins
+            if pattern("<manner>").fullmatch(pin.subject) and " in " in pin.reads
+        )
+    # After "give me 5 ideas", "make that 3" is not about the budget. A name is nearly always
+    # corrected at once.
+    since = max(focus.aside_at + 1, focus.spoke_at if statement.slot == "name" else 0)
+    yield from (pin for pin in nearby if pin.changed_at >= since)
 
 
 def _for_detail(
@@ -86,6 +114,9 @@ def _for_claim(statement: Statement, pins: list[Pin], nearby: list[Pin], _: str)
         return
     yield from (pin for pin in pins if _same_attribute(statement, pin))
     yield from (pin for pin in pins if _same_rule(statement, pin))
+    if statement.corrects:  # "Allergic to milk, not eggs".
+        about = (pin for pin in pins if stems(pin.subject) == stems(statement.subject))
+        yield from (pin for pin in about if _mentions(statement.displaces, pin))
     if statement.form == "attribute" and statement.corrects and statement.slot not in _WORDS_ONLY:
         # "Raise the dose to 20 mg" after "I take a dose of 10 mg", or after "10 mg, please".
         subject, able = stems(statement.subject), [p for p in pins if _takes(p, statement.slot)]

@@ -113,7 +113,7 @@ def test_case_16_a_contradiction_is_a_conflict_until_settled(
 
 def test_agreeing_with_a_locked_pin_is_no_conflict(workspace, chat):
     workspace.pins.edits.set(chat, "budget", "$10")
-    add(workspace, chat, "Our budget is $10.")
+    add(workspace, chat, "Our budget is $70.", "OK.", "Make that 10 dollars.")
     assert not workspace.dictionary(chat).conflicts
 
 
@@ -146,6 +146,19 @@ def test_copied_pins_leave_their_quotes_behind_and_yield_to_locked_ones(workspac
     )
     assert values(workspace, other) == {"budget": "$10", "tabs": "Never use tabs"}
     assert not any(pin.quote for pin in pins_of(workspace, other).values())
+
+
+def test_a_copied_pin_does_not_replace_another_fact_of_the_same_key(workspace, chat):
+    other = workspace.chats.create().id
+    add(workspace, chat, "I'm allergic to peanuts.")
+    add(workspace, other, "I'm allergic to penicillin.")
+    workspace.pins.edits.copy(
+        other, workspace.dictionary(chat).pins, workspace.dictionary(other).pins
+    )
+    assert list(values(workspace, other).values()) == [
+        "allergic to penicillin",
+        "allergic to peanuts",
+    ]
 
 
 def test_a_sheet_changes_adds_removes_and_reorders():

@@ -100,7 +100,7 @@ def test_case_14_what_is_not_stated_gives_no_pin(pinned, turns):
             "API: must answer within 150 ms",
         ),
         (["The deadline is 15 March.", "The deadline moved to 22 March."], "deadline: 22 March"),
-        (["The review is on Tuesday.", "No, Wednesday, not Tuesday."], "review: Wednesday"),
+        (["The review is on Tuesday.", "No, Wednesday, not Tuesday."], "review: on Wednesday"),
         (["Logs must be signed.", "Sorry, logs must not be signed."], "logs: must not be signed"),
         (["Answer in French.", "Answer in German."], "answer: Answer in German"),
         (
@@ -110,6 +110,15 @@ def test_case_14_what_is_not_stated_gives_no_pin(pinned, turns):
         (
             ["I take metformin 500 mg daily.", "My doctor raised the metformin to 850 mg."],
             "user takes: metformin 850 mg daily",
+        ),
+        (["The dose is 5 mg twice a day.", "Make that 10 mg."], "dose: 10 mg twice a day"),
+        (
+            ["The deadline is Friday.", "The deadline isn't Friday, it's Monday."],
+            "deadline: Monday",
+        ),
+        (
+            ["My son is allergic to eggs.", "Actually he's allergic to milk, not eggs."],
+            "son: allergic to milk",
         ),
         (["违约金为10万元。", "违约金改为20万元。"], "违约金: 20万元"),
     ],
@@ -193,6 +202,31 @@ def test_a_secret_is_in_no_pin_and_no_quote(pinned, said, secret):
     pins = pinned(said)
     assert "8080" in [pin.value for pin in pins]
     assert secret not in repr(pins)
+
+
+@pytest.mark.parametrize(
+    "answer", ["Any day except Friday.", "I'm not free on Friday.", "周五不行"]
+)
+def test_a_day_that_is_ruled_out_keeps_the_word_that_says_so(pinned, answer):
+    (pin,) = pinned("bot: Which day suits you?", answer)
+    assert pin.kind == "prohibition"
+    assert re.search("except|not|不", pin.value)
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["I'm allergic to peanuts.", "Drop the peanuts."],
+        ["我对花生过敏。", "去掉花生。"],
+        ["My son can't eat gluten.", "I can eat gluten now."],
+        ["My budget is $500.", "Give me 5 ideas.", "Actually make it 3."],
+        ["The port is 5432.", "My PIN is 4821.", "Sorry, I meant 4822."],
+        ["My budget is $500.", "bot: What is your PIN?", "4821"],
+        ["My budget is $500.", "Suppose we move. The budget is $900."],
+    ],
+)
+def test_words_about_something_else_leave_a_pin_alone(pinned, turns):
+    assert lines(pinned(*turns)) == lines(pinned(turns[0])) != []
 
 
 CLAUSES = [

@@ -63,6 +63,17 @@ def allowed_range(text: str) -> tuple[float, float]:
     return numbers[0], numbers[-1]
 
 
+def currency_of(text: str) -> str | None:
+    match = pattern("<which_currency>").search(text)
+    return match.lastgroup if match else None
+
+
+def rate_of(text: str) -> str:
+    """The "night" of "$90 a night"."""
+    match = pattern(r"(?:\b(?:per|an?|each) |/)(\w+)$").search(text)
+    return stem(match[1]) if match else ""
+
+
 def _slot_and_end(match: Match) -> tuple[str, int]:
     if not match["count"]:
         return str(match.lastgroup), match.end()

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from ctxchat.memory.pins.reading.amounts import Amount, find_amounts
 from ctxchat.memory.pins.reading.noun_phrases import Chunk, names, noun_phrases
 from ctxchat.memory.pins.reading.phrase import Phrase
-from ctxchat.memory.pins.reading.statement import Statement, detail
+from ctxchat.memory.pins.reading.statement import Statement, detail, ruled_out
 from ctxchat.memory.pins.reading.words import tag
 
 END_VERB_REACH = 12
@@ -46,7 +46,7 @@ def _thing(clause: Phrase, chunk: Chunk) -> Statement | None:
         return None
     if negation := before.search("<negated>"):
         value = clause[negation.start() : chunk.end].typed
-        return replace(detail(value, _head(phrase.text), "thing"), kind="prohibition")
+        return ruled_out(value, _head(phrase.text))
     slot = next((s for s in ("from", "to", "place") if before.search(f"<slot_{s}>")), "")
     tie = tied["tie"].lower() if (tied := before.search("<tied>")) else ""
     if chunk.is_name:
@@ -69,6 +69,8 @@ def _head(phrase: str) -> str:
 
 
 def _amount(clause: Phrase, amount: Amount) -> Statement:
+    if not amount.bounded and (negation := clause[: amount.start].search("<rules_out>")):
+        return ruled_out(clause[negation.start() : amount.end].typed, "ruled out")
     slot = label = amount.slot
     if slot in ("date", "time"):
         # The nearest verb tells an arrival from a departure.

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ctxchat.memory.pins.reading import english_claims as claims
 from ctxchat.memory.pins.reading.details import details
 from ctxchat.memory.pins.reading.phrase import Phrase
-from ctxchat.memory.pins.reading.statement import DESCRIPTIVE, Setting, Statement
+from ctxchat.memory.pins.reading.statement import DESCRIPTIVE, Setting, Statement, attribute
 
 
 def read(sentence: Phrase, setting: Setting) -> list[Statement]:
@@ -19,9 +19,13 @@ def read(sentence: Phrase, setting: Setting) -> list[Statement]:
         return []
     if sentence.match("<condition>"):
         return list(filter(None, [claims.conditional_rule(sentence)]))
+    if match := sentence.match("<contrast>"):
+        value = sentence.group(match, "value")
+        return [replace(attribute(value, match["subject"]), corrects=True)]
     if (old := sentence.search("<displaces>")) and not sentence.search("<takes_a_side>"):
         sentence, displaced, corrects = sentence[: old.start()], old["old"], True
-    amendment = claims.amendment(sentence) if displaced else None
+    may_amend = displaced or (corrects and not setting.is_answer)
+    amendment = claims.amendment(sentence.after("it is ")) if may_amend else None
     return [
         replace(s, corrects=s.corrects or (corrects and not adds), adds=adds, displaces=displaced)
         for s in ([amendment] if amendment else _clauses(sentence, setting))
@@ -29,7 +33,7 @@ def read(sentence: Phrase, setting: Setting) -> list[Statement]:
 
 
 def _clauses(sentence: Phrase, setting: Setting) -> Iterator[Statement]:
-    requesting, last = False, None
+    requesting, tasking, last = False, False, None
     parts = sentence.split("<clause_break>")
     for part in parts:
         clause = part.after("<filler>")
@@ -40,8 +44,10 @@ def _clauses(sentence: Phrase, setting: Setting) -> Iterator[Statement]:
         found = claims.change(clause) or (None if asks else claims.claim(clause))
         if found := found or (None if asks else claims.parallel(clause, last)):
             yield (last := found)
-        elif clause.search("<one_off_task>|<declines>"):
-            continue
+        elif clause.search("<one_off_task>"):
+            tasking = True
+        elif clause.search("<declines>") or (tasking and not clause.match("(?:i|we) ")):
+            continue  # What follows a task only describes it.
         elif clause.search("<request>"):
             requesting = True
             yield from _request(clause.before("<purpose>"), setting)
@@ -63,7 +69,7 @@ def _request(clause: Phrase, setting: Setting) -> list[Statement]:
 def _follow_up(clause: Phrase, requesting: bool) -> Iterator[Statement]:
     """More of a request, or the answer to a question: "on Friday, for two"."""
     for detail in details(clause, only_specific=bool(clause.search("<has_verb>"))):
-        is_vague = detail.slot in (*DESCRIPTIVE, "name")
+        is_vague = detail.slot in (*DESCRIPTIVE, "name") and detail.kind != "prohibition"
         yield replace(detail, in_passing=is_vague and not requesting)
 
 

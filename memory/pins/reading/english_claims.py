@@ -38,6 +38,8 @@ def amendment(value: Phrase) -> Statement | None:
     amounts = find_amounts(value)
     if len(amounts) == 1 and amounts[0].start <= len("on ") and amounts[0].end == len(value.text):
         return Statement("amendment", value.typed, slot=amounts[0].slot, corrects=True)
+    if len(amounts) == 1 and value.match(r"[a-z]+ \d+$"):  # "Net 45", "version 3".
+        return Statement("amendment", value.typed, slot="number", corrects=True)
     if not amounts and value.match(r"<name>$|\S*[\d_]\S*$"):
         return Statement("amendment", value.typed, slot="name", corrects=True)
     return None
@@ -58,7 +60,7 @@ def parallel(clause: Phrase, before: Statement | None) -> Statement | None:
 def conditional_rule(sentence: Phrase) -> Statement | None:
     """A rule such as "when you write code, always use tabs", but not "if we had more, we would"."""
     main = _rule(sentence.after(r"<condition>[^,]+,(?: then)?(?: please)?"))
-    if not main or sentence.search(r"\b(?:would|were|could|had)\b"):
+    if not main or "," not in sentence.text or sentence.search(r"\b(?:would|were|could|had)\b"):
         return None
     return replace(main, value=sentence.typed, confidence=0.8)
 
@@ -120,13 +122,15 @@ def _fact(clause: Phrase) -> Statement | None:
 
 def _theme(value: Phrase, *, has_verb: bool = True) -> str:
     """One or two words for a key: an identifier if there is one, or the first noun phrase."""
-    if value.search(r"\ballerg"):
+    if value.search(r"\b(?:allerg|intoleran)"):
         return "allergy"
     if match := value.match(r"(?P<key><manner>)|(?:always |only )?use \w+ for (?P<key>\w+)$"):
         return match["key"].lower()
-    parts = [word.strip(",.;:()\"'`") for word in value.text.split()]
+    unnegated = value.after("(?:(?:do|can|must) not|never|always) ")
+    parts = [word.strip(",.;:()\"'`") for word in unnegated.text.split()]
     if identifiers := list(filter(pattern(r"[a-z]\w*[_.]\w").match, parts)):
         return identifiers[0]
-    parts = parts[has_verb and len(parts) > 2 :]
+    opens_with_verb = has_verb and len(parts) > (2 if unnegated.text == value.text else 1)
+    parts = parts[opens_with_verb:]
     runs = groupby(parts, key=lambda word: word[:1].isalpha() and describes(word))
     return next((" ".join(list(run)[-2:]) for is_noun_phrase, run in runs if is_noun_phrase), "")

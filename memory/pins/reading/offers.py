@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ctxchat.memory.pins.grammar import pattern
 from ctxchat.memory.pins.reading.amounts import find_amounts
 from ctxchat.memory.pins.reading.phrase import Phrase
-from ctxchat.memory.pins.reading.statement import Statement
+from ctxchat.memory.pins.reading.statement import Statement, detail
 from ctxchat.memory.pins.reading.words import is_function_word
 from ctxchat.memory.text import sentences
 
@@ -19,6 +19,17 @@ def choices(sentence: Phrase, offer: str) -> Iterator[Taken]:
         key = "选择" if sentence.search("<han>") else "choice"
         for said in [said for said in sentences(offer) if choice in said][:1]:
             yield Statement("detail", choice, key, "choice", confidence=0.7), said
+
+
+def times(sentence: Phrase, offer: str) -> Iterator[Taken]:
+    """The day and time of "how about Thursday at 2pm?", if the answer is a plain yes."""
+    proposal = "".join(sentences(offer)[-1:])
+    if sentence.search("<just_yes>") and pattern("<proposes>").search(proposal):
+        offered = Phrase.of(proposal)
+        amounts = [amount for amount in find_amounts(offered) if amount.slot in ("date", "time")]
+        if len({amount.slot for amount in amounts}) == len(amounts):
+            for a in amounts:
+                yield detail(offered[a.start : a.end].typed, a.slot, a.slot), proposal
 
 
 def concessions(sentence: Phrase, offer: str) -> Iterator[Taken]:

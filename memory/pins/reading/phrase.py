@@ -1,5 +1,6 @@
 """A stretch of a message, tidied for matching, that can give back what was really typed."""
 
+import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ _SHORT_FORMS = {
     r" ?['’]ll\b": " will",
     r" ?['’]d\b": " would",
     r"(?<=\b(?:it|s?he|who|how|that|what|t?here)) ?['’]s\b": " is",
+    r"(?<=\b(?:budget|limit|deadline|name))['’]s\b": " is",
     r"(?<=\blet) ?['’]?s\b": " us",
     r"(?<=\bha(?:s|d) )2\b|(?<=\b(?:have|need|want) )2(?= (?:be|go|get|leave|arrive)\b)": "to",
     r"(?<= )n(?= )|(?<= )&(?= )": "and",
@@ -62,7 +64,12 @@ class Phrase:
     def typed(self) -> str:
         """The span of the message, without punctuation at its ends."""
         spans = self.trimmed().spans
-        return self.source[spans[0][0] : spans[-1][1]].strip() if spans else ""
+        if not spans:
+            return ""
+        start, end = spans[0][0], spans[-1][1]
+        if pattern(r"n['’]?t\b").match(self.source, start):  # The "n't" needs its "is".
+            start = len(self.source[:start].rstrip(string.ascii_letters))
+        return self.source[start:end].strip()
 
     def trimmed(self) -> "Phrase":
         start = len(self.text) - len(self.text.lstrip(_EDGE))

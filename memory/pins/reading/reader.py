@@ -41,12 +41,22 @@ def read_message(message: Message, before: Message | None) -> list[Statement]:
     )
     found: list[Statement] = []
     objected = False
+    asked_for_secret = setting.is_answer and bool(pattern("<asks_for_secret>").search(reply[-200:]))
     for number, sentence in enumerate(map(Phrase.of, own_sentences(message.text))):
+        if sentence.after("<filler>").match("<sets_a_scene>"):
+            break  # The sentences after "suppose…" go on supposing.
         if before and reply:
             conceded = () if number else offers.concessions(sentence, reply)
-            for statement, offer in chain(conceded, offers.choices(sentence, reply)):
+            for statement, offer in chain(
+                conceded, offers.choices(sentence, reply), offers.times(sentence, reply)
+            ):
                 found += _quoting(statement, offer, before)
-        for statement in _read_sentence(sentence, setting):
+        statements = [] if asked_for_secret else _read_sentence(sentence, setting)
+        has_secret = asked_for_secret or len(without_secrets(sentence.source)) > 1
+        if has_secret or (not statements and sentence.search("<amount>|<person>")):
+            who = sentence.search("(?:my |我的?)<person>")
+            found.append(Statement("aside", "", quote=who[0] if who else ""))
+        for statement in statements:
             displaces = statement.displaces or ("" if statement.adds else refusal)
             statement = replace(
                 statement, corrects=statement.corrects or objected, displaces=displaces

@@ -23,9 +23,10 @@ class Setting(NamedTuple):
 
 
 class Statement(msgspec.Struct, frozen=True, omit_defaults=True):
-    form: Form | Literal["topic", "withdrawal", "amendment", "concession"]
+    form: Form | Literal["topic", "withdrawal", "amendment", "concession", "aside"]
     """A `topic` names what a request is for. An `amendment` is a new value with no subject, and a
-    `concession` one that the assistant offered for a detail that it could not meet."""
+    `concession` one that the assistant offered for a detail that it could not meet. An `aside` is
+    a figure, a person or a secret that is not pinned, but that later words may refer to."""
     value: str
     subject: str = ""
     slot: str = ""
@@ -47,6 +48,11 @@ class Statement(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def detail(value: str, subject: str, slot: str, *, is_limit: bool = False) -> Statement:
     return Statement("detail", value, subject, slot, "limit" if is_limit else "preference", 0.6)
+
+
+def ruled_out(value: str, subject: str) -> Statement:
+    """Something that a request must not have. The value holds the word that says so."""
+    return Statement("detail", value, subject, "thing", "prohibition", 0.6)
 
 
 def rule(value: Phrase, subject: str, kind: Kind, confidence: float = 0.9) -> Statement:
