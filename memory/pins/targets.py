@@ -16,7 +16,7 @@ from ctxchat.memory.pins.reading.amounts import allowed_range, number_in
 from ctxchat.memory.pins.reading.statement import DESCRIPTIVE, Statement
 from ctxchat.memory.pins.reading.words import stems
 
-_WORDS_ONLY = (*DESCRIPTIVE, "name", "place", "from", "to", "choice", "type")
+_WORDS_ONLY = (*DESCRIPTIVE, "name", "place", "area", "from", "to", "choice", "type")
 _WHEN = frozenset(("date", "time"))
 
 
@@ -94,7 +94,13 @@ def _for_detail(
         for pin in open_
         if _takes(pin, statement.slot) and (pin in ruled_out or not is_bare_request(pin.value))
     ]
-    yield from (pin for pin in candidates if pin.subject == statement.subject != "")
+    # "Spanish subtitles" after "French subtitles".
+    alike = open_ if statement.slot in DESCRIPTIVE else candidates
+    yield from (
+        pin
+        for pin in alike
+        if pin.subject == statement.subject != "" and not is_bare_request(pin.value)
+    )
     yield from (pin for pin in candidates if pin in ruled_out)
     if statement.slot == "thing":
         yield from (pin for pin in open_ if pin.slot == "quality" and pin in ruled_out)
@@ -105,7 +111,7 @@ def _for_detail(
         if pin.form == "detail" and statement.message - pin.changed_at <= reach
     )
     if statement.slot == "name" and statement.corrects:
-        just_said = (pin for pin in open_ if statement.message - pin.changed_at <= 2)
+        just_said = (pin for pin in open_ if statement.message - pin.changed_at <= NEARBY // 2)
         yield from (pin for pin in just_said if pin.slot == "to" and pin.value.istitle())
 
 

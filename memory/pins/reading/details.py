@@ -60,6 +60,9 @@ def _thing(clause: Phrase, chunk: Chunk) -> Statement | None:
         phrase.match("<no_particular_place>$") or not (slot or before.search("<governed>"))
     ):
         return None
+    # "The north" is a part of "Leeds", and does not take its place.
+    is_area = (slot == "place" and before.search("the $")) or after.match(" side")
+    slot = "area" if is_area else slot
     subject = slot or (_head(phrase.text) if rest else tie)
     return detail(phrase.typed, subject, slot or ("quality" if is_quality else "thing"))
 

@@ -62,7 +62,7 @@ def _clauses(sentence: Phrase, setting: Setting) -> Iterator[Statement]:
 def _request(clause: Phrase, setting: Setting) -> list[Statement]:
     """A wish with no thing, name or figure in it, such as "I want peace", opens no request."""
     found = details(clause)
-    is_vague = all(detail.slot in DESCRIPTIVE for detail in found)
+    is_vague = all(d.slot in DESCRIPTIVE for d in found) and not clause.search("<searching>")
     return [replace(detail, in_passing=is_vague and not setting.is_answer) for detail in found]
 
 

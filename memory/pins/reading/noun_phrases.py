@@ -50,7 +50,7 @@ def noun_phrases(clause: Phrase, amounts: Sequence[Amount], named: Sequence[rang
 
 
 def _in_noun_phrase(word: str, before: Phrase, after: Phrase) -> bool:
-    if is_function_word(word) or before.search("<verb_follows>"):
+    if is_function_word(word) or (is_known(word) and before.search("<verb_follows>")):
         return False
     previous = "".join(before.text.lower().split()[-1:])
     if describes(word) or previous in word_set("determiners") - {"that", "this"}:
