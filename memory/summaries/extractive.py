@@ -105,4 +105,4 @@ def _emphasis(unit: Passage) -> float:
         return 1
     if unit.text.endswith(("?", "？")):
         return 1.2
-    return 6 if _RULE.search(unit.text) else 2
+    return 8 if _RULE.search(unit.text) else 3
