@@ -143,10 +143,11 @@ def generation(model: str) -> None:
         sets = [f"--set={name}={value}" for name, value in overrides.items()]
         with closing(Terminal("--chat", chats.create().id, "--model", model, *sets)) as terminal:
             terminal.wait_for("im_start")
+            time.sleep(2)  # As long as it takes to type the message.
             terminal.type(STORY + "\r")
             return float(terminal.wait_for(r"([\d.]+) tokens/s")[1])
 
-    rounds = [(bare(), library(), screen()) for _ in range(7)]
+    rounds = [(bare(), library(), screen()) for _ in range(11)]
     assistant.close()
     print(f"generation, bare: median {statistics.median(r[0] for r in rounds):.1f} tokens/s")
     for column, name in ((1, "ask"), (2, "on the screen")):

@@ -27,8 +27,8 @@ from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
 
-FRAME_SECONDS = 0.2
-"""Drawing takes processor time from the model, so a reply is drawn five times a second."""
+FRAME_SECONDS = 0.25
+"""Drawing takes processor time from the model, so a reply is drawn four times a second."""
 TYPING_SECONDS = 0.15
 
 

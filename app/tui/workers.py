@@ -1,5 +1,6 @@
 """All that the screen must not wait for. Results come back as messages."""
 
+import importlib
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -18,6 +19,7 @@ from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory.errors import CancelledError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
+from ctxchat.memory.pins.reading.reader import warm_up
 from ctxchat.memory.progress import Progress
 
 REPORT_SECONDS = 0.2
@@ -115,6 +117,7 @@ class Workers:
             self.assistant = assistant
             assistant.engine.start()
             self._post(ModelLoaded())
+            self._digests.submit("", _warm_up)
             if remember:
                 save_choice("model", lasting_name(name))
 
@@ -184,3 +187,9 @@ class Workers:
         if what != before or time.monotonic() - at > REPORT_SECONDS:
             self._reported = (what, time.monotonic())
             self._post(Working(f"{what} {done:,}/{total:,}" if total > 1 else what))
+
+
+def _warm_up(_: Progress) -> None:
+    """Start-up left these out. Done at the first turn, they would take a core from the model."""
+    importlib.import_module("ctxchat.app.tui.markdown")
+    warm_up()

@@ -67,6 +67,13 @@ def read_message(message: Message, before: Message | None) -> list[Statement]:
     return found
 
 
+def warm_up() -> None:
+    """Compile the usual rules and load the lexicon now, and not while a reply is awaited."""
+    offer = Message(1, None, 1, "assistant", "Sorry, no. How about Elm Lodge?", "complete", "")
+    said = "Yes. My desk is 12. I need a cheap room in York on Friday. Write a note, please."
+    read_message(Message(2, 1, 2, "user", said, "complete", ""), offer)
+
+
 def _read_sentence(sentence: Phrase, setting: Setting) -> list[Statement]:
     han, spaced_words = (len(list(sentence.find_all(p))) for p in ("<han>", r"\b[a-z]+ "))
     if han > spaced_words:
