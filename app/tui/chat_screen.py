@@ -9,6 +9,7 @@ from ctxchat.app.chat.turn import Finished
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.chats_screen import ChatsScreen
 from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.draft import Draft
 from ctxchat.app.tui.editor import Editor
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.panes_screen import PanesScreen
@@ -50,20 +51,21 @@ class ChatScreen(PanesScreen):
         self.chat = chat
         self.work = Workers(workspace, self.post_message)
         self.snapshot: Snapshot | None = None
+        self._draft = Draft(self.editor, workspace.chats, self.work)
         self._model = model
         self._last: Finished | None = None
         self._working = ""
         self._typing: Timer | None = None
 
     def on_mount(self) -> None:
-        self._restore_draft()
+        self._draft.restore(self.chat)
         self.set_interval(FRAME_SECONDS, self._draw_frame)
         self.call_after_refresh(self._start)  # The editor is ready before anything slow begins.
 
     def on_unmount(self) -> None:
         self.work.close()
         with reported(self):
-            self._save_draft()
+            self._draft.save(self.chat)
 
     async def _start(self) -> None:
         await self._show_chat()
@@ -77,11 +79,11 @@ class ChatScreen(PanesScreen):
     async def open(self, chat: str | None) -> None:
         """Switch to this chat, or to an empty one."""
         with reported(self):
-            self._save_draft()
+            self._draft.save(self.chat)
             self.work.leave(self.chat)
             self.chat, self._last = chat or self.workspace.chats.blank().id, None
             self.workspace.chats.touch(self.chat)
-            self._restore_draft()
+            self._draft.restore(self.chat)
             self._show_memory(MemoryRead(self.chat, Dictionary(), None))
             await self.conversation.show(self.chat, ())
             await self._show_chat()
@@ -158,24 +160,8 @@ class ChatScreen(PanesScreen):
     def _typed(self) -> None:
         self._typing = None
         with reported(self):
-            self._save_draft()
+            self._draft.save(self.chat)
         self.work.read_memory(self.chat, self.editor.text)
-
-    def _save_draft(self) -> None:
-        """Until a message is in the log, it is stored as the draft."""
-        draft = "\n".join(filter(None, [self._unsent(), self.editor.text]))
-        self.workspace.chats.save_draft(self.chat, draft)
-
-    def _unsent(self) -> str:
-        turn = self.work.turn
-        waiting = turn and turn.chat == self.chat and not turn.sent and not turn.is_retry
-        return turn.text if turn and waiting else ""
-
-    def _restore_draft(self) -> None:
-        draft = self.workspace.chats.draft(self.chat)
-        self.editor.fill(
-            draft.removeprefix(self._unsent()).lstrip("\n") if self._unsent() else draft
-        )
 
     # Turns
 
@@ -202,13 +188,12 @@ class ChatScreen(PanesScreen):
         for item in event.turn.sent.prompt.left_out if event.turn.sent else ():
             if item.kind == "message":
                 tell(self, f"The whole message is stored, but {item.why}.", "warning")
-        if (chat := event.turn.chat) == self.chat:
+        if event.turn.chat == self.chat:
             self._typed()
             await self._show_chat()
-        elif not event.turn.is_retry:
+        else:
             with reported(self):
-                draft = self.workspace.chats.draft(chat).removeprefix(event.turn.text)
-                self.workspace.chats.save_draft(chat, draft.lstrip("\n"))
+                self._draft.sent_elsewhere(event.turn)
 
     @on(TurnEnded)
     async def _ended(self, event: TurnEnded) -> None:
@@ -219,8 +204,7 @@ class ChatScreen(PanesScreen):
             self.work.digest(turn.chat)
             return
         self._last = turn.finished
-        if not turn.sent and not turn.is_retry:
-            self.editor.fill("\n".join(filter(None, [turn.text, self.editor.text])))
+        self._draft.give_back(turn)
         await self._show_chat(stay=True)
 
     def action_escape(self) -> None:
