@@ -72,7 +72,7 @@ class Assistant:
     def digest(self, chat: str, progress: Progress = UNWATCHED) -> Selection:
         """Bring the chat's memory up to date, the summaries that the model writes included."""
         view = self.view(chat, progress=progress)
-        self.workspace.pins.of(chat, view.history, progress)
+        _ = view.dictionary  # Read for pins under every strategy, also one that sends none.
         selection = select(view)
         if selection.plan:
             view.summaries.improve(selection.plan.spans, _Summariser(self.engine, progress))

@@ -1,15 +1,18 @@
 """Everything that the panes show about a chat's memory, gathered off the screen's thread."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ctxchat.memory.assembler import assemble
 from ctxchat.memory.errors import DoesNotFitError
 from ctxchat.memory.pins.breaches import Breach, find_breaches
-from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.prompt import Prompt, label
 from ctxchat.memory.strategies import select
 from ctxchat.memory.summaries.nodes import Summary
 from ctxchat.memory.view import View
+
+# A snapshot is taken at every key press, and neither the reply nor the pins change with those.
+_breaches = lru_cache(maxsize=1)(find_breaches)
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,6 @@ class Load:
 @dataclass(frozen=True)
 class Snapshot:
     view: View
-    dictionary: Dictionary
     prompt: Prompt | DoesNotFitError
     """What would be sent for the draft, or why nothing would."""
     summaries: list[Summary] | None
@@ -65,5 +67,5 @@ def take_snapshot(view: View) -> Snapshot:
         verbatim = view.history[plan.covered :]
         load = Load(len(verbatim), sum(map(view.memory.counts.of, verbatim)))
     replies = [message for message in view.history[-1:] if message.role == "assistant"]
-    breaches = find_breaches(replies[0].text, view.dictionary.pins) if replies else []
-    return Snapshot(view, view.dictionary, prompt, summaries, load, breaches)
+    breaches = _breaches(replies[0].text, tuple(view.dictionary.pins)) if replies else []
+    return Snapshot(view, prompt, summaries, load, breaches)

@@ -132,7 +132,7 @@ class Workers:
         def read(progress: Progress) -> None:
             if self.assistant:
                 snapshot = take_snapshot(self.assistant.view(chat, draft, progress))
-                self._post(MemoryRead(chat, snapshot.dictionary, snapshot))
+                self._post(MemoryRead(chat, snapshot.view.dictionary, snapshot))
             else:
                 self._post(MemoryRead(chat, self._workspace.dictionary(chat, progress), None))
 

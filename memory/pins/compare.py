@@ -42,7 +42,8 @@ def same_value(a: str, b: str) -> bool:
     """Alike but for spacing, letter case, or how a sum is written."""
     if "".join(a.casefold().split()) == "".join(b.casefold().split()):
         return True
+    if not slots_in(a) == slots_in(b) == {"money"} or gist(a) or gist(b):
+        return False
     low, high = allowed_range(a)
-    is_sum = slots_in(a) == slots_in(b) == {"money"} and not gist(a) and not gist(b)
     same_terms = currency_of(a) == currency_of(b) and rate_of(a) == rate_of(b)
-    return is_sum and same_terms and low <= high and (low, high) == allowed_range(b)
+    return same_terms and low <= high and (low, high) == allowed_range(b)
