@@ -17,7 +17,7 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import MAX_CHARACTERS
 from ctxchat.memory.progress import Progress
-from ctxchat.memory.text import printable
+from ctxchat.memory.text import printable, unix_lines
 
 QUIET_SECONDS = 0.5
 """Work that is done sooner shows no progress."""
@@ -91,7 +91,7 @@ def read_text(file: IO[bytes], limit: int = 50 * MAX_CHARACTERS) -> str:
         raise CtxchatError(
             f"{file.name} is not UTF-8 or UTF-16 text (byte {error.start}); save it as UTF-8"
         ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return unix_lines(text)
 
 
 def write(text: str) -> None:

@@ -13,6 +13,7 @@ from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.store.chats import Chat, Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
+from ctxchat.memory.text import unix_lines
 
 MAX_FILE_BYTES = 1_000_000_000
 
@@ -82,7 +83,7 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
 def _lines(path: Path, text: str, whole_error: Exception) -> list[tuple[str, Any]]:
     items: list[tuple[str, Any]] = []
     # Not `splitlines`, which also breaks at characters that JSON allows inside a string.
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    for number, line in enumerate(unix_lines(text).split("\n"), 1):
         if line.strip():
             try:
                 item = json.loads(line.strip().lstrip("\ufeff"), strict=False)

@@ -10,7 +10,7 @@ from textual import events
 from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 from textual.message import Message
 
-from ctxchat.memory.text import printable
+from ctxchat.memory.text import printable, unix_lines
 
 
 class WholePasteParser(XTermParser):
@@ -28,7 +28,7 @@ class WholePasteParser(XTermParser):
             self._pasted, ended, data = (self._pasted + data).partition(BRACKETED_PASTE_END)
             if ended:
                 # Terminals end a paste's lines with CR.
-                text = self._pasted.replace("\r\n", "\n").replace("\r", "\n")
+                text = unix_lines(self._pasted)
                 self._pasted = None
                 yield events.Paste(printable(text))
 

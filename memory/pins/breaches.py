@@ -23,7 +23,7 @@ class Breach:
     evidence: str
 
     def __str__(self) -> str:
-        return f"this may break the pin “{self.pin.key}: {self.pin.reads}” ({self.evidence})"
+        return f"this may break the pin “{self.pin.entry}” ({self.evidence})"
 
 
 def find_breaches(reply: str, pins: Iterable[Pin]) -> list[Breach]:
@@ -80,7 +80,7 @@ def _over_limit(pin: Pin, prose: str, plain: list[tuple[Phrase, bool]]) -> str:
 
 
 def _forbidden(pin: Pin, plain: list[tuple[Phrase, bool]]) -> str:
-    line = Phrase.of(f"{pin.key}: {pin.reads}")
+    line = Phrase.of(pin.entry)
     ban = Phrase.of(f": {pin.reads}").search("<forbids>") or line.search("<forbids>")
     if not ban:
         return ""

@@ -45,8 +45,12 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         return self.value.join(self.frame)
 
     @property
+    def entry(self) -> str:
+        return f"{self.key}: {self.reads}"
+
+    @property
     def line(self) -> str:
-        return f"- {self.key}: {self.reads}"
+        return f"- {self.entry}"
 
     @property
     def source(self) -> str:

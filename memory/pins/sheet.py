@@ -24,7 +24,7 @@ def read_sheet(text: str, pins: Sequence[Pin]) -> tuple[list[Change], list[str] 
     keys: dict[str, str] = {}
     for number, entry in _entries(text):
         # A key can have a colon in it, so an untouched line is recognised before it is parsed.
-        pin = next((pin for pin in pins if pin.line[2:] == entry.removeprefix("\\").rstrip()), None)
+        pin = next((pin for pin in pins if pin.entry == entry.removeprefix("\\").rstrip()), None)
         if not pin:
             pin = _parsed(number, entry, pins)
             changes.append(Change(pin.key, pin))
@@ -41,7 +41,7 @@ def read_sheet(text: str, pins: Sequence[Pin]) -> tuple[list[Change], list[str] 
 
 def _line(pin: Pin) -> str:
     escape = "\\" * pin.key.startswith(("##", "\\"))
-    return f"{escape}{pin.key}: {pin.reads}".replace("\n", "\n  ")
+    return f"{escape}{pin.entry}".replace("\n", "\n  ")
 
 
 def _entries(text: str) -> list[tuple[int, str]]:
