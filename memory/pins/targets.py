@@ -36,8 +36,9 @@ def target_of(statement: Statement, pins: Sequence[Pin], focus: Focus) -> Pin | 
             return pin.message_id != statement.message_id or corrects_itself
 
         pins, nearby = list(filter(is_open, pins)), list(filter(is_open, nearby))
-        find = _for_detail if statement.form == "detail" else _for_claim
-        return next(find(statement, pins, nearby, focus.topic), None)
+        if statement.form == "detail":
+            return next(_for_detail(statement, pins, nearby, focus.topic), None)
+        return next(_for_claim(statement, pins, nearby), None)
     return next(found, None)
 
 
@@ -46,6 +47,8 @@ def withdrawn_by(statement: Statement, pins: Sequence[Pin]) -> list[Pin]:
     is_permission = statement.kind == "prohibition"
     # "Drop the peanuts" must not lift an allergy: a ban goes only if the ban itself is meant.
     lifts_bans = is_permission or pattern("<the_ban_itself>").search(statement.quote)
+    # Chinese has no spaces to mark its words. In English, "a car" is no part of "a caravan".
+    is_unspaced = bool(pattern("<han>").search(statement.value))
 
     def is_meant(pin: Pin) -> bool:
         is_ban = pin.kind == "prohibition" or bool(pattern("<forbids>").search(f": {pin.reads}"))
@@ -54,7 +57,7 @@ def withdrawn_by(statement: Statement, pins: Sequence[Pin]) -> list[Pin]:
         )
         fits = lifts_bans if is_ban else not is_permission
         return bool(gone and fits and not of_another) and (
-            gone <= stems(pin.line) or statement.value in pin.reads
+            gone <= stems(pin.line) or (is_unspaced and statement.value in pin.reads)
         )
 
     matching = list(filter(is_meant, pins))
@@ -115,7 +118,7 @@ def _for_detail(
         yield from (pin for pin in just_said if pin.slot == "to" and pin.value.istitle())
 
 
-def _for_claim(statement: Statement, pins: list[Pin], nearby: list[Pin], _: str) -> Iterator[Pin]:
+def _for_claim(statement: Statement, pins: list[Pin], nearby: list[Pin]) -> Iterator[Pin]:
     if statement.adds:
         return
     yield from (pin for pin in pins if _same_attribute(statement, pin))
@@ -153,10 +156,8 @@ def _same_rule(statement: Statement, pin: Pin) -> bool:
     new = gist(f"{statement.subject} {statement.value}")
     old = gist(f"{pin.subject or pin.key} {pin.reads}")
     if statement.form == "rule" and not pin.quote and pattern(r"<stance>\b").search(pin.reads):
-        new, old = (
-            gist(statement.value),
-            gist(pin.reads),
-        )  # Its key is any name that the user chose.
+        # Its key is any name that the user chose.
+        new, old = gist(statement.value), gist(pin.reads)
     if not new:
         return False
     if new == old:

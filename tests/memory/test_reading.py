@@ -144,6 +144,7 @@ def test_case_15_make_that_leaves_one_value_and_the_old_one_in_its_history(works
         ["I'm vegetarian.", "I'm not vegetarian anymore."],
         ["Never use jQuery.", "You can use jQuery now."],
         ["房间必须有阳台。", "阳台不需要了。"],
+        ["我不吃辣。", "现在可以吃辣了。"],
     ],
 )
 def test_a_withdrawal_retires_the_pin(pinned, turns):
@@ -219,6 +220,8 @@ def test_a_day_that_is_ruled_out_keeps_the_word_that_says_so(pinned, answer):
         ["I'm allergic to peanuts.", "Drop the peanuts."],
         ["我对花生过敏。", "去掉花生。"],
         ["My son can't eat gluten.", "I can eat gluten now."],
+        ["The logo must have a caravan.", "I do not need a car."],
+        ["We use Cartography 2.", "Forget art."],
         ["My budget is $500.", "Give me 5 ideas.", "Actually make it 3."],
         ["The port is 5432.", "My PIN is 4821.", "Sorry, I meant 4822."],
         ["My budget is $500.", "bot: What is your PIN?", "4821"],
