@@ -31,6 +31,12 @@ class Selection:
     left_out: Sequence[LeftOut] = ()
     plan: Plan | None = None
     """The summaries in use, if the strategy has any."""
+    embeds: bool = False
+    """Whether the messages should be embedded ahead of the next turn."""
+    reads_ahead: bool = False
+    """Whether the model should read the start of the next prompt while it is idle."""
+    made_room: bool = False
+    """Whether recent messages gave way to recalled ones."""
 
 
 def assemble(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> Prompt:
@@ -57,6 +63,12 @@ def assemble(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> 
     return Prompt(rendered.text, rendered.ids, settings.budget, settings.strategy, blocks, left_out)
 
 
+def estimate(blocks: Sequence[Block], tokenizer: Tokenizer) -> int:
+    """The blocks' tokens once they are templated, or a few more."""
+    sizes = (tokenizer.count(b.text) + _frame(blocks, n, tokenizer) for n, b in enumerate(blocks))
+    return sum(sizes) + 3 * tokenizer.turn_tokens
+
+
 def clip(text: str, limit: int, tokenizer: Tokenizer) -> str:
     """The start and the end of a text that is too long, in at most `limit` tokens."""
 
@@ -79,7 +91,7 @@ def _fit(
     for index, block in sorted(
         enumerate(blocks), key=lambda item: (item[1].fit != "required", item[1].rank, -item[0])
     ):
-        frame = 1 if block.role == "system" else tokenizer.turn_tokens
+        frame = _frame(blocks, index, tokenizer)
         size, free = tokenizer.count(block.text), room - used - frame
         if block.fit == "required" or (block.kind not in closed and size <= free):
             kept[index] = block
@@ -94,6 +106,14 @@ def _fit(
             left_out.append(LeftOut(block.kind, NO_ROOM, block.messages))
         closed.add(block.kind)
     return [kept[index] for index in sorted(kept)], left_out, used
+
+
+def _frame(blocks: Sequence[Block], index: int, tokenizer: Tokenizer) -> int:
+    """What surrounds a block: a turn of the template, unless it shares that with the next."""
+    role = blocks[index].role
+    if role == "system" or (index + 1 < len(blocks) and blocks[index + 1].role == role):
+        return tokenizer.count(SEPARATOR + ".") - 1
+    return tokenizer.turn_tokens
 
 
 def _render(blocks: Sequence[Block], tokenizer: Tokenizer) -> tuple[Rendered, list[int]]:

@@ -1,8 +1,10 @@
 """A message of the log, and the part of it that memory may use."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
 from typing import Literal
 
@@ -13,6 +15,8 @@ Status = Literal["complete", "partial", "stopped", "length"]
 """`partial` is still being written, or was when the program died. `length` hit `max_reply`."""
 
 MAX_CHARACTERS = 2_000_000
+EXCHANGE = 2
+"""A message and its reply."""
 
 # Code comes first, so that a tag which is only being talked about is passed over.
 _THINK_TAG = re.compile(r"```.*?```|`[^`\n]*`|(</?think(?:ing)?>)", re.S)
@@ -37,9 +41,24 @@ class Message:
             return ""  # An imported system prompt acts through the `system` setting.
         return self.content
 
+    @property
+    def day(self) -> date:
+        """When it was written, by this machine's clock."""
+        written = datetime.fromisoformat(self.created_at)
+        return (
+            written.astimezone() if written.tzinfo and 1 < written.year < 9999 else written
+        ).date()
+
 
 def on_path(path: Sequence[Message], position: int, message_id: int) -> bool:
     return 0 < position <= len(path) and path[position - 1].id == message_id
+
+
+def shared_messages(old: Sequence[Message], new: Sequence[Message]) -> int:
+    """How many messages two branches start with in common. A reply that grew is not one."""
+    places = range(min(len(old), len(new)))
+    shared = bisect_left(places, True, key=lambda place: old[place].id != new[place].id)
+    return shared - (shared > 0 and old[shared - 1].status == "partial")
 
 
 def check_length(content: str) -> None:

@@ -1,7 +1,15 @@
 """What the library needs from a model."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:  # NumPy stays out of start-up.
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Vectors = NDArray[np.float32]
+else:
+    Vectors = Any
 
 Speaker = Literal["system", "user", "assistant"]
 
@@ -39,6 +47,19 @@ class Tokenizer(Protocol):
 
     def render(self, turns: Sequence[Turn]) -> Rendered:
         """Template the turns, ready for a reply. Content never becomes a control token."""
+
+
+class Embedder(Protocol):
+    id: str
+    """Equal for embedders that give the same vectors. Stored vectors are filed under it."""
+    ready: bool
+    """False while a call would have to wait for the model to load."""
+
+    def embed(self, texts: Sequence[str], check: Callable[[], None]) -> Vectors:
+        """A row of length one for each text. To cancel, raise from `check`."""
+
+    def rerank(self, query: str, texts: Sequence[str], check: Callable[[], None]) -> Vectors | None:
+        """A cross-encoder's score for each text as an answer, if there is a cross-encoder."""
 
 
 class Generator(Protocol):

@@ -11,6 +11,7 @@ from ctxchat.memory.errors import SettingsError
 
 MIN_BUDGET = 128
 MAX_TOKENS = 1_048_576
+EMBEDDER_WORDS = ("default", "off")
 
 
 def _about(description: str, takes: str) -> Meta:
@@ -18,7 +19,7 @@ def _about(description: str, takes: str) -> Meta:
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    strategy: Annotated[str, _about("How the prompt is chosen", "a name")] = "pinned"
+    strategy: Annotated[str, _about("How the prompt is chosen", "a name")] = "auto"
     budget: Annotated[
         int,
         Meta(ge=MIN_BUDGET, le=MAX_TOKENS),
@@ -47,6 +48,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         Literal["extractive", "model"],
         _about("Who writes summaries", "extractive or model"),
     ] = "extractive"
+    top_k: Annotated[
+        int,
+        Meta(ge=0, le=1000),
+        _about("Messages that `semantic` recalls", "a whole number from 0 to 1000"),
+    ] = 2
+    embedder: Annotated[
+        str,
+        Meta(min_length=1),
+        _about("default, off, a folder or a hub name", "default, off, a folder or a hub name"),
+    ] = "default"
     system: Annotated[str, _about("System text", "text")] = "You are a helpful assistant."
     temperature: Annotated[
         float,
@@ -101,7 +112,9 @@ def parse(name: str, value: object) -> Any:
         hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(NAMES)}"
         raise SettingsError(f"there is no setting {name!r}; {hint}")
     given = value
-    if isinstance(value, str) and name != "system":
+    if isinstance(value, str) and name == "embedder":
+        value = value.strip().lower() if value.strip().lower() in EMBEDDER_WORDS else value.strip()
+    elif isinstance(value, str) and name != "system":
         value = value.strip().lower()
         value = None if value in ("", "none", "unset") else value
     try:

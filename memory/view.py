@@ -1,29 +1,58 @@
 """A chat's memory as of one message, under one set of settings."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary, Pins
 from ctxchat.memory.progress import UNWATCHED, Progress
-from ctxchat.memory.protocols import Tokenizer
+from ctxchat.memory.protocols import Embedder, Tokenizer
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.store.counts import TokenCounts
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.summaries.nodes import Summaries
 from ctxchat.memory.summaries.plan import Planner
 
+if TYPE_CHECKING:  # Recall brings NumPy, which stays out of start-up.
+    from ctxchat.memory.recall.embeddings import Embeddings
+    from ctxchat.memory.recall.finder import Finder
+
+Embedders = Callable[[str], Embedder | None]
+"""From the value of the `embedder` setting to what it names."""
+
 
 class Memory:
     """What views share: the database, a tokenizer, and the caches built on the two."""
 
-    def __init__(self, db: Database, pins: Pins, tokenizer: Tokenizer) -> None:
+    def __init__(
+        self, db: Database, pins: Pins, tokenizer: Tokenizer, embedders: Embedders
+    ) -> None:
         self.db = db
         self.pins = pins
         self.tokenizer = tokenizer
         self.counts = TokenCounts(db, tokenizer)
         self.planner = Planner(self.counts)
+        self._embedders = embedders
+        self._embeddings: Embeddings | None = None
+
+    @cached_property
+    def finder(self) -> "Finder":
+        from ctxchat.memory.recall.finder import Finder
+
+        return Finder(self.db)
+
+    def embeddings(self, settings: Settings) -> "Embeddings | None":
+        from ctxchat.memory.recall.embeddings import Embeddings
+
+        if not (embedder := self._embedders(settings.embedder)):
+            return None
+        kept = self._embeddings
+        if not kept or kept.embedder is not embedder:
+            kept = self._embeddings = Embeddings(self.db, embedder)
+        return kept
 
     def view(
         self,
@@ -32,8 +61,28 @@ class Memory:
         settings: Settings,
         message: str = "",
         progress: Progress = UNWATCHED,
+        ahead: "Ahead | None" = None,
     ) -> "View":
-        return View(self, chat, history, settings.within(self.tokenizer.context), message, progress)
+        settings = settings.within(self.tokenizer.context)
+        return View(self, chat, history, settings, message, progress, ahead or Ahead())
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """What the model was given to read while the message was still a draft."""
+
+    recalled: tuple[int, ...] = ()
+    """Positions, in the order of the prompt. Those that keep their place need no second reading."""
+    made_room: bool = False
+    """Whether recent messages gave way to them."""
+    query: str | None = None
+    """For a preview between two pauses in typing: recall for this, and not for the message."""
+    ends: tuple[int, ...] = ()
+    """For each of `recalled`, about how many tokens into its prompt it ends."""
+
+    def as_far_as(self, tokens: int) -> "Ahead":
+        """For a changed draft. What the model has not reached is not worth keeping in place."""
+        return Ahead(self.recalled[: bisect_right(self.ends, tokens)], self.made_room)
 
 
 @dataclass(frozen=True)
@@ -50,10 +99,20 @@ class View:
     message: str
     """The new message, which is not in `history`."""
     progress: Progress
+    ahead: Ahead
+
+    @property
+    def asked(self) -> str:
+        """What to recall for."""
+        return self.message if self.ahead.query is None else self.ahead.query
 
     @cached_property
     def dictionary(self) -> Dictionary:
         return self.memory.pins.of(self.chat, self.history, self.progress)
+
+    @cached_property
+    def embeddings(self) -> "Embeddings | None":
+        return self.memory.embeddings(self.settings)
 
     @cached_property
     def summaries(self) -> Summaries:

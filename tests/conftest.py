@@ -9,6 +9,7 @@ import pytest
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.discover import locate
+from ctxchat.app.llm.embedder import Embedders
 from ctxchat.app.llm.tokenizer import GgufTokenizer
 from support import MODEL, ScriptedEngine
 
@@ -62,10 +63,25 @@ def engine():
     return ScriptedEngine()
 
 
+@pytest.fixture(scope="session")
+def embedders():
+    """The real embedder and reranker, loaded once for all tests."""
+    shared = Embedders()
+    assert shared("default"), "run `ctxchat models pull embedder`"
+    close, shared.close = shared.close, lambda: None
+    yield shared
+    close()
+
+
+@pytest.fixture(autouse=True)
+def _one_embedder(embedders, monkeypatch):
+    monkeypatch.setattr("ctxchat.app.llm.embedder.Embedders", lambda: embedders)
+
+
 @pytest.fixture
-def assistant(workspace, tokenizer, engine):
-    """The real tokenizer and template, with scripted replies."""
-    return Assistant(workspace, "scripted", tokenizer, engine)
+def assistant(workspace, tokenizer, engine, embedders):
+    """The real tokenizer, template and embedder, with scripted replies."""
+    return Assistant(workspace, "scripted", tokenizer, engine, embedders)
 
 
 @pytest.fixture

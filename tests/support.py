@@ -30,10 +30,11 @@ class ScriptedEngine:
         self.scripts = []
         self.default = "Noted."
         self.requests = []
+        self.read, self.tokens_read = [], 0
         self.holding = threading.Event()
         self.released = threading.Event()
 
-    def generate(self, ids, sampling, check, *, background=False):
+    def generate(self, ids, sampling, check, *, background=False, lane=None):
         self.requests.append((list(ids), sampling, background))
         script = self.scripts.pop(0) if self.scripts else self.default
         yield Started(0, 0)
@@ -47,6 +48,13 @@ class ScriptedEngine:
             elif piece:
                 yield Text(0, piece)
         yield Done(0, "complete", 2)
+
+    def read_ahead(self, ids, lane):
+        self.read.append(list(ids))
+        self.tokens_read = len(ids)
+
+    def stop_reading(self):
+        pass
 
     def start(self):
         pass
@@ -83,6 +91,10 @@ def prompt_for(assistant, chat, text="And now?"):
 
 def blocks(prompt, kind):
     return [block for block in prompt.as_json()["blocks"] if block["kind"] == kind]
+
+
+def recalled(prompt):
+    return [block["messages"][0] for block in blocks(prompt, "recall")]
 
 
 def pins_of(workspace, chat):

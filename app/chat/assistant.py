@@ -3,21 +3,26 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.catalogue import CHAT_MODELS
 from ctxchat.app.llm.discover import locate
 from ctxchat.app.llm.engine import Engine
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.app.llm.wire import Done, Sampling, Started, Text
+from ctxchat.app.llm.wire import Done, Lane, Sampling, Started, Text
 from ctxchat.memory.assembler import Selection
 from ctxchat.memory.errors import SettingsError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.protocols import Completion, Tokenizer
 from ctxchat.memory.settings import MIN_BUDGET, Settings
 from ctxchat.memory.strategies import select
-from ctxchat.memory.view import Memory, View
+from ctxchat.memory.view import Ahead, Memory, View
+
+if TYPE_CHECKING:
+    from ctxchat.app.llm.embedder import Embedders
 
 
 def chosen_model(workspace: Workspace, given: str | None = None) -> str | None:
@@ -34,20 +39,29 @@ def default_model(workspace: Workspace, given: str | None = None) -> str:
 
 class Assistant:
     def __init__(
-        self, workspace: Workspace, name: str, tokenizer: Tokenizer, engine: Engine
+        self,
+        workspace: Workspace,
+        name: str,
+        tokenizer: Tokenizer,
+        engine: Engine,
+        embedders: "Embedders",
     ) -> None:
         self.workspace = workspace
         self.name = name
         self.engine = engine
-        self.memory = Memory(workspace.db, workspace.pins, tokenizer)
+        self.embedders = embedders
+        self.memory = Memory(workspace.db, workspace.pins, tokenizer, embedders)
 
     @classmethod
     def load(cls, workspace: Workspace, name_or_path: str) -> "Assistant":
         """Loads the vocabulary. The weights load when the engine is started, or first used."""
-        from ctxchat.app.llm.tokenizer import GgufTokenizer  # Keeps llama.cpp out of start-up.
+        # These keep llama.cpp and NumPy out of start-up.
+        from ctxchat.app.llm.embedder import Embedders
+        from ctxchat.app.llm.tokenizer import GgufTokenizer
 
         name, path = locate(name_or_path)
-        return cls(workspace, name, GgufTokenizer(path), Engine(path, workspace.config.llama))
+        engine = Engine(path, workspace.config.llama)
+        return cls(workspace, name, GgufTokenizer(path), engine, Embedders())
 
     def view(
         self,
@@ -55,9 +69,15 @@ class Assistant:
         message: str = "",
         progress: Progress = UNWATCHED,
         history: Sequence[Message] | None = None,
+        ahead: Ahead | None = None,
     ) -> View:
         history = self.workspace.history(chat) if history is None else history
-        return self.memory.view(chat, history, self.workspace.settings(chat), message, progress)
+        settings = self.workspace.settings(chat)
+        return self.memory.view(chat, history, settings, message, progress, ahead)
+
+    def lane(self, chat: str, prompt: Prompt) -> Lane:
+        recalls = any(block.kind == "recall" for block in prompt.blocks)
+        return Lane(str(self.workspace.states_folder(chat)), recalls)
 
     def check(self, settings: Settings) -> None:
         """Refuse settings under which this model could send nothing at all."""
@@ -69,16 +89,28 @@ class Assistant:
                 "shorten it, or raise budget"
             )
 
-    def digest(self, chat: str, progress: Progress = UNWATCHED) -> Selection:
-        """Bring the chat's memory up to date, the summaries that the model writes included."""
+    def digest(
+        self, chat: str, progress: Progress = UNWATCHED, *, embed: bool = False
+    ) -> Selection:
+        """Bring the chat's memory up to date, the summaries that the model writes included.
+
+        Messages are embedded if the strategy needs that, or if `embed` asks for it.
+        """
         view = self.view(chat, progress=progress)
         _ = view.dictionary  # Read for pins under every strategy, also one that sends none.
         selection = select(view)
+        if (embed or selection.embeds) and view.embeddings:
+            from ctxchat.memory.recall.pins import pin_texts
+
+            view.embeddings.of(view.history, progress)
+            # The next turn then finds the embedder loaded and the pins embedded.
+            view.embeddings.embed(["", *pin_texts(view.dictionary)], progress)
         if selection.plan:
             view.summaries.improve(selection.plan.spans, _Summariser(self.engine, progress))
         return selection
 
     def close(self) -> None:
+        self.embedders.close()
         self.engine.close()
 
 

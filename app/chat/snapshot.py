@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ctxchat.memory.assembler import assemble
-from ctxchat.memory.errors import DoesNotFitError
+from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.pins.breaches import Breach, find_breaches
 from ctxchat.memory.prompt import Prompt, label
 from ctxchat.memory.strategies import select
@@ -26,7 +26,7 @@ class Load:
 @dataclass(frozen=True)
 class Snapshot:
     view: View
-    prompt: Prompt | DoesNotFitError
+    prompt: Prompt | CtxchatError
     """What would be sent for the draft, or why nothing would."""
     summaries: list[Summary] | None
     """None if the strategy has no use for any."""
@@ -54,14 +54,16 @@ class Snapshot:
 
 
 def take_snapshot(view: View) -> Snapshot:
-    selection = select(view)
-    prompt: Prompt | DoesNotFitError
+    prompt: Prompt | CtxchatError
+    plan = None
     try:
+        selection = select(view)
+        plan = selection.plan
         prompt = assemble(selection, view.memory.tokenizer, view.settings)
-    except DoesNotFitError as refusal:
+    except CtxchatError as refusal:
         prompt = refusal
     summaries, load = None, None
-    if plan := selection.plan:
+    if plan:
         summaries = view.summaries.with_edits(plan.spans)
     if plan and plan.keeps_recent:
         verbatim = view.history[plan.covered :]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from filelock import FileLock, Timeout
 
 from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.read_ahead import carried_over
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.wire import Done, Sampling, Started, Text
 from ctxchat.memory.errors import CancelledError, CtxchatError
@@ -15,6 +16,7 @@ from ctxchat.memory.messages import Message, Status, check_length
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.strategies import build_prompt
+from ctxchat.memory.view import Ahead
 
 SAVE_SECONDS = 0.25
 """At most this much of a streaming reply is lost if the program is killed."""
@@ -50,6 +52,7 @@ def take_turn(
     text: str,
     progress: Progress = UNWATCHED,
     instead_of: Message | None = None,
+    ahead: Ahead | None = None,
 ) -> Generator[TurnEvent, None, None]:
     """Yield `Sent`, the pieces of the reply, and `Finished`.
 
@@ -64,7 +67,9 @@ def take_turn(
     workspace = assistant.workspace
     with _one_at_a_time(workspace, chat, progress):
         history, message = _place(workspace, chat, text, instead_of)
-        view = assistant.view(chat, text, progress, history)
+        assistant.engine.stop_reading()  # The embedder needs the cores for a moment.
+        ahead = None if message or instead_of else carried_over(assistant, ahead, text)
+        view = assistant.view(chat, text, progress, history, ahead)
         prompt = build_prompt(view)
         if not message:
             with workspace.db.write():
@@ -80,7 +85,8 @@ def take_turn(
             settings.max_reply, settings.temperature, settings.top_p, settings.repeat_penalty, seed
         )
         reply = _Reply(workspace, chat, message, prompt)
-        events = assistant.engine.generate(prompt.ids, sampling, progress.check)
+        lane = assistant.lane(chat, prompt)
+        events = assistant.engine.generate(prompt.ids, sampling, progress.check, lane=lane)
         reused, first = 0, 0.0
         with closing(events), reply.kept():
             for event in events:

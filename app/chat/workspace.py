@@ -1,8 +1,12 @@
 """The user's chats and settings: everything that needs no model."""
 
+import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from ctxchat.app.chat.config import database_path, load_config
+from ctxchat.app.llm.discover import embedder_folder
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary, Pins
 from ctxchat.memory.progress import UNWATCHED, Progress
@@ -32,8 +36,10 @@ class Workspace:
     def dictionary(self, chat: str, progress: Progress = UNWATCHED) -> Dictionary:
         return self.pins.of(chat, self.history(chat), progress)
 
-    def settings(self, chat: str) -> Settings:
-        return combine(self.config.defaults, self.chats.get(chat).settings, self.overrides)
+    def settings(self, chat: str | None) -> Settings:
+        """Those in force for a chat, or outside any."""
+        own = {} if chat is None else self.chats.get(chat).settings
+        return combine(self.config.defaults, own, self.overrides)
 
     def change_settings(
         self,
@@ -50,10 +56,26 @@ class Workspace:
         stored |= {name: parse(name, value) for name, value in changes.items()}
         settings = combine(self.config.defaults, stored)
         strategy_named(settings.strategy)
+        if "embedder" in changes and (folder := embedder_folder(settings.embedder)):
+            is_folder = Path(settings.embedder).expanduser().is_dir()
+            stored["embedder"] = str(folder) if is_folder else settings.embedder
         if check:
             check(settings)
         if save:
             self.chats.save_settings(chat, stored)
+
+    def states_folder(self, chat: str) -> Path:
+        """Where the model saves this chat's cache. It exists only as long as the chat does."""
+        folder = self.db.path.parent / "states" / chat
+        if self.chats.exists(chat):
+            with suppress(OSError):  # Without it, the chat only opens more slowly.
+                folder.parent.mkdir(mode=0o700, exist_ok=True)
+                folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    def delete(self, chat: str) -> None:
+        self.chats.delete(chat)
+        shutil.rmtree(self.states_folder(chat), ignore_errors=True)
 
     def close(self) -> None:
         self.db.close()

@@ -7,6 +7,7 @@ from typing import IO
 
 import click
 
+from ctxchat.app.chat.read_ahead import read_ahead
 from ctxchat.app.chat.turn import Finished, Sent, take_turn
 from ctxchat.app.cli.common import (
     Call,
@@ -54,12 +55,15 @@ def ask(
     call.assistant.engine.start()
     chat_id = chat_id or chats.create().id
     try:
+        with ProgressLine() as progress:
+            call.assistant.digest(chat_id, progress)
         for number, message in enumerate(messages, start=1):
             _turn(call, chat_id, message)
             resume_at = time.monotonic() + pause
             with ProgressLine() as progress:
                 call.assistant.digest(chat_id, progress)
             if number < len(messages):
+                read_ahead(call.assistant, chat_id)
                 time.sleep(max(0, resume_at - time.monotonic()))
     except CtxchatError as error:
         if chat or not chats.get(chat_id).length:
@@ -67,7 +71,7 @@ def ask(
         raise CtxchatError(f"{error} (the chat is kept: --chat {chat_id})") from error
     finally:
         if not chat and not chats.get(chat_id).length:
-            chats.delete(chat_id)
+            call.workspace.delete(chat_id)
     if not chat and not call.as_json:
         note(f"To continue: ctxchat ask --chat {chat_id}")
 
@@ -139,12 +143,12 @@ def prompt(call: Call, chat: str, text: str | None, each: IO[bytes] | None) -> N
 @click.argument("chats", metavar="[CHAT]...", nargs=-1)
 @shared_options
 def digest(call: Call, chats: tuple[str, ...]) -> None:
-    """Bring pins and summaries up to date, in all chats if none is named."""
+    """Bring pins, summaries and embeddings up to date, in all chats if none is named."""
     workspace = call.workspace
     rows = []
     for chat in [workspace.chats.get(name) for name in chats] or workspace.chats.all():
         with ProgressLine() as progress:
-            plan = call.assistant.digest(chat.id, progress).plan
+            plan = call.assistant.digest(chat.id, progress, embed=True).plan
         pins = workspace.dictionary(chat.id).pins
         rows.append(
             {

@@ -56,7 +56,7 @@ def rename(call: Call, chat: str, title: str) -> None:
 def rm(call: Call, chat: str) -> None:
     """Delete a chat for good, with its pins and summaries."""
     found = call.workspace.chats.get(chat)
-    call.workspace.chats.delete(found.id)
+    call.workspace.delete(found.id)
     call.result({"deleted": describe(found)}, f"Deleted {found.name} ({found.length} messages).")
 
 

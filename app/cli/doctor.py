@@ -4,13 +4,13 @@ import platform
 import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import closing
 from importlib.metadata import version
 
 import click
 
 from ctxchat.app.chat.config import config_path, load_config
 from ctxchat.app.cli.common import Call, note, shared_options, table
-from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.wire import Sampling
 from ctxchat.memory.errors import CtxchatError, StoreError
 from ctxchat.memory.progress import UNWATCHED
@@ -53,10 +53,20 @@ def _model(call: Call) -> str:
 
 
 def _embedder(call: Call) -> str:
+    from ctxchat.app.llm.embedder import Embedders
+
     libraries = (
         f"sentence-transformers {version('sentence-transformers')}, torch {version('torch')}"
     )
-    return f"{libraries}; model {'downloaded' if EMBEDDER.path.exists() else 'not downloaded'}"
+    name, began = call.workspace.settings(None).embedder, time.perf_counter()
+    with closing(Embedders()) as embedders:
+        if not (embedder := embedders(name)):
+            cause = "off" if name == "off" else "not downloaded"
+            return f"{libraries}; {cause}, so recall is by keyword only"
+        embedder.embed(["Hello"], UNWATCHED.check)
+        reranks = embedder.rerank("Hello", ["Hello"], UNWATCHED.check) is not None
+    seconds = time.perf_counter() - began
+    return f"{libraries}; loaded {'with' if reranks else 'without'} a reranker in {seconds:.1f} s"
 
 
 CHECKS: dict[str, Callable[[Call], str]] = {

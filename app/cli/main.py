@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from ctxchat.app.cli import ask, chats, doctor, files, models, pins
+from ctxchat.app.cli import ask, chats, doctor, files, models, pins, search
 from ctxchat.app.cli.common import Call, note, shared_options
 from ctxchat.memory.errors import CtxchatError
 
@@ -41,6 +41,7 @@ for command in (
     chats.rename,
     chats.rm,
     chats.settings,
+    search.search,
     files.import_chats,
     files.export,
     pins.pins,

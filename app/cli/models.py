@@ -7,9 +7,9 @@ from rich.filesize import decimal
 
 from ctxchat.app.chat.assistant import Assistant, chosen_model
 from ctxchat.app.chat.config import save_choice
-from ctxchat.app.cli.common import Call, ProgressLine, shared_options, table
-from ctxchat.app.llm.catalogue import entry_named, next_after
-from ctxchat.app.llm.discover import lasting_name, offers
+from ctxchat.app.cli.common import Call, ProgressLine, note, shared_options, table
+from ctxchat.app.llm.catalogue import Entry, comes_with, entry_named, next_after
+from ctxchat.app.llm.discover import lasting_name, offers, recall_offers
 from ctxchat.app.llm.download import Download
 from ctxchat.app.llm.errors import ModelError
 
@@ -31,7 +31,7 @@ def list_models(call: Call) -> None:
 
 def _list(call: Call) -> None:
     chosen = chosen_model(call.workspace, call.model)
-    found = offers()
+    found = offers() + recall_offers()
     data = [
         {
             "name": offer.name,
@@ -50,19 +50,31 @@ def _list(call: Call) -> None:
 @click.argument("name")
 @shared_options
 def pull(call: Call, name: str) -> None:
-    """Download a model from the catalogue, and print its path."""
+    """Download a model from the catalogue, and print its path.
+
+    The first chat model brings the embedder and the reranker along.
+    """
     entry = entry_named(name)
     if not entry.path.exists():
         try:
-            with ProgressLine() as progress:
-                for step in Download(entry):
-                    what = f"{step.what} {entry.name} ({decimal(entry.download_bytes)})"
-                    progress.report(what, step.done, step.total or 1)
+            _download(entry)
         except ModelError as error:
             other = next_after(entry)
             remedy = f"try `ctxchat models pull {other.name}`" if other else "try again later"
             raise ModelError(f"{error}; {remedy}") from error
+    try:
+        for extra in comes_with(entry):
+            _download(extra)
+    except ModelError as error:
+        note(f"ctxchat: {error}; recall does without until `ctxchat models pull embedder` works")
     call.result({"name": entry.name, "path": str(entry.path)}, str(entry.path))
+
+
+def _download(entry: Entry) -> None:
+    with ProgressLine() as progress:
+        for step in Download(entry):
+            what = f"{step.what} {entry.name} ({decimal(entry.download_bytes)})"
+            progress.report(what, step.done, step.total or 1)
 
 
 @models.command()

@@ -19,13 +19,13 @@ class Entry:
     name: str
     about: str
     repository: str
-    form: Literal["gguf", "safetensors", "embedder"]
+    form: Literal["gguf", "safetensors", "folder"]
     files: tuple[str, ...]
     download_bytes: int
 
     @property
     def path(self) -> Path:
-        return models_folder() / (self.name if self.form == "embedder" else f"{self.name}.gguf")
+        return models_folder() / (self.name if self.form == "folder" else f"{self.name}.gguf")
 
 
 _LLAMA_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -58,9 +58,9 @@ CHAT_MODELS = (
 )
 EMBEDDER = Entry(
     "embedder",
-    "sentence embeddings, not for chat",
+    "recall by meaning",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    "embedder",
+    "folder",
     (
         "config.json",
         "modules.json",
@@ -72,13 +72,29 @@ EMBEDDER = Entry(
     ),
     480_000_000,
 )
-CATALOGUE = {entry.name: entry for entry in (*CHAT_MODELS, EMBEDDER)}
+RERANKER = Entry(
+    "reranker",
+    "sharper recall in English",
+    "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "folder",
+    ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"),
+    92_000_000,
+)
+RECALL_MODELS = (EMBEDDER, RERANKER)
+CATALOGUE = {entry.name: entry for entry in (*CHAT_MODELS, *RECALL_MODELS)}
 
 
 def entry_named(name: str) -> Entry:
     if name.lower() not in CATALOGUE:
         raise ModelError(f"{name!r} is not in the catalogue; choose from {', '.join(CATALOGUE)}")
     return CATALOGUE[name.lower()]
+
+
+def comes_with(entry: Entry) -> list[Entry]:
+    """What to fetch after this: the first chat model brings the embedder, and that the reranker."""
+    is_first = not any(other.path.exists() for other in CHAT_MODELS if other is not entry)
+    wanted = entry is EMBEDDER or (entry in CHAT_MODELS and is_first)
+    return [e for e in RECALL_MODELS if wanted and e is not entry and not e.path.exists()]
 
 
 def next_after(entry: Entry) -> Entry | None:

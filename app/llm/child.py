@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO
 
 from ctxchat.app.llm.errors import ModelError
@@ -49,6 +50,11 @@ class Child:
         else:
             cause = lines[-1] if lines else f"exit status {code}"
         return f"the {name} process ended ({cause}); try again"
+
+    def end_within(self, seconds: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        self.kill()
 
     def kill(self) -> None:
         self._process.kill()

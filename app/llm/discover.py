@@ -4,11 +4,13 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxchat.app.llm.catalogue import CHAT_MODELS, models_folder
+from ctxchat.app.llm.catalogue import CHAT_MODELS, EMBEDDER, RECALL_MODELS, models_folder
 from ctxchat.app.llm.errors import ModelError
+from ctxchat.memory.settings import EMBEDDER_WORDS
 
 # Vision projectors, embedders, and all but the first part of a split model.
 _NOT_FOR_CHAT = re.compile(r"mmproj|embed|-(?!00001)\d{5}-of-\d{5}$", re.I)
@@ -43,6 +45,13 @@ def offers() -> list[Offer]:
     return on_this_machine() + [Offer(e.name, e.download_bytes, e.about, None) for e in missing]
 
 
+def recall_offers() -> list[Offer]:
+    """The embedder, if it or the reranker that comes with it is missing."""
+    missing = [entry for entry in RECALL_MODELS if not entry.path.exists()]
+    size = sum(entry.download_bytes for entry in missing)
+    return [Offer(entry.name, size, f"{entry.about}; not for chat", None) for entry in missing[:1]]
+
+
 def locate(name: str) -> tuple[str, Path]:
     """The name and file of the model that has this path or name."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - `Path.expanduser` raises on `~nobody`.
@@ -62,14 +71,34 @@ def lasting_name(name: str) -> str:
     return short if short.lower() == name.lower() else str(path)
 
 
+def embedder_folder(name: str) -> Path | None:
+    """What the `embedder` setting names. None if it is off, or the default is not downloaded."""
+    if name in ("default", EMBEDDER.repository) and EMBEDDER.path.exists():
+        return EMBEDDER.path
+    if name in EMBEDDER_WORDS:
+        return None
+    if os.path.isdir(folder := os.path.expanduser(name)):  # noqa: PTH111, PTH112 - They never raise.
+        return Path(folder).absolute()
+    cached = _hub() / f"models--{name.replace('/', '--')}"
+    with suppress(OSError, ValueError):
+        revision = (cached / "refs" / "main").read_text().strip()
+        return (cached / "snapshots" / revision).resolve(strict=True)
+    raise ModelError(
+        f"the embedder {name!r} is neither a folder nor in the Hugging Face cache; "
+        f"run `hf download {name}`, or set embedder=default"
+    )
+
+
+def _hub() -> Path:
+    return _folder("HF_HUB_CACHE", _folder("HF_HOME", _cache() / "huggingface") / "hub")
+
+
 def _gguf_files() -> Iterator[tuple[str, str, Path]]:
-    cache = _folder("XDG_CACHE_HOME", Path.home() / ".cache")
-    hub = _folder("HF_HUB_CACHE", _folder("HF_HOME", cache / "huggingface") / "hub")
     for source, folder in (
         ("ctxchat", models_folder()),
-        ("Hugging Face", hub),
+        ("Hugging Face", _hub()),
         ("LM Studio", Path.home() / ".lmstudio" / "models"),
-        ("LM Studio", cache / "lm-studio" / "models"),
+        ("LM Studio", _cache() / "lm-studio" / "models"),
     ):
         for path in sorted(folder.glob("*.gguf" if source == "ctxchat" else "**/*.gguf")):
             yield path.stem, source, path
@@ -88,6 +117,10 @@ def _ollama_models() -> Iterator[tuple[str, str, Path]]:
                 continue  # Another program's files are not ours to complain about.
             name = f"{manifest.parent.name}:{manifest.name}"
             yield name, "Ollama", root / "blobs" / digest.replace(":", "-")
+
+
+def _cache() -> Path:
+    return _folder("XDG_CACHE_HOME", Path.home() / ".cache")
 
 
 def _folder(variable: str, default: Path) -> Path:

@@ -17,6 +17,8 @@ from ctxchat.app.llm.wire import (
     Event,
     Failed,
     Generate,
+    Lane,
+    Read,
     Request,
     Runtime,
     Sampling,
@@ -25,8 +27,10 @@ from ctxchat.app.llm.wire import (
     send,
 )
 from ctxchat.memory.errors import CancelledError
+from ctxchat.memory.prompt import shared_length
 
 POLL_SECONDS = 0.02
+CLOSE_SECONDS = 3
 
 
 class Engine:
@@ -34,9 +38,13 @@ class Engine:
         self._arguments = (str(path), msgspec.json.encode(runtime).decode())
         self._lock = threading.RLock()
         self._numbers = itertools.count()
-        self._jobs: dict[int, SimpleQueue[Event]] = {}
+        self._jobs: dict[int, SimpleQueue[Started | Text | Done | Failed]] = {}
         self._outbox: SimpleQueue[Request | None] = SimpleQueue()
         self._closed = False
+        self._reads_ahead = runtime.read_ahead
+        self._reading: Generate | None = None
+        self.tokens_read = 0
+        """Of the prompt that was last given to `read_ahead`."""
         self.child: Child | None = None
 
     def start(self) -> None:
@@ -58,17 +66,20 @@ class Engine:
         check: Callable[[], None],
         *,
         background: bool = False,
+        lane: Lane | None = None,
     ) -> Generator[Started | Text | Done, None, None]:
         """Queue a job and yield its events, of which `Done` is the last.
 
         `check` is called all the while. To cancel the job, raise from it or close the iterator.
         """
-        events: SimpleQueue[Event] = SimpleQueue()
+        events: SimpleQueue[Started | Text | Done | Failed] = SimpleQueue()
         with self._lock:
             self.start()
+            if not background:
+                self.stop_reading()
             number, outbox = next(self._numbers), self._outbox
             self._jobs[number] = events
-            outbox.put(Generate(number, list(ids), sampling, background))
+            outbox.put(Generate(number, list(ids), sampling, background, lane))
         try:
             event = None
             while not isinstance(event, Done):
@@ -85,11 +96,28 @@ class Engine:
                 del self._jobs[number]
             outbox.put(Cancel(number))
 
+    def read_ahead(self, ids: Sequence[int], lane: Lane) -> None:
+        """Have the model read these tokens while it is idle, in place of any that it was given."""
+        with self._lock:
+            # A model that died is started again by a turn, which can report why.
+            if self._reads_ahead and self.child and not self._closed:
+                self.stop_reading()
+                shared = shared_length(self._reading.ids, ids) if self._reading else 0
+                self.tokens_read = min(self.tokens_read, shared)
+                self._reading = Generate(next(self._numbers), list(ids), None, lane=lane)
+                self._outbox.put(self._reading)
+
+    def stop_reading(self) -> None:
+        with self._lock:
+            if self._reading:
+                self._outbox.put(Cancel(self._reading.job))
+
     def close(self) -> None:
         with self._lock:
-            self._closed = True
-            if self.child:
-                self.child.kill()
+            self._closed, child = True, self.child
+            self._outbox.put(None)  # The child saves its cache when its input closes.
+        if child:
+            child.end_within(CLOSE_SECONDS)
 
     def _write(self, child: Child, outbox: SimpleQueue[Request | None]) -> None:
         # On its own thread, since a long prompt fills the pipe while the child is starting.
@@ -102,7 +130,10 @@ class Engine:
         for line in child.output:
             event = decode(line)
             with self._lock:
-                if events := self._jobs.get(event.job):
+                if isinstance(event, Read):
+                    if self._reading and self._reading.job == event.job:
+                        self.tokens_read = event.tokens
+                elif events := self._jobs.get(event.job):
                     events.put(event)
         reason = child.failure("model") or "the model process ended; try again"
         outbox.put(None)

@@ -31,7 +31,7 @@ def main(pipe: IO[bytes], name: str) -> None:
             if entry.path.exists():
                 return
             _download(entry, staging, report)
-            finished = staging if entry.form == "embedder" else staging / entry.files[0]
+            finished = staging if entry.form == "folder" else staging / entry.files[0]
             if entry.form == "safetensors":
                 report(Step("Converting", 0, None))
                 convert(staging, finished := staging / "converted", name)

@@ -96,6 +96,33 @@ class Vocabulary:
         return bool(llama_cpp.llama_vocab_get_attr(self._vocab, token) & flag)
 
 
+def cached_ids(llama: llama_cpp.Llama) -> list[int]:
+    return llama.input_ids[: llama.n_tokens].tolist()  # type: ignore[no-any-return]
+
+
+def state_size(llama: llama_cpp.Llama) -> int:
+    return int(llama_cpp.llama_state_seq_get_size(llama.ctx, 0))
+
+
+def save_state(llama: llama_cpp.Llama) -> bytes:
+    """The cache alone. `Llama.save_state` adds the logits, and copies it all three times."""
+    buffer = (ctypes.c_uint8 * state_size(llama))()
+    written = llama_cpp.llama_state_seq_get_data(llama.ctx, buffer, len(buffer), 0)
+    return ctypes.string_at(buffer, written)
+
+
+def load_state(llama: llama_cpp.Llama, ids: list[int], data: bytes) -> None:
+    """A state that does not suit this model leaves the cache empty."""
+    llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(llama.ctx), False)
+    llama.n_tokens = 0
+    source = ctypes.cast(ctypes.c_char_p(data), ctypes.POINTER(ctypes.c_uint8))
+    if len(ids) <= llama.n_ctx() and llama_cpp.llama_state_seq_set_data(
+        llama.ctx, source, len(data), 0
+    ):
+        llama.input_ids[: len(ids)] = ids
+        llama.n_tokens = len(ids)
+
+
 def rewind(llama: llama_cpp.Llama, length: int) -> int:
     """Keep the first tokens of the cache. A recurrent model keeps all or none."""
     memory = llama_cpp.llama_get_memory(llama.ctx)

@@ -1,19 +1,23 @@
 """Runs one request on llama.cpp, reusing what its cache shares with the prompt."""
 
 import codecs
+import hashlib
 import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import psutil
-from llama_cpp import Llama, llama_supports_gpu_offload
+from llama_cpp import Llama, __version__, llama_supports_gpu_offload
 
 from ctxchat.app.llm import native
-from ctxchat.app.llm.wire import Done, Event, Generate, Runtime, Started, Text
+from ctxchat.app.llm.states import States
+from ctxchat.app.llm.wire import Done, Event, Generate, Read, Runtime, Started, Text
 from ctxchat.memory.prompt import shared_length
 
 SMALLEST_CONTEXT = 4096
+READ_AHEAD_BATCH = 32
+"""Reading ahead is often cut short, and then loses the batch that it was in."""
 
 
 def default_threads() -> int:
@@ -46,17 +50,36 @@ class Runner:
         self._runtime = runtime
         self._vocabulary = native.Vocabulary(path)
         self._llama = load(path, runtime)
+        stat, flash = path.stat(), self._llama.context_params.flash_attn_type
+        identity = repr((path.name, stat.st_size, stat.st_mtime_ns, flash, __version__))
+        name = hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
+        self._states = States(name, runtime.states_mb * 2**20)
+
+    def close(self) -> None:
+        self._states.close(self._llama)
 
     def run(self, request: Generate, interrupted: Callable[[], bool]) -> Iterator[Event]:
         """The request's events. They end without `Done` if it is interrupted."""
         job, sampling = request.job, request.sampling
-        self._make_room(len(request.ids) + sampling.max_tokens)
-        # The last token is always evaluated, as the first choice is made from its logits.
-        held = self._llama.input_ids[: self._llama.n_tokens].tolist()
-        reused = native.rewind(self._llama, shared_length(held, request.ids[:-1]))
+        self._make_room(len(request.ids) + (sampling.max_tokens if sampling else 0))
+        self._states.enter(self._llama, request.lane, request.ids)
+        # A reply's last token is always evaluated, as the first choice is made from its logits.
+        known = request.ids[:-1] if sampling else request.ids
+        reused = shared_length(native.cached_ids(self._llama), known)
+        if reused < len(request.ids):
+            reused = native.rewind(self._llama, reused)
         yield Started(job, reused)
-        self._evaluate(request.ids[reused:], interrupted)
-        if interrupted():
+        batch = self._runtime.batch if sampling else READ_AHEAD_BATCH
+        # Batch by batch, because a GPU cannot be stopped inside one.
+        for start in range(reused, len(request.ids), batch):
+            self._evaluate(request.ids[start : start + batch], interrupted)
+            if interrupted():
+                return
+            if not sampling:
+                yield Read(job, self._llama.n_tokens)
+        if not sampling:
+            yield Read(job, len(request.ids))
+            yield Done(job, "complete", 0)
             return
         self._llama.set_seed(secrets.randbits(31) if sampling.seed is None else sampling.seed)
         tokens = self._llama.generate(
@@ -83,17 +106,15 @@ class Runner:
     def _make_room(self, tokens: int) -> None:
         """The cache grows with need, so that a generous budget costs no memory until used."""
         if tokens > self._llama.n_ctx():
+            state = native.cached_ids(self._llama), native.save_state(self._llama)
             self._llama.close()
             self._llama = load(self._path, self._runtime, 1 << (tokens - 1).bit_length())
+            native.load_state(self._llama, *state)
 
     def _evaluate(self, ids: Sequence[int], interrupted: Callable[[], bool]) -> None:
-        # Batch by batch, because a GPU cannot be stopped inside one.
-        for start in range(0, len(ids), self._runtime.batch):
-            if interrupted():
-                return
-            try:
-                with native.abortable(self._llama, interrupted):
-                    self._llama.eval(ids[start : start + self._runtime.batch])
-            except RuntimeError:
-                if not interrupted():
-                    raise
+        try:
+            with native.abortable(self._llama, interrupted):
+                self._llama.eval(ids)
+        except RuntimeError:
+            if not interrupted():
+                raise

@@ -1,4 +1,4 @@
-"""What the app and the model process say to each other, as one line of JSON each."""
+"""What the app and its model processes say to each other, as one line of JSON each."""
 
 from typing import IO, Annotated, Literal
 
@@ -15,6 +15,10 @@ class Runtime(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     batch: Annotated[int, Meta(ge=32, le=4096)] = 512
     flash_attention: bool | None = None
     """Unset means on with a GPU. On a CPU it reads faster but writes slower."""
+    read_ahead: bool = True
+    """Whether the model reads the next prompt while the user reads or types."""
+    states_mb: Annotated[int, Meta(ge=0)] = 1024
+    """The most that saved caches may take on disk, and one of them in memory."""
 
 
 class Sampling(msgspec.Struct, frozen=True):
@@ -29,10 +33,21 @@ class _Line(msgspec.Struct, frozen=True, tag=True):
     job: int
 
 
+class Lane(msgspec.Struct, frozen=True):
+    """Prompts that grow out of one another, and so share a cache."""
+
+    folder: str
+    """Where the chat's state is saved."""
+    recalls: bool = False
+    """A prompt with recalled text is a detour, after which the chat goes on as it was."""
+
+
 class Generate(_Line, frozen=True):
     ids: list[int]
-    sampling: Sampling
-    background: bool
+    sampling: Sampling | None
+    """None only reads the prompt into the cache."""
+    background: bool = False
+    lane: Lane | None = None
 
 
 class Cancel(_Line, frozen=True):
@@ -49,6 +64,12 @@ class Started(_Line, frozen=True):
     reused: int
 
 
+class Read(_Line, frozen=True):
+    """How much of a prompt that is read ahead is in the cache so far."""
+
+    tokens: int
+
+
 class Done(_Line, frozen=True):
     ending: Literal["complete", "length"]
     tokens: int
@@ -58,10 +79,18 @@ class Failed(_Line, frozen=True):
     reason: str
 
 
+class Scoring(msgspec.Struct, frozen=True):
+    """For the embedder's process: the texts' vectors or, given a query, their scores."""
+
+    folder: str
+    texts: list[str]
+    query: str | None = None
+
+
 Request = Generate | Cancel
-Event = Started | Text | Done | Failed
+Event = Started | Read | Text | Done | Failed
 
 
-def send(pipe: IO[bytes], line: Request | Event) -> None:
+def send(pipe: IO[bytes], line: Request | Event | Scoring) -> None:
     pipe.write(msgspec.json.encode(line) + b"\n")
     pipe.flush()

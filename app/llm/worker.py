@@ -2,6 +2,8 @@
 
 import os
 import threading
+import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -12,6 +14,9 @@ from ctxchat.app.llm.child import serve
 from ctxchat.app.llm.runner import Runner
 from ctxchat.app.llm.wire import Cancel, Done, Generate, Request, Runtime, send
 
+SAVE_SECONDS = 5
+"""How long the process outlives the app, at most, to save its cache."""
+
 
 class Queue:
     """Jobs stay here until they finish, so one that is interrupted simply runs again."""
@@ -20,6 +25,12 @@ class Queue:
         self._jobs: list[Generate] = []
         self._changed = threading.Condition()
         self._first: Generate | None = None
+        self._closed = False
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._set([])
 
     def add(self, job: Generate) -> None:
         with self._changed:
@@ -29,10 +40,10 @@ class Queue:
         with self._changed:
             self._set([job for job in self._jobs if job.job != number])
 
-    def wait(self) -> Generate:
+    def wait(self) -> Generate | None:
+        """The next job, or None once the queue is closed."""
         with self._changed:
-            while not self._first:
-                self._changed.wait()
+            self._changed.wait_for(lambda: self._first or self._closed)
             return self._first
 
     def displaced(self, job: Generate) -> bool:
@@ -40,12 +51,12 @@ class Queue:
         return self._first is not job
 
     def _set(self, jobs: list[Generate]) -> None:
-        self._jobs = sorted(jobs, key=lambda job: job.background)
+        self._jobs = sorted(jobs, key=lambda job: (job.background, not job.sampling))
         self._first = next(iter(self._jobs), None)
         self._changed.notify()
 
 
-def _listen(queue: Queue) -> None:
+def _listen(queue: Queue, loaded: threading.Event) -> None:
     decode = msgspec.json.Decoder(Request).decode
     try:
         # Not `sys.stdin`: a thread that holds its lock would abort the interpreter's exit.
@@ -55,20 +66,25 @@ def _listen(queue: Queue) -> None:
                 queue.remove(request.job)
             else:
                 queue.add(request)
-    finally:
-        os._exit(0)  # The app has gone, however it went.
+    finally:  # The app has gone, however it went.
+        queue.close()
+        time.sleep(SAVE_SECONDS * loaded.is_set())
+        os._exit(0)
 
 
 def main(events: IO[bytes], path: str, runtime: str) -> None:
-    queue = Queue()
-    threading.Thread(target=_listen, args=(queue,), daemon=True).start()
+    queue, loaded = Queue(), threading.Event()
+    threading.Thread(target=_listen, args=(queue, loaded), daemon=True).start()
     runner = Runner(Path(path), msgspec.json.decode(runtime, type=Runtime))
-    while True:
-        job = queue.wait()
-        for event in runner.run(job, partial(queue.displaced, job)):
-            if isinstance(event, Done):
-                queue.remove(job.job)
-            send(events, event)
+    loaded.set()
+    with suppress(BrokenPipeError):
+        while job := queue.wait():
+            for event in runner.run(job, partial(queue.displaced, job)):
+                if isinstance(event, Done):
+                    queue.remove(job.job)
+                send(events, event)
+    runner.close()
+    os._exit(0)  # Freeing the weights would only keep the user waiting.
 
 
 if __name__ == "__main__":

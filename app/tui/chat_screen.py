@@ -14,10 +14,12 @@ from ctxchat.app.tui.editor import Editor
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.panes_screen import PanesScreen
 from ctxchat.app.tui.text import one_line, reported, tell
+from ctxchat.app.tui.typing_pace import TypingPace
 from ctxchat.app.tui.workers import (
     Digested,
     MemoryRead,
     ModelLoaded,
+    Recalled,
     TurnEnded,
     TurnSent,
     Workers,
@@ -38,6 +40,7 @@ class ChatScreen(PanesScreen):
         Binding("escape", "escape", "Stop", show=False, tooltip="Back to the draft; there, stop"),
         Binding("ctrl+n", "new_chat", "New chat", show=False),
         Binding("ctrl+o", "chats", "Chats", tooltip="Switch, rename or delete chats"),
+        Binding("ctrl+f", "search", "Search", priority=True, tooltip="Find messages in all chats"),
         Binding("ctrl+s", "settings", "Settings", tooltip="This chat's strategy, limits, sampling"),
         Binding(
             "ctrl+r", "regenerate", "Regenerate", show=False, tooltip="Another reply, or a retry"
@@ -56,6 +59,7 @@ class ChatScreen(PanesScreen):
         self._last: Finished | None = None
         self._working = ""
         self._typing: Timer | None = None
+        self._pace = TypingPace(self, self._read_ahead)
 
     def on_mount(self) -> None:
         self._draft.restore(self.chat)
@@ -111,6 +115,14 @@ class ChatScreen(PanesScreen):
     @on(Digested)
     def _digested(self, event: Digested) -> None:
         if event.chat == self.chat:
+            self._read_ahead()
+
+    def _read_ahead(self) -> None:
+        self.work.read_ahead(self.chat, self.editor.text.strip() and self.editor.text)
+
+    @on(Recalled)
+    def _recalled(self, event: Recalled) -> None:
+        if event.chat == self.chat:
             self.work.read_memory(self.chat, self.editor.text)
 
     @on(MemoryRead)
@@ -153,6 +165,7 @@ class ChatScreen(PanesScreen):
 
     @on(Editor.Changed, "#draft")
     def _draft_changed(self) -> None:
+        self._pace.typed(self.editor.text)
         # A throttle and not a debounce, so that the preview moves while typing goes on.
         if not self._typing:
             self._typing = self.set_timer(TYPING_SECONDS, self._typed)
@@ -266,9 +279,30 @@ class ChatScreen(PanesScreen):
 
         self.app.push_screen(ChatsScreen(self.workspace.chats, self.chat, self._delete), chosen)
 
+    def action_search(self) -> None:
+        from ctxchat.app.tui.search_screen import SearchScreen  # Kept out of start-up.
+        from ctxchat.memory.recall.search import Result
+
+        async def chosen(result: Result | None) -> None:
+            if result:
+                with reported(self):
+                    await self._go_to(result.chat.id, result.message)
+
+        self.app.push_screen(SearchScreen(self.workspace, self.chat, self.work.assistant), chosen)
+
+    async def _go_to(self, chat: str, message: Message) -> None:
+        log = self.workspace.log
+        if not log.leads_to(message, self.workspace.chats.get(chat).head):
+            self._require_idle()
+            log.switch_to(chat, message.id)
+            tell(self, "It is on another branch, which is now the active one; ←→ change branch.")
+        await self.open(chat)
+        await self.conversation.go_to(message.position)
+        self.action_pane("conversation")
+
     def _delete(self, chat: str) -> None:
         self.work.stop(chat)
-        self.workspace.chats.delete(chat)
+        self.workspace.delete(chat)
 
     def action_settings(self) -> None:
         from ctxchat.app.tui.settings_screen import SettingsScreen  # Kept out of start-up.
@@ -283,8 +317,10 @@ class ChatScreen(PanesScreen):
         def chosen(name: str | None) -> None:
             if name:
                 self.work.load_model(name, remember=True)
+            else:  # The embedder may have come.
+                self._update_memory()
 
-        self.app.push_screen(ModelsScreen(problem), chosen)
+        self.app.push_screen(ModelsScreen(problem, self.work.has_model), chosen)
 
     @on(ModelLoaded)
     def _model_loaded(self, event: ModelLoaded) -> None:

@@ -5,12 +5,20 @@ from dataclasses import dataclass
 from rich.filesize import decimal
 from textual import on, work
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, Label, OptionList, ProgressBar
 
-from ctxchat.app.llm.catalogue import Entry, entry_named, next_after
-from ctxchat.app.llm.discover import Offer, offers
+from ctxchat.app.llm.catalogue import (
+    CHAT_MODELS,
+    RECALL_MODELS,
+    Entry,
+    comes_with,
+    entry_named,
+    next_after,
+)
+from ctxchat.app.llm.discover import Offer, offers, recall_offers
 from ctxchat.app.llm.download import Download, Step
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.tui.dialogs import Dialog
@@ -32,10 +40,12 @@ class _Ended(Message):
 class ModelsScreen(Dialog[str]):
     """Closes with a name or a path."""
 
-    def __init__(self, problem: str = "") -> None:
+    def __init__(self, problem: str, has_model: bool) -> None:
         super().__init__("Choose a model", "enter choose · tab type a path · esc cancel")
         self._problem = problem
-        self._offers: list[Offer] = offers()
+        self._has_model = has_model
+        self._offers: list[Offer] = offers() + recall_offers()
+        self._chosen: str | None = None
         self._download: Download | None = None
 
     def body(self) -> ComposeResult:
@@ -73,12 +83,18 @@ class ModelsScreen(Dialog[str]):
         if offer.path:
             self.dismiss(offer.name)
         elif not self._download:
-            entry = entry_named(offer.name)
-            self._download = Download(entry)
-            self.complain("")
-            self.add_class("downloading")
-            self.post_message(_Stepped(entry, Step("Downloading", 0, entry.download_bytes)))
-            self._follow(entry, self._download)
+            self._fetch(entry_named(offer.name))
+
+    def _fetch(self, entry: Entry) -> None:
+        self._download = Download(entry)
+        self.complain("")
+        self.add_class("downloading")
+        self.post_message(_Stepped(entry, Step("Downloading", 0, entry.download_bytes)))
+        self._follow(entry, self._download)
+
+    def dismiss(self, result: str | None = None) -> AwaitComplete:
+        """A chat model that was downloaded is used, even if what comes with it is cancelled."""
+        return super().dismiss(result or self._chosen)
 
     @work(thread=True)
     def _follow(self, entry: Entry, download: Download) -> None:
@@ -100,12 +116,20 @@ class ModelsScreen(Dialog[str]):
     @on(_Ended)
     def _ended(self, event: _Ended) -> None:
         self._download = None
-        if not event.error:
-            self.dismiss(event.entry.name)
-            return
         self.remove_class("downloading")
         names = [offer.name for offer in self._offers]
-        if (other := next_after(event.entry)) and other.name in names:
+        if not event.error:
+            self._chosen = event.entry.name if event.entry in CHAT_MODELS else self._chosen
+            if extras := comes_with(event.entry):
+                self._fetch(extras[0])
+            elif self._chosen or self._has_model:
+                self.dismiss()
+            else:  # A chat model has yet to be chosen.
+                self._offers = offers()
+                self.call_later(self.recompose)
+        elif event.entry in RECALL_MODELS:
+            self.complain(f"{event.error}. Press Esc to go on without it.")
+        elif (other := next_after(event.entry)) and other.name in names:
             self.query_one(OptionList).highlighted = names.index(other.name)
             self.complain(f"{event.error}. Press Enter for {other.name} instead.")
         else:

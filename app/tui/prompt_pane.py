@@ -27,6 +27,7 @@ class _Shown:
 class PromptPane(Vertical):
     BINDINGS = [
         Binding("d", "diff", "Diff", tooltip="Show how it differs from the prompt before"),
+        Binding("w", "why", "Why", tooltip="Hide or show why each message was recalled"),
         Binding("c", "copy", "Copy"),
     ]
 
@@ -36,6 +37,7 @@ class PromptPane(Vertical):
         self._snapshot: Snapshot | None = None
         self._reply: Message | None = None
         self._as_diff = False
+        self._reasons = True
         self._text = Content()
 
     def compose(self) -> ComposeResult:
@@ -44,7 +46,7 @@ class PromptPane(Vertical):
             yield Static(id="prompt-text")
 
     def show(self, snapshot: Snapshot | None) -> None:
-        typed = snapshot and self._snapshot and snapshot.view.message != self._snapshot.view.message
+        typed = snapshot and self._snapshot and _draft_of(snapshot) != _draft_of(self._snapshot)
         self._snapshot = snapshot
         self._draw()
         if typed and snapshot and not self._reply:
@@ -65,6 +67,10 @@ class PromptPane(Vertical):
         self._as_diff = not self._as_diff
         self._draw()
         self.query_one(VerticalScroll).scroll_home(animate=False)
+
+    def action_why(self) -> None:
+        self._reasons = not self._reasons
+        self._draw()
 
     def action_copy(self) -> None:
         if prompt := self._shown().prompt:
@@ -95,7 +101,10 @@ class PromptPane(Vertical):
             title += f"  {prompt.tokens:,} / {prompt.budget:,}{'  diff' * self._as_diff}"
             meters.append(token_bar(prompt, width))
             meters += (plain(f"Left out: {item}", "$text-warning") for item in prompt.left_out)
-            text = difference(self._previous(), prompt) if self._as_diff else coloured(prompt)
+            if self._as_diff:
+                text = difference(self._previous(), prompt)
+            else:
+                text = coloured(prompt, reasons=self._reasons)
         if not self._reply and self._snapshot and (load := self._snapshot.load):
             settings, half = self._snapshot.view.settings, width // 2
             gauges = (
@@ -108,3 +117,7 @@ class PromptPane(Vertical):
         if not text.is_same(self._text):
             self._text = text
             self.query_one("#prompt-text", Static).update(text)
+
+
+def _draft_of(snapshot: Snapshot) -> tuple[str, str | None]:
+    return snapshot.view.message, snapshot.view.ahead.query

@@ -6,7 +6,7 @@ from collections import Counter
 from textual.content import Content
 
 from ctxchat.app.tui.text import MUTED, plain
-from ctxchat.memory.prompt import Prompt, shared_length
+from ctxchat.memory.prompt import Prompt, label, shared_length
 
 COLOURS = {
     "system": "$text-secondary",
@@ -19,10 +19,15 @@ COLOURS = {
 EMPTY = "$border-blurred"
 
 
-def coloured(prompt: Prompt) -> Content:
-    parts, at = [], 0
+def coloured(prompt: Prompt, *, reasons: bool) -> Content:
+    """With `reasons`, a line that is no part of the prompt says why each block was recalled."""
+    parts, at, is_beside = [], 0, False
     for block in prompt.blocks:
         parts.append(plain(prompt.text[at : block.start], MUTED))
+        is_beside = is_beside or block.kind == "recent"
+        if reasons and (block.kind == "recall" or (block.kind == "pins" and is_beside)):
+            where = f"{label(block.messages)} " if block.kind == "recall" else ""
+            parts.append(plain(f"▌{where}{block.why}\n", "italic $text-secondary"))
         parts.append(plain(prompt.text[block.start : block.end], COLOURS.get(block.kind, "")))
         at = block.end
     return Content.assemble(*parts, plain(prompt.text[at:], MUTED))

@@ -11,16 +11,18 @@ from textual.message import Message as Event
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.background import Background
 from ctxchat.app.chat.config import save_choice
+from ctxchat.app.chat.read_ahead import read_ahead
 from ctxchat.app.chat.snapshot import Snapshot, take_snapshot
 from ctxchat.app.chat.turn import Finished, Sent, take_turn
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.discover import lasting_name
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.errors import CancelledError
+from ctxchat.memory.errors import CancelledError, CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.reading.reader import warm_up
 from ctxchat.memory.progress import Progress
+from ctxchat.memory.view import Ahead
 
 REPORT_SECONDS = 0.2
 
@@ -72,6 +74,13 @@ class Digested(Event):
 
 
 @dataclass
+class Recalled(Event):
+    """Recall has caught up with the draft."""
+
+    chat: str
+
+
+@dataclass
 class Working(Event):
     what: str
 
@@ -90,15 +99,16 @@ class Workers:
         self._model = ""
         self.assistant: Assistant | None = None
         self.turn: Turn | None = None
-        # Three threads, so that a preview waits for no reply and a reply for no summary.
-        self._replies, self._previews, self._digests = (
+        self._ahead: dict[tuple[str, int | None], Ahead] = {}
+        # A thread each, so that a preview waits for no reply and a reply for no summary.
+        self._replies, self._previews, self._digests, self._readings = self._threads = [
             Background(lambda chat, error: post(WorkFailed(chat, error)), self._report)
-            for _ in range(3)
-        )
+            for _ in range(4)
+        ]
 
     @property
     def busy(self) -> bool:
-        return self._replies.busy or self._previews.busy or self._digests.busy
+        return any(thread.busy for thread in self._threads)
 
     @property
     def has_model(self) -> bool:
@@ -126,17 +136,33 @@ class Workers:
 
     def send(self, chat: str, text: str, instead_of: Message | None) -> None:
         turn = self.turn = Turn(chat, text, instead_of, Progress(self._report))
+        self._readings.cancel()
+        self._digests.cancel(chat)  # It is taken up again after the reply.
         self._replies.submit(chat, lambda _: self._take(turn))
 
     def read_memory(self, chat: str, draft: str) -> None:
         def read(progress: Progress) -> None:
             if self.assistant:
-                snapshot = take_snapshot(self.assistant.view(chat, draft, progress))
+                # Recall is too dear for every key press, so it follows the draft at its pauses.
+                ahead = self._given(chat) if draft else None
+                snapshot = take_snapshot(self.assistant.view(chat, draft, progress, ahead=ahead))
                 self._post(MemoryRead(chat, snapshot.view.dictionary, snapshot))
             else:
                 self._post(MemoryRead(chat, self._workspace.dictionary(chat, progress), None))
 
         self._previews.submit(chat, read)
+
+    def read_ahead(self, chat: str, draft: str) -> None:
+        def read(progress: Progress) -> None:
+            if self.assistant and not self.turn:
+                before, place = self._given(chat) if draft else None, self._place(chat)
+                try:
+                    self._ahead = {place: read_ahead(self.assistant, chat, draft, before, progress)}
+                except CtxchatError:  # The preview meets the same error, and shows it.
+                    self._ahead = {place: Ahead(query=draft)}
+                self._post(Recalled(chat))
+
+        self._readings.submit(chat, read)
 
     def digest(self, chat: str) -> None:
         def digest(progress: Progress) -> None:
@@ -150,25 +176,38 @@ class Workers:
         """Stop what is being done for one chat, or for all."""
         if self.turn and chat in (self.turn.chat, None):
             self.turn.progress.cancel()
-        self._previews.cancel(chat)
-        self._digests.cancel(chat)
+        for thread in (self._previews, self._digests, self._readings):
+            thread.cancel(chat)
+        if self.assistant:
+            self.assistant.engine.stop_reading()
 
     def leave(self, chat: str) -> None:
         """The chat is no longer shown. Its reply and summaries go on."""
         self._previews.cancel(chat)
+        self._readings.cancel(chat)
 
     def close(self) -> None:
         self.stop()
-        for background in (self._replies, self._previews, self._digests):
-            background.close()
+        for thread in self._threads:
+            thread.close()
         if self.assistant:
             self.assistant.close()
+
+    def _place(self, chat: str) -> tuple[str, int | None]:
+        return chat, self._workspace.chats.get(chat).head
+
+    def _given(self, chat: str) -> Ahead:
+        """What the model was given for the draft. It is void once the branch has moved on."""
+        return self._ahead.get(self._place(chat), Ahead(query=""))
 
     def _take(self, turn: Turn) -> None:
         try:
             if not self.assistant:
                 raise CancelledError  # The failure to load has been reported.
-            events = take_turn(self.assistant, turn.chat, turn.text, turn.progress, turn.instead_of)
+            ahead = self._given(turn.chat)
+            events = take_turn(
+                self.assistant, turn.chat, turn.text, turn.progress, turn.instead_of, ahead
+            )
             with closing(events):
                 for event in events:
                     match event:

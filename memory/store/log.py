@@ -2,11 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
+from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message, Role, Status, check_length, on_path
 from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.store import keywords
 from ctxchat.memory.store.database import Database, now
 
 _SELECT = "SELECT id, parent, position, role, content, status, created_at FROM messages"
@@ -45,6 +48,7 @@ class Log:
             if prompt:
                 packed = zlib.compress(msgspec.json.encode(prompt))
                 db.execute("INSERT INTO prompts VALUES (?, ?)", (message.id, packed))
+            keywords.index(self._db, message)
             self.move_head(chat, message.id)
         return message
 
@@ -55,14 +59,12 @@ class Log:
 
     def extend_reply(self, reply: Message, content: str, status: Status) -> Message:
         """Store more of a reply. Once it has ended, it can no longer change."""
+        longer = replace(reply, content=content, status=status)
         with self._db.write() as db:
-            db.execute(
-                "UPDATE messages SET content = ?, status = ? WHERE id = ? AND status = 'partial'",
-                (content, status, reply.id),
-            )
-        return Message(
-            reply.id, reply.parent, reply.position, reply.role, content, status, reply.created_at
-        )
+            sql = "UPDATE messages SET content = ?, status = ? WHERE id = ? AND status = 'partial'"
+            if db.execute(sql, (content, status, reply.id)).rowcount:
+                keywords.index(self._db, longer)
+        return longer
 
     def path(self, head: int | None) -> Sequence[Message]:
         """The messages from the first one to `head`.
@@ -82,6 +84,22 @@ class Log:
                 break
         self._last_path = path = (*known[:shared], *reversed(fresh))
         return path
+
+    def message(self, number: int) -> tuple[str, Message]:
+        """The message with this id, and its chat."""
+        row = self._db.row(_SELECT.replace("SELECT", "SELECT chat,") + " WHERE id = ?", number)
+        if not row:
+            raise CtxchatError("that message's chat was deleted meanwhile; try again")
+        return row[0], Message(*row[1:])
+
+    def leads_to(self, message: Message, head: int | None) -> bool:
+        """Whether the message is on the branch that ends at `head`."""
+        sql = (
+            "WITH RECURSIVE above (id) AS (VALUES (?1) UNION ALL"
+            " SELECT parent FROM messages JOIN above USING (id) WHERE parent >= ?2)"
+            " SELECT 1 FROM above WHERE id = ?2"
+        )
+        return bool(self._db.row(sql, head, message.id))
 
     def everything(self, chat: str) -> list[Message]:
         """The messages of every branch, oldest first."""

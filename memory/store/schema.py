@@ -83,6 +83,20 @@ def create_tables(db: sqlite_utils.Database) -> None:
             method TEXT NOT NULL,
             note TEXT NOT NULL
         );
-        CREATE INDEX summaries_by_chat ON summaries (chat)
+        CREATE INDEX summaries_by_chat ON summaries (chat);
+        CREATE TABLE embeddings (
+            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            embedder TEXT NOT NULL,
+            chunks INTEGER NOT NULL,
+            vectors BLOB NOT NULL,
+            PRIMARY KEY (message, embedder)
+        );
+        -- A row's id is its message's.
+        CREATE VIRTUAL TABLE keywords USING fts5 (terms, tokenize = ascii);
+        CREATE VIRTUAL TABLE keyword_places USING fts5vocab (keywords, instance)
         """,
+    )
+    db.execute(
+        "CREATE TRIGGER forget_keywords AFTER DELETE ON messages"
+        " BEGIN DELETE FROM keywords WHERE rowid = old.id; END"
     )

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from ctxchat.memory.assembler import Selection, assemble
 from ctxchat.memory.errors import SettingsError
 from ctxchat.memory.prompt import Prompt
-from ctxchat.memory.strategies import full, pinned, summary, window
+from ctxchat.memory.strategies import auto, full, pinned, semantic, summary, window
 from ctxchat.memory.view import View
 
 Strategy = Callable[[View], Selection]
 
 STRATEGIES: dict[str, Strategy] = {
+    "auto": auto.choose,
     "pinned": pinned.choose,
+    "semantic": semantic.choose,
     "summary": summary.choose,
     "window": window.choose,
     "full": full.choose,

@@ -1,7 +1,9 @@
 """The blocks that strategies are made of."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
+
+from msgspec.structs import replace
 
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.pin import Pin
@@ -15,6 +17,7 @@ PINS_HEADING = "What the user has told you. It still applies:"
 PINS_SHARE = 0.25
 """For automatic pins, of the room that the system text and the locked pins leave."""
 RECALLED_PINS = 3
+HAND_SET_REMEDY = "shorten or remove pins and summaries that were set by hand, or raise budget"
 
 
 class Rank(IntEnum):
@@ -71,8 +74,8 @@ def summary_nodes(view: View, spans: Sequence[Span]) -> list[Block]:
     ]
 
 
-def dictionary(view: View) -> tuple[list[Block], list[Pin]]:
-    """The pins as a block, and those that wait outside it.
+def dictionary(view: View, without: Collection[str] = ()) -> tuple[list[Block], list[Pin]]:
+    """The pins as a block, less the keys in `without`, and those that wait outside it.
 
     Locked pins are always in. The others get a share of the budget, by priority.
     """
@@ -81,18 +84,30 @@ def dictionary(view: View) -> tuple[list[Block], list[Pin]]:
     taken = sum(count(pin.line) + 1 for pin in view.dictionary.pins if pin.locked)
     room = (view.settings.budget - count(view.settings.system) - taken) * PINS_SHARE
     for pin in view.dictionary.by_priority:
-        if not pin.locked:
+        if not pin.locked and pin.key not in without:
             room -= count(pin.line) + 1
             if room < 0:
                 break
             inside.add(pin.key)
     shown = [pin for pin in view.dictionary.pins if pin.key in inside]
-    waiting = [pin for pin in view.dictionary.pins if pin.key not in inside]
-    if not shown:
-        return [], waiting
-    text = "\n".join([PINS_HEADING, *(pin.line for pin in shown)])
-    keys = tuple(pin.key for pin in shown)
-    return [Block("pins", text, "the dictionary", messages=_sources(shown), pins=keys)], waiting
+    waiting = [p for p in view.dictionary.pins if p.key not in inside and p.key not in without]
+    return listed(shown, "the dictionary"), waiting
+
+
+def listed(pins: Sequence[Pin], why: str, heading: str = PINS_HEADING) -> list[Block]:
+    text = "\n".join([heading, *(pin.line for pin in pins)])
+    keys = tuple(pin.key for pin in pins)
+    return [Block("pins", text, why, messages=_sources(pins), pins=keys)] if pins else []
+
+
+def beside_message(blocks: Iterable[Block], kind: str) -> list[Block]:
+    """The blocks, moved into the user's turn, where they go if there is room."""
+    return [replace(b, kind=kind, role="user", fit="whole", rank=Rank.RECALL) for b in blocks]
+
+
+def outside(waiting: int) -> list[LeftOut]:
+    why = f"{waiting} wait outside, as the dictionary's share is full"
+    return [LeftOut("pins", why)] if waiting else []
 
 
 def recall_pins(view: View, waiting: Sequence[Pin]) -> tuple[list[Block], list[LeftOut]]:
@@ -100,20 +115,8 @@ def recall_pins(view: View, waiting: Sequence[Pin]) -> tuple[list[Block], list[L
     asked = terms(view.message)
     matching = [pin for pin in reversed(waiting) if not asked.isdisjoint(pin.terms)]
     pins = sorted(matching, key=lambda pin: -len(asked & pin.terms))[:RECALLED_PINS]
-    blocks = [
-        Block(
-            "recall",
-            "\n".join([PINS_HEADING, *(pin.line for pin in pins)]),
-            "waiting pins that the message mentions",
-            "user",
-            _sources(pins),
-            tuple(pin.key for pin in pins),
-            fit="whole",
-            rank=Rank.RECALL,
-        )
-    ]
-    why = f"{len(waiting) - len(pins)} wait outside, as the dictionary's share is full"
-    return blocks if pins else [], [LeftOut("pins", why)] if len(waiting) > len(pins) else []
+    blocks = listed(pins, "waiting pins that the message mentions")
+    return beside_message(blocks, "recall"), outside(len(waiting) - len(pins))
 
 
 def _sources(pins: Iterable[Pin]) -> Runs:

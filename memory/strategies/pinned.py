@@ -2,8 +2,6 @@ from ctxchat.memory.assembler import Selection
 from ctxchat.memory.strategies import parts
 from ctxchat.memory.view import View
 
-REMEDY = "shorten or remove pins and summaries that were set by hand, or raise budget"
-
 
 def choose(view: View) -> Selection:
     """Pinned constraints, summaries of old messages, and recent ones word for word."""
@@ -19,4 +17,4 @@ def choose(view: View) -> Selection:
         *recalled,
         parts.new_message(view),
     ]
-    return Selection(blocks, REMEDY, left_out, plan)
+    return Selection(blocks, parts.HAND_SET_REMEDY, left_out, plan)

@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ctxchat.memory.messages import Message, on_path
+from ctxchat.memory.messages import EXCHANGE, Message, on_path
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.prompt import label
 from ctxchat.memory.settings import Settings
@@ -22,7 +22,6 @@ KEPT_SHARE = 0.3
 CROWDED_SHARE = 0.6
 """Of the budget. A load above it is compacted even right after another compaction."""
 SMALLEST_SUMMARY = 24
-EXCHANGE = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -79,10 +79,10 @@ def test_no_connection_is_opened_once_the_models_are_on_disk(
             assert running.net_connections() == []
         type_keys("\x11")
         assert process.wait() == 0
-    run("ask", "--chat", chat, "Hello.")
+    run("ask", "--chat", chat, "Hello.", "--set", "embedder=off")
     for arguments in (
-        ["prompt", chat],
-        ["digest"],
+        ["prompt", chat, "What is our budget?"],
+        ["search", "budget"],
         ["doctor"],
         ["models"],
         ["models", "pull", MODEL],

@@ -59,10 +59,10 @@ async def test_case_23_send_switch_and_quit_while_a_summary_runs(workspace, chat
         assert main.work.busy
         assert main.chat != chat
         assert workspace.history(main.chat) == ()
-        assert psutil.Process().children()
+        model = psutil.Process(main.work.assistant.engine.child.pid)
         await pilot.press("ctrl+q")
     assert pilot.app.return_code == 0
-    assert psutil.Process().children() == []
+    assert not model.is_running()
 
 
 async def test_the_first_start_offers_models_and_the_next_when_one_fails(
@@ -77,6 +77,8 @@ async def test_the_first_start_offers_models_and_the_next_when_one_fails(
 
         hub.body = model_path.read_bytes()
         await pilot.press("up", "enter")
+        await until(lambda: "embedder" in pilot.app.screen.query_one("#step").content)
+        await pilot.press("escape")  # The chat model is used without it.
         await until(lambda: pilot.app.main.snapshot)
         await settled(pilot)
     assert Workspace().config.model == "qwen2.5-1.5b"

@@ -32,9 +32,9 @@ def tokenizer_with(tmp_path):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("template", [NO_SYSTEM, SYSTEM_FIRST, DROPS_SYSTEM], ids=range(3))
 def test_case_20_strict_templates_always_get_a_valid_prompt(
-    workspace, chat, engine, tokenizer_with, template, strategy
+    workspace, chat, engine, embedders, tokenizer_with, template, strategy
 ):
-    assistant = Assistant(workspace, "strict", tokenizer_with(template), engine)
+    assistant = Assistant(workspace, "strict", tokenizer_with(template), engine, embedders)
     budget = 1500 if strategy == "full" else 300
     settings = {"strategy": strategy, "budget": budget, "compact_after_messages": 4}
     workspace.change_settings(chat, settings)
@@ -72,9 +72,11 @@ def test_case_22_a_user_defined_marker_stays_text(tokenizer_with, tmp_path):
 
 
 def test_a_template_that_opens_thinking_keeps_a_cut_reply_folded(
-    workspace, chat, engine, tokenizer_with
+    workspace, chat, engine, embedders, tokenizer_with
 ):
-    assistant = Assistant(workspace, "thinker", tokenizer_with(PLAIN + "<think>\n"), engine)
+    assistant = Assistant(
+        workspace, "thinker", tokenizer_with(PLAIN + "<think>\n"), engine, embedders
+    )
     engine.scripts = ["Let me see"]
     assert say(assistant, chat, "Why?").reply.text == ""
 

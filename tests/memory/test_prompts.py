@@ -8,6 +8,8 @@ from ctxchat.memory.errors import DoesNotFitError, SettingsError
 from ctxchat.memory.strategies import STRATEGIES
 from support import add, blocks, chatter, pins_of, prompt_for, say
 
+WITH_PINS = ("auto", "pinned")
+
 
 def kinds(prompt):
     return list(dict.fromkeys(block.kind for block in prompt.blocks))
@@ -16,6 +18,8 @@ def kinds(prompt):
 @pytest.mark.parametrize(
     ("strategy", "expected"),
     [
+        ("auto", ["system", "pins", "summary", "recent", "message"]),
+        ("semantic", ["system", "recall", "recent", "message"]),
         ("pinned", ["system", "pins", "summary", "recent", "message"]),
         ("summary", ["system", "summary", "message"]),
         ("window", ["system", "recent", "message"]),
@@ -67,7 +71,7 @@ def test_a_reply_reserve_that_fills_the_context_is_explained(assistant, workspac
         prompt_for(assistant, chat)
 
 
-@pytest.mark.parametrize("strategy", ["pinned", "summary", "window"])
+@pytest.mark.parametrize("strategy", ["auto", "pinned", "semantic", "summary", "window"])
 def test_case_8_a_huge_paste_is_stored_whole_and_cut_openly(assistant, workspace, chat, strategy):
     workspace.change_settings(chat, {"strategy": strategy, "budget": 4096, "system": "Be brief."})
     workspace.pins.edits.set(chat, "server", "atlas-7")
@@ -78,7 +82,7 @@ def test_case_8_a_huge_paste_is_stored_whole_and_cut_openly(assistant, workspace
     prompt = say(assistant, chat, log).prompt
     assert 3900 < prompt.tokens <= 4096
     assert "Be brief." in prompt.text
-    assert ("atlas-7" in prompt.text and "$3,000" in prompt.text) == (strategy == "pinned")
+    assert ("atlas-7" in prompt.text and "$3,000" in prompt.text) == (strategy in WITH_PINS)
     assert "12:00:0 worker 0 " in prompt.text
     assert "What failed?" in prompt.text
     assert any(item.kind == "message" and "did not fit" in item.why for item in prompt.left_out)
@@ -86,8 +90,9 @@ def test_case_8_a_huge_paste_is_stored_whole_and_cut_openly(assistant, workspace
     assert say(assistant, chat, "And then?").prompt.tokens <= 4096
 
 
-def test_case_9_hand_set_pins_are_never_dropped(assistant, workspace, chat):
-    workspace.change_settings(chat, {"budget": 1000})
+@pytest.mark.parametrize("strategy", WITH_PINS)
+def test_case_9_hand_set_pins_are_never_dropped(assistant, workspace, chat, strategy):
+    workspace.change_settings(chat, {"strategy": strategy, "budget": 1000})
     add(workspace, chat, *chatter(20))
 
     def fill(share):
@@ -105,8 +110,11 @@ def test_case_9_hand_set_pins_are_never_dropped(assistant, workspace, chat):
     assert len(workspace.history(chat)) == 40
 
 
-def test_case_9_automatic_pins_wait_outside_and_can_be_recalled(assistant, workspace, chat):
-    workspace.change_settings(chat, {"budget": 400})
+@pytest.mark.parametrize("strategy", WITH_PINS)
+def test_case_9_automatic_pins_wait_outside_and_can_be_recalled(
+    assistant, workspace, chat, strategy
+):
+    workspace.change_settings(chat, {"strategy": strategy, "budget": 400})
     add(workspace, chat, "Never alter ledger_2019.", "OK.", "My locker is 4471.", "OK.")
     for n in range(30):
         add(workspace, chat, f"My gadget{n} is 7{n}5.", "OK.")
@@ -116,8 +124,8 @@ def test_case_9_automatic_pins_wait_outside_and_can_be_recalled(assistant, works
     assert "4471" not in dictionary["text"]
     assert any(item.kind == "pins" and "wait outside" in item.why for item in prompt.left_out)
 
-    (recalled,) = blocks(prompt_for(assistant, chat, "Which locker was it?"), "recall")
-    assert "4471" in recalled["text"]
+    *_, beside, _ = prompt_for(assistant, chat, "Which locker was it?").as_json()["blocks"]
+    assert "- locker: 4471" in beside["text"]
 
 
 def test_case_11_the_prefix_is_the_same_until_a_pin_changes(assistant, workspace, chat):
@@ -140,18 +148,20 @@ def test_case_18_an_abandoned_branch_leaves_nothing(assistant, engine, workspace
     say(assistant, chat, "Our budget is $9,999.")
     for text in chatter(3):
         say(assistant, chat, text)
-    assert "9,999" in prompt_for(assistant, chat).text
+    assert "9,999" in prompt_for(assistant, chat, "What is our budget?").text
 
     engine.scripts = ["Try Timbuktu in 2032."]
     say(assistant, chat, "Our budget is $1,111.", instead_of=workspace.history(chat)[2])
     asked = workspace.history(chat)[2]
     prompts = [say(assistant, chat, asked.content, instead_of=asked).prompt]
     prompts += [say(assistant, chat, text).prompt for text in chatter(3, start=50)]
+    prompts += [prompt_for(assistant, chat, f"What about {n}?") for n in ("our budget", "a trip")]
     for prompt in prompts:
         assert not any(gone in prompt.text for gone in ("9,999", "Zanzibar", "Timbuktu"))
-        said = [b for b in prompt.as_json()["blocks"] if b["kind"] != "pins"]
-        positions = [n for block in said for n in block["messages"]]
-        assert len(positions) == len(set(positions))
+        for other in ("summary", "recall"):  # What is recalled may also be summarised.
+            said = [b for kind in (other, "recent", "message") for b in blocks(prompt, kind)]
+            positions = [n for block in said for n in block["messages"]]
+            assert len(positions) == len(set(positions))
     assert [pin.value for pin in pins_of(workspace, chat).values()] == ["$1,111"]
 
 
@@ -182,7 +192,7 @@ def test_case_22_a_typed_end_of_turn_token_stays_text(assistant, workspace, chat
     prompt = prompt_for(assistant, chat, typed)
     start, end = reference.tokenize(b"<|im_start|><|im_end|>", add_bos=False, special=True)
     assert (prompt.ids.count(start), prompt.ids.count(end)) == (5, 4)
-    assert prompt.text.count(typed) == 5
+    assert prompt.text.count(typed) == 6  # The pin stands beside the message too.
     assert reference.detokenize(prompt.ids, special=True).decode() == prompt.text
 
 
@@ -224,9 +234,11 @@ def test_a_prompt_fits_and_does_not_depend_on_caches(assistant, reference, chose
     prompt = outcome(assistant)
 
     with workspace.db.write() as db:
-        for table in ("token_counts", "readings", "summaries"):
+        for table in ("token_counts", "readings", "summaries", "embeddings"):
             db.execute(f"DELETE FROM {table}")
-    fresh = Assistant(Workspace(), "", assistant.memory.tokenizer, assistant.engine)
+    fresh = Assistant(
+        Workspace(), "", assistant.memory.tokenizer, assistant.engine, assistant.embedders
+    )
     assert outcome(fresh) == prompt
     fresh.workspace.close()
 
@@ -234,7 +246,7 @@ def test_a_prompt_fits_and_does_not_depend_on_caches(assistant, reference, chose
     if prompt:
         assert prompt.tokens <= chosen["budget"]
         assert prompt.ids == reference.tokenize(prompt.text.encode(), add_bos=False, special=True)
-        assert ("colour: teal" in prompt.text) == (chosen["strategy"] == "pinned")
+        assert ("colour: teal" in prompt.text) == (chosen["strategy"] in WITH_PINS)
         accounted = {
             n
             for item in (*prompt.as_json()["blocks"], *prompt.as_json()["left_out"])

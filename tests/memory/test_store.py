@@ -23,9 +23,10 @@ def test_deleting_a_chat_leaves_none_of_its_text(assistant, workspace, chat, hom
     add(workspace, chat, "Never mention Quetzalcoatl.", "OK.", *chatter(600))
     workspace.pins.edits.set(chat, "god", "Quetzalcoatl")
     say(assistant, chat, "Quetzalcoatl?")
-    workspace.chats.delete(chat)
-    assert not any(b"Quetzalcoatl" in path.read_bytes() for path in home.glob("chats.db*"))
-    assert workspace.db.rows("SELECT * FROM prompts") == []
+    workspace.delete(chat)
+    assert not any(b"uetzalcoatl" in path.read_bytes() for path in home.glob("chats.db*"))
+    for table in ("prompts", "embeddings", "keywords"):
+        assert workspace.db.rows(f"SELECT * FROM {table}") == []
 
 
 def test_a_finished_reply_cannot_be_rewritten(assistant, workspace, chat):

@@ -174,7 +174,7 @@ def test_the_token_threshold_acts_by_itself(assistant, workspace, chat):
 
 
 def test_nodes_roll_up_so_that_the_prompt_stays_bounded(assistant, workspace, chat):
-    workspace.change_settings(chat, {"compact_after_messages": 8})
+    workspace.change_settings(chat, {"strategy": "pinned", "compact_after_messages": 8})
     add(workspace, chat, *chatter(600))
     top = spans(assistant, chat)
     assert len(top) == MAX_NODES

@@ -162,7 +162,7 @@ async def test_a_changed_pin_is_highlighted_and_its_history_restored(workspace, 
 
 
 async def test_raising_a_waiting_pin_brings_it_into_the_prompt(workspace, chat):
-    workspace.change_settings(chat, {"budget": 128})
+    workspace.change_settings(chat, {"budget": 128, "strategy": "pinned"})
     add(workspace, chat, "Never alter ledger_2019. Never alter ledger_2020. My desk is 12.", "OK.")
     async with opened(workspace) as pilot:
         assert "outside the prompt" in screen_text(pilot.app)

@@ -1,0 +1,109 @@
+"""Keeps a chat's cache while the model does something else, and from one run to the next."""
+
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from llama_cpp import Llama
+
+from ctxchat.app.llm import native
+from ctxchat.app.llm.wire import Lane
+from ctxchat.memory.prompt import shared_length
+
+WORTH_LOADING = 16
+"""Tokens. Fewer are evaluated as quickly as a state is loaded."""
+
+
+class State(NamedTuple):
+    ids: list[int]
+    data: bytes
+
+
+class _File(NamedTuple):
+    state: State
+    checksum: int
+    """llama.cpp would take damaged numbers for a cache, and answer nonsense from it."""
+
+
+class States:
+    """The model has one cache. This holds a copy for each lane of the chat that is in use.
+
+    A chat's main lane goes to disk when another chat is used, and at the end.
+    """
+
+    def __init__(self, name: str, most_bytes: int) -> None:
+        """`name` is equal for models whose states are interchangeable."""
+        self._name = name
+        self._most_bytes = most_bytes
+        self._folder = ""
+        self._live: Lane | None = None
+        self._copies: dict[bool, State] = {}
+        self._on_disk: list[int] = []
+
+    def enter(self, llama: Llama, lane: Lane | None, ids: list[int]) -> None:
+        """Copy away what the cache holds for another lane, and load what shares most with `ids`."""
+        if lane != self._live:
+            self._copy(llama)
+            self._live = lane
+        if not lane:
+            return
+        if lane.folder != self._folder:
+            self._write()
+            self._folder, self._copies = lane.folder, self._read(lane.folder)
+        shared = shared_length(native.cached_ids(llama), ids) + WORTH_LOADING
+        for state in self._copies.values():
+            if (length := shared_length(state.ids, ids)) > shared:
+                shared = length
+                native.load_state(llama, *state)
+
+    def close(self, llama: Llama) -> None:
+        self._copy(llama)
+        self._write()
+
+    def _copy(self, llama: Llama) -> None:
+        if self._live and 0 < native.state_size(llama) <= self._most_bytes:
+            ids, old = native.cached_ids(llama), self._copies.get(self._live.recalls)
+            if ids and not (old and old.ids[: len(ids)] == ids):
+                self._copies[self._live.recalls] = State(ids, native.save_state(llama))
+
+    def _read(self, folder: str) -> dict[bool, State]:
+        self._on_disk = []
+        with suppress(OSError, msgspec.DecodeError):  # It is only a cache.
+            path = Path(folder, self._name)
+            state, checksum = msgspec.msgpack.decode(path.read_bytes(), type=_File)
+            if checksum == _checksum(state):
+                path.touch()
+                self._on_disk = state.ids
+                return {False: state}
+        return {}
+
+    def _write(self) -> None:
+        state = self._copies.get(False) or self._copies.get(True)
+        if not state or state.ids == self._on_disk:
+            return
+        # The folder is never made here. If it is gone, its chat was deleted.
+        fresh = Path(self._folder, f"{self._name}.{os.getpid()}")
+        with suppress(OSError):
+            try:
+                fresh.touch(mode=0o600)
+                fresh.write_bytes(msgspec.msgpack.encode(_File(state, _checksum(state))))
+                fresh.replace(fresh.with_name(self._name))
+            finally:
+                fresh.unlink(missing_ok=True)
+            self._evict(fresh.parent.parent)
+
+    def _evict(self, root: Path) -> None:
+        """Over the cap, the states that were used longest ago go."""
+        files = sorted(((f.stat(), f) for f in root.glob("*/*")), key=lambda f: -f[0].st_mtime_ns)
+        used = 0
+        for stat, file in files:
+            used += stat.st_size
+            if used > self._most_bytes:
+                file.unlink()
+
+
+def _checksum(state: State) -> int:
+    return zlib.crc32(state.data, zlib.crc32(repr(state.ids).encode()))

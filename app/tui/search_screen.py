@@ -1,0 +1,121 @@
+"""Search all chats: by keyword as one types, and by meaning a moment later."""
+
+from dataclasses import dataclass
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.message import Message as Event
+from textual.widgets import Input, Label, OptionList
+
+from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.background import Background
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.dialogs import Dialog
+from ctxchat.app.tui.text import MUTED, one_line, plain
+from ctxchat.memory.progress import Progress
+from ctxchat.memory.recall.search import Result, Results, search
+from ctxchat.memory.store.keywords import keywords, matches, query_terms
+
+LIMIT = 50
+
+
+@dataclass
+class _Searched(Event):
+    text: str
+    results: Results | None
+    note: str
+
+
+@dataclass
+class _Failed(Event):
+    error: Exception
+
+
+class SearchScreen(Dialog[Result]):
+    """Closes with the message to go to."""
+
+    BINDINGS = [
+        Binding("up", "move('up')", "Earlier result", show=False),
+        Binding("down", "move('down')", "Later result", show=False),
+    ]
+
+    def __init__(self, workspace: Workspace, chat: str, assistant: Assistant | None) -> None:
+        super().__init__("Search all chats", "↑↓ choose · enter go there · esc close")
+        self._workspace = workspace
+        self._chat = chat
+        self._assistant = assistant
+        self._found: list[Result] = []
+        self._searches = Background(lambda _, error: self.post_message(_Failed(error)))
+
+    def body(self) -> ComposeResult:
+        yield Input(placeholder="Words, or what it was about", compact=True)
+        yield Label()
+        results = OptionList(compact=True)
+        results.can_focus = False
+        yield results
+
+    def on_unmount(self) -> None:
+        self._searches.close()
+
+    @on(Input.Changed)
+    def _typed(self, event: Input.Changed) -> None:
+        self.complain("")
+        self._searches.cancel()
+        self._searches.submit("", lambda progress: self._search(event.value, progress))
+
+    def _search(self, text: str, progress: Progress) -> None:
+        if not keywords(text):
+            self.post_message(_Searched(text, None, ""))
+            return
+        db, settings = self._workspace.db, self._workspace.settings(self._chat)
+        by_words = search(db, text, LIMIT)
+        embeddings = self._assistant and self._assistant.memory.embeddings(settings)
+        note = "by keyword; searching by meaning…" if embeddings else "by keyword only"
+        self.post_message(_Searched(text, by_words, note))
+        if embeddings:
+            results = search(db, text, LIMIT, embeddings, progress=progress)
+            note = "by keyword and meaning"
+            if results.unembedded:
+                note += f"; {results.unembedded:,} messages await `ctxchat digest`"
+            self.post_message(_Searched(text, results, note))
+
+    @on(_Searched)
+    def _show(self, event: _Searched) -> None:
+        if event.text != self.query_one(Input).value:
+            return
+        options = self.query_one(OptionList)
+        # Better results must not move the cursor off the one that the user went to.
+        chosen = self._found[options.highlighted].message if options.highlighted else None
+        self._found = list(event.results.found) if event.results else []
+        options.set_options(_row(result, event.text) for result in self._found)
+        places = (n for n, result in enumerate(self._found) if result.message == chosen)
+        options.highlighted = next(places, 0) if self._found else None
+        count = f"The best {LIMIT}" if len(self._found) == LIMIT else f"{len(self._found)} found"
+        self.query_one(Label).update(plain(f"{count} {event.note}" if event.results else ""))
+
+    @on(_Failed)
+    def _failed(self, event: _Failed) -> None:
+        self.complain(str(event.error))
+
+    def action_move(self, way: str) -> None:
+        options = self.query_one(OptionList)
+        (options.action_cursor_up if way == "up" else options.action_cursor_down)()
+
+    @on(Input.Submitted)
+    @on(OptionList.OptionSelected)
+    def _go(self) -> None:
+        if (index := self.query_one(OptionList).highlighted) is not None:
+            self.dismiss(self._found[index])
+
+
+def _row(result: Result, text: str) -> Content:
+    line = one_line(result.snippet)
+    for start, end in matches(line.plain, query_terms(text) or keywords(text)):
+        line = line.stylize("bold $text-warning", start, end)
+    message = result.message
+    where = f"#{message.position} {message.role} · {message.day} · {result.why} · "
+    return Content.assemble(
+        line, "\n  ", (where, MUTED), one_line(result.chat.name, "$text-primary")
+    )

@@ -1,0 +1,101 @@
+"""One branch's messages as arrays, and what words, dates and names say about each."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctxchat.memory.messages import Message, shared_messages
+from ctxchat.memory.recall.dates import periods
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.keywords import keywords, occurrences
+
+Scores = NDArray[np.float64]
+
+K1, B = 1.2, 0.3
+NEIGHBOURS = {1: 0.8, 2: 0.6, 3: 0.4, 4: 0.3, -1: 0.5, -2: 0.4}
+"""The share of a word's score that goes to the message so many places later.
+
+An answer seldom repeats the words of its question.
+"""
+
+_FACTS = np.dtype([("id", "i8"), ("length", "f8"), ("day", "i4"), ("speaker", "i8"), ("asks", "?")])
+_SPEAKER = re.compile(r"(\w{2,20})[:：]")
+
+
+class Matches(NamedTuple):
+    bm25: Scores
+    """With each term counted where it is strongest, in the message or in a neighbour."""
+    coverage: Scores
+    """The share of the query's weight that is found there."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    messages: Sequence[Message] = ()
+    facts: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, _FACTS))
+
+    def moved_to(self, history: Sequence[Message]) -> "Branch":
+        """Only messages that this branch lacks are read, so a turn does not walk the chat."""
+        known = shared_messages(self.messages, history)
+        fresh = np.array([_facts(message) for message in history[known:]], _FACTS)
+        return Branch(history, np.concatenate([self.facts[:known], fresh]))
+
+    def matches(self, db: Database, terms: Sequence[str]) -> Matches:
+        """BM25 on FTS5's postings.
+
+        FTS5's own `bm25()` counts over the whole table, by which other chats, and branches that
+        were left, would change this one's prompt.
+        """
+        ids, lengths = self.facts["id"], self.facts["length"]
+        damping = K1 * (1 - B + B * lengths / max(lengths.mean(), 1))
+        bm25, covered, weights = np.zeros(len(ids)), np.zeros(len(ids)), 1e-9
+        for term in terms:
+            found = np.array(occurrences(db, term), np.int64)
+            at = np.searchsorted(ids, found).clip(max=len(ids) - 1)  # Ids grow along a branch.
+            counts = np.bincount(at[ids[at] == found], minlength=len(ids))
+            having = np.count_nonzero(counts)
+            weight = np.log1p((len(ids) - having + 0.5) / (having + 0.5))
+            weights += weight
+            if having:
+                bm25 += weight * _spread(counts * (K1 + 1) / (counts + damping))
+                covered += weight * _spread(np.sign(counts).astype(float))
+        return Matches(bm25, covered / weights)
+
+    def dated(self, text: str, today: date) -> Scores:
+        """1 on a day that the text names. It fades slowly after, as news is told late."""
+        days, scores = self.facts["day"], np.zeros(len(self.facts))
+        years = range(date.fromordinal(days.min()).year, date.fromordinal(days.max()).year + 1)
+        for first, last in periods(text, today, years[-20:]):
+            away = np.maximum((first.toordinal() - days) / 2, (days - last.toordinal()) / 7)
+            scores = np.maximum(scores, np.exp(-away.clip(0, 50)))
+        return scores
+
+    def spoken_by(self, terms: Sequence[str]) -> Scores:
+        """1 where a message opens with "Name:", as in a transcript, and that name is a term."""
+        return np.isin(self.facts["speaker"], [hash(term) for term in terms]).astype(float)
+
+
+def shifted(scores: Scores, by: int) -> Scores:
+    """Each score, moved this many messages later."""
+    moved = np.roll(scores, by)
+    moved[slice(by) if by > 0 else slice(by, None)] = 0
+    return moved
+
+
+def _spread(scores: Scores) -> Scores:
+    spread = scores.copy()
+    for by, share in NEIGHBOURS.items():
+        np.maximum(spread, share * shifted(scores, by), out=spread)
+    return spread
+
+
+def _facts(message: Message) -> tuple[int, int, int, int, bool]:
+    name = _SPEAKER.match(message.text)
+    speaker = hash("".join(keywords(name[1])[-1:])) if name else 0
+    asks = "?" in message.text or "？" in message.text
+    return message.id, len(message.text), message.day.toordinal(), speaker, asks

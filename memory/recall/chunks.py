@@ -1,0 +1,28 @@
+"""Long messages in pieces that an embedder can read whole."""
+
+import re
+from itertools import pairwise
+
+CHUNK_BYTES = 400
+"""About 100 of the default embedder's 128 tokens, in English and in Chinese alike."""
+MOST_CHUNKS = 256
+"""Of one message. Beyond them its two ends are embedded, and the middle is found by keyword."""
+
+_BREAKS = [re.compile(rf"(?s).*(?:{end})") for end in (r"\n|[.!?]\s|[。！？；]", r"\s|[，、]")]
+
+
+def chunks(text: str) -> list[str]:
+    """Slices that join up to the text. Each ends at a sentence or a word where it can."""
+    cuts = [0]
+    while cuts[-1] < len(text):
+        start = cuts[-1]
+        head = text[start : start + CHUNK_BYTES].encode()[:CHUNK_BYTES].decode(errors="ignore")
+        breaks = (found.end() for end in _BREAKS if (found := end.match(head, len(head) // 2)))
+        is_last = start + len(head) == len(text)
+        cuts.append(start + (len(head) if is_last else next(breaks, len(head))))
+    return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def embedded_chunks(text: str) -> list[str]:
+    found, half = chunks(text), MOST_CHUNKS // 2
+    return found if len(found) <= MOST_CHUNKS else found[:half] + found[-half:]

@@ -1,0 +1,97 @@
+"""What to look for, given the new message and what came just before it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ctxchat.memory.messages import EXCHANGE, Message
+from ctxchat.memory.pins.reading.words import is_function_word
+from ctxchat.memory.store.keywords import query_terms
+from ctxchat.memory.text import CJK, sentences, without_code, words
+
+LONGEST = 1000
+"""Characters. What a long message asks stands at one of its ends."""
+FOLLOW_UP_CHAIN = 3
+
+_WHICH = "what|when|where|which|who|whose|why|how"
+_OPENS_A_QUESTION = "did|does|do|is|are|was|were|has|have|had|would"
+_WHICH_IN_CHINESE = "为什么|什么时候|在?哪[里儿个]?|多少钱?|多久|几|怎么样?|是?谁|是?什么"
+_ASKS = re.compile(
+    rf"^(?:\w+[,:] )?(?:(?:\w+ ){{0,2}}(?:{_WHICH})s?|{_OPENS_A_QUESTION})\b"
+    r"|\b(?:remind|remember|recall|earlier|mentioned|back to|tell me|(?:i|you|we) (?:said|told))\b"
+    rf"|{_WHICH_IN_CHINESE}|[吗呢]$|记得|之前|刚才|回到|说过|提到"
+)
+_POINTS_BACK = re.compile(
+    r"^(?:and|what about|how about)\b|^(?:那|还有)|呢$|^[他她它这]"
+    r"|\b(?:it|its|that|this|those|he|him|his|she|her|they|them|their|more|else)\b|there$"
+)
+_EMPTY_IN_CHINESE = re.compile(f"{_WHICH_IN_CHINESE}|[他她它们那这个是的了吗呢呀啊好谢嗯行对]")
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    is_follow_up: bool = False
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return query_terms(self.text)
+
+    @cached_property
+    def length(self) -> float:
+        """In words that carry meaning. A Chinese one has about two characters."""
+        terms = query_terms(_EMPTY_IN_CHINESE.sub(" ", self.text))
+        return sum(0.5 * (len(t) == 1) if re.match(f"[{CJK}]", t) else 1 for t in terms)
+
+    @cached_property
+    def asks(self) -> bool:
+        """Whether it is worded as a question, or speaks of something said before."""
+        return self.is_follow_up or bool(_ASKS.search(self.text.lower()))
+
+    @property
+    def is_small_talk(self) -> bool:
+        """Whether it names nothing to look for, as "sounds good" does not."""
+        return not self.length or (not self.asks and all(map(is_function_word, words(self.text))))
+
+
+def readings(message: str, history: Sequence[Message]) -> list[Query]:
+    """The message as a whole, and then its first and its last sentence, if they ask something."""
+    whole = Query(_bare(message))
+    if _is_follow_up(whole) and (earlier := _asked_before(history)):
+        return [Query(f"{earlier} {whole.text}", is_follow_up=True)]
+    parts = sentences(without_code(_ends(message)))
+    ends = map(Query, dict.fromkeys(_bare(part) for part in parts[:1] + parts[-1:]))
+    return [whole, *(one for one in ends if one.asks and one.length and one != whole)]
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= LONGEST else f"{text[: LONGEST // 2]}\n{text[-LONGEST // 2 :]}"
+
+
+def _bare(text: str) -> str:
+    """People leave out question marks, so nothing may depend on them."""
+    return " ".join(re.sub("[?？]", " ", _ends(text)).split()).rstrip(".!。！")
+
+
+def _is_follow_up(query: Query) -> bool:
+    """Whether it asks for more without saying about what, as "and when was that" does."""
+    text = query.text.lower()
+    if text.startswith("and ") and query.length <= 2:
+        return not text.startswith(("and then ", "and thank"))
+    if not query.asks or query.length > 2:
+        return False
+    back = _POINTS_BACK.search(text)
+    # In "when did Gina get her tattoo", "her" points no further back than to Gina.
+    return not query.length or (back is not None and Query(text[: back.start()]).length < 1)
+
+
+def _asked_before(history: Sequence[Message]) -> str:
+    """The user's last message that could stand alone, and the follow-ups since."""
+    asked: list[str] = []
+    for message in reversed(history[-EXCHANGE * FOLLOW_UP_CHAIN :]):
+        if message.role == "user":
+            asked.insert(0, _bare(message.text))
+            if not _is_follow_up(Query(asked[0])):
+                break
+    return " ".join(asked)

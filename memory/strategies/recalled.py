@@ -1,0 +1,155 @@
+"""What `auto` puts beside the new message: old messages, and the pins that bear on it.
+
+`benchmarks/answers.py` chose the wording and the order.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import NamedTuple
+
+from ctxchat.memory.assembler import SEPARATOR
+from ctxchat.memory.prompt import Block, LeftOut
+from ctxchat.memory.recall.dates import spelled
+from ctxchat.memory.recall.finder import Found, Hit
+from ctxchat.memory.recall.lines import Lines
+from ctxchat.memory.recall.pins import relevant_pins
+from ctxchat.memory.recall.query import readings
+from ctxchat.memory.strategies import parts
+from ctxchat.memory.view import View
+
+HEADING, BEST_HEADING = "From earlier in this chat:", "Most relevant:"
+PINS_HEADING = "Keep in mind what I told you:"
+READ_AHEAD = "read ahead for the draft"
+
+MOST_SHARE = 0.42
+"""Of the budget, for recalled messages. The model must read each token before it can answer."""
+LONGEST_SHARE = 0.7
+"""Of that, for one message."""
+PRICE = 0.17
+"""The chance of being needed that a message must have for each budget's worth of its tokens."""
+DISTRACTION = 30
+"""What a message costs beyond its tokens: however short, it can lead a small model astray."""
+LEAST_OF_BEST = 0.01
+LIKELY = 0.1
+MOST_BEST, NEAR_BEST = 3, 0.3
+TOKENS_A_CANDIDATE, CANDIDATES = 50, range(20, 101)
+DATE_TOKENS = 10
+
+
+class Passages(NamedTuple):
+    blocks: list[Block]
+    lacked_room: bool
+
+
+class Recalled:
+    def __init__(self, view: View, out_of_view: int) -> None:
+        """The prompt lacks the first `out_of_view` messages."""
+        self._view = view
+        self._count = view.memory.tokenizer.count
+        query, budget = readings(view.asked, view.history)[0], view.settings.budget
+        # While the whole chat is in view, nothing is worth loading the embedder for.
+        embeddings = view.embeddings if out_of_view else None
+        self._lacks_embedder = out_of_view and not embeddings and view.settings.embedder != "off"
+        self._pins = relevant_pins(view.dictionary, query, embeddings, view.progress)
+        self._found = Found(query)
+        if out_of_view and not query.is_small_talk:
+            most = min(max(budget // TOKENS_A_CANDIDATE, CANDIDATES[0]), CANDIDATES[-1])
+            pins = [match.pin for match in self._pins]
+            self._found = view.memory.finder.find(
+                view.history, view.asked, out_of_view, most, embeddings, view.progress, pins
+            )
+        likely = {hit.message.id for hit in self._found.hits if hit.chance >= LIKELY}
+        if self._found.hits:  # A pin that only sounds like the message would drown out the answer.
+            self._pins = [m for m in self._pins if m.is_certain or m.pin.message_id in likely]
+        self._room = budget * MOST_SHARE * self._found.need
+        self._lines = Lines(view, self._found, int(self._room * LONGEST_SHARE))
+
+    def pins(self) -> list[Block]:
+        """The best match goes last, nearest to the message."""
+        why = "; ".join(f"{pin.key} matches the message ({score:.2f})" for pin, score in self._pins)
+        blocks = parts.listed([match.pin for match in reversed(self._pins)], why, PINS_HEADING)
+        return parts.beside_message(blocks, "pins")
+
+    def left_out(self) -> list[LeftOut]:
+        if self._lacks_embedder:
+            why = "by keyword only; `ctxchat models pull embedder` adds meaning"
+            return [LeftOut("recall", why)]
+        why = f"{self._found.unembedded:,} messages are not embedded yet, so go by keyword only"
+        return [LeftOut("recall", why)] if self._found.unembedded else []
+
+    def passages(self, in_view: Sequence[Block], room: int) -> Passages:
+        """The messages that are worth their tokens and are not `in_view`, as far as they fit."""
+        wanted = self._wanted(in_view)
+        blocks = self._laid_out(wanted, in_view, room)
+        lacked_room = bool(blocks) and self._size(blocks) > room
+        while blocks and self._size(blocks) > room:
+            wanted.pop()
+            blocks = self._laid_out(wanted, in_view, room)
+        return Passages(blocks, lacked_room)
+
+    def _wanted(self, in_view: Sequence[Block]) -> list[Hit]:
+        """Those that give most for their tokens come first."""
+        found, room = self._found, self._room
+        seen = SEPARATOR.join(block.text for block in in_view)
+        least = LEAST_OF_BEST * max((hit.chance for hit in found.hits), default=0)
+        wanted: list[Hit] = []
+        days: set[date] = set()
+
+        def worth(hit: Hit) -> float:
+            return hit.chance / (self._count(self._lines.of(hit.message).text) + DISTRACTION)
+
+        for hit in sorted((h for h in found.hits if h.chance >= least), key=worth, reverse=True):
+            line, day = self._lines.of(hit.message), hit.message.day
+            cost = self._count(line.text) + 2 + DATE_TOKENS * (day not in days)
+            pays = worth(hit) * self._view.settings.budget * found.need >= PRICE
+            if pays and cost <= room and not line.is_in(seen):
+                wanted.append(hit)
+                days.add(day)
+                room -= cost
+                seen += SEPARATOR + line.text
+        return wanted
+
+    def _laid_out(self, wanted: Sequence[Hit], in_view: Sequence[Block], room: int) -> list[Block]:
+        """In time order, but for the best few, which go last.
+
+        What the model has read ahead keeps its place, as long as all that is wanted still fits.
+        """
+        current = [hit for hit in wanted if not self._lines.of(hit.message).is_outdated]
+        best = sorted(current, key=lambda hit: hit.chance)[-MOST_BEST:]
+        best = [hit for hit in best if hit.chance >= NEAR_BEST * best[-1].chance]
+        in_order = sorted(wanted, key=lambda hit: hit.message.position)
+        rest = {hit.message.position: hit for hit in in_order if hit not in best}
+        elsewhere = {hit.message.position for hit in best}
+        elsewhere |= {block.messages[0][0] for block in in_view if block.kind == "recent"}
+        blocks = self._blocks(list(rest.values()), best)
+        kept: list[Hit] = []
+        for position in self._view.ahead.recalled:
+            if position in elsewhere:
+                break
+            hit = rest.pop(position, None)
+            kept.append(hit or Hit(self._view.history[position - 1], 0, READ_AHEAD))
+            if hit:
+                longer = self._blocks([*kept, *rest.values()], best)
+                if self._size(longer) > room:
+                    break
+                blocks = longer
+        return blocks
+
+    def _blocks(self, rest: Sequence[Hit], best: Sequence[Hit]) -> list[Block]:
+        """A date stands wherever it changes. A chat of one day needs none."""
+        history, blocks = self._view.history, []
+        is_one_day = bool(history) and history[0].day == history[-1].day
+        day = None
+        for index, hit in enumerate([*rest, *best]):
+            above = [HEADING] if index == 0 else []
+            if index == len(rest) > 0:
+                above, day = [BEST_HEADING], None
+            if hit.message.day != day and not is_one_day:
+                above.append(f"[{spelled(day := hit.message.day)}]")
+            text = "\n".join([*above, self._lines.of(hit.message).text])
+            position = hit.message.position
+            blocks.append(Block("recall", text, hit.why, messages=((position, position),)))
+        return parts.beside_message(blocks, "recall")
+
+    def _size(self, blocks: Sequence[Block]) -> int:
+        return sum(self._count(block.text) + 2 for block in blocks)

@@ -1,0 +1,50 @@
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from ctxchat.memory.assembler import Selection
+from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.messages import EXCHANGE
+from ctxchat.memory.prompt import Block, LeftOut, join_runs
+from ctxchat.memory.strategies import parts
+from ctxchat.memory.view import View
+
+LONGEST_QUERY = 5000
+"""Characters, which is more than an embedder reads."""
+
+
+def choose(view: View) -> Selection:
+    """The most similar past messages in time order, and the last exchange."""
+    if not view.embeddings:
+        raise SettingsError(
+            "`semantic` needs an embedder; run `ctxchat models pull embedder` and leave "
+            "embedder=default, or choose another strategy"
+        )
+    cosines = _most_similar(view)
+    recalled: list[Block] = [
+        replace(block, kind="recall", rank=parts.Rank.RECENT + list(cosines).index(index))
+        for index, cosine in sorted(cosines.items())
+        for block in parts.verbatim([view.history[index]], f"cosine {cosine:.2f}", "clip")
+    ]
+    blocks = [
+        *parts.system_text(view),
+        *recalled,
+        *parts.verbatim(view.history[-EXCHANGE:], "the last exchange", "clip"),
+        parts.new_message(view),
+    ]
+    edges = [-1, *sorted(cosines), max(len(view.history) - EXCHANGE, 0)]
+    rest = join_runs((a + 2, b) for a, b in pairwise(edges) if a + 2 <= b)
+    why = f"not among the {view.settings.top_k} most similar"
+    return Selection(blocks, left_out=[LeftOut("recall", why, rest)] if rest else [], embeds=True)
+
+
+def _most_similar(view: View) -> dict[int, float]:
+    """By index in the history, the cosines of the best messages, the highest first."""
+    if not (view.embeddings and view.asked.strip() and len(view.history) > EXCHANGE):
+        return {}
+    embedded = view.embeddings.of(view.history, view.progress)
+    cosines = embedded.cosines(
+        view.embeddings.embed([view.asked[:LONGEST_QUERY]], view.progress)[0]
+    )[:-EXCHANGE]
+    best = (-cosines).argsort(kind="stable")[: view.settings.top_k]  # NaN sorts last.
+    return {int(index): float(cosines[index]) for index in best if view.history[index].text}

@@ -1,0 +1,100 @@
+"""How `auto` keeps the start of its prompt the same."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ctxchat.app.chat.read_ahead import read_ahead
+from ctxchat.memory.prompt import shared_length
+from ctxchat.memory.strategies import build_prompt
+from ctxchat.memory.view import Ahead
+from support import add, blocks, chatter, prompt_for, recalled, say
+
+QUESTION = "Which exhibits were restored in 1803 and 1811?"
+
+
+def system_turn(assistant, chat):
+    return prompt_for(assistant, chat, "").text.partition("<|im_end|>")[0]
+
+
+def test_a_new_pin_joins_the_prefix_at_the_next_compaction(assistant, workspace, chat):
+    add(workspace, chat, *chatter(13))
+    before = system_turn(assistant, chat)
+    add(workspace, chat, "Our budget is $3,000.", "Noted.")
+    assert system_turn(assistant, chat) == before
+    assert any("budget" in block.pins for block in prompt_for(assistant, chat).blocks)
+
+    add(workspace, chat, *chatter(10, start=13))
+    assert "- budget: $3,000" in system_turn(assistant, chat)
+
+
+def test_a_correction_and_an_edit_do_not_wait(assistant, workspace, chat):
+    add(workspace, chat, "Our budget is $3,000.", "Noted.", *chatter(12))
+    add(workspace, chat, "Make the budget $3,500.", "Noted.")
+    workspace.pins.edits.set(chat, "tone", "formal")
+    assert "- budget: $3,500\n- tone: formal" in system_turn(assistant, chat)
+
+
+def test_a_relevant_pin_stands_beside_the_message(assistant, workspace, chat):
+    add(workspace, chat, "I'm allergic to peanuts.", "OK.", "My desk is 12.", "OK.", *chatter(20))
+    *_, beside, _ = prompt_for(assistant, chat, "Suggest a nutty snack.").as_json()["blocks"]
+    assert (beside["kind"], beside["messages"]) == ("pins", [1])
+
+
+def test_a_new_pin_is_sent_when_its_source_makes_room(assistant, workspace, chat):
+    workspace.change_settings(chat, {"budget": 900})
+    add(workspace, chat, *chatter(62))
+    while len(blocks(prompt_for(assistant, chat, ""), "recent")) > 8:
+        add(workspace, chat, *chatter(1, start=70))
+    add(workspace, chat, "Never alter ledger_2019.", "Noted.", *chatter(3, start=80))
+    assert "ledger_2019" not in system_turn(assistant, chat)
+
+    prompt = prompt_for(assistant, chat, "When was each bronze lamp restored?")
+    assert any("made room" in item.why for item in prompt.left_out)
+    assert len(blocks(prompt, "recent")) == 2
+    assert "Never alter ledger_2019" in blocks(prompt, "pins")[0]["text"]
+    assert prompt.text.startswith(system_turn(assistant, chat))
+
+
+def test_what_is_read_ahead_starts_the_next_prompt(assistant, engine, workspace, chat):
+    add(workspace, chat, *chatter(40))
+    for text in ("Thanks.", "Lovely.", "Go on."):
+        read_ahead(assistant, chat)
+        ids = say(assistant, chat, text).prompt.ids
+        assert shared_length(engine.read[-1], ids) == len(engine.read[-1]) > len(ids) - 12
+
+
+def test_the_baselines_are_not_read_ahead(assistant, engine, workspace, chat):
+    workspace.change_settings(chat, {"strategy": "window"})
+    read_ahead(assistant, chat, "Hello")
+    assert engine.read == []
+
+
+def test_what_was_read_for_a_draft_keeps_its_place(assistant, engine, workspace, chat):
+    add(workspace, chat, *chatter(40))
+    assistant.digest(chat)
+    ahead = read_ahead(assistant, chat, "When was each bronze lamp ")
+    text = "When was each bronze lamp from the harbour restored?"
+    plain = prompt_for(assistant, chat, text)
+    sent = say(assistant, chat, text, ahead=ahead).prompt
+    assert shared_length(engine.read[-1], sent.ids) > shared_length(engine.read[-1], plain.ids)
+
+
+def test_what_the_model_did_not_reach_is_not_kept(assistant, engine, workspace, chat):
+    add(workspace, chat, *chatter(40))
+    assistant.digest(chat)
+    ahead = read_ahead(assistant, chat, "When was each bronze lamp ")
+    engine.tokens_read, plain = 0, prompt_for(assistant, chat, QUESTION)
+    assert recalled(say(assistant, chat, QUESTION, ahead=ahead).prompt) == recalled(plain)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(1, 78), unique=True, max_size=40), st.booleans())
+def test_reading_ahead_never_costs_a_recalled_message(assistant, workspace, chat, read, made_room):
+    if not workspace.history(chat):
+        add(workspace, chat, *chatter(40))
+        assistant.digest(chat)
+    prompt = build_prompt(assistant.view(chat, QUESTION, ahead=Ahead(tuple(read), made_room)))
+    assert set(recalled(prompt)) >= set(recalled(prompt_for(assistant, chat, QUESTION))) != set()
+    sent = [*recalled(prompt), *(block["messages"][0] for block in blocks(prompt, "recent"))]
+    assert len(sent) == len(set(sent))
+    assert prompt.tokens <= prompt.budget
