@@ -91,7 +91,7 @@ def turn(model: str) -> None:
 
     Nothing is digested in between, so extraction and compaction fall inside the time.
     """
-    for strategy in ("pinned", "window", "summary"):
+    for strategy in ("auto", "pinned", "window", "summary"):
         runs = {}
         for length in (200, 2000):
             assistant = Assistant.load(Workspace({"strategy": strategy}), model)

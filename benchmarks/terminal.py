@@ -7,6 +7,7 @@ import select
 import subprocess
 import sys
 import termios
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +33,13 @@ class Terminal:
                 raise TimeoutError(f"{pattern!r} never appeared")
             seen = seen[-200:] + os.read(self._fd, 1 << 16)
         return match
+
+    def watch(self, seconds: float) -> None:
+        """Let time pass. Left unread, the screen would fill its pipe and stop."""
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            if select.select([self._fd], [], [], left)[0]:
+                os.read(self._fd, 1 << 16)
 
     def close(self) -> None:
         self.type("\x11")  # Ctrl+Q
