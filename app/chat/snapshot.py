@@ -33,6 +33,8 @@ class Snapshot:
     load: Load | None
     breaches: list[Breach]
     """The pins that the latest reply seems to break."""
+    awaits_recall: bool
+    """Whether what is recalled is still that for an earlier form of the draft."""
 
     @property
     def pins_in_prompt(self) -> set[str] | None:
@@ -55,10 +57,10 @@ class Snapshot:
 
 def take_snapshot(view: View) -> Snapshot:
     prompt: Prompt | CtxchatError
-    plan = None
+    plan, awaits_recall = None, False
     try:
         selection = select(view)
-        plan = selection.plan
+        plan, awaits_recall = selection.plan, selection.embeds and view.asked != view.message
         prompt = assemble(selection, view.memory.tokenizer, view.settings)
     except CtxchatError as refusal:
         prompt = refusal
@@ -70,4 +72,4 @@ def take_snapshot(view: View) -> Snapshot:
         load = Load(len(verbatim), sum(map(view.memory.counts.of, verbatim)))
     replies = [message for message in view.history[-1:] if message.role == "assistant"]
     breaches = _breaches(replies[0].text, tuple(view.dictionary.pins)) if replies else []
-    return Snapshot(view, prompt, summaries, load, breaches)
+    return Snapshot(view, prompt, summaries, load, breaches, awaits_recall)

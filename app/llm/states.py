@@ -45,11 +45,15 @@ class States:
 
     def enter(self, llama: Llama, lane: Lane | None, ids: list[int]) -> None:
         """Copy away what the cache holds for another lane, and load what shares most with `ids`."""
-        if lane != self._live:
+        before = self._live
+        if lane != before:
             self._copy(llama)
             self._live = lane
         if not lane:
             return
+        if not before or before.folder != lane.folder:
+            # Left in the cache, another chat's text would be saved as this one's.
+            native.rewind(llama, shared_length(native.cached_ids(llama), ids))
         if lane.folder != self._folder:
             self._write()
             self._folder, self._copies = lane.folder, self._read(lane.folder)

@@ -288,7 +288,7 @@ class ChatScreen(PanesScreen):
                 with reported(self):
                     await self._go_to(result.chat.id, result.message)
 
-        self.app.push_screen(SearchScreen(self.workspace, self.chat, self.work.assistant), chosen)
+        self.app.push_screen(SearchScreen(self.workspace, self.chat, self.work), chosen)
 
     async def _go_to(self, chat: str, message: Message) -> None:
         log = self.workspace.log

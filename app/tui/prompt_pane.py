@@ -85,7 +85,8 @@ class PromptPane(Vertical):
         if not self._snapshot:
             return _Shown("Next prompt", None, "It appears here once the model is loaded.")
         if isinstance(prompt := self._snapshot.prompt, Prompt):
-            return _Shown("Next prompt", prompt)
+            pending = self._snapshot.awaits_recall
+            return _Shown("Next prompt, recall pending" if pending else "Next prompt", prompt)
         return _Shown("Next prompt", None, f"Nothing would be sent. {sentence(str(prompt))}.")
 
     def _previous(self) -> Prompt | None:

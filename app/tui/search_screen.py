@@ -9,11 +9,10 @@ from textual.content import Content
 from textual.message import Message as Event
 from textual.widgets import Input, Label, OptionList
 
-from ctxchat.app.chat.assistant import Assistant
-from ctxchat.app.chat.background import Background
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Dialog
 from ctxchat.app.tui.text import MUTED, one_line, plain
+from ctxchat.app.tui.workers import Workers
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.recall.search import Result, Results, search
 from ctxchat.memory.store.keywords import keywords, matches, query_terms
@@ -28,11 +27,6 @@ class _Searched(Event):
     note: str
 
 
-@dataclass
-class _Failed(Event):
-    error: Exception
-
-
 class SearchScreen(Dialog[Result]):
     """Closes with the message to go to."""
 
@@ -41,13 +35,14 @@ class SearchScreen(Dialog[Result]):
         Binding("down", "move('down')", "Later result", show=False),
     ]
 
-    def __init__(self, workspace: Workspace, chat: str, assistant: Assistant | None) -> None:
+    def __init__(self, workspace: Workspace, chat: str, work: Workers) -> None:
         super().__init__("Search all chats", "↑↓ choose · enter go there · esc close")
         self._workspace = workspace
         self._chat = chat
-        self._assistant = assistant
+        self._assistant = work.assistant
         self._found: list[Result] = []
-        self._searches = Background(lambda _, error: self.post_message(_Failed(error)))
+        self._found_for = ""
+        self._searches = work.searches
 
     def body(self) -> ComposeResult:
         yield Input(placeholder="Words, or what it was about", compact=True)
@@ -57,11 +52,10 @@ class SearchScreen(Dialog[Result]):
         yield results
 
     def on_unmount(self) -> None:
-        self._searches.close()
+        self._searches.cancel()
 
     @on(Input.Changed)
     def _typed(self, event: Input.Changed) -> None:
-        self.complain("")
         self._searches.cancel()
         self._searches.submit("", lambda progress: self._search(event.value, progress))
 
@@ -89,15 +83,12 @@ class SearchScreen(Dialog[Result]):
         # Better results must not move the cursor off the one that the user went to.
         chosen = self._found[options.highlighted].message if options.highlighted else None
         self._found = list(event.results.found) if event.results else []
+        self._found_for = event.text
         options.set_options(_row(result, event.text) for result in self._found)
         places = (n for n, result in enumerate(self._found) if result.message == chosen)
         options.highlighted = next(places, 0) if self._found else None
         count = f"The best {LIMIT}" if len(self._found) == LIMIT else f"{len(self._found)} found"
         self.query_one(Label).update(plain(f"{count} {event.note}" if event.results else ""))
-
-    @on(_Failed)
-    def _failed(self, event: _Failed) -> None:
-        self.complain(str(event.error))
 
     def action_move(self, way: str) -> None:
         options = self.query_one(OptionList)
@@ -106,7 +97,8 @@ class SearchScreen(Dialog[Result]):
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)
     def _go(self) -> None:
-        if (index := self.query_one(OptionList).highlighted) is not None:
+        index = self.query_one(OptionList).highlighted
+        if index is not None and self._found_for == self.query_one(Input).value:
             self.dismiss(self._found[index])
 
 

@@ -101,10 +101,11 @@ class Workers:
         self.turn: Turn | None = None
         self._ahead: dict[tuple[str, int | None], Ahead] = {}
         # A thread each, so that a preview waits for no reply and a reply for no summary.
-        self._replies, self._previews, self._digests, self._readings = self._threads = [
+        self._threads = [
             Background(lambda chat, error: post(WorkFailed(chat, error)), self._report)
-            for _ in range(4)
+            for _ in range(5)
         ]
+        self._replies, self._previews, self._digests, self._readings, self.searches = self._threads
 
     @property
     def busy(self) -> bool:

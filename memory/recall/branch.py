@@ -17,6 +17,9 @@ from ctxchat.memory.store.keywords import keywords, occurrences
 Scores = NDArray[np.float64]
 
 K1, B = 1.2, 0.3
+LONE_CHARACTER = 0.3
+"""One Chinese character says less than a pair, and turns up in unrelated words."""
+RARE_SHARE, RARE_COUNT = 0.01, 6
 NEIGHBOURS = {1: 0.8, 2: 0.6, 3: 0.4, 4: 0.3, -1: 0.5, -2: 0.4}
 """The share of a word's score that goes to the message so many places later.
 
@@ -32,6 +35,8 @@ class Matches(NamedTuple):
     """With each term counted where it is strongest, in the message or in a neighbour."""
     coverage: Scores
     """The share of the query's weight that is found there."""
+    last_seen: dict[str, int]
+    """For each rare term, the position of the last message that has it."""
 
 
 @dataclass(frozen=True)
@@ -54,17 +59,21 @@ class Branch:
         ids, lengths = self.facts["id"], self.facts["length"]
         damping = K1 * (1 - B + B * lengths / max(lengths.mean(), 1))
         bm25, covered, weights = np.zeros(len(ids)), np.zeros(len(ids)), 1e-9
+        last_seen = {}
         for term in terms:
             found = np.array(occurrences(db, term), np.int64)
             at = np.searchsorted(ids, found).clip(max=len(ids) - 1)  # Ids grow along a branch.
             counts = np.bincount(at[ids[at] == found], minlength=len(ids))
             having = np.count_nonzero(counts)
             weight = np.log1p((len(ids) - having + 0.5) / (having + 0.5))
+            weight *= LONE_CHARACTER if len(term) == 1 and not term.isascii() else 1
             weights += weight
+            if 0 < having <= max(RARE_SHARE * len(ids), RARE_COUNT):
+                last_seen[term] = int(np.flatnonzero(counts)[-1]) + 1
             if having:
                 bm25 += weight * _spread(counts * (K1 + 1) / (counts + damping))
                 covered += weight * _spread(np.sign(counts).astype(float))
-        return Matches(bm25, covered / weights)
+        return Matches(bm25, covered / weights, last_seen)
 
     def dated(self, text: str, today: date) -> Scores:
         """1 on a day that the text names. It fades slowly after, as news is told late."""

@@ -30,7 +30,7 @@ RERANK_CHARACTERS = 600
 LOOKS_BACK = (-1.4, 1.4)
 BEST_RERANKED = (-8.0, -4.0)
 BEST_MEANING = (0.35, 0.55)
-BEST_MATCH = (0.25, 0.45)
+BEST_MATCH = (0.3, 0.5)
 
 
 @dataclass(frozen=True)
@@ -128,8 +128,8 @@ def _with_hits(
         reasons = signals.reasons(best[place])
         reasons += [] if reranked is None else [f"reranker {reranked[place]:.1f}"]
         hits.append(Hit(messages[place], chance, f"{chance:.1%} likely: {', '.join(reasons)}"))
-    # "What did we talk about yesterday" matches no message by its words.
-    need = found.need * max(related, signals.marks["date"][best].max())
+    # No one message matches "what did we talk about yesterday", or a reminder of three topics.
+    need = found.need * max(related, signals.marks["date"][best].max(), signals.query.reminds / 2)
     return replace(found, need=need, hits=hits)
 
 

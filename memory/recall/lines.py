@@ -49,6 +49,6 @@ class Lines:
             for rows in view.embeddings.vectors([message], view.progress, most=0).values():
                 cosines = (rows @ found.vector).tolist()
                 meaning = dict(zip(embedded_chunks(message.text), cosines, strict=True))
-        # Half the room, so that several long messages can each have their part.
-        width = len(message.text) * self._longest // tokens // 2
+        # Less than the limit, so that two long messages can each have their part.
+        width = len(message.text) * self._longest // tokens * 2 // 3
         return excerpt(message.text, found.query.terms, width, meaning)

@@ -18,10 +18,17 @@ _WHICH = "what|when|where|which|who|whose|why|how"
 _OPENS_A_QUESTION = "did|does|do|is|are|was|were|has|have|had|would"
 _WHICH_IN_CHINESE = "为什么|什么时候|在?哪[里儿个]?|多少钱?|多久|几|怎么样?|是?谁|是?什么"
 _ASKS = re.compile(
-    rf"^(?:\w+[,:] )?(?:(?:\w+ ){{0,2}}(?:{_WHICH})s?|{_OPENS_A_QUESTION})\b"
-    r"|\b(?:remind|remember|recall|earlier|mentioned|back to|tell me|(?:i|you|we) (?:said|told))\b"
-    rf"|{_WHICH_IN_CHINESE}|[吗呢]$|记得|之前|刚才|回到|说过|提到"
+    rf"^(?:\w+[,:] )?(?:(?:\w+ ){{0,2}}(?:{_WHICH})s?|{_OPENS_A_QUESTION})\b|\btell me\b"
+    rf"|{_WHICH_IN_CHINESE}|[吗呢]$"
 )
+_REMINDS = re.compile(
+    r"\b(?:remind me|remember|recall|earlier|mentioned|back to|from before|previous(?:ly)?|forgot"
+    r"|last time|(?:i|you|we) (?:said|told|wrote|gave|suggested|discussed|decided|chose))\b"
+    "|记得|之前|刚才|上次|回到|说过|提到"
+)
+_GREETS = re.compile(r"^(?:\w+,? )?(?:how are you|how(?:'s| is) it going|what'?s up)\b|你好吗")
+# "The Dockerfile", "that ramen place", and whatever is spelled like a name in code.
+_NAMES = re.compile(r"(?i:\b(?:the|that|those) )(\w+(?: \w+)?)|(\w+_\w+|\b\w*[a-z][A-Z]\w*)", re.A)
 _POINTS_BACK = re.compile(
     r"^(?:and|what about|how about)\b|^(?:那|还有)|呢$|^[他她它这]"
     r"|\b(?:it|its|that|this|those|he|him|his|she|her|they|them|their|more|else)\b|there$"
@@ -36,7 +43,18 @@ class Query:
 
     @cached_property
     def terms(self) -> list[str]:
-        return query_terms(self.text)
+        return [term for term in query_terms(self.text) if _EMPTY_IN_CHINESE.sub("", term)]
+
+    @cached_property
+    def named(self) -> set[str]:
+        """The terms of things that it takes for known."""
+        found = (the or code for the, code in _NAMES.findall(self.text))
+        return {term for name in found for term in query_terms(name)}
+
+    @property
+    def reminds(self) -> bool:
+        """Whether it says outright that it means something earlier."""
+        return bool(_REMINDS.search(self.text.lower()))
 
     @cached_property
     def length(self) -> float:
@@ -47,7 +65,8 @@ class Query:
     @cached_property
     def asks(self) -> bool:
         """Whether it is worded as a question, or speaks of something said before."""
-        return self.is_follow_up or bool(_ASKS.search(self.text.lower()))
+        text = _GREETS.sub("", self.text.lower())
+        return self.is_follow_up or self.reminds or bool(_ASKS.search(text))
 
     @property
     def is_small_talk(self) -> bool:

@@ -38,11 +38,15 @@ class Signals:
         bm25 = self.matches.bm25 / math.log(len(self.meaning) + 2)
         only_there = bm25[:out_of_view].max() - bm25[out_of_view:].max(initial=0)
         covered = np.maximum(self.matches.coverage, self.marks["date"])[:out_of_view].max()
+        last_seen = self.matches.last_seen
+        names_one = any(last_seen.get(term, math.inf) <= out_of_view for term in self.query.named)
+        # A long message names all sorts of things in passing.
+        points_there = max(self.query.asks, names_one * min(6 / (self.query.length + 1), 1))
         return float(
             -2.6
             + 2.5 * covered
             + 1.5 * np.clip(only_there, 0, 1.5)
-            + 4.5 * self.query.asks
+            + 4.5 * points_there
             - 4.8 * carries_on
             - 0.7 * math.log1p(self.query.length)  # A long message brings its own context.
         )

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -10,10 +11,20 @@ from ctxchat.memory.strategies import parts
 from ctxchat.memory.summaries.plan import Plan
 from ctxchat.memory.view import View
 
+if TYPE_CHECKING:
+    from ctxchat.memory.strategies.recalled import Recalled
+
 NEW_PINS = "Lately, the user has also told you:"
 MADE_ROOM = "made room for recalled messages"
 LEAST_RECALL_SHARE = 0.25
 """Of the budget. Recall may take this much even if summaries and the last reply must give way."""
+
+
+class _Layout(NamedTuple):
+    past: list[Block]
+    recalled: list[Block]
+    gave_way: list[Block] | None = None
+    """The recent messages that made room, if room had to be made."""
 
 
 def choose(view: View) -> Selection:
@@ -29,38 +40,57 @@ def choose(view: View) -> Selection:
         replace(block, pins=tuple(pin.key for pin in fresh if pin.message == block.messages[0][0]))
         for block in parts.verbatim(view.history[plan.covered :], "not yet summarised", "clip")
     ]
-    recalled, message = Recalled(view, plan.covered), parts.new_message(view)
+    recalled = Recalled(view, plan.covered)
+    end = [*recalled.pins(), parts.new_message(view)]
+    new_pins = parts.listed(fresh, "new pins, whose sources may be out of view", NEW_PINS)
+    layout = _lay_out(view, recalled, prefix, new_pins, recent, end)
 
-    def room_beside(blocks: Sequence[Block]) -> int:
-        return view.settings.budget - estimate([*blocks, message], view.memory.tokenizer)
-
-    pins, left_out = recalled.pins(), recalled.left_out()
-    room = room_beside([*prefix, *recent, *pins])
-    passages = recalled.passages([*prefix, *recent], room)
-    made_room = passages.lacked_room or (view.ahead.made_room and bool(view.message))
-    if room < 0 or made_room:
-        prefix += parts.listed(fresh, "new pins, whose sources may be out of view", NEW_PINS)
-    if made_room:
-        older, recent = recent[:-EXCHANGE], recent[-EXCHANGE:]
-        required = [block for block in prefix if block.fit == "required"]
-        least = min(int(view.settings.budget * LEAST_RECALL_SHARE), room_beside([*required, *pins]))
-        room = max(room_beside([*prefix, *recent, *pins]), least)
-        passages = recalled.passages([*prefix, *recent], room)
-        back = {block.messages for block in passages.blocks}
-        gone = (block.messages for block in older if block.messages not in back)
-        left_out += (LeftOut("recent", MADE_ROOM, messages) for messages in gone)
-    sent = {key for block in pins for key in block.pins}
-    left_out += parts.outside(sum(pin.key not in sent for pin in waiting))
-    blocks = [*prefix, *recent, *passages.blocks, *pins, message]
+    beside = {key for block in end for key in block.pins}
+    left_out = [
+        *recalled.left_out(),
+        *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.gave_way or ()),
+        *parts.outside(sum(pin.key not in beside for pin in waiting)),
+    ]
     return Selection(
-        blocks,
+        [*layout.past, *layout.recalled, *end],
         parts.HAND_SET_REMEDY,
         left_out,
         plan,
         embeds=plan.covered > 0,
         reads_ahead=True,
-        made_room=made_room,
+        made_room=layout.gave_way is not None,
     )
+
+
+def _lay_out(
+    view: View,
+    recalled: "Recalled",
+    prefix: list[Block],
+    new_pins: list[Block],
+    recent: list[Block],
+    end: list[Block],
+) -> _Layout:
+    """Recall goes in the free room if it fits, or else in that of all but the last exchange."""
+
+    def room_beside(blocks: Sequence[Block]) -> int:
+        return view.settings.budget - estimate([*blocks, *end], view.memory.tokenizer)
+
+    past = [*prefix, *recent]
+    passages = recalled.passages(past, room := room_beside(past))
+    # Going back to the roomy layout would throw away what the model has read for the draft.
+    is_read = any(block.messages[0][0] in view.ahead.recalled for block in passages.blocks)
+    if not (passages.lacked_room or (view.ahead.made_room and is_read)):
+        return _Layout(past if room >= 0 else [*prefix, *new_pins, *recent], passages.blocks)
+
+    past = [*prefix, *new_pins, *recent[-EXCHANGE:]]
+    certain = [block for block in past if block.fit == "required"]
+    room = room_beside(past)
+    least = min(int(view.settings.budget * LEAST_RECALL_SHARE), room_beside(certain))
+    # A summary that may have to go cannot stand in for the messages that it quotes.
+    in_view = past if room >= least else [block for block in past if block.kind != "summary"]
+    blocks = recalled.passages(in_view, max(room, least)).blocks
+    back = {block.messages for block in blocks}
+    return _Layout(past, blocks, [b for b in recent[:-EXCHANGE] if b.messages not in back])
 
 
 def _fresh_pins(view: View, plan: Plan) -> list[Pin]:

@@ -31,6 +31,7 @@ DISTRACTION = 30
 """What a message costs beyond its tokens: however short, it can lead a small model astray."""
 LEAST_OF_BEST = 0.01
 LIKELY = 0.1
+SOME_NEED = 0.3
 MOST_BEST, NEAR_BEST = 3, 0.3
 TOKENS_A_CANDIDATE, CANDIDATES = 50, range(20, 101)
 DATE_TOKENS = 10
@@ -61,8 +62,7 @@ class Recalled:
         likely = {hit.message.id for hit in self._found.hits if hit.chance >= LIKELY}
         if self._found.hits:  # A pin that only sounds like the message would drown out the answer.
             self._pins = [m for m in self._pins if m.is_certain or m.pin.message_id in likely]
-        self._room = budget * MOST_SHARE * self._found.need
-        self._lines = Lines(view, self._found, int(self._room * LONGEST_SHARE))
+        self._lines = Lines(view, self._found, int(budget * MOST_SHARE * LONGEST_SHARE))
 
     def pins(self) -> list[Block]:
         """The best match goes last, nearest to the message."""
@@ -89,7 +89,13 @@ class Recalled:
 
     def _wanted(self, in_view: Sequence[Block]) -> list[Hit]:
         """Those that give most for their tokens come first."""
-        found, room = self._found, self._room
+        found, budget = self._found, self._view.settings.budget
+        room = budget * MOST_SHARE * found.need
+        # Half a query is of no use, so the likeliest message may take more than the need allows.
+        if found.hits and found.need >= SOME_NEED:
+            likeliest = max(found.hits, key=lambda hit: hit.chance).message
+            room = min(room + self._count(self._lines.of(likeliest).text), budget * MOST_SHARE)
+        verbatim = _verbatim(in_view)
         seen = SEPARATOR.join(block.text for block in in_view)
         least = LEAST_OF_BEST * max((hit.chance for hit in found.hits), default=0)
         wanted: list[Hit] = []
@@ -101,8 +107,9 @@ class Recalled:
         for hit in sorted((h for h in found.hits if h.chance >= least), key=worth, reverse=True):
             line, day = self._lines.of(hit.message), hit.message.day
             cost = self._count(line.text) + 2 + DATE_TOKENS * (day not in days)
-            pays = worth(hit) * self._view.settings.budget * found.need >= PRICE
-            if pays and cost <= room and not line.is_in(seen):
+            pays = worth(hit) * budget * found.need >= PRICE
+            is_new = hit.message.position not in verbatim and not line.is_in(seen)
+            if pays and is_new and cost <= room:
                 wanted.append(hit)
                 days.add(day)
                 room -= cost
@@ -119,8 +126,7 @@ class Recalled:
         best = [hit for hit in best if hit.chance >= NEAR_BEST * best[-1].chance]
         in_order = sorted(wanted, key=lambda hit: hit.message.position)
         rest = {hit.message.position: hit for hit in in_order if hit not in best}
-        elsewhere = {hit.message.position for hit in best}
-        elsewhere |= {block.messages[0][0] for block in in_view if block.kind == "recent"}
+        elsewhere = {hit.message.position for hit in best} | _verbatim(in_view)
         blocks = self._blocks(list(rest.values()), best)
         kept: list[Hit] = []
         for position in self._view.ahead.recalled:
@@ -153,3 +159,7 @@ class Recalled:
 
     def _size(self, blocks: Sequence[Block]) -> int:
         return sum(self._count(block.text) + 2 for block in blocks)
+
+
+def _verbatim(blocks: Sequence[Block]) -> set[int]:
+    return {block.messages[0][0] for block in blocks if block.kind == "recent"}

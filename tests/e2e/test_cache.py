@@ -4,6 +4,7 @@ import os
 import signal
 from contextlib import closing
 
+import msgspec
 import pytest
 
 from ctxchat.app.chat.assistant import Assistant
@@ -73,6 +74,17 @@ def test_a_reopened_chat_starts_warm_and_its_state_goes_with_it(workspace, chat,
         say(assistant, chat, "More.")
         workspace.delete(chat)
     assert list(home.glob("states/**/*")) == []
+
+
+def test_a_chat_s_state_holds_nothing_of_another(workspace, chat, home):
+    other = workspace.chats.create().id
+    with closing(Assistant.load(workspace, MODEL)) as assistant:
+        secret = say(assistant, chat, "Zebra marmalade.").prompt.ids
+        read_ahead(assistant, other)  # Its whole prompt is the start of the first chat's.
+        in_the_background(assistant)
+    (state,) = home.glob(f"states/{other}/*")
+    (ids, _), _ = msgspec.msgpack.decode(state.read_bytes())
+    assert len(ids) < len(secret) - 8
 
 
 def reply(runner, folder, ids):

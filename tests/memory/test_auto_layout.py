@@ -87,6 +87,12 @@ def test_what_the_model_did_not_reach_is_not_kept(assistant, engine, workspace, 
     assert recalled(say(assistant, chat, QUESTION, ahead=ahead).prompt) == recalled(plain)
 
 
+def test_room_is_not_kept_for_a_draft_that_is_gone(assistant, workspace, chat):
+    add(workspace, chat, *chatter(40))
+    prompt = build_prompt(assistant.view(chat, "Thanks.", ahead=Ahead((3, 4), made_room=True)))
+    assert prompt == prompt_for(assistant, chat, "Thanks.")
+
+
 @settings(max_examples=30)
 @given(st.lists(st.integers(1, 78), unique=True, max_size=40), st.booleans())
 def test_reading_ahead_never_costs_a_recalled_message(assistant, workspace, chat, read, made_room):

@@ -90,7 +90,14 @@ def test_a_question_mark_changes_nothing(assistant, long_chat):
 
 
 @pytest.mark.parametrize(
-    "text", ["Thanks!", "sounds good", "谢谢", "How do I reverse a linked list in Rust?"]
+    "text",
+    [
+        "Thanks!",
+        "sounds good",
+        "how are you?",
+        "好的，晚安",
+        "How do I reverse a linked list in Rust?",
+    ],
 )
 def test_a_turn_that_needs_no_past_recalls_none(assistant, long_chat, text):
     assert recalled(prompt_for(assistant, long_chat, text)) == []
@@ -133,6 +140,24 @@ def test_nothing_in_the_prompt_is_recalled_again(assistant, workspace, long_chat
     add(workspace, long_chat, TRIP[0], "You said so.")
     prompt = prompt_for(assistant, long_chat, "Where did we see the puffins?")
     assert prompt.text.count(TRIP[0]) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Add a healthcheck to the Dockerfile", "Make with_backoff async", "use the file from before"],
+)
+def test_an_order_recalls_what_it_names_whole(assistant, workspace, chat, text):
+    steps = "\n".join(f"RUN python -m with_backoff step{n}" for n in range(25))
+    code = f"Here is a Dockerfile, as one file:\n```\nFROM python:3.12\n{steps}\n```"
+    add(workspace, chat, "Write me a container.", code, *chatter(20))
+    assert code in prompt_for(assistant, chat, text).text
+
+
+def test_no_part_of_a_recent_message_is_recalled(assistant, workspace, chat):
+    long = "The revenue query runs on port 5433. " + "It has a good many more details. " * 85
+    add(workspace, chat, *chatter(13), "Tell me.", long, "I see.", "Good.")
+    prompt = prompt_for(assistant, chat, "Which port does the revenue query run on?")
+    assert prompt.text.count("port 5433") == 1
 
 
 def test_of_a_long_message_the_part_that_matters_is_recalled(assistant, workspace, chat):
