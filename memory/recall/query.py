@@ -27,8 +27,12 @@ _REMINDS = re.compile(
     "|记得|之前|刚才|上次|回到|说过|提到"
 )
 _GREETS = re.compile(r"^(?:\w+,? )?(?:how are you|how(?:'s| is) it going|what'?s up)\b|你好吗")
-# "The Dockerfile", "that ramen place", and whatever is spelled like a name in code.
-_NAMES = re.compile(r"(?i:\b(?:the|that|those) )(\w+(?: \w+)?)|(\w+_\w+|\b\w*[a-z][A-Z]\w*)", re.A)
+# "The Dockerfile", "Maya's flight", 把请假邮件, and whatever is spelled like a name in code.
+_NAMES = re.compile(
+    r"(?:(?i:\b(?:the|that|those) )|[A-Z]\w+['’]s )(\w+(?: \w+)?)|(\w+_\w+|\b\w*[a-z][A-Z]\w*)"
+    rf"|(?:把|那[个家条份段])([{CJK}]{{2,4}})",
+    re.A,
+)
 _POINTS_BACK = re.compile(
     r"^(?:and|what about|how about)\b|^(?:那|还有)|呢$|^[他她它这]"
     r"|\b(?:it|its|that|this|those|he|him|his|she|her|they|them|their|more|else)\b|there$"
@@ -48,7 +52,7 @@ class Query:
     @cached_property
     def named(self) -> set[str]:
         """The terms of things that it takes for known."""
-        found = (the or code for the, code in _NAMES.findall(self.text))
+        found = map("".join, _NAMES.findall(self.text))
         return {term for name in found for term in query_terms(name)}
 
     @property
