@@ -11,11 +11,11 @@ from support import add, chatter, opened, screen_text, send, settled, until
 
 
 def sent_to_the_model(monkeypatch):
-    """The requests as they are written to the model's process."""
+    """The requests for text, as they are written to the model's process."""
     requests, write = [], engine.send
 
     def spy(pipe, line):
-        if isinstance(line, Generate):
+        if isinstance(line, Generate) and line.sampling:
             requests.append(line)
         write(pipe, line)
 

@@ -29,7 +29,7 @@ def kinds(prompt):
 def test_each_strategy_has_its_layout(assistant, workspace, chat, strategy, expected):
     workspace.change_settings(chat, {"strategy": strategy})
     add(workspace, chat, "Our budget is $3,000.", "Noted.", *chatter(15))
-    assert kinds(prompt_for(assistant, chat)) == expected
+    assert kinds(prompt_for(assistant, chat, "Thanks.")) == expected
 
 
 def test_the_window_holds_as_many_of_the_newest_messages_as_fit(assistant, workspace, chat):
@@ -118,7 +118,7 @@ def test_case_9_automatic_pins_wait_outside_and_can_be_recalled(
     add(workspace, chat, "Never alter ledger_2019.", "OK.", "My locker is 4471.", "OK.")
     for n in range(30):
         add(workspace, chat, f"My gadget{n} is 7{n}5.", "OK.")
-    prompt = prompt_for(assistant, chat)
+    prompt = prompt_for(assistant, chat, "Thanks.")
     (dictionary,) = blocks(prompt, "pins")
     assert "Never alter ledger_2019" in dictionary["text"]
     assert "4471" not in dictionary["text"]
