@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from ctxchat.memory.strategies.recalled import Recalled
 
 NEW_PINS = "Lately, the user has also told you:"
+NEW_PINS_SHARE = 0.1
 MADE_ROOM = "made room for recalled messages"
 LEAST_RECALL_SHARE = 0.25
 """Of the budget. Recall may take this much even if summaries and the last reply must give way."""
@@ -42,8 +44,7 @@ def choose(view: View) -> Selection:
     ]
     recalled = Recalled(view, plan.covered)
     end = [*recalled.pins(), parts.new_message(view)]
-    new_pins = parts.listed(fresh, "new pins, whose sources may be out of view", NEW_PINS)
-    layout = _lay_out(view, recalled, prefix, new_pins, recent, end)
+    layout = _lay_out(view, recalled, prefix, _listed(view, fresh), recent, end)
 
     beside = {key for block in end for key in block.pins}
     left_out = [
@@ -91,6 +92,15 @@ def _lay_out(
     blocks = recalled.passages(in_view, max(room, least)).blocks
     back = {block.messages for block in blocks}
     return _Layout(past, blocks, [b for b in recent[:-EXCHANGE] if b.messages not in back])
+
+
+def _listed(view: View, fresh: Sequence[Pin]) -> list[Block]:
+    """By priority and within a share, since one long message can state any number of them."""
+    ranked = [pin for pin in view.dictionary.by_priority if pin in fresh]
+    sizes = accumulate(view.memory.tokenizer.count(pin.line) + 1 for pin in ranked)
+    most = view.settings.budget * NEW_PINS_SHARE
+    kept = [pin for pin, size in zip(ranked, sizes, strict=True) if size <= most]
+    return parts.listed(kept, "new pins, whose sources may be out of view", NEW_PINS)
 
 
 def _fresh_pins(view: View, plan: Plan) -> list[Pin]:

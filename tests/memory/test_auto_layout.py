@@ -55,6 +55,13 @@ def test_a_new_pin_is_sent_when_its_source_makes_room(assistant, workspace, chat
     assert prompt.text.startswith(system_turn(assistant, chat))
 
 
+def test_many_new_pins_cannot_refuse_a_turn(assistant, workspace, chat):
+    workspace.change_settings(chat, {"budget": 300})
+    for _ in range(2):
+        add(workspace, chat, " ".join(f"My gadget{n} is 7{n}5." for n in range(60)))
+        assert prompt_for(assistant, chat, "word " * 200).tokens <= 300
+
+
 def test_what_is_read_ahead_starts_the_next_prompt(assistant, engine, workspace, chat):
     add(workspace, chat, *chatter(40))
     for text in ("Thanks.", "Lovely.", "Go on."):

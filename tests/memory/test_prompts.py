@@ -119,7 +119,7 @@ def test_case_9_automatic_pins_wait_outside_and_can_be_recalled(
     for n in range(30):
         add(workspace, chat, f"My gadget{n} is 7{n}5.", "OK.")
     prompt = prompt_for(assistant, chat, "Thanks.")
-    (dictionary,) = blocks(prompt, "pins")
+    dictionary = blocks(prompt, "pins")[0]
     assert "Never alter ledger_2019" in dictionary["text"]
     assert "4471" not in dictionary["text"]
     assert any(item.kind == "pins" and "wait outside" in item.why for item in prompt.left_out)
