@@ -22,14 +22,16 @@ _ASKS = re.compile(
     rf"|{_WHICH_IN_CHINESE}|[吗呢]$"
 )
 _REMINDS = re.compile(
-    r"\b(?:remind me|remember|recall|earlier|mentioned|back to|from before|previous(?:ly)?|forgot"
+    r"(?:^|please |you )remind me\b"
+    r"|\b(?:remember|recall|earlier|mentioned|back to|from before|previous(?:ly)?|forgot"
     r"|last time|(?:i|you|we) (?:said|told|wrote|gave|suggested|discussed|decided|chose))\b"
     "|记得|之前|刚才|上次|回到|说过|提到"
 )
 _GREETS = re.compile(r"^(?:\w+,? )?(?:how are you|how(?:'s| is) it going|what'?s up)\b|你好吗")
 # "The Dockerfile", "Maya's flight", 把请假邮件, and whatever is spelled like a name in code.
 _NAMES = re.compile(
-    r"(?:(?i:\b(?:the|that|those) )|[A-Z]\w+['’]s )(\w+(?: \w+)?)|(\w+_\w+|\b\w*[a-z][A-Z]\w*)"
+    r"(?:(?i:\b(?:the|that|those) )|\b(?!(?:It|That|Let|What|He|She|Here|There)\b)[A-Z]\w+['’]s )"
+    r"(\w+(?: \w+)?)|(\w+_\w+|\b\w*[a-z][A-Z]\w*)"
     rf"|(?:把|那[个家条份段])([{CJK}]{{2,4}})",
     re.A,
 )
@@ -85,7 +87,13 @@ def readings(message: str, history: Sequence[Message]) -> list[Query]:
         return [Query(f"{earlier} {whole.text}", is_follow_up=True)]
     parts = sentences(without_code(_ends(message)))
     ends = map(Query, dict.fromkeys(_bare(part) for part in parts[:1] + parts[-1:]))
-    return [whole, *(one for one in ends if one.asks and one.length and one != whole)]
+    return [whole, *(one for one in ends if one != whole and _stands_alone(one))]
+
+
+def _stands_alone(sentence: Query) -> bool:
+    """A closing "and how have you been?" is conversation, and asks nothing of the past."""
+    is_put_to_you = re.search(r"\byour?\b", sentence.text, re.I) and not sentence.reminds
+    return sentence.asks and sentence.length >= 1 and not is_put_to_you
 
 
 def _ends(text: str) -> str:

@@ -31,7 +31,7 @@ class Signals:
         """How like the last exchange the query is. A follow-up is so by its making."""
         meaning, coverage = self.meaning[-EXCHANGE:], self.matches.coverage[-EXCHANGE:]
         alike = np.where(np.isnan(meaning), coverage / 2, meaning)
-        return 0 if self.query.is_follow_up else float(alike.max())
+        return 0 if self.query.is_follow_up else max(float(alike.max()), 0)
 
     def looks_back(self, out_of_view: int, carries_on: float) -> float:
         """As log odds, that the turn needs one of the first `out_of_view` messages."""
@@ -41,14 +41,16 @@ class Signals:
         last_seen = self.matches.last_seen
         names_one = any(last_seen.get(term, math.inf) <= out_of_view for term in self.query.named)
         # A long message names all sorts of things in passing.
-        points_there = max(self.query.asks, names_one * min(6 / (self.query.length + 1), 1))
+        brevity = float(np.interp(self.query.length, (5, 10), (1, 0)))
+        points_there = max(self.query.asks, names_one * brevity)
         return float(
             -2.6
             + 2.5 * covered
             + 1.5 * np.clip(only_there, 0, 1.5)
             + 4.5 * points_there
             - 4.8 * carries_on
-            - 0.7 * math.log1p(self.query.length)  # A long message brings its own context.
+            # A long message brings its own context, all the more if it only tells something.
+            - (0.7 if self.query.asks else 1.2) * math.log1p(self.query.length)
         )
 
     def relevance(self) -> Scores:

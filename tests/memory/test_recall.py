@@ -103,6 +103,12 @@ def test_a_turn_that_needs_no_past_recalls_none(assistant, long_chat, text):
     assert recalled(prompt_for(assistant, long_chat, text)) == []
 
 
+def test_chat_recalls_nothing_even_after_a_reply_that_strayed(assistant, workspace, long_chat):
+    add(workspace, long_chat, "Hello.", "Here is a summary of our conversation.")
+    text = "It's great to get out on a boat. Days like these remind me to rest. Have you got plans?"
+    assert recalled(prompt_for(assistant, long_chat, text)) == []
+
+
 def test_a_follow_up_is_resolved_from_the_last_exchange(assistant, workspace, long_chat):
     assert 21 not in recalled(prompt_for(assistant, long_chat, "and why was that"))
     add(workspace, long_chat, "Where did we see the puffins?", "On an island.")
