@@ -1,6 +1,6 @@
 """Measures the wait for a reply's first token, deep in a long chat.
 
-    python benchmarks/first_token.py DATA [NAME...]     one stream of 40 turns (45 minutes)
+    python benchmarks/first_token.py DATA [NAME...]     one stream of 40 turns (an hour)
     python benchmarks/first_token.py DATA auto --turns 8     a subset, for tuning
     python benchmarks/first_token.py DATA --typed       questions typed into the real screen
 
@@ -11,6 +11,7 @@ nothing else busy. Finished turns are kept in `--results`, and a run resumes fro
 import argparse
 import json
 import random
+import re
 import statistics
 import time
 from collections.abc import Iterator, Sequence
@@ -133,7 +134,7 @@ def report(rows: Sequence[Row], names: Sequence[str]) -> None:
             )
 
 
-def typed(chat: Row, model: str) -> None:
+def typed(chat: Row, questions: int, model: str) -> None:
     """Each question is pasted and typed in turns, into two copies of the chat."""
     times: dict[str, list[float]] = {"pasted": [], "typed": []}
     with scratch_assistant(model) as assistant, ExitStack() as stack:
@@ -141,19 +142,27 @@ def typed(chat: Row, model: str) -> None:
         for way in times:
             copy = store(assistant.workspace, chat["messages"][:BEFORE], SETTINGS)
             assistant.digest(copy)
-            screens[way] = stack.enter_context(closing(Terminal("--chat", copy, "--model", model)))
-            screens[way].watch(25)  # The models load, and the chat is read.
-        for question in questions_about(chat, 10):
-            for way, screen in screens.items():
+            screen = stack.enter_context(closing(Terminal("--chat", copy, "--model", model)))
+            screen.watch(30)  # The models load, and the chat is read.
+            screens[way] = (screen, copy)
+        for question in questions_about(chat, 10)[:questions]:
+            for way, (screen, copy) in screens.items():
                 for keys in question if way == "typed" else [f"\x1b[200~{question}\x1b[201~"]:
                     screen.type(keys)
                     screen.watch(1 / KEYS_A_SECOND if way == "typed" else 0.05)
+                before, drawn = len(assistant.workspace.history(copy)), ""
                 screen.type("\r")
-                screen.wait_for("Replying")
-                times[way].append(float(screen.wait_for(r"first token ([\d.]+) s")[1]))
-                screen.watch(PAUSE_SECONDS)
+                # Until the reply ends, the status line shows the figure of the one before.
+                while not any(
+                    reply.status != "partial"
+                    for reply in assistant.workspace.history(copy)[before + 1 :]
+                ):
+                    drawn += screen.watch(0.3)
+                drawn += screen.watch(PAUSE_SECONDS)
+                times[way].append(float(re.findall(r"first token ([\d.]+) s", drawn)[-1]))
+                print(way, times[way][-1], flush=True)
     for way, seen in times.items():
-        print(f"{way}: median {statistics.median(seen):.1f} s of {seen}")
+        print(f"{way}: median {statistics.median(seen):.1f} s of {len(seen)}")
 
 
 def main() -> None:
@@ -168,7 +177,7 @@ def main() -> None:
     options.results.parent.mkdir(parents=True, exist_ok=True)
     chat = next(chat for chat in locomo(options.data) if len(chat["messages"]) > BEFORE + 60)
     if options.typed:
-        typed(chat, options.model)
+        typed(chat, options.turns // 4, options.model)
     else:
         report(race(chat, options), options.names)
 

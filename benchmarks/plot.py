@@ -30,7 +30,9 @@ def main(target: str) -> None:
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), sharex=True, sharey=True)
     for panel, (kind, title) in zip(panels, TITLES.items(), strict=True):
         for name, recall in recalls.items():
-            seconds = statistics.median(t[name]["seconds"] for t in turns if t["kind"] == kind)
+            seconds = statistics.median(
+                t[name]["seconds"] for t in turns if t["kind"] == kind and name in t
+            )
             colour = "#1f6fd0" if name == "auto" else "#c2571a" if name in LABELS else "#666666"
             panel.scatter(seconds, recall, color=colour)
             offset, label = (0, 7 if name in ABOVE else -13), LABELS.get(name, name)

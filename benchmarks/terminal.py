@@ -34,12 +34,13 @@ class Terminal:
             seen = seen[-200:] + os.read(self._fd, 1 << 16)
         return match
 
-    def watch(self, seconds: float) -> None:
-        """Let time pass. Left unread, the screen would fill its pipe and stop."""
-        until = time.monotonic() + seconds
+    def watch(self, seconds: float) -> str:
+        """What is drawn in this time. Left unread, the screen would fill its pipe and stop."""
+        until, seen = time.monotonic() + seconds, b""
         while (left := until - time.monotonic()) > 0:
             if select.select([self._fd], [], [], left)[0]:
-                os.read(self._fd, 1 << 16)
+                seen += os.read(self._fd, 1 << 16)
+        return seen.decode(errors="ignore")
 
     def close(self) -> None:
         self.type("\x11")  # Ctrl+Q
