@@ -31,7 +31,8 @@ from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.protocols import Turn
 from ctxchat.memory.settings import Settings
 
-NAMES = ["auto", "alone", "semantic", "pinned", "window", "langchain", "llamaindex-tuned"]
+PEERS = ["langchain", "llamaindex", "llamaindex-tuned"]
+NAMES = ["auto", "alone", "semantic", "pinned", "window", *PEERS]
 BEFORE, PAUSE_SECONDS = 400, 3
 SETTINGS = {"max_reply": 40, "seed": 1}
 """Replies are about as long as LoCoMo's own."""

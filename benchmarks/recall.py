@@ -62,7 +62,7 @@ def scale(assistant: Assistant, chats: Sequence[Row]) -> None:
                 view = assistant.view(chat, question)
                 _ = view.dictionary
                 began = time.perf_counter()
-                Recalled(view, len(history) - 20).passages([], 1000)
+                Recalled(view, len(history) - 20).best_within([], 1000)
                 times.append((time.perf_counter() - began) * 1000)
         median, slow = statistics.median(times[1:]), statistics.quantiles(times[1:], n=20)[-1]
         print(f"{length:,} messages: median {median:.0f} ms, 95th percentile {slow:.0f} ms")

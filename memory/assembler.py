@@ -69,6 +69,11 @@ def estimate(blocks: Sequence[Block], tokenizer: Tokenizer) -> int:
     return sum(sizes) + 3 * tokenizer.turn_tokens
 
 
+def separator_tokens(tokenizer: Tokenizer) -> int:
+    """Before text, line breaks can take more tokens than they do alone."""
+    return tokenizer.count(SEPARATOR + ".") - 1
+
+
 def clip(text: str, limit: int, tokenizer: Tokenizer) -> str:
     """The start and the end of a text that is too long, in at most `limit` tokens."""
 
@@ -112,7 +117,7 @@ def _frame(blocks: Sequence[Block], index: int, tokenizer: Tokenizer) -> int:
     """What surrounds a block: a turn of the template, unless it shares that with the next."""
     role = blocks[index].role
     if role == "system" or (index + 1 < len(blocks) and blocks[index + 1].role == role):
-        return tokenizer.count(SEPARATOR + ".") - 1
+        return separator_tokens(tokenizer)
     return tokenizer.turn_tokens
 
 

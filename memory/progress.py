@@ -4,6 +4,9 @@ from collections.abc import Callable
 
 from ctxchat.memory.errors import CancelledError
 
+POLL_SECONDS = 0.02
+"""How often a wait checks whether it was cancelled."""
+
 
 class Progress:
     def __init__(self, listener: Callable[[str, int, int], None] | None = None) -> None:

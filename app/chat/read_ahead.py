@@ -1,5 +1,7 @@
 """Has the model read the next prompt early: its start between turns, and a draft's recall."""
 
+from functools import lru_cache
+
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.memory.assembler import assemble
 from ctxchat.memory.errors import DoesNotFitError
@@ -49,6 +51,7 @@ def carried_over(assistant: Assistant, given: Ahead | None, text: str) -> Ahead 
     return given.as_far_as(assistant.engine.tokens_read)
 
 
+@lru_cache(maxsize=1)
 def _tail(tokenizer: Tokenizer) -> int:
     """How many tokens of a prompt come after its message."""
     empty, other = (tokenizer.render([Turn("user", text)]).ids for text in ("", "x"))

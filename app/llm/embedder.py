@@ -1,6 +1,5 @@
 """The app's end of the embedder's process, which starts when it is first needed."""
 
-import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -16,10 +15,10 @@ from ctxchat.app.llm.child import Child
 from ctxchat.app.llm.discover import embedder_folder
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import Scoring, send
+from ctxchat.memory.digest import digest
 from ctxchat.memory.errors import CancelledError
+from ctxchat.memory.progress import POLL_SECONDS
 from ctxchat.memory.protocols import Vectors
-
-POLL_SECONDS = 0.02
 
 
 class ProcessEmbedder:
@@ -29,7 +28,7 @@ class ProcessEmbedder:
         self._folder = folder
         files = sorted(path for path in folder.iterdir() if path.is_file())
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        self.id = hashlib.blake2b(repr(stamps).encode(), digest_size=8).hexdigest()
+        self.id = digest(stamps)
         self.ready = False
         self.child: Child | None = None
         self._calls = ThreadPoolExecutor(1)

@@ -27,9 +27,9 @@ from ctxchat.app.llm.wire import (
     send,
 )
 from ctxchat.memory.errors import CancelledError
+from ctxchat.memory.progress import POLL_SECONDS
 from ctxchat.memory.prompt import shared_length
 
-POLL_SECONDS = 0.02
 CLOSE_SECONDS = 3
 
 

@@ -1,7 +1,6 @@
 """Runs one request on llama.cpp, reusing what its cache shares with the prompt."""
 
 import codecs
-import hashlib
 import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from llama_cpp import Llama, __version__, llama_supports_gpu_offload
 from ctxchat.app.llm import native
 from ctxchat.app.llm.states import States
 from ctxchat.app.llm.wire import Done, Event, Generate, Read, Runtime, Started, Text
+from ctxchat.memory.digest import digest
 from ctxchat.memory.prompt import shared_length
 
 SMALLEST_CONTEXT = 4096
@@ -51,8 +51,7 @@ class Runner:
         self._vocabulary = native.Vocabulary(path)
         self._llama = load(path, runtime)
         stat, flash = path.stat(), self._llama.context_params.flash_attn_type
-        identity = repr((path.name, stat.st_size, stat.st_mtime_ns, flash, __version__))
-        name = hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
+        name = digest(path.name, stat.st_size, stat.st_mtime_ns, flash, __version__)
         self._states = States(name, runtime.states_mb * 2**20)
 
     def close(self) -> None:

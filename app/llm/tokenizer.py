@@ -1,6 +1,5 @@
 """Counts and templates in the app's own process, so that a preview never waits for the model."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,6 +9,7 @@ from pathlib import Path
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.native import Vocabulary
 from ctxchat.app.llm.template import ChatTemplate
+from ctxchat.memory.digest import digest
 from ctxchat.memory.protocols import Rendered, Turn
 
 UNKNOWN_CONTEXT = 4096
@@ -43,8 +43,7 @@ class GgufTokenizer:
         self._marker = re.compile(f"({choices or '(?!)'})")
 
         sample = [vocabulary.text_of(token) for token in range(0, vocabulary.size, 97)]
-        identity = (vocabulary.size, vocabulary.metadata("tokenizer.ggml.pre"), sample)
-        self.id = hashlib.blake2b(repr(identity).encode(), digest_size=8).hexdigest()
+        self.id = digest(vocabulary.size, vocabulary.metadata("tokenizer.ggml.pre"), sample)
         # Most of a prompt was in the one before.
         self._plain = lru_cache(maxsize=4096)(self._encode_plain)
 

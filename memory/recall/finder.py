@@ -15,7 +15,7 @@ from ctxchat.memory.recall.branch import Branch, shifted
 from ctxchat.memory.recall.chunks import chunks
 from ctxchat.memory.recall.embeddings import Embeddings
 from ctxchat.memory.recall.excerpt import excerpt
-from ctxchat.memory.recall.query import Query, readings
+from ctxchat.memory.recall.query import Query
 from ctxchat.memory.recall.signals import Signals
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.text import words
@@ -59,7 +59,7 @@ class Finder:
     def find(
         self,
         history: Sequence[Message],
-        message: str,
+        queries: Sequence[Query],
         out_of_view: int,
         most: int,
         embeddings: Embeddings | None,
@@ -68,7 +68,8 @@ class Finder:
     ) -> Found:
         """Up to `most` messages from before the last exchange.
 
-        The prompt lacks the first `out_of_view` messages. `pins` bear on the new message.
+        `queries` are the readings of the new message, and `pins` those that bear on it. The prompt
+        lacks the first `out_of_view` messages.
         """
         branch = self._branch = self._branch.moved_to(history)
         embedded = embeddings.of(history, progress, EMBED_AT_ONCE) if embeddings else None
@@ -87,7 +88,7 @@ class Finder:
                 branch, query, vector, branch.matches(self._db, query.terms), meaning, marks
             )
 
-        whole, *sentences = map(signals_of, readings(message, history))
+        whole, *sentences = map(signals_of, queries)
         odds, signals = whole.looks_back(out_of_view, whole.carries_on), whole
         for one in sentences:
             own = one.looks_back(out_of_view, max(whole.carries_on, one.carries_on)) + ONE_SENTENCE

@@ -1,6 +1,7 @@
 """A recalled message as it stands in a prompt: who said it, what of it, and what has changed."""
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 from ctxchat.memory.messages import Message
@@ -29,7 +30,6 @@ class Lines:
         self._view = view
         self._found = found
         self._longest = longest
-        self._outdated = Outdated(view.dictionary)
         self._made: dict[int, Line] = {}
 
     def of(self, message: Message) -> Line:
@@ -39,6 +39,10 @@ class Lines:
             text = f"{SPEAKERS[message.role]}: {said}{notes}"
             self._made[message.id] = Line(text, said, bool(notes))
         return self._made[message.id]
+
+    @cached_property
+    def _outdated(self) -> Outdated:
+        return Outdated(self._view.dictionary)
 
     def _passage(self, message: Message) -> str:
         view, found = self._view, self._found

@@ -44,16 +44,17 @@ def choose(view: View) -> Selection:
     ]
     recalled = Recalled(view, plan.covered)
     end = [*recalled.pins(), parts.new_message(view)]
-    layout = _lay_out(view, recalled, prefix, _listed(view, fresh), recent, end)
+    layout = _lay_out(view, recalled, prefix, fresh, recent, end)
 
-    beside = {key for block in end for key in block.pins}
+    blocks = [*layout.past, *layout.recalled, *end]
+    sent = {key for block in blocks for key in block.pins}
     left_out = [
         *recalled.left_out(),
         *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.gave_way or ()),
-        *parts.outside(sum(pin.key not in beside for pin in waiting)),
+        *parts.outside(sum(pin.key not in sent for pin in (*waiting, *fresh))),
     ]
     return Selection(
-        [*layout.past, *layout.recalled, *end],
+        blocks,
         parts.HAND_SET_REMEDY,
         left_out,
         plan,
@@ -67,7 +68,7 @@ def _lay_out(
     view: View,
     recalled: "Recalled",
     prefix: list[Block],
-    new_pins: list[Block],
+    fresh: Sequence[Pin],
     recent: list[Block],
     end: list[Block],
 ) -> _Layout:
@@ -77,19 +78,19 @@ def _lay_out(
         return view.settings.budget - estimate([*blocks, *end], view.memory.tokenizer)
 
     past = [*prefix, *recent]
-    passages = recalled.passages(past, room := room_beside(past))
+    blocks = recalled.all_within(past, room := room_beside(past))
     # Going back to the roomy layout would throw away what the model has read for the draft.
-    is_read = any(block.messages[0][0] in view.ahead.recalled for block in passages.blocks)
-    if not (passages.lacked_room or (view.ahead.made_room and is_read)):
-        return _Layout(past if room >= 0 else [*prefix, *new_pins, *recent], passages.blocks)
+    is_read = any(block.messages[0][0] in view.ahead.recalled for block in blocks or ())
+    if blocks is not None and not (view.ahead.made_room and is_read):
+        return _Layout(past if room >= 0 else [*prefix, *_listed(view, fresh), *recent], blocks)
 
-    past = [*prefix, *new_pins, *recent[-EXCHANGE:]]
+    past = [*prefix, *_listed(view, fresh), *recent[-EXCHANGE:]]
     certain = [block for block in past if block.fit == "required"]
     room = room_beside(past)
     least = min(int(view.settings.budget * LEAST_RECALL_SHARE), room_beside(certain))
     # A summary that may have to go cannot stand in for the messages that it quotes.
     in_view = past if room >= least else [block for block in past if block.kind != "summary"]
-    blocks = recalled.passages(in_view, max(room, least)).blocks
+    blocks = recalled.best_within(in_view, max(room, least))
     back = {block.messages for block in blocks}
     return _Layout(past, blocks, [b for b in recent[:-EXCHANGE] if b.messages not in back])
 

@@ -5,9 +5,8 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
 
-from ctxchat.memory.assembler import SEPARATOR
+from ctxchat.memory.assembler import SEPARATOR, separator_tokens
 from ctxchat.memory.prompt import Block, LeftOut
 from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.recall.finder import Found, Hit
@@ -37,17 +36,14 @@ TOKENS_A_CANDIDATE, CANDIDATES = 50, range(20, 101)
 DATE_TOKENS = 10
 
 
-class Passages(NamedTuple):
-    blocks: list[Block]
-    lacked_room: bool
-
-
 class Recalled:
     def __init__(self, view: View, out_of_view: int) -> None:
         """The prompt lacks the first `out_of_view` messages."""
         self._view = view
         self._count = view.memory.tokenizer.count
-        query, budget = readings(view.asked, view.history)[0], view.settings.budget
+        self._gap = separator_tokens(view.memory.tokenizer)
+        queries, budget = readings(view.asked, view.history), view.settings.budget
+        query = queries[0]
         # While the whole chat is in view, nothing is worth loading the embedder for.
         embeddings = view.embeddings if out_of_view else None
         self._lacks_embedder = out_of_view and not embeddings and view.settings.embedder != "off"
@@ -57,7 +53,7 @@ class Recalled:
             most = min(max(budget // TOKENS_A_CANDIDATE, CANDIDATES[0]), CANDIDATES[-1])
             pins = [match.pin for match in self._pins]
             self._found = view.memory.finder.find(
-                view.history, view.asked, out_of_view, most, embeddings, view.progress, pins
+                view.history, queries, out_of_view, most, embeddings, view.progress, pins
             )
         likely = {hit.message.id for hit in self._found.hits if hit.chance >= LIKELY}
         if self._found.hits:  # A pin that only sounds like the message would drown out the answer.
@@ -77,15 +73,17 @@ class Recalled:
         why = f"{self._found.unembedded:,} messages are not embedded yet, so go by keyword only"
         return [LeftOut("recall", why)] if self._found.unembedded else []
 
-    def passages(self, in_view: Sequence[Block], room: int) -> Passages:
-        """The messages that are worth their tokens and are not `in_view`, as far as they fit."""
+    def all_within(self, in_view: Sequence[Block], room: int) -> list[Block] | None:
+        """The messages that are worth their tokens and are not `in_view`, if they all fit."""
+        blocks = self._laid_out(self._wanted(in_view), in_view, room)
+        return None if blocks and self._size(blocks) > room else blocks
+
+    def best_within(self, in_view: Sequence[Block], room: int) -> list[Block]:
+        """As many of those as fit."""
         wanted = self._wanted(in_view)
-        blocks = self._laid_out(wanted, in_view, room)
-        lacked_room = bool(blocks) and self._size(blocks) > room
-        while blocks and self._size(blocks) > room:
+        while (blocks := self._laid_out(wanted, in_view, room)) and self._size(blocks) > room:
             wanted.pop()
-            blocks = self._laid_out(wanted, in_view, room)
-        return Passages(blocks, lacked_room)
+        return blocks
 
     def _wanted(self, in_view: Sequence[Block]) -> list[Hit]:
         """Those that give most for their tokens come first."""
@@ -106,7 +104,7 @@ class Recalled:
 
         for hit in sorted((h for h in found.hits if h.chance >= least), key=worth, reverse=True):
             line, day = self._lines.of(hit.message), hit.message.day
-            cost = self._count(line.text) + 2 + DATE_TOKENS * (day not in days)
+            cost = self._count(line.text) + self._gap + DATE_TOKENS * (day not in days)
             pays = worth(hit) * budget * found.need >= PRICE
             is_new = hit.message.position not in verbatim and not line.is_in(seen)
             if pays and is_new and cost <= room:
@@ -158,7 +156,7 @@ class Recalled:
         return parts.beside_message(blocks, "recall")
 
     def _size(self, blocks: Sequence[Block]) -> int:
-        return sum(self._count(block.text) + 2 for block in blocks)
+        return sum(self._count(block.text) + self._gap for block in blocks)
 
 
 def _verbatim(blocks: Sequence[Block]) -> set[int]:

@@ -1,4 +1,5 @@
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -8,6 +9,9 @@ from ctxchat.memory.messages import EXCHANGE
 from ctxchat.memory.prompt import Block, LeftOut, join_runs
 from ctxchat.memory.strategies import parts
 from ctxchat.memory.view import View
+
+if TYPE_CHECKING:
+    from ctxchat.memory.recall.embeddings import Embeddings
 
 LONGEST_QUERY = 5000
 """Characters, which is more than an embedder reads."""
@@ -20,7 +24,7 @@ def choose(view: View) -> Selection:
             "`semantic` needs an embedder; run `ctxchat models pull embedder` and leave "
             "embedder=default, or choose another strategy"
         )
-    cosines = _most_similar(view)
+    cosines = _most_similar(view, view.embeddings)
     recalled: list[Block] = [
         replace(block, kind="recall", rank=parts.Rank.RECENT + list(cosines).index(index))
         for index, cosine in sorted(cosines.items())
@@ -38,13 +42,12 @@ def choose(view: View) -> Selection:
     return Selection(blocks, left_out=[LeftOut("recall", why, rest)] if rest else [], embeds=True)
 
 
-def _most_similar(view: View) -> dict[int, float]:
+def _most_similar(view: View, embeddings: "Embeddings") -> dict[int, float]:
     """By index in the history, the cosines of the best messages, the highest first."""
-    if not (view.embeddings and view.asked.strip() and len(view.history) > EXCHANGE):
+    if not view.asked.strip() or len(view.history) <= EXCHANGE:
         return {}
-    embedded = view.embeddings.of(view.history, view.progress)
-    cosines = embedded.cosines(
-        view.embeddings.embed([view.asked[:LONGEST_QUERY]], view.progress)[0]
-    )[:-EXCHANGE]
+    embedded = embeddings.of(view.history, view.progress)
+    query = embeddings.embed([view.asked[:LONGEST_QUERY]], view.progress)[0]
+    cosines = embedded.cosines(query)[:-EXCHANGE]
     best = (-cosines).argsort(kind="stable")[: view.settings.top_k]  # NaN sorts last.
     return {int(index): float(cosines[index]) for index in best if view.history[index].text}

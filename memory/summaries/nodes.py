@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ctxchat.memory.digest import digest
 from ctxchat.memory.errors import CancelledError, CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.progress import Progress
@@ -15,7 +16,7 @@ from ctxchat.memory.store.database import Database
 from ctxchat.memory.summaries import written
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
 from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, passages, summarise
-from ctxchat.memory.summaries.plan import Span, digest
+from ctxchat.memory.summaries.plan import Span
 
 VERSION = 1
 """Part of every cache key. Raise it when the same source would give another summary."""

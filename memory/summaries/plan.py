@@ -4,10 +4,10 @@ A plan depends on the branch, the settings and the token counts alone. It does n
 when it was made or on what the summaries say, so an imported chat and a live one agree.
 """
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ctxchat.memory.digest import digest
 from ctxchat.memory.messages import EXCHANGE, Message, on_path
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.prompt import label
@@ -68,10 +68,6 @@ class Plan:
     def covered(self) -> int:
         """How many messages are summarised. The rest are verbatim."""
         return self.spans[-1].last if self.spans else 0
-
-
-def digest(*parts: object) -> str:
-    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
 class Planner:

@@ -62,6 +62,20 @@ def test_many_new_pins_cannot_refuse_a_turn(assistant, workspace, chat):
         assert prompt_for(assistant, chat, "word " * 200).tokens <= 300
 
 
+def test_new_pins_that_find_no_room_are_reported(assistant, workspace, chat):
+    workspace.change_settings(chat, {"budget": 900})
+    add(workspace, chat, *chatter(62))
+    while len(blocks(prompt_for(assistant, chat, ""), "recent")) > 8:
+        add(workspace, chat, *chatter(1, start=70))
+    stated = " ".join(f"My gadget{n} is 7{n}5." for n in range(14))
+    add(workspace, chat, stated, "Noted.", *chatter(1, start=80))
+
+    prompt = prompt_for(assistant, chat, "When was each bronze lamp restored?")
+    sent = {key for block in prompt.blocks for key in block.pins}
+    assert 0 < len(sent) < 14
+    assert any(item.why.startswith(f"{14 - len(sent)} wait") for item in prompt.left_out)
+
+
 def test_what_is_read_ahead_starts_the_next_prompt(assistant, engine, workspace, chat):
     add(workspace, chat, *chatter(40))
     for text in ("Thanks.", "Lovely.", "Go on."):
