@@ -1,6 +1,6 @@
 """What the library needs from a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:  # NumPy stays out of start-up.
@@ -32,7 +32,7 @@ class Completion(NamedTuple):
     """False if the model was cut off rather than ending by itself."""
 
 
-class Tokenizer(Protocol):
+class Tokenizer(Hashable, Protocol):
     """A model's vocabulary together with its chat template."""
 
     id: str
