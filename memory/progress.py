@@ -23,9 +23,22 @@ class Progress:
         if self._cancelled:
             raise CancelledError
 
+    def quiet(self) -> "Progress":
+        """For a part of this work: it is cancelled with it, and its own steps are not reported."""
+        return _Part(self)
+
     def cancel(self) -> None:
         """Make the work raise `CancelledError` at its next report. Any thread may call this."""
         self._cancelled = True
+
+
+class _Part(Progress):
+    def __init__(self, whole: Progress) -> None:
+        super().__init__()
+        self._whole = whole
+
+    def check(self) -> None:
+        self._whole.check()
 
 
 UNWATCHED = Progress()

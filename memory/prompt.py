@@ -62,6 +62,10 @@ class Prompt(msgspec.Struct, frozen=True):
     def tokens(self) -> int:
         return len(self.ids)
 
+    @property
+    def recalls(self) -> bool:
+        return any(block.kind == "recall" for block in self.blocks)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "text": self.text,

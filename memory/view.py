@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from ctxchat.memory.protocols import Embedder, Tokenizer
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.store.counts import TokenCounts
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.summaries.edits import SummaryEdits
 from ctxchat.memory.summaries.nodes import Summaries
 from ctxchat.memory.summaries.plan import Planner
 
@@ -100,6 +102,12 @@ class View:
     """The new message, which is not in `history`."""
     progress: Progress
     ahead: Ahead
+    replayed: Message | None = None
+    """For a view of the past, the message that came next. Nothing done after it is known."""
+
+    @property
+    def today(self) -> date:
+        return self.replayed.day if self.replayed else date.today()
 
     @property
     def asked(self) -> str:
@@ -108,7 +116,7 @@ class View:
 
     @cached_property
     def dictionary(self) -> Dictionary:
-        return self.memory.pins.of(self.chat, self.history, self.progress)
+        return self.memory.pins.of(self.chat, self.history, self.progress, self.replayed)
 
     @cached_property
     def embeddings(self) -> "Embeddings | None":
@@ -117,4 +125,7 @@ class View:
     @cached_property
     def summaries(self) -> Summaries:
         db, tokenizer = self.memory.db, self.memory.tokenizer
-        return Summaries(db, tokenizer, self.chat, self.history, self.settings, self.progress)
+        edits = SummaryEdits(db).in_force(self.chat, self.history, self.replayed)
+        return Summaries(
+            db, tokenizer, self.chat, self.history, edits, self.settings, self.progress
+        )

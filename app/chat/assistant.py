@@ -76,8 +76,7 @@ class Assistant:
         return self.memory.view(chat, history, settings, message, progress, ahead)
 
     def lane(self, chat: str, prompt: Prompt) -> Lane:
-        recalls = any(block.kind == "recall" for block in prompt.blocks)
-        return Lane(str(self.workspace.states_folder(chat)), recalls)
+        return Lane(str(self.workspace.states_folder(chat)), prompt.recalls)
 
     def check(self, settings: Settings) -> None:
         """Refuse settings under which this model could send nothing at all."""
@@ -106,7 +105,7 @@ class Assistant:
             # The next turn then finds the embedder loaded and the pins embedded.
             view.embeddings.embed(["", *pin_texts(view.dictionary)], progress)
         if selection.plan:
-            view.summaries.improve(selection.plan.spans, _Summariser(self.engine, progress))
+            view.summaries.improve(selection.plan.spans, Summariser(self.engine, progress))
         return selection
 
     def close(self) -> None:
@@ -114,7 +113,7 @@ class Assistant:
         self.engine.close()
 
 
-class _Summariser:
+class Summariser:
     """Generates at the back of the model's queue."""
 
     def __init__(self, engine: Engine, progress: Progress) -> None:

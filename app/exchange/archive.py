@@ -14,6 +14,7 @@ from ctxchat.memory.settings import combine
 from ctxchat.memory.store.chats import Chat, Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
+from ctxchat.memory.store.probes import Probe, Probes
 from ctxchat.memory.strategies import strategy_named
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
 
@@ -29,6 +30,7 @@ class Archive(msgspec.Struct, frozen=True):
     """For readers. An import derives them again."""
     pin_edits: list[Edit]
     summary_edits: list[SummaryEdit]
+    probes: list[Probe] = []
 
 
 def as_archive(db: Database, chat: Chat) -> Any:
@@ -43,6 +45,7 @@ def as_archive(db: Database, chat: Chat) -> Any:
         list(pins.of(chat.id, branch).pins),
         pins.edits.of(chat.id),
         SummaryEdits(db).of(chat.id),
+        Probes(db).of(chat.id),
     )
     return msgspec.to_builtins(archive)
 
@@ -83,5 +86,9 @@ def restore(db: Database, record: Any) -> Chat:
                 chat, replace(edit, after=edit.after and new_id(edit.after), changes=changes)
             )
         for summary in archive.summary_edits:
-            SummaryEdits(db).add(chat, replace(summary, last_id=new_id(summary.last_id)))
+            after = new_id(summary.after) if summary.after else log.newest(chat)
+            moved_summary = replace(summary, last_id=new_id(summary.last_id), after=after)
+            SummaryEdits(db).add(chat, moved_summary)
+        for probe in archive.probes:
+            Probes(db).add(chat, probe)
     return chats.get(chat)

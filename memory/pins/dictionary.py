@@ -64,10 +64,18 @@ class Pins:
         self._kept = Fold()  # So that the next turn folds only what is new.
 
     def of(
-        self, chat: str, history: Sequence[Message], progress: Progress = UNWATCHED
+        self,
+        chat: str,
+        history: Sequence[Message],
+        progress: Progress = UNWATCHED,
+        before: Message | None = None,
     ) -> Dictionary:
-        """The dictionary after `history`. A message that was not yet read is read now."""
-        fold = self._fold(self.edits.of(chat), history, progress)
+        """The dictionary after `history`, with all hand edits or those made `before` a message.
+
+        A message that was not yet read is read now.
+        """
+        edits = [edit for edit in self.edits.of(chat) if not before or edit.after < before.id]
+        fold = self._fold(edits, history, progress)
         seen = (_seen_from(history, pin) for pin in fold.pins.values())
         # Once unlocked, a pin belongs to its message's branch again.
         pins = [pin for pin in seen if pin.locked or pin.message or not pin.quote]

@@ -9,6 +9,7 @@ from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.pin import Change, Pin, find, free_key
 from ctxchat.memory.store.database import Database, now
+from ctxchat.memory.store.log import Log
 
 MAX_KEY = 200
 MAX_VALUE = 100_000
@@ -90,8 +91,7 @@ class PinEdits:
     def record(self, chat: str, changes: Sequence[Change], order: list[str] | None = None) -> None:
         if changes or order is not None:
             with self._db.write():
-                (newest,) = self._db.row("SELECT max(id) FROM messages WHERE chat = ?", chat)
-                self.add(chat, Edit(newest or 0, now(), list(changes), order))
+                self.add(chat, Edit(Log(self._db).newest(chat), now(), list(changes), order))
 
     def add(self, chat: str, edit: Edit) -> None:
         with self._db.write() as db:

@@ -64,7 +64,8 @@ class Finder:
         most: int,
         embeddings: Embeddings | None,
         progress: Progress,
-        pins: Sequence[Pin] = (),
+        pins: Sequence[Pin],
+        today: date,
     ) -> Found:
         """Up to `most` messages from before the last exchange.
 
@@ -80,7 +81,7 @@ class Finder:
                 vector = embeddings.embed([query.text], progress)[0]
                 meaning[:] = embedded.similarities(vector)
             marks = {
-                "date": branch.dated(query.text, date.today()),
+                "date": branch.dated(query.text, today),
                 "speaker": branch.spoken_by(query.terms),
                 "pin": np.isin(branch.facts["id"], [p.message_id or 0 for p in pins]).astype(float),
             }

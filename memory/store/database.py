@@ -31,8 +31,7 @@ def now() -> str:
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._local = threading.local()
-        self._opened: list[sqlite_utils.Database] = []
+        self._opened: dict[threading.Thread, sqlite_utils.Database] = {}
         with self._explained():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(f"{path}.lock", mode=0o600):
@@ -66,21 +65,22 @@ class Database:
         self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        for db in self._opened:
+        for db in list(self._opened.values()):
             db.close()
 
     @property
     def _db(self) -> sqlite_utils.Database:
         """This thread's connection, so that no reader waits for another thread's write."""
-        if not hasattr(self._local, "db"):
+        thread = threading.current_thread()
+        if thread not in self._opened:
+            for other in list(self._opened):
+                if not other.is_alive() and (unused := self._opened.pop(other, None)):
+                    unused.close()
             connection = sqlite3.connect(self.path, BUSY_SECONDS, check_same_thread=False)
-            db = sqlite_utils.Database(connection, execute_plugins=False)
-            self._opened.append(db)
+            db = self._opened[thread] = sqlite_utils.Database(connection, execute_plugins=False)
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("PRAGMA secure_delete = ON")
-            self._local.db = db
-        found: sqlite_utils.Database = self._local.db
-        return found
+        return self._opened[thread]
 
     def _migrate(self) -> None:
         empty = sqlite_utils.Database(memory=True, execute_plugins=False)

@@ -107,6 +107,10 @@ class Log:
             Message(*row) for row in self._db.rows(f"{_SELECT} WHERE chat = ? ORDER BY id", chat)
         ]
 
+    def newest(self, chat: str) -> int:
+        """The highest id on any branch, which places a hand edit among the messages."""
+        return int(self._db.row("SELECT max(id) FROM messages WHERE chat = ?", chat)[0] or 0)
+
     def children(self, chat: str, parent: int | None) -> list[int]:
         """The ids of the versions of one message, oldest first."""
         # The `+` keeps SQLite from scanning the whole chat by its index.

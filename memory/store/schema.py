@@ -100,3 +100,31 @@ def create_tables(db: sqlite_utils.Database) -> None:
         "CREATE TRIGGER forget_keywords AFTER DELETE ON messages"
         " BEGIN DELETE FROM keywords WHERE rowid = old.id; END"
     )
+
+
+@migrations()
+def add_probes(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        CREATE TABLE probes (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            question TEXT NOT NULL,
+            fact TEXT NOT NULL,
+            PRIMARY KEY (chat, question, fact)
+        )
+        """,
+    )
+
+
+@migrations()
+def place_summary_edits(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        ALTER TABLE summary_edits ADD COLUMN after INTEGER NOT NULL DEFAULT 0;
+        -- When these were written is not known, so no past turn may count on them.
+        UPDATE summary_edits
+        SET after = (SELECT coalesce(max(id), 0) FROM messages WHERE chat = summary_edits.chat)
+        """,
+    )

@@ -53,7 +53,14 @@ class Recalled:
             most = min(max(budget // TOKENS_A_CANDIDATE, CANDIDATES[0]), CANDIDATES[-1])
             pins = [match.pin for match in self._pins]
             self._found = view.memory.finder.find(
-                view.history, queries, out_of_view, most, embeddings, view.progress, pins
+                view.history,
+                queries,
+                out_of_view,
+                most,
+                embeddings,
+                view.progress,
+                pins,
+                view.today,
             )
         likely = {hit.message.id for hit in self._found.hits if hit.chance >= LIKELY}
         if self._found.hits:  # A pin that only sounds like the message would drown out the answer.

@@ -17,6 +17,8 @@ class SummaryEdit(msgspec.Struct, frozen=True):
     tokens: int
     """Of the messages that it stands for."""
     text: str
+    after: int = 0
+    """The chat's newest message id when it was written."""
 
     def inside(self, other: "Span | SummaryEdit") -> bool:
         return other.first <= self.first and self.last <= other.last
@@ -27,14 +29,18 @@ class SummaryEdits:
         self._db = db
 
     def of(self, chat: str) -> list[SummaryEdit]:
-        sql = "SELECT first, last, last_message, tokens, text FROM summary_edits WHERE chat = ?"
-        return [SummaryEdit(*row) for row in self._db.rows(f"{sql} ORDER BY id", chat)]
+        sql = "SELECT first, last, last_message, tokens, text, after FROM summary_edits"
+        rows = self._db.rows(f"{sql} WHERE chat = ? ORDER BY id", chat)
+        return [SummaryEdit(*row) for row in rows]
 
-    def in_force(self, chat: str, history: Sequence[Message]) -> list[SummaryEdit]:
+    def in_force(
+        self, chat: str, history: Sequence[Message], before: Message | None
+    ) -> list[SummaryEdit]:
         """The edits on this branch, in its order, less those that a later edit took in."""
         found: list[SummaryEdit] = []
         for edit in self.of(chat):
-            if on_path(history, edit.last, edit.last_id):
+            is_written = not before or edit.after < before.id
+            if is_written and on_path(history, edit.last, edit.last_id):
                 found = [*(old for old in found if not old.inside(edit)), edit]
         return sorted(found, key=lambda edit: edit.first)
 
@@ -42,8 +48,8 @@ class SummaryEdits:
         with self._db.write() as db:
             self.remove(chat, edit.first, edit.last_id)
             db.execute(
-                "INSERT INTO summary_edits (chat, first, last, last_message, tokens, text)"
-                " VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO summary_edits (chat, first, last, last_message, tokens, text, after)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (chat, *astuple(edit)),
             )
 

@@ -13,6 +13,7 @@ from ctxchat.memory.prompt import Runs
 from ctxchat.memory.protocols import Generator, Tokenizer
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
 from ctxchat.memory.summaries import written
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
 from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, passages, summarise
@@ -55,6 +56,7 @@ class Summaries:
         tokenizer: Tokenizer,
         chat: str,
         history: Sequence[Message],
+        edits: Sequence[SummaryEdit],
         settings: Settings,
         progress: Progress,
     ) -> None:
@@ -64,7 +66,7 @@ class Summaries:
         self._history = history
         self._settings = settings
         self._progress = progress
-        self._edits = SummaryEdits(db).in_force(chat, history)
+        self._edits = edits
 
     def with_edits(self, spans: Sequence[Span]) -> list[Summary]:
         """The spans' summaries and the user's own, in the order of the chat.
@@ -130,7 +132,8 @@ class Summaries:
             raise CtxchatError(
                 f"this summary has {tokens:,} tokens, over half the budget; shorten it to {most:,}"
             )
-        edit = SummaryEdit(span.first, span.last, span.last_id, span.tokens, text.strip())
+        after = Log(self._db).newest(self._chat)
+        edit = SummaryEdit(span.first, span.last, span.last_id, span.tokens, text.strip(), after)
         SummaryEdits(self._db).add(self._chat, edit)
 
     def forget(self, span: Span) -> None:

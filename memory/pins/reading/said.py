@@ -35,12 +35,17 @@ def own_sentences(message: str) -> list[str]:
     ]
 
 
+def secret_spans(text: str) -> list[tuple[int, int]]:
+    """Where the text has a credential, a card number or the like. The spans may overlap."""
+    named = [match.span("secret") for match in pattern("<secret>").finditer(text)]
+    random = [m.span() for m in pattern("<long_word>").finditer(text) if _looks_random(m[0])]
+    return sorted(named + random)
+
+
 def without_secrets(sentence: str) -> list[str]:
-    """The stretches of a sentence that hold no credential, card number or the like."""
-    secrets = [match.span("secret") for match in pattern("<secret>").finditer(sentence)]
-    secrets += [m.span() for m in pattern("<long_word>").finditer(sentence) if _looks_random(m[0])]
+    """The stretches of a sentence that hold no secret."""
     stretches, at = [], 0
-    for start, end in sorted(secrets):
+    for start, end in secret_spans(sentence):
         stretches.append(sentence[at:start])
         at = max(at, end)
     return [*stretches, sentence[at:]]
