@@ -4,7 +4,7 @@ import os
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import platformdirs
@@ -13,6 +13,8 @@ from ctxchat.app.llm.wire import Runtime
 from ctxchat.memory.errors import SettingsError
 from ctxchat.memory.settings import combine
 from ctxchat.memory.strategies import strategy_named
+
+MAX_PRICE = 100_000
 
 
 def database_path() -> Path:
@@ -31,6 +33,8 @@ def _home(default: Path) -> Path:
 class Config:
     model: str | None = None
     theme: str = "dark"
+    price: Annotated[float, msgspec.Meta(ge=0, le=MAX_PRICE)] | None = None
+    """What a hosted API charges, in dollars for a million prompt tokens."""
     llama: Runtime = field(default_factory=Runtime)
     defaults: dict[str, Any] = field(default_factory=dict)
     """Every other key of the file: the settings of a chat that has not changed them."""
@@ -41,7 +45,7 @@ def load_config() -> Config:
     try:
         values = tomllib.loads(_read(path))
         own: dict[str, Any] = {
-            key: values.pop(key) for key in ("model", "theme", "llama") if key in values
+            key: values.pop(key) for key in ("model", "theme", "price", "llama") if key in values
         }
         strategy_named(combine(values).strategy)
         return msgspec.convert({**own, "defaults": values}, Config)

@@ -9,7 +9,7 @@ from ctxchat.app.chat.assistant import Assistant, chosen_model
 from ctxchat.app.chat.config import save_choice
 from ctxchat.app.cli.common import Call, ProgressLine, note, shared_options, table
 from ctxchat.app.llm.catalogue import Entry, comes_with, entry_named, next_after
-from ctxchat.app.llm.discover import lasting_name, offers, recall_offers
+from ctxchat.app.llm.discover import lasting_name, offers, recall_offers, vocabulary_offers
 from ctxchat.app.llm.download import Download
 from ctxchat.app.llm.errors import ModelError
 
@@ -31,7 +31,7 @@ def list_models(call: Call) -> None:
 
 def _list(call: Call) -> None:
     chosen = chosen_model(call.workspace, call.model)
-    found = offers() + recall_offers()
+    found = offers() + recall_offers() + vocabulary_offers()
     data = [
         {
             "name": offer.name,

@@ -19,13 +19,14 @@ class Entry:
     name: str
     about: str
     repository: str
-    form: Literal["gguf", "safetensors", "folder"]
+    form: Literal["gguf", "safetensors", "folder", "vocabulary"]
     files: tuple[str, ...]
     download_bytes: int
 
     @property
     def path(self) -> Path:
-        return models_folder() / (self.name if self.form == "folder" else f"{self.name}.gguf")
+        suffix = {"folder": "", "vocabulary": ".msgpack"}.get(self.form, ".gguf")
+        return models_folder() / f"{self.name}{suffix}"
 
 
 _LLAMA_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -81,7 +82,10 @@ RERANKER = Entry(
     92_000_000,
 )
 RECALL_MODELS = (EMBEDDER, RERANKER)
-CATALOGUE = {entry.name: entry for entry in (*CHAT_MODELS, *RECALL_MODELS)}
+HOSTED_VOCABULARY = Entry(
+    "o200k_base", "counts what a hosted API would bill", "", "vocabulary", (), 3_600_000
+)
+CATALOGUE = {entry.name: entry for entry in (*CHAT_MODELS, *RECALL_MODELS, HOSTED_VOCABULARY)}
 
 
 def entry_named(name: str) -> Entry:

@@ -8,7 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxchat.app.llm.catalogue import CHAT_MODELS, EMBEDDER, RECALL_MODELS, models_folder
+from ctxchat.app.llm.catalogue import (
+    CHAT_MODELS,
+    EMBEDDER,
+    HOSTED_VOCABULARY,
+    RECALL_MODELS,
+    models_folder,
+)
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory.settings import EMBEDDER_WORDS
 
@@ -50,6 +56,12 @@ def recall_offers() -> list[Offer]:
     missing = [entry for entry in RECALL_MODELS if not entry.path.exists()]
     size = sum(entry.download_bytes for entry in missing)
     return [Offer(entry.name, size, f"{entry.about}; not for chat", None) for entry in missing[:1]]
+
+
+def vocabulary_offers() -> list[Offer]:
+    entry = HOSTED_VOCABULARY
+    offer = Offer(entry.name, entry.download_bytes, f"{entry.about}; not for chat", None)
+    return [] if entry.path.exists() else [offer]
 
 
 def locate(name: str) -> tuple[str, Path]:

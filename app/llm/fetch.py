@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 import msgspec
 from filelock import FileLock
@@ -15,6 +16,7 @@ from ctxchat.app.llm.child import serve
 from ctxchat.app.llm.convert import convert
 from ctxchat.app.llm.download import Step
 from ctxchat.app.llm.errors import ModelError
+from ctxchat.app.llm.hosted import download_vocabulary
 
 
 def main(pipe: IO[bytes], name: str) -> None:
@@ -30,17 +32,28 @@ def main(pipe: IO[bytes], name: str) -> None:
         with FileLock(models_folder() / f".{name}.lock"):
             if entry.path.exists():
                 return
-            _download(entry, staging, report)
-            finished = staging if entry.form == "folder" else staging / entry.files[0]
-            if entry.form == "safetensors":
-                report(Step("Converting", 0, None))
-                convert(staging, finished := staging / "converted", name)
-            finished.rename(entry.path)
+            _prepared(entry, staging, report).rename(entry.path)
             shutil.rmtree(staging, ignore_errors=True)
     except ModelError:
         raise
     except Exception as error:  # The hub's client, the network and the disk each have their own.
         raise ModelError(f"cannot get {name}: {_cause(error)}") from error
+
+
+def _prepared(entry: Entry, staging: Path, report: Callable[[Step], None]) -> Path:
+    """The entry, ready for use, within `staging`."""
+    made = staging / "converted"
+    if entry.form == "vocabulary":
+        report(Step("Downloading", 0, None))
+        staging.mkdir(exist_ok=True)
+        download_vocabulary(entry.name, made)
+        return made
+    _download(entry, staging, report)
+    if entry.form == "safetensors":
+        report(Step("Converting", 0, None))
+        convert(staging, made, entry.name)
+        return made
+    return staging if entry.form == "folder" else staging / entry.files[0]
 
 
 def _download(entry: Entry, staging: Path, report: Callable[[Step], None]) -> None:
@@ -66,7 +79,7 @@ def _cause(error: BaseException) -> str:
         chain.append(cause)
     for link in chain:
         if (response := getattr(link, "response", None)) is not None:
-            return f"{response.url.host} answered {response.status_code} {response.reason_phrase}"
+            return f"{urlsplit(str(response.url)).hostname} answered {response.status_code}"
     return str(chain[-1]).partition("\n")[0] or type(chain[-1]).__name__
 
 

@@ -1,0 +1,64 @@
+"""Counts what a hosted API would bill for a prompt. No budget ever uses these counts."""
+
+import math
+import os
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+import tiktoken
+from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
+
+from ctxchat.app.llm.catalogue import HOSTED_VOCABULARY
+from ctxchat.app.llm.errors import ModelError
+from ctxchat.memory.assembler import SEPARATOR
+from ctxchat.memory.prompt import Prompt
+
+TURN_TOKENS, REPLY_TOKENS = 4, 3
+"""What an API adds around each message, and before the reply, in place of our template."""
+ASCII_COEFFICIENT, OTHER_COEFFICIENT = 0.25, 0.75
+"""Tokens a character, for the estimate."""
+
+
+class _Vocabulary(msgspec.Struct):
+    pat_str: str
+    mergeable_ranks: dict[bytes, int]
+
+
+def download_vocabulary(name: str, target: Path) -> None:
+    """Into a file of our own, as tiktoken answers a gap in its cache by going online."""
+    os.environ["TIKTOKEN_CACHE_DIR"] = ""
+    vocabulary = msgspec.convert(ENCODING_CONSTRUCTORS[name](), _Vocabulary)
+    target.write_bytes(msgspec.msgpack.encode(vocabulary))
+
+
+class HostedCounter:
+    def __init__(self) -> None:
+        self.is_estimate = not HOSTED_VOCABULARY.path.exists()
+        self.count = lru_cache(maxsize=4096)(_estimate if self.is_estimate else self._exact)
+
+    def billed(self, prompt: Prompt) -> int:
+        text, blocks = prompt.text, prompt.blocks
+        joined = sum(text[a.end : b.start] == SEPARATOR for a, b in pairwise(blocks))
+        frames = (len(blocks) - joined) * TURN_TOKENS + joined + REPLY_TOKENS
+        return frames + sum(self.count(text[block.start : block.end]) for block in blocks)
+
+    def _exact(self, text: str) -> int:
+        return len(self._encoding.encode_ordinary(text))
+
+    @cached_property
+    def _encoding(self) -> tiktoken.Encoding:
+        path = HOSTED_VOCABULARY.path
+        try:
+            stored = msgspec.msgpack.decode(path.read_bytes(), type=_Vocabulary)
+            return tiktoken.Encoding(path.stem, **msgspec.structs.asdict(stored), special_tokens={})
+        except ValueError as error:
+            raise ModelError(
+                f"{path} is damaged; delete it, and run `ctxchat models pull {path.stem}`"
+            ) from error
+
+
+def _estimate(text: str) -> int:
+    ascii_ = len(text.encode("ascii", errors="ignore"))
+    return math.ceil(ascii_ * ASCII_COEFFICIENT + (len(text) - ascii_) * OTHER_COEFFICIENT)
