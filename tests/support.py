@@ -13,8 +13,13 @@ from pathlib import Path
 import gguf
 
 from ctxchat.app.chat.turn import take_turn
+from ctxchat.app.compare.contenders import every_strategy, read_contenders
+from ctxchat.app.compare.recording import chat_recording
+from ctxchat.app.compare.report import make_report
+from ctxchat.app.compare.track import tracks_for
 from ctxchat.app.llm.wire import Done, Started, Text
 from ctxchat.app.tui.app import ChatApp
+from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.strategies import build_prompt
 
 MODEL = "smollm2-135m"
@@ -185,3 +190,17 @@ def write_vocabulary(path, template, *, user_defined=(), add_bos=False):
     writer.write_kv_data_to_file()
     writer.close()
     return path
+
+
+def recording_of(workspace, chat):
+    return chat_recording(workspace, workspace.chats.get(chat))
+
+
+def tracks_of(assistant, recording, names=None):
+    contenders = read_contenders(names) if names else every_strategy()
+    return tracks_for(recording, contenders, assistant)
+
+
+def report_of(assistant, recording, names=None, price=None, **options):
+    tracks = tracks_of(assistant, recording, names)
+    return make_report(tracks, assistant.name, price, UNWATCHED, **options)

@@ -34,9 +34,9 @@ def import_chats(call: Call, files: tuple[Path, ...]) -> None:
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["json", "md", "openai"], case_sensitive=False),
+    type=click.Choice(["json", "md", "openai", "scenario"], case_sensitive=False),
     default="json",
-    help="json has every branch and edit; md and openai have the active branch.",
+    help="json has every branch and edit; the others have the active branch.",
 )
 @shared_options
 def export(call: Call, chat: str, form: str) -> None:
@@ -45,6 +45,13 @@ def export(call: Call, chat: str, form: str) -> None:
     if form == "md":
         text = as_markdown(db, found)
         call.result({"markdown": text}, text)
+    elif form == "scenario":
+        from ctxchat.app.compare.recording import chat_recording  # Kept out of start-up.
+        from ctxchat.app.compare.saving import as_scenario
+
+        with ProgressLine() as progress:
+            text = as_scenario(chat_recording(call.workspace, found), progress)
+        call.result({"scenario": text}, text)
     else:
         data = (as_archive if form == "json" else as_openai)(db, found)
         write(json.dumps(data, ensure_ascii=False, indent=2 if form == "json" else None) + "\n")

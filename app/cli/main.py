@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from ctxchat.app.cli import ask, chats, doctor, files, models, pins, search
+from ctxchat.app.cli import ask, chats, compare, doctor, files, models, pins, search
 from ctxchat.app.cli.common import Call, note, shared_options
 from ctxchat.memory.errors import CtxchatError
 
@@ -42,6 +42,8 @@ for command in (
     chats.rm,
     chats.settings,
     search.search,
+    compare.compare,
+    compare.demo,
     files.import_chats,
     files.export,
     pins.pins,

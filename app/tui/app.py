@@ -1,32 +1,26 @@
-"""The application: themes, the command palette and the clipboard."""
+"""The application: its keys, the command palette and the clipboard."""
 
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import pyperclip
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.theme import Theme
 
 from ctxchat.app.chat.assistant import chosen_model
-from ctxchat.app.chat.config import config_path, save_choice
+from ctxchat.app.chat.config import save_choice
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.app.tui import paste
 from ctxchat.app.tui.chat_screen import ChatScreen
 from ctxchat.app.tui.help_screen import HelpScreen, bindings_of
 from ctxchat.app.tui.panes_screen import PanesScreen
 from ctxchat.app.tui.text import reported
-from ctxchat.app.tui.themes import load_themes
-from ctxchat.memory.errors import SettingsError
+from ctxchat.app.tui.themed_app import ThemedApp
 
 
-class ChatApp(App[None]):
-    TITLE = "ctxchat"
-    CSS_PATH = "app.tcss"
+class ChatApp(ThemedApp):
     BINDINGS = [
         Binding("f1", "help", "Help", tooltip="List the keys"),
         Binding("ctrl+p", "command_palette", "Commands", priority=True),
@@ -34,23 +28,13 @@ class ChatApp(App[None]):
     ]
 
     def __init__(self, workspace: Workspace, chat: str | None, model: str | None) -> None:
-        super().__init__()
-        paste.install()
-        self._notice = ("", 0.0)
+        super().__init__(workspace.config)
         chats = workspace.chats
         opened = (
             (next(iter(chats.all()), None) or chats.create()) if chat is None else chats.get(chat)
         )
         self._opening = (workspace, opened.id, chosen_model(workspace, model))
         self._saved_theme = workspace.config.theme
-        for name in self.available_themes:
-            self.unregister_theme(name)
-        for theme in load_themes():
-            self.register_theme(theme)
-        if self._saved_theme not in self.available_themes:
-            names = ", ".join(self.available_themes)
-            raise SettingsError(f"fix {config_path()}: theme must be one of {names}")
-        self.theme = self._saved_theme
 
     def get_default_screen(self) -> ChatScreen:
         self.main = ChatScreen(*self._opening)
@@ -84,13 +68,6 @@ class ChatApp(App[None]):
     def action_help(self) -> None:
         if not isinstance(self.screen, HelpScreen):
             self.push_screen(HelpScreen())
-
-    def notify(self, message: str, **options: Any) -> None:
-        """The same notice is not stacked on itself."""
-        last, shown_until = self._notice
-        if message != last or time.monotonic() > shown_until:
-            self._notice = (message, time.monotonic() + (options.get("timeout") or 0))
-            super().notify(message, **options)
 
     def copy_to_clipboard(self, text: str) -> None:
         """Textual asks the terminal, which works over SSH; not every terminal obliges."""

@@ -7,13 +7,14 @@ from textual.timer import Timer
 from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.chat.turn import Finished
 from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.compare.contenders import Contender
 from ctxchat.app.tui.chats_screen import ChatsScreen
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.draft import Draft
 from ctxchat.app.tui.editor import Editor
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.panes_screen import PanesScreen
-from ctxchat.app.tui.text import one_line, reported, tell
+from ctxchat.app.tui.text import one_line, reported, tell, tell_failure
 from ctxchat.app.tui.typing_pace import TypingPace
 from ctxchat.app.tui.workers import (
     Digested,
@@ -45,6 +46,9 @@ class ChatScreen(PanesScreen):
         Binding(
             "ctrl+r", "regenerate", "Regenerate", show=False, tooltip="Another reply, or a retry"
         ),
+        Binding(
+            "f6", "compare", "Compare", priority=True, tooltip="Replay it through other strategies"
+        ),
         Binding("ctrl+l", "choose_model", "Choose model", show=False),
     ]
 
@@ -57,6 +61,7 @@ class ChatScreen(PanesScreen):
         self._draft = Draft(self.editor, workspace.chats, self.work)
         self._model = model
         self._last: Finished | None = None
+        self._contenders: list[Contender] = []
         self._working = ""
         self._typing: Timer | None = None
         self._pace = TypingPace(self, self._read_ahead)
@@ -158,8 +163,7 @@ class ChatScreen(PanesScreen):
     def _show_failure(self, event: WorkFailed) -> None:
         if event.chat and event.chat != self.chat and not self.workspace.chats.exists(event.chat):
             return
-        known = isinstance(event.error, CtxchatError)
-        tell(self, str(event.error) if known else f"A fault in ctxchat: {event.error!r}", "error")
+        tell_failure(self, event.error)
 
     # The draft
 
@@ -299,6 +303,23 @@ class ChatScreen(PanesScreen):
         await self.open(chat)
         await self.conversation.go_to(message.position)
         self.action_pane("conversation")
+
+    def action_compare(self) -> None:
+        from ctxchat.app.tui.compare.screen import CompareScreen  # Kept out of start-up.
+
+        with reported(self):
+            if not self.work.assistant:
+                raise CtxchatError(
+                    "comparing needs a model's tokenizer; press Ctrl+L to choose one"
+                )
+            screen = CompareScreen.of_chat(
+                self.work.assistant,
+                self.chat,
+                self.editor.text,
+                self.conversation.selected,
+                self._contenders,
+            )
+            self.app.push_screen(screen)
 
     def _delete(self, chat: str) -> None:
         self.work.stop(chat)

@@ -29,6 +29,8 @@ class HelpScreen(Dialog[None]):
         super().__init__("Keys", "↑↓ scroll · esc close")
 
     def body(self) -> ComposeResult:
+        from ctxchat.app.tui.compare.screen import CompareScreen  # Kept out of start-up.
+
         sections: list[tuple[str, str, tuple[type[DOMNode], ...]]] = [
             ("Anywhere", "Tab moves between panes", (type(self.app), PanesScreen, ChatScreen)),
             ("Draft", "Up from its start selects a message", (Editor,)),
@@ -36,6 +38,7 @@ class HelpScreen(Dialog[None]):
             ("Pins", "● automatic  ■ locked  ○ outside the prompt  ! in conflict", (PinsPane,)),
             ("Summaries", "Enter opens a node", (SummariesPane,)),
             ("Prompt", "grey text is the model's template", (PromptPane,)),
+            ("Compare", "after F6; the chat itself is never changed", (CompareScreen,)),
         ]
         lines = []
         for title, hint, owners in sections:

@@ -43,9 +43,13 @@ def token_bar(prompt: Prompt, width: int) -> Content:
     for kind, tokens in (+sizes).items():
         colour = COLOURS.get(kind, MUTED)
         bar += plain("▇" * max(round(width * tokens / prompt.budget), 1), colour)
-        legend.append(plain(f"{kind}\u00a0{tokens:,}", colour))
+        legend.append(plain(f"{kind} {tokens:,}", colour))
     bar += plain("▇" * width, EMPTY)
-    return Content.assemble(bar[:width], "\n", Content("  ").join(legend))
+    lines = [bar[:width], legend[0]]
+    for item in legend[1:]:  # Left to itself, a line would break between a name and its number.
+        fits = lines[-1].cell_length + 2 + item.cell_length <= width
+        lines[-1:] = [lines[-1] + "  " + item] if fits else [lines[-1], item]
+    return Content("\n").join(lines)
 
 
 def gauge(name: str, value: int, threshold: int, width: int) -> Content:

@@ -27,6 +27,11 @@ def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> N
     node.app.notify(printable(sentence(text)), severity=severity, markup=False, timeout=seconds)
 
 
+def tell_failure(node: DOMNode, error: Exception) -> None:
+    known = isinstance(error, CtxchatError)
+    tell(node, str(error) if known else f"A fault in ctxchat: {error!r}", "error")
+
+
 def sentence(text: str) -> str:
     """An error is written to follow `ctxchat:`; on the screen it stands alone."""
     first = text.split(" ", 1)[0]

@@ -1,0 +1,1 @@
+"""One conversation, replayed through several strategies."""

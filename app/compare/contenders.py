@@ -1,0 +1,69 @@
+"""What is compared: a strategy, with any settings of its own."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.settings import parse
+from ctxchat.memory.strategies import STRATEGIES, strategy_named
+
+FEWEST_COLUMNS, MOST_COLUMNS = 2, 4
+
+
+@dataclass(frozen=True)
+class Contender:
+    strategy: str
+    changes: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def assignments(self) -> list[str]:
+        return [f"{name}={value}" for name, value in self.changes.items()]
+
+    @property
+    def name(self) -> str:
+        return ":".join([self.strategy, *self.assignments])
+
+    @property
+    def about(self) -> str:
+        return (strategy_named(self.strategy).__doc__ or "").partition("\n")[0]
+
+
+def every_strategy() -> list[Contender]:
+    return [Contender(name) for name in STRATEGIES]
+
+
+def default_columns(strategy: str) -> list[Contender]:
+    """The strategy in use, beside the two that other tools mostly have."""
+    return distinct([Contender("window"), Contender("summary"), Contender(strategy)])
+
+
+def read_contenders(text: str) -> list[Contender]:
+    """From a list such as "auto, pinned:budget=1024". A setting belongs to the name before it."""
+    found: list[Contender] = []
+    for item in re.findall(r"[^\s,:，：、]+", re.sub(r"\s*=\s*", "=", text)):
+        name, equals, value = item.partition("=")
+        name = name.lower()
+        if not equals:
+            strategy_named(name)
+            found.append(Contender(name))
+        elif found and name != "strategy":
+            found[-1].changes[name] = parse(name, value)
+        else:
+            raise SettingsError(f"{item!r} needs a strategy before it, as in pinned:budget=1024")
+    if not found:
+        raise SettingsError(f"no strategy is named; choose from {', '.join(STRATEGIES)}")
+    return distinct(found)
+
+
+def distinct(contenders: Sequence[Contender]) -> list[Contender]:
+    return [one for index, one in enumerate(contenders) if one not in contenders[:index]]
+
+
+def as_columns(contenders: list[Contender]) -> list[Contender]:
+    if not FEWEST_COLUMNS <= len(contenders) <= MOST_COLUMNS:
+        raise SettingsError(
+            f"the screen shows {FEWEST_COLUMNS} to {MOST_COLUMNS} different strategies side by "
+            f"side, and this names {len(contenders)}"
+        )
+    return contenders

@@ -1,0 +1,49 @@
+"""The memory map: what a prompt makes of each message."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ctxchat.memory.messages import Message
+from ctxchat.memory.prompt import Placed, Prompt, Runs, join_runs, positions
+
+Fate = Literal["verbatim", "recalled", "pinned", "summarised", "gone"]
+
+MEANINGS: dict[Fate, str] = {
+    "verbatim": "sent word for word",
+    "recalled": "brought back because the question points to it",
+    "pinned": "a fact from it is pinned",
+    "summarised": "a summary stands for it, and may have none of its words",
+    "gone": "the model is told nothing of it",
+}
+"""A message that has several fates is shown with the first."""
+
+
+def fates_of(prompt: Prompt | None, history: Sequence[Message]) -> list[Fate]:
+    """One for each message before the new one. Without a prompt, all are gone."""
+    if not prompt:
+        return ["gone"] * len(history)
+    # A message with no text of its own, as a leading system message is, has none to lose.
+    found: list[Fate] = ["gone" if message.text else "verbatim" for message in history]
+    order = list(MEANINGS)
+    for block in prompt.blocks:
+        fate = fate_in(block, prompt, history)
+        for position in positions(block.messages) if block.kind != "message" else ():
+            found[position - 1] = min(found[position - 1], fate, key=order.index)
+    return found
+
+
+def fate_in(block: Placed, prompt: Prompt, history: Sequence[Message]) -> Fate:
+    """Other kinds of block are told by what they hold, so a new strategy needs no entry here."""
+    if block.kind in ("system", "recent", "message"):
+        return "verbatim"
+    if block.pins:
+        return "pinned"
+    text = prompt.text[block.start : block.end]
+    is_whole = all(history[position - 1].text in text for position in positions(block.messages))
+    if block.kind == "recall" or (is_whole and block.kind != "summary"):
+        return "recalled"
+    return "summarised"
+
+
+def runs_of(fate: Fate, fates: Sequence[Fate]) -> Runs:
+    return join_runs((at, at) for at, found in enumerate(fates, start=1) if found == fate)

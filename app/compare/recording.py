@@ -1,0 +1,157 @@
+"""A conversation to replay, as a list of steps, with the probes that can be put to it."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.compare.contenders import Contender
+from ctxchat.app.compare.facts import normal, suggested_probes, written_probe
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.masking import Secrets
+from ctxchat.memory.messages import Message
+from ctxchat.memory.pins.dictionary import Pins
+from ctxchat.memory.pins.pin import Change
+from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.settings import Settings, combine
+from ctxchat.memory.store.chats import Chat
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
+from ctxchat.memory.store.probes import Probe, Probes
+
+Kind = Literal["turn", "end", "scripted", "written", "suggested"]
+"""The last three are probes: from a scenario, by the user, and from the pins."""
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: Kind
+    known: int
+    """How many messages came before. No strategy is given any other."""
+    message: str
+    fact: str = ""
+    caption: str = ""
+
+    @classmethod
+    def asking(cls, kind: Kind, known: int, probe: Probe, caption: str = "") -> "Step":
+        return cls(kind, known, probe.question, probe.fact, caption)
+
+    @property
+    def probe(self) -> Probe:
+        return Probe(self.message, self.fact)
+
+
+@dataclass
+class Recording:
+    title: str
+    db: Database
+    chat: str
+    history: Sequence[Message]
+    settings: Mapping[str, object]
+    """What holds for every contender that does not change it."""
+    steps: Sequence[Step]
+    """Each message of the user's, a scenario's probes among them, and the end."""
+    about: str = ""
+    contenders: Sequence[Contender] = ()
+    """Those that a scenario is meant to show."""
+    extra_probes: list[Probe] = field(default_factory=list)
+    """Written for this run alone."""
+
+    @cached_property
+    def turns(self) -> list[Step]:
+        return [step for step in self.steps if step.kind == "turn"]
+
+    @cached_property
+    def pins(self) -> Pins:
+        return Pins(self.db)
+
+    @cached_property
+    def edits(self) -> dict[int, list[Change]]:
+        """The changes to pins by hand, by how many messages came before them."""
+        found: dict[int, list[Change]] = {}
+        for edit in self.pins.edits.of(self.chat):
+            known = bisect_right(self.history, edit.after, key=lambda message: message.id)
+            found.setdefault(known, []).extend(edit.changes)
+        return found
+
+    def after(self, known: int) -> Message | None:
+        """The message that follows the first `known`."""
+        return self.history[known] if known < len(self.history) else None
+
+    def settings_for(self, contender: Contender) -> Settings:
+        return combine(self.settings, {"strategy": contender.strategy}, contender.changes)
+
+    def probes(self, step: Step, progress: Progress = UNWATCHED) -> list[Step]:
+        """Those whose facts were stated before the step.
+
+        A scenario's own are asked where it has them, and stand in for suggestions. The rest are
+        asked at the step.
+        """
+        scripted = [other for other in self.steps if other.kind == "scripted"]
+        written = [*Probes(self.db).of(self.chat), *self.extra_probes]
+        found = [*scripted, *(Step.asking("written", step.known, probe) for probe in written)]
+        found = [probe for probe in found if self.was_stated(probe.fact, step.known)]
+        if not scripted:
+            history = self.history[: step.known]
+            dictionary = self.pins.of(self.chat, history, progress, self.after(step.known))
+            taken = {normal(probe.fact) for probe in found}
+            found += (
+                Step.asking("suggested", step.known, probe)
+                for probe in suggested_probes(dictionary)
+                if normal(probe.fact) not in taken
+            )
+        return found
+
+    def checked_probe(self, question: str, fact: str, known: int) -> Probe:
+        """A fact that nobody stated is a slip, and would count against every strategy."""
+        probe = written_probe(question, fact)
+        if not self.was_stated(probe.fact, known):
+            raise CtxchatError(unstated(probe.fact))
+        return probe
+
+    def was_stated(self, fact: str, known: int) -> bool:
+        wanted = normal(fact)
+        return any(wanted in text for position, text in self._normal if position <= known)
+
+    def secrets(self) -> Secrets:
+        return Secrets([self.title, *(text for _, text in self._said)])
+
+    @cached_property
+    def _normal(self) -> list[tuple[int, str]]:
+        return [(position, normal(text)) for position, text in self._said]
+
+    @cached_property
+    def _said(self) -> list[tuple[int, str]]:
+        """The system text, messages and hand-set pins, each after so many messages."""
+        said = [(0, str(self.settings.get("system", "")))]
+        said += ((message.position, message.text) for message in self.history)
+        for known, changes in self.edits.items():
+            said += ((known, change.pin.entry) for change in changes if change.pin)
+        return said
+
+
+def unstated(fact: str) -> str:
+    return f"no earlier message has the fact {fact!r}; write it as the chat does"
+
+
+def chat_recording(
+    workspace: Workspace, chat: Chat, draft: str = "", db: Database | None = None
+) -> Recording:
+    """The active branch, ending on what would be sent for the draft.
+
+    `db` is where the chat is, if it is not one of the workspace's.
+    """
+    history = (Log(db) if db else workspace.log).path(chat.head)
+    steps = [Step("turn", m.position - 1, m.text) for m in history if m.role == "user"]
+    if not steps:
+        raise CtxchatError(f"{chat.name!r} has no message of yours to replay yet; send one first")
+    settings = {
+        **workspace.config.defaults,
+        **chat.settings,
+        "summaries": "extractive",  # The model's would take hours, so they must be asked for.
+        **workspace.overrides,
+    }
+    end = Step("end", len(history), draft)
+    return Recording(chat.name, db or workspace.db, chat.id, history, settings, [*steps, end])

@@ -1,0 +1,153 @@
+"""A whole replay in figures: what `compare` prints, and what the page shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ctxchat.app.compare.fates import Fate
+from ctxchat.app.compare.recording import Recording, Step
+from ctxchat.app.compare.track import Check, Size, Track
+from ctxchat.app.llm.hosted import REPLY_TOKENS, TURN_TOKENS, HostedCounter
+from ctxchat.memory.progress import Progress
+
+EXAMPLE_PRICE = 2.0
+"""Dollars for a million prompt tokens, until the user gives a price."""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    about: str
+    budget: int
+    summaries: str
+    sizes: Sequence[Size | None]
+    refusal: str
+    """Why the first turn that could not be sent could not."""
+    fates: Sequence[Fate]
+    checks: Sequence[Check]
+
+    @property
+    def sent(self) -> list[Size]:
+        return [size for size in self.sizes if size]
+
+    @property
+    def is_complete(self) -> bool:
+        return all(self.sizes)
+
+    @property
+    def kept(self) -> int:
+        return sum(check.in_prompt for check in self.checks)
+
+    @property
+    def answered(self) -> int:
+        return sum(bool(check.in_answer) for check in self.checks)
+
+    @property
+    def total(self) -> Size:
+        return Size(*(sum(column) for column in zip(Size(0, 0, 0), *self.sent, strict=True)))
+
+    @property
+    def mean_tokens(self) -> int:
+        return round(self.total.tokens / max(len(self.sent), 1))
+
+
+@dataclass(frozen=True)
+class Report:
+    recording: Recording
+    model: str
+    probes: Sequence[Step]
+    mapped: Step
+    """The step whose prompts the memory map shows."""
+    results: Sequence[Result]
+    given_price: float | None
+    is_estimate: bool
+    unmanaged: int
+    """The tokens billed if every turn sent all that came before it, with no budget."""
+
+    @property
+    def price(self) -> float:
+        return EXAMPLE_PRICE if self.given_price is None else self.given_price
+
+    @property
+    def has_answers(self) -> bool:
+        checks = [check for result in self.results for check in result.checks]
+        return bool(checks) and all(check.answer is not None for check in checks)
+
+    def cost(self, tokens: int) -> float:
+        return tokens * self.price / 1e6
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "title": self.recording.title,
+            "messages": len(self.recording.history),
+            "turns": [step.known + 1 for step in self.recording.turns],
+            "model": self.model,
+            "price": self.price,
+            "billed_tokens_are_estimated": self.is_estimate,
+            "probes": [
+                {"question": p.message, "fact": p.fact, "after": p.known, "origin": p.kind}
+                for p in self.probes
+            ],
+            "strategies": [self._as_json(result) for result in self.results],
+        }
+
+    def _as_json(self, result: Result) -> dict[str, Any]:
+        return {
+            "strategy": result.name,
+            "budget": result.budget,
+            "summaries": result.summaries,
+            "facts_kept": result.kept,
+            "facts_answered": result.answered if self.has_answers else None,
+            "prompt_tokens": [size and size.tokens for size in result.sizes],
+            "evaluated_tokens": [size and size.anew for size in result.sizes],
+            "refusal": result.refusal or None,
+            "billed_tokens": result.total.billed,
+            "cost": self.cost(result.total.billed),
+            "map": result.fates,
+            "probes": [{"in_prompt": check.in_prompt, **vars(check)} for check in result.checks],
+        }
+
+
+def make_report(
+    tracks: Sequence[Track],
+    model: str,
+    price: float | None,
+    progress: Progress,
+    *,
+    answers: bool = False,
+) -> Report:
+    recording, hosted = tracks[0].recording, tracks[0].hosted
+    probes = recording.probes(recording.steps[-1], progress)
+    mapped = recording.steps[-2]
+    for track in tracks:
+        track.measure(len(recording.turns), progress)
+    asked = [(track, probe) for track in tracks for probe in probes]
+    for done, (track, probe) in enumerate(asked):
+        progress.report("Asking the model" if answers else "Checking probes", done, len(asked))
+        (track.answer if answers else track.prompt)(probe, progress.quiet())
+    results = [_result(track, probes, mapped, progress) for track in tracks]
+    unmanaged = _unmanaged(recording, tracks[0].settings.system, hosted)
+    return Report(recording, model, probes, mapped, results, price, hosted.is_estimate, unmanaged)
+
+
+def _result(track: Track, probes: Sequence[Step], mapped: Step, progress: Progress) -> Result:
+    turns = zip(track.recording.turns, track.sizes, strict=True)
+    refused = next((step for step, size in turns if not size), None)
+    return Result(
+        track.contender.name,
+        track.contender.about,
+        track.settings.budget,
+        track.settings.summaries,
+        tuple(track.sizes),
+        str(track.prompt(refused, progress)) if refused else "",
+        track.fates(mapped, progress),
+        [track.check(probe, progress) for probe in probes],
+    )
+
+
+def _unmanaged(recording: Recording, system: str, hosted: HostedCounter) -> int:
+    so_far, total = REPLY_TOKENS + bool(system) * (hosted.count(system) + TURN_TOKENS), 0
+    for message in recording.history:
+        so_far += bool(message.text) * (hosted.count(message.text) + TURN_TOKENS)
+        total += so_far * (message.role == "user")
+    return total

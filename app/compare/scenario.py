@@ -1,0 +1,158 @@
+"""Reads a scenario into a recording. `docs/scenarios.md` has the format."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import cast, get_args
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.compare.contenders import as_columns, read_contenders
+from ctxchat.app.compare.facts import written_probe
+from ctxchat.app.compare.recording import Recording, Step, unstated
+from ctxchat.app.compare.script import Entry, ScenarioError, read_entries
+from ctxchat.memory import settings
+from ctxchat.memory.errors import CtxchatError, StoreError
+from ctxchat.memory.messages import Message, Role
+from ctxchat.memory.pins.dictionary import Pins
+from ctxchat.memory.pins.pin import find
+from ctxchat.memory.store.chats import Chats
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
+
+ROLES = get_args(Role)
+SETTINGS = [name for name in settings.NAMES if name not in ("strategy", "embedder")]
+"""The embedder is the machine's own."""
+HEAD = ("title", "about", "strategies", *SETTINGS)
+BODY = (*ROLES, "caption", "date", "probe", "fact", "pin", "unpin")
+
+
+def read_scenario(text: str, name: str, workspace: Workspace, db: Database) -> Recording:
+    """Stores it in `db`. The user's defaults do not apply, so it plays the same everywhere."""
+    entries = read_entries(text, (*HEAD, *BODY))
+    head, body = _parted(entries)
+    own = {}
+    for entry in (entry for entry in head.values() if entry.name in SETTINGS):
+        with _at(entry):
+            own[entry.name] = settings.parse(entry.name, entry.text)
+    machine = {"embedder": workspace.settings(None).embedder}
+    texts = {name: " ".join(entry.text.split()) for name, entry in head.items()}
+    with db.write():
+        script = _Script(db, body)
+    if not any(step.kind == "turn" for step in script.steps):
+        raise ScenarioError(entries[-1].line if entries else 1, "there is no user: line to replay")
+    recording = Recording(
+        texts.get("title") or name,
+        db,
+        script.chat,
+        script.history,
+        {**machine, **own, **workspace.overrides},
+        script.steps,
+        texts.get("about", ""),
+    )
+    if own:
+        with _at(head[next(reversed(own))]):
+            settings.combine(own)
+    if entry_with_names := head.get("strategies"):
+        with _at(entry_with_names):
+            recording.contenders = as_columns(read_contenders(entry_with_names.text))
+            for contender in recording.contenders:
+                settings.combine(own, contender.changes)
+    for line, step in script.facts:
+        if not recording.was_stated(step.fact, step.known):
+            raise ScenarioError(line, unstated(step.fact))
+    return recording
+
+
+def _parted(entries: Sequence[Entry]) -> tuple[dict[str, Entry], list[Entry]]:
+    """Before the first message, `system` is the setting. After it, it is a message."""
+    head: dict[str, Entry] = {}
+    body: list[Entry] = []
+    has_begun = False
+    for entry in entries:
+        if entry.name in HEAD and not has_begun:
+            if entry.name in head:
+                raise ScenarioError(entry.line, f"{entry.name} was given before; keep one")
+            head[entry.name] = entry
+        elif entry.name in BODY:
+            has_begun |= entry.name in ROLES
+            body.append(entry)
+        else:
+            raise ScenarioError(entry.line, f"{entry.name} must come before the first message")
+    return head, body
+
+
+class _Script:
+    """The body of a scenario, stored as a chat and cut into steps."""
+
+    def __init__(self, db: Database, body: Sequence[Entry]) -> None:
+        self._log, self._pins = Log(db), Pins(db)
+        self.chat = Chats(db).create().id
+        self.history: list[Message] = []
+        self.steps: list[Step] = []
+        self.facts: list[tuple[int, Step]] = []
+        """Each probe, with the line of its fact."""
+        self._captions: list[str] = []
+        self._day = next((_day(entry) for entry in body if entry.name == "date"), date.today())
+        for before, entry, after in zip([None, *body], body, [*body[1:], None], strict=False):
+            with _at(entry):
+                if not entry.text:
+                    raise CtxchatError(f"{entry.name}: has no text; write some, or delete the line")
+                if entry.name == "probe" and not (after and after.name == "fact"):
+                    raise CtxchatError("a probe needs a fact: line straight after it")
+                self._take(entry, before)
+        self.steps.append(Step("end", len(self.history), "", caption=self._caption()))
+
+    def _take(self, entry: Entry, before: Entry | None) -> None:
+        known = len(self.history)
+        match entry.name:
+            case "caption":
+                self._captions += entry.text.split()
+            case "date":
+                self._day = _day(entry)
+            case "fact":
+                if not (before and before.name == "probe"):
+                    raise CtxchatError("a fact needs a probe: line straight before it")
+                probe = written_probe(before.text, entry.text)
+                self.steps.append(Step.asking("scripted", known, probe, self._caption()))
+                self.facts.append((entry.line, self.steps[-1]))
+            case "pin" | "unpin":
+                self._edit_pins(entry)
+            case role if role in ROLES:
+                if role == "user":
+                    self.steps.append(Step("turn", known, entry.text, caption=self._caption()))
+                parent, at = self.history[-1] if known else None, f"{self._day}T12:00:00"
+                self.history.append(
+                    self._log.append(self.chat, parent, cast(Role, role), entry.text, created_at=at)
+                )
+
+    def _edit_pins(self, entry: Entry) -> None:
+        pins = self._pins.of(self.chat, tuple(self.history)).pins
+        if entry.name == "pin":
+            key, _, value = entry.text.partition(" = " if " = " in entry.text else "=")
+            if not value:
+                raise CtxchatError('write it as "pin: key = value"')
+            self._pins.edits.set(self.chat, key, value, find(pins, key))
+        elif pin := find(pins, entry.text):
+            self._pins.edits.remove(self.chat, pin)
+
+    def _caption(self) -> str:
+        text, self._captions = " ".join(self._captions), []
+        return text
+
+
+def _day(entry: Entry) -> date:
+    try:
+        return date.fromisoformat(entry.text)
+    except ValueError:
+        cause = f"{entry.text!r} is not a date; write year, month and day, as in 2026-03-31"
+        raise ScenarioError(entry.line, cause) from None
+
+
+@contextmanager
+def _at(entry: Entry) -> Iterator[None]:
+    try:
+        yield
+    except (ScenarioError, StoreError):
+        raise
+    except CtxchatError as error:
+        raise ScenarioError(entry.line, error) from None

@@ -1,0 +1,175 @@
+"""One contender's way through a recording. It only takes views, so the chat never changes."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from ctxchat.app.chat.assistant import Assistant, Summariser
+from ctxchat.app.compare.contenders import Contender
+from ctxchat.app.compare.facts import block_with, is_in_answer
+from ctxchat.app.compare.fates import Fate, fate_in, fates_of
+from ctxchat.app.compare.recording import Recording, Step
+from ctxchat.app.llm.hosted import HostedCounter
+from ctxchat.app.llm.wire import Sampling, Text
+from ctxchat.memory.assembler import assemble
+from ctxchat.memory.errors import CtxchatError, DoesNotFitError, SettingsError
+from ctxchat.memory.messages import split_reasoning
+from ctxchat.memory.pins.dictionary import Pins
+from ctxchat.memory.progress import Progress
+from ctxchat.memory.prompt import Prompt, shared_length
+from ctxchat.memory.strategies import select
+from ctxchat.memory.view import Memory, View
+
+ANSWER_TOKENS = 128
+KEPT_PROMPTS = 256
+
+
+class Size(NamedTuple):
+    tokens: int
+    anew: int
+    """Those that the model would not find in its cache."""
+    billed: int
+
+
+@dataclass(frozen=True)
+class Check:
+    """How one probe went for one contender."""
+
+    found_as: Fate | None
+    """How the fact reached the prompt, if it did."""
+    answer: str | None
+    """None until the model has answered."""
+    in_answer: bool | None
+
+    @property
+    def in_prompt(self) -> bool:
+        return self.found_as is not None
+
+
+class Track:
+    def __init__(
+        self,
+        recording: Recording,
+        contender: Contender,
+        assistant: Assistant,
+        hosted: HostedCounter,
+    ) -> None:
+        self.recording = recording
+        self.contender = contender
+        self._assistant = assistant
+        self.hosted = hosted
+        self._tokenizer = tokenizer = assistant.memory.tokenizer
+        try:
+            self.settings = recording.settings_for(contender).within(tokenizer.context)
+        except SettingsError as error:
+            raise SettingsError(f"{contender.name}: {error}") from None
+        # A memory of its own, as each resumes from its last view.
+        self._memory = Memory(recording.db, Pins(recording.db), tokenizer, assistant.embedders)
+        self._is_embedded = False
+        self._prompts: LRUCache[Step, Prompt | CtxchatError] = LRUCache(KEPT_PROMPTS)
+        self._in_cache: dict[bool, tuple[Prompt, str]] = {}
+        self.sizes: list[Size | None] = []
+        """Of the turns measured so far. A turn that would be refused has none."""
+        self.answers: dict[Step, str] = {}
+
+    def prompt(self, step: Step, progress: Progress) -> Prompt | CtxchatError:
+        """What would be sent at the step, or why nothing would."""
+        if (found := self._prompts.get(step)) is None:
+            try:
+                found = self._build(step, progress)
+            except (DoesNotFitError, SettingsError) as refusal:
+                found = type(refusal)(*refusal.args)  # Without the frames that it holds on to.
+            self._prompts[step] = found
+        return found
+
+    def fates(self, step: Step, progress: Progress) -> list[Fate]:
+        return fates_of(self._sent(step, progress), self.recording.history[: step.known])
+
+    def found_as(self, fact: str, step: Step, progress: Progress) -> Fate | None:
+        if (prompt := self._sent(step, progress)) and (block := block_with(fact, prompt)):
+            return fate_in(block, prompt, self.recording.history)
+        return None
+
+    def check(self, probe: Step, progress: Progress) -> Check:
+        answer = self.answers.get(probe)
+        in_answer = None if answer is None else is_in_answer(probe.fact, answer)
+        return Check(self.found_as(probe.fact, probe, progress), answer, in_answer)
+
+    def measure(self, turns: int, progress: Progress) -> None:
+        """Extend `sizes` to this many turns."""
+        with suppress(SettingsError):  # Each turn is then refused for it.
+            self._embed(progress)
+        for step in self.recording.turns[len(self.sizes) : turns]:
+            progress.report(f"Replaying with {self.contender.name}", len(self.sizes), turns)
+            prompt = self._sent(step, progress.quiet())
+            self.sizes.append(self._size(prompt, step) if prompt else None)
+
+    def answer(
+        self, step: Step, progress: Progress, heard: Callable[[str], object] = lambda _: None
+    ) -> None:
+        """Put the model's reply in `answers`. `heard` gets it as it grows.
+
+        It takes the likeliest token each time, so two answers differ only if their prompts do.
+        """
+        if step in self.answers:
+            return
+        text = ""
+        if prompt := self._sent(step, progress):
+            most = min(self.settings.max_reply, ANSWER_TOKENS)
+            sampling = Sampling(most, 0, 1, self.settings.repeat_penalty, 0)
+            events = self._assistant.engine.generate(prompt.ids, sampling, progress.check)
+            with closing(events):
+                for event in events:
+                    if isinstance(event, Text):
+                        heard(text := text + event.text)
+        self.answers[step] = split_reasoning(text)[1].strip()
+
+    def _sent(self, step: Step, progress: Progress) -> Prompt | None:
+        prompt = self.prompt(step, progress)
+        return prompt if isinstance(prompt, Prompt) else None
+
+    def _build(self, step: Step, progress: Progress) -> Prompt:
+        self._embed(progress)
+        view = self._view(step, progress)
+        selection = select(view)
+        if selection.plan and self.settings.summaries == "model":
+            summariser = Summariser(self._assistant.engine, progress)
+            view.summaries.improve(selection.plan.spans, summariser)
+            selection = select(view)
+        return assemble(selection, self._tokenizer, self.settings)
+
+    def _embed(self, progress: Progress) -> None:
+        """A live chat is embedded between turns. A vector tells of its own message alone."""
+        if not self._is_embedded:
+            view = self._view(Step("end", len(self.recording.history), ""), progress)
+            if select(view).embeds and view.embeddings:
+                view.embeddings.of(view.history, progress)
+            self._is_embedded = True
+
+    def _view(self, step: Step, progress: Progress) -> View:
+        recording = self.recording
+        history = recording.history[: step.known]
+        view = self._memory.view(recording.chat, history, self.settings, step.message, progress)
+        return replace(view, replayed=recording.after(step.known))
+
+    def _size(self, prompt: Prompt, step: Step) -> Size:
+        """The cache holds the last prompt with recall and the last without, and their replies."""
+        reused = 0
+        for cached, reply in self._in_cache.values():
+            has_reply = prompt.text.startswith(cached.text + reply)
+            shared = shared_length(cached.ids, prompt.ids)
+            reused = max(reused, shared + has_reply * self._tokenizer.count(reply))
+        following = self.recording.history[step.known + 1 : step.known + 2]
+        reply = "".join(message.text for message in following if message.role == "assistant")
+        self._in_cache[prompt.recalls] = (prompt, reply)
+        return Size(prompt.tokens, max(prompt.tokens - reused, 1), self.hosted.billed(prompt))
+
+
+def tracks_for(
+    recording: Recording, contenders: Sequence[Contender], assistant: Assistant
+) -> list[Track]:
+    hosted = HostedCounter()
+    return [Track(recording, contender, assistant, hosted) for contender in contenders]

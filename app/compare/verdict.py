@@ -1,0 +1,132 @@
+"""What a report's figures come to, in plain words. No strategy is favoured by name."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from ctxchat.app.compare.report import Report, Result
+from ctxchat.app.compare.track import Check
+from ctxchat.app.llm.catalogue import HOSTED_VOCABULARY
+
+
+def verdict(report: Report) -> list[str]:
+    """The conclusion, and then a sentence for each reason."""
+    return [
+        _conclusion(report),
+        *_facts(report),
+        *_answers(report),
+        *_reading(report),
+        *_refusals(report),
+    ]
+
+
+def notes(report: Report) -> list[str]:
+    """What a reader must know to take the figures rightly."""
+    by_model = [result.name for result in report.results if result.summaries == "model"]
+    found = [
+        f"The model wrote the summaries for {listed(by_model)}, where they passed their checks."
+        if by_model
+        else "Summaries are extractive: sentences picked from the chat, and not written by a model."
+    ]
+    if not report.has_answers:
+        found.append(
+            "No answers were asked of the model. A fact in the prompt can still be missed."
+        )
+    if any(probe.kind == "suggested" for probe in report.probes):
+        found.append("Questions that were suggested from pins favour the strategies that use pins.")
+    name = HOSTED_VOCABULARY.name
+    found.append(
+        f"Billed tokens are an estimate from characters; `ctxchat models pull {name}` counts them."
+        if report.is_estimate
+        else f"Billed tokens are counted with tiktoken's {name}."
+    )
+    example = "an example; set yours with --price" if report.given_price is None else "as set"
+    return [*found, f"The price is {money(report.price)} for a million prompt tokens ({example})."]
+
+
+def outcome(checks: Mapping[str, Check]) -> str:
+    """Of one probe, by the contenders' names."""
+    had = [name for name, check in checks.items() if check.in_prompt]
+    lacked = [name for name in checks if name not in had]
+    if not had:
+        return "No strategy gave the model this fact."
+    if not lacked:
+        return "Every strategy gave the model this fact."
+    return f"The model was given this fact by {listed(had)}, but not by {listed(lacked)}."
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def money(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}"
+
+
+def _conclusion(report: Report) -> str:
+    complete = [result for result in report.results if result.is_complete]
+    if not complete:
+        return "No strategy here could send every turn of this chat."
+    if len(report.results) == 1:
+        return f"Only {complete[0].name} was replayed, so there is nothing to compare it with."
+    whole = [result for result in complete if set(result.fates) <= {"verbatim"}]
+    if sum(result.kept == len(report.probes) for result in whole) > 1:
+        return f"This chat is still short enough to send whole, as {_names(whole)} do."
+    if not report.probes:
+        return "There were no facts to check, so this compares the size of the prompts alone."
+    if not any(result.kept for result in complete):
+        return "No strategy kept any of the facts that were checked."
+    best = _best(complete, lambda r: (r.kept, r.answered * report.has_answers))
+    if len(best) == 1:
+        return f"For this chat, {best[0].name} did best."
+    leanest = _best(best, lambda result: (-result.total.anew,))
+    if len(leanest) == len(best):
+        return f"For this chat, {_names(best)} did equally well."
+    return f"For this chat, {_names(best)} did equally well; {_names(leanest)} took the least work."
+
+
+def _facts(report: Report) -> Iterator[str]:
+    if report.probes:
+        counts = _counts(report, lambda result: result.kept)
+        yield f"When asked, the model had the needed fact before it {counts}."
+
+
+def _answers(report: Report) -> Iterator[str]:
+    if report.has_answers:
+        yield f"Its answer gave the fact {_counts(report, lambda result: result.answered)}."
+
+
+def _reading(report: Report) -> Iterator[str]:
+    complete = sorted((r for r in report.results if r.is_complete), key=lambda r: r.total.anew)
+    if complete and (ratio := complete[-1].total.anew / complete[0].total.anew) >= 1.2:
+        yield (
+            f"The model had {ratio:.1f} times as much to read anew under {complete[-1].name} as "
+            f"under {complete[0].name}, and reading is what a person waits for."
+        )
+
+
+def _refusals(report: Report) -> Iterator[str]:
+    for result in report.results:
+        if not result.is_complete:
+            refused, first = result.sizes.count(None), result.sizes.index(None) + 1
+            yield (
+                f"With {result.name}, {refused:,} of the {len(result.sizes):,} turns could not be "
+                f"sent, the first at turn {first:,}."
+            )
+
+
+def _counts(report: Report, count: Callable[[Result], int]) -> str:
+    """As in "4 of 5 times with auto; 1 with summary and window"."""
+    parts: list[str] = []
+    for number in sorted(set(map(count, report.results)), reverse=True):
+        names = _names([result for result in report.results if count(result) == number])
+        share = f"{number}" if parts else f"{number} of {len(report.probes)} times"
+        parts.append(f"{share} with {names}")
+    return "; ".join(parts)
+
+
+def _best(results: Sequence[Result], score: Callable[[Result], tuple[int, ...]]) -> list[Result]:
+    top = max(map(score, results))
+    return [result for result in results if score(result) == top]
+
+
+def _names(results: Sequence[Result]) -> str:
+    return listed([result.name for result in results])

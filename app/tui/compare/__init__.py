@@ -1,0 +1,1 @@
+"""The screen that compares strategies, and the demo that is built on it."""

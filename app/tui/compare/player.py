@@ -1,0 +1,113 @@
+"""Where a replay stands, and the thread that works out what is to be seen there."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.background import Background, Task
+from ctxchat.app.compare.contenders import Contender
+from ctxchat.app.compare.recording import Recording, Step
+from ctxchat.app.compare.scene import Scene, Stage
+from ctxchat.app.compare.track import tracks_for
+from ctxchat.memory.progress import Progress
+
+TURN_SECONDS = 0.35
+PATIENCE_SECONDS = 0.3
+"""For so long the last scene stays up, rather than one with gaps, which would flicker."""
+
+
+class Player:
+    def __init__(
+        self,
+        assistant: Assistant,
+        recording: Recording,
+        contenders: Sequence[Contender],
+        on_error: Callable[[Exception], object],
+    ) -> None:
+        self._assistant = assistant
+        self.recording = recording
+        self.tracks = tracks_for(recording, contenders, assistant)
+        self.at = 0
+        self.probe: Step | None = None
+        """Shown in place of the step."""
+        self.is_playing = False
+        self._asked_at = 0.0
+        self._activity = ""
+        self._scenes: list[Scene] = []
+        self._thread = Background(lambda _, error: on_error(error), self._report)
+
+    @property
+    def step(self) -> Step:
+        return self.probe or self.recording.steps[self.at]
+
+    @property
+    def is_at_end(self) -> bool:
+        return self.at == len(self.recording.steps) - 1
+
+    @property
+    def scene(self) -> Scene | None:
+        """The newest there is of the step, unless a better one is about to come."""
+        return self._scenes[-1] if self._scenes and (self._is_late or not self.is_busy) else None
+
+    @property
+    def activity(self) -> str:
+        return self._activity if self._is_late and self.is_busy else ""
+
+    @property
+    def is_busy(self) -> bool:
+        return self._thread.busy
+
+    @property
+    def next_stop(self) -> int | None:
+        """The next step with a caption or a probe."""
+        steps = self.recording.steps
+        return next((at for at in range(self.at + 1, len(steps)) if _is_stop(steps[at])), None)
+
+    @property
+    def should_advance(self) -> bool:
+        has_waited = time.monotonic() - self._asked_at >= TURN_SECONDS
+        return self.is_playing and has_waited and not self._thread.busy
+
+    def choose(self, contenders: Sequence[Contender]) -> None:
+        """Those that stay keep what they have worked out."""
+        old = {track.contender.name: track for track in self.tracks}
+        new = tracks_for(self.recording, contenders, self._assistant)
+        self.tracks = [old.get(track.contender.name, track) for track in new]
+
+    def go_to(self, at: int) -> None:
+        self.at, self.probe = min(max(at, 0), len(self.recording.steps) - 1), None
+        self.is_playing &= not (self.is_at_end or _is_stop(self.step))
+
+    def stage(self, *, probes: bool, answers: bool) -> None:
+        """Drop the work under way, and start on the scene of the step."""
+        tracks, step = self.tracks, self.step
+        # A list of its own, so that cancelled work cannot hand in a scene of another step.
+        scenes = self._scenes = [Scene.empty(self.recording, step, len(tracks))]
+
+        def show(scene: Scene) -> None:
+            scenes[-1] = scene
+
+        def run(progress: Progress) -> None:
+            Stage(tracks, scenes[-1], show, progress).run(probes=probes, answers=answers)
+
+        self._asked_at, self._activity = time.monotonic(), ""
+        self._thread.cancel("scene")
+        self._thread.submit("scene", run)
+
+    def submit(self, name: str, task: Task) -> None:
+        """Tracks belong to one thread, so other work on them queues here."""
+        self._thread.submit(name, task)
+
+    def close(self) -> None:
+        self._thread.close()
+
+    @property
+    def _is_late(self) -> bool:
+        return time.monotonic() - self._asked_at > PATIENCE_SECONDS
+
+    def _report(self, what: str, done: int, total: int) -> None:
+        self._activity = f"{what} {done:,}/{total:,}" if total > 1 else f"{what}…"
+
+
+def _is_stop(step: Step) -> bool:
+    return bool(step.caption or step.fact)

@@ -1,0 +1,282 @@
+"""Strategies side by side, at any step of a chat or a scenario."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.message import Message as Event
+from textual.screen import Screen
+from textual.widgets import Footer, OptionList, Static
+
+from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.compare.contenders import Contender, default_columns
+from ctxchat.app.compare.page import as_page
+from ctxchat.app.compare.recording import Recording, Step, chat_recording
+from ctxchat.app.compare.report import make_report
+from ctxchat.app.compare.saving import as_scenario
+from ctxchat.app.compare.scene import Scene
+from ctxchat.app.tui.compare.board import Board, Panel
+from ctxchat.app.tui.compare.chooser import Chooser
+from ctxchat.app.tui.compare.player import Player
+from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.text import one_line, reported, tell, tell_failure
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.messages import Message
+from ctxchat.memory.progress import Progress
+from ctxchat.memory.store.probes import Probes
+
+FRAME_SECONDS = 0.05
+
+
+@dataclass
+class _Failed(Event):
+    error: Exception
+
+
+class CompareScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDINGS = [
+        Binding("space", "play", "Play", tooltip="Play or pause; in a demo, to the next caption"),
+        Binding("left", "step(-1)", "Back", show=False, tooltip="One turn back"),
+        Binding("right", "step(1)", "Step", key_display="←→", tooltip="One turn on"),
+        Binding("pageup", "step(-10)", "Ten turns back", show=False),
+        Binding("pagedown", "step(10)", "Ten turns on", show=False),
+        Binding("home", "go(0)", "To the first turn", show=False),
+        Binding("end", "go(-1)", "To the end", show=False),
+        Binding("up", "scroll(-3)", "Scroll the columns up", show=False),
+        Binding("down", "scroll(3)", "Scroll the columns down", show=False),
+        Binding("s", "choose", "Strategies", tooltip="Choose the columns and their settings"),
+        Binding("a", "answer", "Answers", tooltip="Have the model answer in each column"),
+        Binding("p", "panel('probes')", "Probes", tooltip="Check the facts, or go back"),
+        Binding("n", "new_probe", "Write a probe", show=False),
+        Binding("d", "delete_probe", "Delete a probe of yours", show=False),
+        Binding("m", "panel('map')", "Map", tooltip="The whole memory map, or go back"),
+        Binding("w", "write", "Save", tooltip="Write a web page or a scenario"),
+        Binding("escape", "back", "Back", tooltip="Stop the answers, or go back"),
+    ]
+
+    def __init__(
+        self,
+        assistant: Assistant,
+        recording: Recording,
+        contenders: list[Contender],
+        *,
+        is_demo: bool = False,
+        answers: bool = False,
+        price: float | None = None,
+    ) -> None:
+        """`contenders` is changed in place. With `answers`, every probe is answered unasked."""
+        super().__init__()
+        self._assistant = assistant
+        self._contenders = contenders
+        self._is_demo = is_demo
+        self._always_answers = answers
+        self._price = assistant.workspace.config.price if price is None else price
+        self.player = Player(
+            assistant, recording, contenders, lambda error: self.post_message(_Failed(error))
+        )
+        self.board = Board(recording)
+        self.scene: Scene | None = None
+        """The one that is drawn."""
+        self._panel: Panel = "columns"
+        self._is_answering = False
+        self._activity = Static(id="progress")
+
+    @classmethod
+    def of_chat(
+        cls,
+        assistant: Assistant,
+        chat: str,
+        draft: str,
+        selected: Message | None,
+        contenders: list[Contender],
+    ) -> "CompareScreen":
+        """At the selected message's turn, or else at the draft, or else at the last turn."""
+        workspace = assistant.workspace
+        recording = chat_recording(workspace, workspace.chats.get(chat), draft)
+        try:
+            for contender in contenders:
+                recording.settings_for(contender)
+        except CtxchatError:  # They were chosen for a chat with other settings.
+            contenders.clear()
+        contenders[:] = contenders or default_columns(workspace.settings(chat).strategy)
+        screen = cls(assistant, recording, contenders)
+        last = selected.position if selected else len(recording.history) + bool(draft.strip())
+        screen.player.go_to(sum(step.known < last for step in recording.steps) - 1)
+        return screen
+
+    def compose(self) -> ComposeResult:
+        yield self.board
+        yield self._activity
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.set_interval(FRAME_SECONDS, self._draw_frame)
+        self._show("columns")
+
+    def on_unmount(self) -> None:
+        self.player.close()
+
+    def on_resize(self) -> None:
+        self.scene = None
+
+    @on(_Failed)
+    def _failed(self, event: _Failed) -> None:
+        self.player.is_playing = False
+        tell_failure(self, event.error)
+
+    def _show(self, panel: Panel, *, answers: bool = False) -> None:
+        is_probe = panel == "probes" or bool(self.player.step.fact)
+        self._panel, self._is_answering = panel, answers or (self._always_answers and is_probe)
+        self.player.stage(probes=panel == "probes", answers=self._is_answering)
+
+    def _draw_frame(self) -> None:
+        player = self.player
+        if (scene := player.scene) and scene is not self.scene and self.board.size:
+            self.scene = scene
+            self.board.show(scene, player.tracks, self._panel)
+        elif player.should_advance:
+            self._go_to(player.at + 1)
+        hint = "Space goes on" if self._is_demo and not player.is_playing else ""
+        status = one_line(player.activity or ("" if player.is_at_end else hint))
+        if status != self._activity.content:
+            self._activity.update(status)
+
+    # Moving
+
+    def _go_to(self, at: int) -> None:
+        """A demo ends on its results."""
+        was_at_end = self.player.is_at_end
+        self.player.go_to(at)
+        if self._is_demo and (was_at_end or self.player.is_at_end):
+            self._show("probes" if self.player.is_at_end else "columns")
+        else:
+            self._show(self._panel)
+
+    def action_step(self, turns: int) -> None:
+        self.player.is_playing = False
+        self._go_to(self.player.at + turns)
+
+    def action_go(self, at: int) -> None:
+        self.action_step(at % len(self.player.recording.steps) - self.player.at)
+
+    def action_play(self) -> None:
+        player = self.player
+        if player.is_playing:
+            player.is_playing = False
+            if self._is_demo:  # The presenter would rather not wait.
+                self._go_to(player.next_stop or len(player.recording.steps))
+        elif player.is_at_end and self._is_demo:
+            self.dismiss()
+        else:
+            is_over = not self._is_demo and player.at >= len(player.recording.turns) - 1
+            player.is_playing = True
+            self._panel = "columns" if self._panel == "probes" else self._panel
+            self._go_to(0 if is_over else player.at + 1)
+
+    def action_scroll(self, lines: int) -> None:
+        self.board.scroll_columns(lines)
+
+    def action_panel(self, panel: Panel) -> None:
+        self.player.probe, self.player.is_playing = None, self.player.is_playing and panel == "map"
+        self._show("columns" if self._panel == panel else panel)
+
+    def action_back(self) -> None:
+        if self._is_answering and self.player.is_busy:
+            self._is_answering = False
+            self.player.stage(probes=self._panel == "probes", answers=False)
+        elif self.player.probe:
+            self.player.probe = None
+            self._show("probes")
+        elif self._panel != "columns" and not (self._is_demo and self.player.is_at_end):
+            self._show("columns")
+        else:
+            self.dismiss()
+
+    # Strategies, answers and probes
+
+    def action_choose(self) -> None:
+        def choose(contenders: list[Contender]) -> None:
+            self.player.choose(contenders)
+            self._contenders[:] = contenders
+            self._show(self._panel)
+
+        self.player.is_playing = False
+        self.app.push_screen(Chooser(self._contenders, choose))
+
+    def action_answer(self) -> None:
+        self.player.is_playing = False
+        if self._panel == "probes":
+            self._show("probes", answers=True)
+        elif self.player.step.message.strip():
+            self._show("columns", answers=True)
+        else:
+            tell(self, "There is no message here to answer; go back a turn, or press p for probes.")
+
+    @property
+    def _highlighted(self) -> Step | None:
+        rows, at = (self.scene and self.scene.probes) or (), self.board.probes.highlighted
+        is_there = self._panel == "probes" and at is not None and at < len(rows)
+        return rows[at or 0][0] if is_there else None
+
+    @on(OptionList.OptionSelected)
+    def _open_probe(self) -> None:
+        if probe := self._highlighted:
+            self.player.probe = probe
+            self._show("columns")
+
+    def action_new_probe(self) -> None:
+        recording = self.player.recording
+
+        def save(question: str, fact: str) -> None:
+            known = recording.steps[self.player.at].known
+            probe = recording.checked_probe(question, fact, known)
+            Probes(recording.db).add(recording.chat, probe)
+            self.player.probe = Step.asking("written", known, probe)
+            self._show("columns")
+
+        self.player.is_playing = False
+        fields = {"Question": "", "The fact that its answer needs, as the chat has it": ""}
+        self.app.push_screen(Form("New probe", fields, save))
+
+    def action_delete_probe(self) -> None:
+        with reported(self):
+            if not (probe := self._highlighted) or probe.kind != "written":
+                raise CtxchatError(
+                    "only a probe that you wrote can be deleted; press p to pick one"
+                )
+            recording = self.player.recording
+            Probes(recording.db).remove(recording.chat, probe.probe)
+            recording.extra_probes = [p for p in recording.extra_probes if p != probe.probe]
+            self._show("probes")
+
+    def action_write(self) -> None:
+        tracks = self.player.tracks
+
+        def write(path: Path, progress: Progress) -> None:
+            if path.suffix.lower() in (".html", ".htm"):
+                text = as_page(make_report(tracks, self._assistant.name, self._price, progress))
+            else:
+                text = as_scenario(self.player.recording, progress) + "\n"
+            try:
+                with path.open("x", encoding="utf-8") as file:
+                    file.write(text)
+            except OSError as error:
+                raise CtxchatError(
+                    f"cannot write {path}: {error.strerror}; press w again"
+                ) from None
+            tell(self, f"Wrote {path.absolute()}")
+
+        def save(name: str) -> None:
+            path = Path(os.path.expanduser(name.strip()))  # noqa: PTH111 - It never raises.
+            if not name.strip() or os.path.lexists(path):
+                raise CtxchatError("give the name of a file that does not exist yet")
+            self.player.submit(name, partial(write, path))
+
+        self.player.is_playing = False
+        fields = {"File: a page if it ends in .html, or else a scenario": "comparison.html"}
+        self.app.push_screen(Form("Save, with secrets masked", fields, save))
