@@ -54,6 +54,15 @@ def sentences(seed: int) -> Iterator[str]:
         )
 
 
+def remarks(seed: int) -> Iterator[str]:
+    """Like `sentences`, but the user only tells something, which needs no recall."""
+    chance = random.Random(seed)
+    while True:
+        a, b = chance.sample(TOPICS, 2)
+        yield f"I spent {chance.randrange(600)} minutes on the {a} today, and then saw to the {b}."
+        yield f"That sounds like a full day. The {a} and the {b} can both wait until tomorrow."
+
+
 def make_chat(workspace: Workspace, length: int) -> str:
     chat, parent, texts = workspace.chats.create(f"{length} messages").id, None, sentences(length)
     with workspace.db.write():
@@ -91,13 +100,14 @@ def turn(model: str) -> None:
 
     Nothing is digested in between, so extraction and compaction fall inside the time.
     """
-    for strategy in ("auto", "pinned", "window", "summary"):
+    kinds = [("auto", remarks), *((s, sentences) for s in ("auto", "pinned", "window", "summary"))]
+    for strategy, said in kinds:
         runs = {}
         for length in (200, 2000):
             assistant = Assistant.load(Workspace({"strategy": strategy}), model)
             chat = make_chat(assistant.workspace, length)
             assistant.digest(chat)
-            runs[length] = (assistant, chat, sentences(1), [])
+            runs[length] = (assistant, chat, said(1), [])
         for _ in range(60):
             for assistant, chat, texts, times in runs.values():
                 text, began = next(texts), time.perf_counter()
@@ -106,10 +116,11 @@ def turn(model: str) -> None:
                     times.append((time.perf_counter() - began) * 1000)
                 assert isinstance(sent, Sent)
                 assistant.workspace.log.append(chat, sent.message, "assistant", next(texts))
-        for length, (*_, times) in runs.items():
+        for length, (assistant, *_, times) in runs.items():
+            assistant.close()
             median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-            print(f"own work, {strategy}, {length:,} messages: median {median:.1f} ms, ", end="")
-            print(f"95th percentile {slow:.1f} ms")
+            print(f"own work, {strategy}, {said.__name__}, {length:,} messages: ", end="")
+            print(f"median {median:.1f} ms, 95th percentile {slow:.1f} ms")
 
 
 def generation(model: str) -> None:

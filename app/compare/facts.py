@@ -2,6 +2,7 @@
 
 import calendar
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
 import regex
@@ -48,13 +49,12 @@ def written_probe(question: str, fact: str) -> Probe:
     return probe
 
 
-def block_with(fact: str, prompt: Prompt) -> Placed | None:
-    """The last block that has the fact. The new message does not count, nor a summary's heading."""
-    for block in reversed(prompt.blocks):
+def blocks_with(fact: str, prompt: Prompt) -> Iterator[Placed]:
+    """The new message does not count, nor the positions in a summary's heading."""
+    for block in prompt.blocks:
         text = _POSITIONS.sub("", prompt.text[block.start : block.end])
         if block.kind != "message" and normal(fact) in normal(text):
-            return block
-    return None
+            yield block
 
 
 def is_in_answer(fact: str, answer: str) -> bool:

@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup
 
 from ctxchat.app.compare.fates import MEANINGS
 from ctxchat.app.compare.report import Report
@@ -27,6 +28,7 @@ def as_page(report: Report) -> str:
     )
     environment.filters |= {
         "said": lambda text: printable(secrets.mask(text)),
+        "coded": _coded,
         "shorten": shorten,
         "number": "{:,}".format,
         "money": money,
@@ -44,6 +46,12 @@ def as_page(report: Report) -> str:
         meanings=MEANINGS,
         band=-(-mapped // bands) if mapped else 1,
     )
+
+
+def _coded(text: str) -> Markup:
+    """What stands in backticks, as code."""
+    code = Markup("<code>{}</code>").format
+    return Markup().join(code(part) if n % 2 else part for n, part in enumerate(text.split("`")))
 
 
 def _outline(sizes: Sequence[Size | None], field: str, ceiling: int) -> str:

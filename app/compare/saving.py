@@ -35,7 +35,7 @@ def as_scenario(recording: Recording, progress: Progress) -> str:
 
 def _body(recording: Recording, secrets: Secrets, progress: Progress) -> Iterator[Line]:
     end = recording.steps[-1]
-    probes = [p for p in recording.probes(end, progress) if p.kind != "scripted"]
+    probes = [p for p in recording.probes(end, progress) if p.kind == "written"]
     steps: dict[int, list[Step]] = {}
     for step in (*recording.steps[:-1], *probes, end):
         steps.setdefault(step.known, []).append(step)

@@ -9,8 +9,8 @@ from cachetools import LRUCache
 
 from ctxchat.app.chat.assistant import Assistant, Summariser
 from ctxchat.app.compare.contenders import Contender
-from ctxchat.app.compare.facts import block_with, is_in_answer
-from ctxchat.app.compare.fates import Fate, fate_in, fates_of
+from ctxchat.app.compare.facts import blocks_with, is_in_answer
+from ctxchat.app.compare.fates import MEANINGS, Fate, fate_in, fates_of
 from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.llm.hosted import HostedCounter
 from ctxchat.app.llm.wire import Sampling, Text
@@ -89,9 +89,11 @@ class Track:
         return fates_of(self._sent(step, progress), self.recording.history[: step.known])
 
     def found_as(self, fact: str, step: Step, progress: Progress) -> Fate | None:
-        if (prompt := self._sent(step, progress)) and (block := block_with(fact, prompt)):
-            return fate_in(block, prompt, self.recording.history)
-        return None
+        if not (prompt := self._sent(step, progress)):
+            return None
+        history = self.recording.history
+        found = {fate_in(block, prompt, history) for block in blocks_with(fact, prompt)}
+        return next((fate for fate in MEANINGS if fate in found), None)
 
     def check(self, probe: Step, progress: Progress) -> Check:
         answer = self.answers.get(probe)

@@ -1,4 +1,7 @@
-"""What a report's figures come to, in plain words. No strategy is favoured by name."""
+"""What a report's figures come to, in plain words. No strategy is favoured by name.
+
+Names stand in backticks, since "full" and "summary" would read as ordinary words.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -22,7 +25,7 @@ def notes(report: Report) -> list[str]:
     """What a reader must know to take the figures rightly."""
     by_model = [result.name for result in report.results if result.summaries == "model"]
     found = [
-        f"The model wrote the summaries for {listed(by_model)}, where they passed their checks."
+        f"The model wrote the summaries for {_listed(by_model)}, where they passed their checks."
         if by_model
         else "Summaries are extractive: sentences picked from the chat, and not written by a model."
     ]
@@ -50,11 +53,12 @@ def outcome(checks: Mapping[str, Check]) -> str:
         return "No strategy gave the model this fact."
     if not lacked:
         return "Every strategy gave the model this fact."
-    return f"The model was given this fact by {listed(had)}, but not by {listed(lacked)}."
+    return f"The model was given this fact by {_listed(had)}, but not by {_listed(lacked)}."
 
 
-def listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+def _listed(names: Sequence[str]) -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def money(dollars: float) -> str:
@@ -66,7 +70,7 @@ def _conclusion(report: Report) -> str:
     if not complete:
         return "No strategy here could send every turn of this chat."
     if len(report.results) == 1:
-        return f"Only {complete[0].name} was replayed, so there is nothing to compare it with."
+        return f"Only {_names(complete)} was replayed, so there is nothing to compare it with."
     whole = [result for result in complete if set(result.fates) <= {"verbatim"}]
     if sum(result.kept == len(report.probes) for result in whole) > 1:
         return f"This chat is still short enough to send whole, as {_names(whole)} do."
@@ -76,17 +80,16 @@ def _conclusion(report: Report) -> str:
         return "No strategy kept any of the facts that were checked."
     best = _best(complete, lambda r: (r.kept, r.answered * report.has_answers))
     if len(best) == 1:
-        return f"For this chat, {best[0].name} did best."
+        return f"For this chat, {_names(best)} did best."
     leanest = _best(best, lambda result: (-result.total.anew,))
-    if len(leanest) == len(best):
-        return f"For this chat, {_names(best)} did equally well."
-    return f"For this chat, {_names(best)} did equally well; {_names(leanest)} took the least work."
+    cheaper = f"; {_names(leanest)} needed the least reading" * (len(leanest) < len(best))
+    return f"For this chat, {_names(best)} did equally well{cheaper}."
 
 
 def _facts(report: Report) -> Iterator[str]:
     if report.probes:
         counts = _counts(report, lambda result: result.kept)
-        yield f"When asked, the model had the needed fact before it {counts}."
+        yield f"When asked, the model was given the fact that it needed {counts}."
 
 
 def _answers(report: Report) -> Iterator[str]:
@@ -98,8 +101,8 @@ def _reading(report: Report) -> Iterator[str]:
     complete = sorted((r for r in report.results if r.is_complete), key=lambda r: r.total.anew)
     if complete and (ratio := complete[-1].total.anew / complete[0].total.anew) >= 1.2:
         yield (
-            f"The model had {ratio:.1f} times as much to read anew under {complete[-1].name} as "
-            f"under {complete[0].name}, and reading is what a person waits for."
+            f"The model had {ratio:.1f} times as much to read anew under `{complete[-1].name}` as "
+            f"under `{complete[0].name}`, and reading is what a person waits for."
         )
 
 
@@ -108,8 +111,8 @@ def _refusals(report: Report) -> Iterator[str]:
         if not result.is_complete:
             refused, first = result.sizes.count(None), result.sizes.index(None) + 1
             yield (
-                f"With {result.name}, {refused:,} of the {len(result.sizes):,} turns could not be "
-                f"sent, the first at turn {first:,}."
+                f"With `{result.name}`, {refused:,} of the {len(result.sizes):,} turns could not "
+                f"be sent, the first at turn {first:,}."
             )
 
 
@@ -129,4 +132,4 @@ def _best(results: Sequence[Result], score: Callable[[Result], tuple[int, ...]])
 
 
 def _names(results: Sequence[Result]) -> str:
-    return listed([result.name for result in results])
+    return _listed([result.name for result in results])

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxchat.app.compare.facts import block_with, is_in_answer, suggested_probes
+from ctxchat.app.compare.facts import blocks_with, is_in_answer, suggested_probes
 from support import add, chatter, prompt_for
 
 
@@ -43,8 +43,8 @@ def test_neither_the_question_nor_a_heading_counts_as_the_fact(assistant, worksp
     add(workspace, chat, *chatter(12, start=100))
     prompt = prompt_for(assistant, chat, "Was it Kyoto?")
     assert "#1–24" in prompt.text
-    assert block_with("24", prompt) is block_with("Kyoto", prompt) is None
-    assert block_with("Bronze  lamp", prompt).kind == "summary"
+    assert [*blocks_with("24", prompt), *blocks_with("Kyoto", prompt)] == []
+    assert [block.kind for block in blocks_with("Bronze  lamp", prompt)] == ["summary"]
 
 
 def test_probes_are_suggested_for_current_values_in_the_chats_language(workspace, chat):

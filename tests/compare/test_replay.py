@@ -155,13 +155,13 @@ def test_a_new_strategy_appears_by_itself(assistant, workspace, long_chat, monke
 
 def test_the_verdict_follows_the_figures_and_not_the_name(assistant, workspace, long_chat):
     recording = recording_of(workspace, long_chat)
-    assert "pinned did best" in verdict(report_of(assistant, recording, "window,pinned,full"))[0]
+    assert "`pinned` did best" in verdict(report_of(assistant, recording, "window,pinned,full"))[0]
 
     recording.extra_probes = [Probe("Say it again.", "restored in 1809")]
     said = verdict(report_of(assistant, recording, "auto,window:budget=4000,full"))
-    assert "window:budget=4000 did best" in said[0]
-    assert "2 of 2 times with window:budget=4000; 1 with auto; 0 with full" in said[1]
-    assert "With full, " in said[-1]
+    assert "`window:budget=4000` did best" in said[0]
+    assert "2 of 2 times with `window:budget=4000`; 1 with `auto`; 0 with `full`" in said[1]
+    assert "With `full`, " in said[-1]
 
 
 def test_a_strategy_that_cannot_run_is_reported_with_the_rest(assistant, workspace, long_chat):

@@ -10,6 +10,7 @@ from ctxchat.app.compare.script import as_entry, read_entries
 from ctxchat.app.compare.sources import bundled
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.store.probes import Probe, Probes
 from ctxchat.memory.text import unix_lines
 from support import add, chatter, pins_of, recording_of, tracks_of
 
@@ -95,12 +96,14 @@ def test_a_saved_chat_replays_alike(assistant, workspace, chat, scenario):
     assert [one.prompt(step, UNWATCHED).text for step in original.turns] == [
         other.prompt(step, UNWATCHED).text for step in saved.turns
     ]
-    assert [step.fact for step in saved.steps if step.fact] == ["very formal", "$3,000"]
+    assert [step.fact for step in saved.probes(saved.steps[-1])] == ["very formal", "$3,000"]
 
 
 def test_a_saved_chat_has_no_secret(workspace, chat, scenario):
     add(workspace, chat, "My password is hunter2 and the port is 8080.", "So, hunter2. Noted.")
     workspace.pins.edits.set(chat, "wifi password", "tiger99")
+    for fact in ("hunter2", "8080"):
+        Probes(workspace.db).add(chat, Probe("What is it?", fact))
     text = as_scenario(recording_of(workspace, chat), UNWATCHED)
     assert not re.search("hunter2|tiger99", text)
     assert [step.fact for step in scenario(text).steps if step.fact] == ["8080"]

@@ -10,14 +10,15 @@ from support import add, chatter, recording_of, run, run_json, say, tracks_of
 def test_tokens_anew_are_those_that_llama_cpp_evaluates(real, workspace, chat):
     settings = {"max_reply": 6, "temperature": 0, "budget": 600, "compact_after_messages": 8}
     workspace.change_settings(chat, settings)
-    said = ["The boat to Skomer left at noon.", *(f"I walked {n} miles today." for n in range(6))]
-    said += ["When did the boat to Skomer leave?", "Thanks.", "Lovely."]
+    add(workspace, chat, *chatter(12))
+    said = ["Hello.", "Go on.", "When was exhibit 3 restored?", *["Thanks.", "Lovely."] * 2]
     turns = [say(real, chat, text) for text in said]
     assert any(turn.prompt.recalls for turn in turns)
 
     (track,) = tracks_of(real, recording_of(workspace, chat), "auto")
-    track.measure(len(said), UNWATCHED)
-    for turn, size in zip(turns, track.sizes, strict=True):
+    track.measure(12 + len(said), UNWATCHED)
+    # The first finds llama.cpp's cache empty, as the messages before it were never sent.
+    for turn, size in zip(turns[1:], track.sizes[13:], strict=True):
         assert size.tokens == turn.prompt.tokens
         assert abs(size.anew - turn.evaluated_tokens) <= 2
 
@@ -28,7 +29,7 @@ def test_a_demo_gives_a_page_and_leaves_no_chat(tmp_path):
     kept = {row["strategy"]: row["facts_kept"] for row in report["strategies"]}
     assert list(kept) == list(STRATEGIES)
     assert kept["auto"] > kept["window"]
-    assert report["verdict"][0] in (tmp_path / "trip.html").read_text("utf-8")
+    assert "at $3.00 for a million" in " ".join((tmp_path / "trip.html").read_text("utf-8").split())
     assert run_json("list") == []
 
 

@@ -125,7 +125,7 @@ async def test_one_key_plays_a_demo_from_the_menu_to_its_verdict(assistant, engi
                 texts.append(await shown(pilot, "space"))
             assert "To save room" in texts[0]
             assert "The model was given this fact by" in texts[2]
-            assert "When asked, the model had the needed fact" in texts[-1]
+            assert "When asked, the model was given the fact" in texts[-1]
             await pilot.press("space")
             assert "Choose a story" in screen_text(app)
     assert engine.requests == workspace.chats.all() == []

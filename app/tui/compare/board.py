@@ -104,7 +104,8 @@ class Board(Vertical):
             self._strip.border_title = "Memory map: " + (
                 f"{each} messages a cell; m shows each" if each > 1 else "one cell a message"
             )
-            self._strip.update(drawing.map_rows(names, fates, each))
+            gap = " " * (2 * len(self._recording.history) <= room)
+            self._strip.update(drawing.map_rows(names, fates, each, gap))
 
     def _show_head(self, scene: Scene, names: Sequence[str]) -> None:
         step, turns = scene.step, len(self._recording.turns)
@@ -117,22 +118,22 @@ class Board(Vertical):
         lines += (line.truncate(2 * self.size.width, ellipsis=True) for line in self._said(step))
         checks = {n: c.check for n, c in zip(names, scene.columns, strict=True) if c and c.check}
         if len(checks) == len(names):
-            lines.append(plain(outcome(checks), "bold"))
+            lines.append(drawing.with_names(outcome(checks), "bold"))
         self._head.update(Content("\n").join(lines))
 
     def _said(self, step: Step) -> list[Content]:
         """The new message, after the one before if there is room."""
+        if not step.message.strip():
+            return [] if step.caption else [plain("The end, with no new message yet.", MUTED)]
         lines = []
         if step.known and not step.fact and self.screen.size.height >= TALL:
             before = self._recording.history[step.known - 1]
-            line = one_line(f"{before.role:<10}{shorten(before.text, 400)}", MUTED)
+            line = one_line(f"{before.role} {shorten(before.text, 400)}", MUTED)
             lines.append(line.truncate(self.size.width - 4, ellipsis=True))
-        if step.message.strip():
-            who = "probe" if step.fact else "draft" if step.kind == "end" else "user"
-            needs = ("  needs ", one_line(step.fact, COLOURS["pins"])) if step.fact else ()
-            text = one_line(shorten(step.message, 400))
-            lines.append(Content.assemble((f"{who} ", "bold $text-success"), text, *needs))
-        return lines or [plain("What the next message would be sent with.", MUTED)]
+        who = "probe" if step.fact else "draft" if step.kind == "end" else "user"
+        needs = ("  needs ", one_line(step.fact, COLOURS["pins"])) if step.fact else ()
+        text = one_line(shorten(step.message, 400))
+        return [*lines, Content.assemble((f"{who} ", "bold $text-success"), text, *needs)]
 
     def _show_columns(self, scene: Scene, tracks: Sequence[Track]) -> None:
         width = max(self.size.width // len(tracks) - 5, 8)
@@ -153,7 +154,9 @@ class Board(Vertical):
             view.show(column, text)
 
     def _show_probes(self, scene: Scene, names: Sequence[str], width: int) -> None:
-        lines = [plain(line, "" if n else "bold") for n, line in enumerate(scene.verdict)]
+        lines = [
+            drawing.with_names(line, "" if n else "bold") for n, line in enumerate(scene.verdict)
+        ]
         if scene.probes == []:
             lines.append(plain(NO_PROBES, MUTED))
         self._verdict.update(Content("\n").join(lines))

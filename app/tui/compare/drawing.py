@@ -35,12 +35,16 @@ def name_cells(names: Sequence[str]) -> list[Content]:
     return [one_line(name, "bold").truncate(width, ellipsis=True, pad=True) + " " for name in names]
 
 
-def map_rows(names: Sequence[str], rows: Sequence[Sequence[Fate]], each: int = 1) -> Content:
+def map_rows(
+    names: Sequence[str], rows: Sequence[Sequence[Fate]], each: int = 1, gap: str = ""
+) -> Content:
     """With `each` messages to a cell."""
     order, lines = list(CELLS), []
     for line, fates in zip(name_cells(names), rows, strict=True):
         cells = (min(fates[at : at + each], key=order.index) for at in range(0, len(fates), each))
-        runs = (plain(CELLS[f][0] * len(list(run)), CELLS[f][1]) for f, run in groupby(cells))
+        runs = (
+            plain((CELLS[f][0] + gap) * len(list(run)), CELLS[f][1]) for f, run in groupby(cells)
+        )
         lines.append(Content.assemble(line, *runs))
     return Content("\n").join(lines)
 
@@ -87,6 +91,12 @@ def chart(
     return Content("\n").join(lines)
 
 
+def with_names(text: str, style: str = "") -> Content:
+    """What stands in backticks is a strategy's name."""
+    parts = enumerate(text.split("`"))
+    return Content.assemble(*(plain(t, "bold $text-primary" if n % 2 else style) for n, t in parts))
+
+
 def mark(good: bool, text: str) -> Content:
     return one_line(f"{'✓' if good else '✗'} {text}", GOOD if good else BAD)
 
@@ -95,7 +105,7 @@ def checked(check: Check) -> list[Content]:
     given = f"in the prompt, {check.found_as}" if check.in_prompt else "not in the prompt"
     marks = [mark(check.in_prompt, given)]
     if check.in_answer is not None:
-        marks.append(mark(check.in_answer, "in the answer" if check.in_answer else "not answered"))
+        marks.append(mark(check.in_answer, "not " * (not check.in_answer) + "in the answer"))
     return marks
 
 
@@ -110,10 +120,9 @@ def overview(column: Column, turn: int, size_chart: Content, width: int) -> Cont
         lines.append(
             Content.assemble((f"{prompt.tokens:,}", "bold"), f" of {prompt.budget:,} tokens{anew}")
         )
-        lines.append(token_bar(prompt, width))
     else:
         lines.append(plain(f"Nothing would be sent. {sentence(str(prompt))}.", BAD))
-    lines += (size_chart, plain("prompt size, turn by turn", MUTED))
+    lines += (size_chart, plain("prompt size by turn", MUTED))
     if column.facts:
         lines.append(Content.assemble("\n", ("Facts in this prompt", "bold")))
         lines += (
@@ -125,6 +134,8 @@ def overview(column: Column, turn: int, size_chart: Content, width: int) -> Cont
         if runs := runs_of(fate, column.fates):
             name = plain(f"{CELLS[fate][0]} {fate} ", CELLS[fate][1])
             lines.append(name + shorten(label(runs), 3 * width))
+    if isinstance(prompt, Prompt):
+        lines += (Content(), token_bar(prompt, width))
     return Content("\n").join(lines)
 
 
