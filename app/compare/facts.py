@@ -8,21 +8,31 @@ from functools import lru_cache
 import regex
 
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.masking import MASK
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.pins.reading.words import stem
+from ctxchat.memory.pins.reading.words import stem, stems
 from ctxchat.memory.prompt import Placed, Prompt
 from ctxchat.memory.store.probes import Probe
 from ctxchat.memory.text import CJK, STOP_WORDS, sentences, shorten
 
 LONGEST = 2000
 MOST_SUGGESTED = 8
-SUGGESTED_LENGTHS = range(2, 121)
+LONGEST_SUGGESTED = 120
 
-# Numbers, single Chinese characters, words, and signs such as < and +, but no currency signs.
 _TOKEN = regex.compile(
-    rf"(?:(?<![\w-])-)?\d+(?:[.:]\d+)*|[{CJK}]|[^\W\d{CJK}][^\W{CJK}]*|[\p{{Sm}}\p{{So}}]"
+    rf"""
+    (?:(?<![\w-])-)? \d+ (?:[.:/]\d+)* (?:[a-z]\b)?  # -5, 4.5, 9:30, 1/2, 4b
+    | [零一二两三四五六七八九]* [十百千万] [零一二两三四五六七八九十百千万]*
+    | [{CJK}]
+    | [^\W\d{CJK}] [^\W{CJK}]* \#?
+    | != | [%\p{{Sm}}\p{{So}}\p{{Sc}}]
+    | (?<=\S[ (]) [*/] (?=[ )]|$)  # As in SQL, and not as in Markdown.
+    """,
+    regex.VERBOSE,
 )
+_SIGN_FIRST = regex.compile(r"(\p{Sc}) ?(\d+(?:\.\d+)?k?)")
+_SIGNS = {"dollar": "$", "usd": "$", "euro": "€", "eur": "€", "pound": "£", "percent": "%"}
 _THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\d)(?:st|nd|rd|th)\b(?: of)?")
 _MONTH_FIRST = regex.compile(rf"\b({'|'.join(calendar.month_name[1:])}) (\d\d?)\b", regex.I)
 _DENIAL = regex.compile(r"\b(?:never|no|cannot|can['’]t|won['’]t)\b|n['’]t\b")
@@ -34,8 +44,10 @@ _FILLERS = frozenset(map(stem, STOP_WORDS - {"not", "over", "under", "before", "
 def normal(text: str) -> str:
     """The text's words, so that one text is in another just if their normal forms are."""
     text = _THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold())
-    text = _DENIAL.sub(" not ", _MONTH_FIRST.sub(r"\2 \1", text))
-    return f" {' '.join(map(stem, _TOKEN.findall(text)))} "
+    for swapped in (_MONTH_FIRST, _SIGN_FIRST):
+        text = swapped.sub(r" \2 \1 ", text)
+    words = map(stem, _TOKEN.findall(_DENIAL.sub(" not ", text)))
+    return f" {' '.join(_SIGNS.get(word, word) for word in words)} "
 
 
 def written_probe(question: str, fact: str) -> Probe:
@@ -68,16 +80,28 @@ def is_in_answer(fact: str, answer: str) -> bool:
 
 
 def suggested_probes(dictionary: Dictionary) -> list[Probe]:
-    """For the pins of the highest priority, less those whose name gives the value away."""
+    """For the pins of the highest priority."""
     by_fact: dict[str, Probe] = {}
     for pin in dictionary.by_priority:
-        probe = Probe(_question(pin), " ".join(pin.value.split()))
-        fact = normal(probe.fact)
-        if len(probe.fact) in SUGGESTED_LENGTHS and fact.strip() and fact not in normal(pin.key):
-            by_fact.setdefault(fact, probe)
+        if _makes_a_probe(pin):
+            by_fact.setdefault(
+                normal(pin.value), Probe(_question(pin), " ".join(pin.value.split()))
+            )
         if len(by_fact) == MOST_SUGGESTED:
             break
     return list(by_fact.values())
+
+
+def _makes_a_probe(pin: Pin) -> bool:
+    """Its key must ask for something without giving it away, and a bare 12 is found anywhere."""
+    fact = normal(pin.value)
+    return (
+        bool(stems(pin.key) - {"user"})
+        and fact not in normal(pin.key)
+        and not regex.fullmatch(r" \d{0,2} ", fact)
+        and len(pin.value) <= LONGEST_SUGGESTED
+        and MASK not in pin.value
+    )
 
 
 def _question(pin: Pin) -> str:

@@ -9,7 +9,7 @@ from ctxchat.memory.prompt import Placed, Prompt, Runs, join_runs, positions
 Fate = Literal["verbatim", "recalled", "pinned", "summarised", "gone"]
 
 MEANINGS: dict[Fate, str] = {
-    "verbatim": "sent word for word",
+    "verbatim": "sent word for word, though a very long one may be cut",
     "recalled": "brought back because the question points to it",
     "pinned": "a fact from it is pinned",
     "summarised": "a summary stands for it, and may have none of its words",

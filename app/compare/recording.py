@@ -116,17 +116,17 @@ class Recording:
         return any(wanted in text for position, text in self._normal if position <= known)
 
     def secrets(self) -> Secrets:
-        return Secrets([self.title, *(text for _, text in self._said)])
+        return Secrets(self.history, [self.title, *(text for _, text in self._set_by_hand)])
 
     @cached_property
     def _normal(self) -> list[tuple[int, str]]:
-        return [(position, normal(text)) for position, text in self._said]
+        said = [*((m.position, m.text) for m in self.history), *self._set_by_hand]
+        return [(position, normal(text)) for position, text in said]
 
     @cached_property
-    def _said(self) -> list[tuple[int, str]]:
-        """The system text, messages and hand-set pins, each after so many messages."""
+    def _set_by_hand(self) -> list[tuple[int, str]]:
+        """The system text and the pins, each after so many messages."""
         said = [(0, str(self.settings.get("system", "")))]
-        said += ((message.position, message.text) for message in self.history)
         for known, changes in self.edits.items():
             said += ((known, change.pin.entry) for change in changes if change.pin)
         return said

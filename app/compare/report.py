@@ -9,6 +9,7 @@ from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.compare.track import Check, Size, Track
 from ctxchat.app.llm.hosted import REPLY_TOKENS, TURN_TOKENS, HostedCounter
 from ctxchat.memory.progress import Progress
+from ctxchat.memory.prompt import Prompt
 
 EXAMPLE_PRICE = 2.0
 """Dollars for a million prompt tokens, until the user gives a price."""
@@ -24,6 +25,8 @@ class Result:
     refusal: str
     """Why the first turn that could not be sent could not."""
     fates: Sequence[Fate]
+    sends_all: bool
+    """Whether the mapped prompt has the whole chat, with nothing cut."""
     checks: Sequence[Check]
 
     @property
@@ -133,6 +136,7 @@ def make_report(
 def _result(track: Track, probes: Sequence[Step], mapped: Step, progress: Progress) -> Result:
     turns = zip(track.recording.turns, track.sizes, strict=True)
     refused = next((step for step, size in turns if not size), None)
+    fates, prompt = track.fates(mapped, progress), track.prompt(mapped, progress)
     return Result(
         track.contender.name,
         track.contender.about,
@@ -140,7 +144,8 @@ def _result(track: Track, probes: Sequence[Step], mapped: Step, progress: Progre
         track.settings.summaries,
         tuple(track.sizes),
         str(track.prompt(refused, progress)) if refused else "",
-        track.fates(mapped, progress),
+        fates,
+        isinstance(prompt, Prompt) and not prompt.left_out and set(fates) <= {"verbatim"},
         [track.check(probe, progress) for probe in probes],
     )
 

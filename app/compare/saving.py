@@ -1,11 +1,16 @@
-"""Writes a recording out as a scenario. It is for showing to others, so secrets are masked."""
+"""Writes a replay out for others to see, with secrets masked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from ctxchat.app.compare.facts import normal
+from ctxchat.app.compare.page import as_page
 from ctxchat.app.compare.recording import Recording, Step
+from ctxchat.app.compare.report import make_report
 from ctxchat.app.compare.scenario import SETTINGS
 from ctxchat.app.compare.script import as_entry
+from ctxchat.app.compare.track import Track
+from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.masking import Secrets
 from ctxchat.memory.pins.pin import fold_key
 from ctxchat.memory.progress import Progress
@@ -15,6 +20,22 @@ HEADING = """\
 # Put "caption: ..." before a user: or probe: line to stop there and say something.
 """
 Line = tuple[str, str]
+
+
+def save_comparison(
+    path: Path, tracks: Sequence[Track], model: str, price: float | None, progress: Progress
+) -> None:
+    """A page or a scenario, by the file's ending. If any probe was answered, the page has all."""
+    if path.suffix.lower() in (".html", ".htm"):
+        answers = any(step.fact for track in tracks for step in track.answers)
+        text = as_page(make_report(tracks, model, price, progress, answers=answers))
+    else:
+        text = as_scenario(tracks[0].recording, progress) + "\n"
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise CtxchatError(f"cannot write {path}: {error.strerror}; choose another") from None
 
 
 def as_scenario(recording: Recording, progress: Progress) -> str:

@@ -1,5 +1,6 @@
 """Recordings from files. They live in a database of their own, apart from the user's chats."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -41,7 +42,7 @@ def file_recording(workspace: Workspace, path: Path, text: str) -> Iterator[Reco
         tempfile.TemporaryDirectory(prefix="ctxchat-") as folder,
         closing(Database(Path(folder, "chats.db"))) as db,
     ):
-        if text.lstrip().startswith(("{", "[")):
+        if re.match(r"\s*(\{|\[\s*[]{[])", text):
             yield _imported(workspace, db, path)
             return
         try:

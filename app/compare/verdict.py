@@ -62,6 +62,8 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def money(dollars: float) -> str:
+    if 0 < dollars < 0.0001:
+        return "under $0.0001"
     return f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}"
 
 
@@ -71,7 +73,9 @@ def _conclusion(report: Report) -> str:
         return "No strategy here could send every turn of this chat."
     if len(report.results) == 1:
         return f"Only {_names(complete)} was replayed, so there is nothing to compare it with."
-    whole = [result for result in complete if set(result.fates) <= {"verbatim"}]
+    if len(complete) == 1:
+        return f"Only {_names(complete)} could send every turn of this chat."
+    whole = [result for result in complete if result.sends_all]
     if sum(result.kept == len(report.probes) for result in whole) > 1:
         return f"This chat is still short enough to send whole, as {_names(whole)} do."
     if not report.probes:
@@ -89,12 +93,12 @@ def _conclusion(report: Report) -> str:
 def _facts(report: Report) -> Iterator[str]:
     if report.probes:
         counts = _counts(report, lambda result: result.kept)
-        yield f"When asked, the model was given the fact that it needed {counts}."
+        yield f"Needed facts that the model was given: {counts}."
 
 
 def _answers(report: Report) -> Iterator[str]:
     if report.has_answers:
-        yield f"Its answer gave the fact {_counts(report, lambda result: result.answered)}."
+        yield f"Needed facts in its answers: {_counts(report, lambda result: result.answered)}."
 
 
 def _reading(report: Report) -> Iterator[str]:
@@ -117,11 +121,11 @@ def _refusals(report: Report) -> Iterator[str]:
 
 
 def _counts(report: Report, count: Callable[[Result], int]) -> str:
-    """As in "4 of 5 times with auto; 1 with summary and window"."""
+    """As in "4 of 5 with auto; 1 with summary and window"."""
     parts: list[str] = []
     for number in sorted(set(map(count, report.results)), reverse=True):
         names = _names([result for result in report.results if count(result) == number])
-        share = f"{number}" if parts else f"{number} of {len(report.probes)} times"
+        share = f"{number}" if parts else f"{number} of {len(report.probes)}"
         parts.append(f"{share} with {names}")
     return "; ".join(parts)
 

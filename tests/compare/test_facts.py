@@ -8,6 +8,8 @@ from support import add, chatter, prompt_for
     ("fact", "answer"),
     [
         ("$3,500", "It is **3500** dollars."),
+        ("15%", "About 15 percent."),
+        ("5,200", "* It is *€5200*."),
         ("walnuts", "She has a Walnut allergy."),
         ("13 April", "By April 13th."),
         ("allergic to eggs", "He has an egg allergy."),
@@ -27,6 +29,14 @@ def test_an_answer_in_other_words_counts(fact, answer):
         ("5", "About 4.5."),
         ("-5 degrees", "5 degrees"),
         ("bats", "Acrobats."),
+        ("15%", "From platform 15."),
+        ("C#", "Vitamin C"),
+        ("a != b", "a = b"),
+        ("SELECT *", "SELECT id"),
+        ("$15", "On April 15."),
+        ("€180", "$180"),
+        ("Room 4", "Room 4B"),
+        ("三千", "三千五百"),
         ("Never alter ledger_2019", "Alter ledger_2019."),
         ("2 adults and 3 kids", "3 adults and 2 kids"),
         ("x > 10", "x < 10"),
@@ -49,7 +59,7 @@ def test_neither_the_question_nor_a_heading_counts_as_the_fact(assistant, worksp
 
 def test_probes_are_suggested_for_current_values_in_the_chats_language(workspace, chat):
     add(workspace, chat, "Our budget is $3,000.", "OK.", "Make the budget $3,500.", "OK.")
-    add(workspace, chat, "违约金为10万元。")
+    add(workspace, chat, "违约金为10万元。", "OK.", "My desk is 12.")
     questions = {p.fact: p.question for p in suggested_probes(workspace.dictionary(chat))}
     assert questions == {
         "$3,500": 'What did I tell you about "budget"?',

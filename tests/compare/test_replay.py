@@ -160,20 +160,29 @@ def test_the_verdict_follows_the_figures_and_not_the_name(assistant, workspace, 
     recording.extra_probes = [Probe("Say it again.", "restored in 1809")]
     said = verdict(report_of(assistant, recording, "auto,window:budget=4000,full"))
     assert "`window:budget=4000` did best" in said[0]
-    assert "2 of 2 times with `window:budget=4000`; 1 with `auto`; 0 with `full`" in said[1]
+    assert "2 of 2 with `window:budget=4000`; 1 with `auto`; 0 with `full`" in said[1]
     assert "With `full`, " in said[-1]
+
+
+def test_a_chat_with_a_cut_message_is_not_called_short(assistant, workspace, chat):
+    add(workspace, chat, "Hello.", "Hi.", "Thanks.")
+    short = verdict(report_of(assistant, recording_of(workspace, chat), "window,pinned"))
+    add(workspace, chat, "Go on.", "word " * 3000)
+    cut = verdict(report_of(assistant, recording_of(workspace, chat), "window,pinned"))
+    assert ["short enough" in said[0] for said in (short, cut)] == [True, False]
 
 
 def test_a_strategy_that_cannot_run_is_reported_with_the_rest(assistant, workspace, long_chat):
     workspace.overrides["embedder"] = "off"
-    results = by_name(report_of(assistant, recording_of(workspace, long_chat)))
-    assert "needs an embedder" in results["semantic"].refusal
-    assert results["auto"].is_complete
+    report = report_of(assistant, recording_of(workspace, long_chat))
+    assert "needs an embedder" in as_page(report)
+    assert by_name(report)["auto"].is_complete
 
 
 @pytest.mark.parametrize(
     ("text", "names"),
     [
+        ("auto:budget=1,024", ["auto:budget=1024"]),
         ("auto,window", ["auto", "window"]),
         (" Auto, WINDOW ,auto,", ["auto", "window"]),
         ("pinned:budget=512:keep_recent=0 pinned", ["pinned:budget=512:keep_recent=0", "pinned"]),

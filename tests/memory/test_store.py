@@ -1,15 +1,21 @@
 import stat
 import subprocess
 import sys
+import threading
 
+import psutil
 import pytest
+import sqlite_utils
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.errors import CtxchatError, StoreError
 from ctxchat.memory.messages import split_reasoning
+from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
+from ctxchat.memory.store.schema import migrations
+from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
 from support import add, chatter, say
 
 
@@ -93,3 +99,27 @@ def test_heavy_modules_load_only_when_needed(module, absent):
     code = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert set(loaded).isdisjoint(absent.split())
+
+
+def test_a_summary_edit_of_the_first_format_is_kept(tmp_path):
+    old = sqlite_utils.Database(tmp_path / "chats.db")
+    migrations.apply(old, stop_before="add_probes")
+    old.executescript(
+        """
+        INSERT INTO chats VALUES ('a', '', 7, '', '{}', '', '');
+        INSERT INTO messages VALUES (7, 'a', NULL, 1, 'user', 'Hello', 'complete', '');
+        INSERT INTO summary_edits VALUES (1, 'a', 1, 1, 7, 5, 'A greeting.');
+        """
+    )
+    old.close()
+    edits = SummaryEdits(Database(tmp_path / "chats.db")).of("a")
+    assert edits == [SummaryEdit(1, 1, 7, 5, "A greeting.", after=7)]
+
+
+def test_threads_that_have_ended_leave_no_connections(workspace):
+    before = psutil.Process().num_fds()
+    for _ in range(30):
+        thread = threading.Thread(target=workspace.chats.all)
+        thread.start()
+        thread.join()
+    assert psutil.Process().num_fds() < before + 10

@@ -103,10 +103,25 @@ async def test_a_page_is_saved_but_over_no_other_file(workspace, long_chat, tmp_
     monkeypatch.chdir(tmp_path)
     async with opened(workspace, long_chat) as pilot:
         await shown(pilot, "f6")
+        await shown(pilot, "p", "a")
         await shown(pilot, "w", "enter")
-        assert "Memory map" in (tmp_path / "comparison.html").read_text("utf-8")
+        assert "In the answer" in (tmp_path / "comparison.html").read_text("utf-8")
         await pilot.press("w", "enter")
         assert "does not exist yet" in screen_text(pilot.app)
+
+
+async def test_leaving_during_a_save_says_that_it_stopped(
+    workspace, long_chat, engine, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    async with opened(workspace, long_chat) as pilot:
+        await shown(pilot, "f6")
+        await shown(pilot, "p", "a")
+        engine.default = [HOLD]
+        await pilot.press("w", "enter")
+        await until(engine.holding.is_set)
+        assert "Stopped before the file was written" in await shown(pilot, "escape")
+    assert not (tmp_path / "comparison.html").exists()
 
 
 async def test_an_empty_chat_has_nothing_to_compare(workspace, chat):
@@ -125,7 +140,7 @@ async def test_one_key_plays_a_demo_from_the_menu_to_its_verdict(assistant, engi
                 texts.append(await shown(pilot, "space"))
             assert "To save room" in texts[0]
             assert "The model was given this fact by" in texts[2]
-            assert "When asked, the model was given the fact" in texts[-1]
+            assert "Needed facts that the model was given" in texts[-1]
             await pilot.press("space")
             assert "Choose a story" in screen_text(app)
     assert engine.requests == workspace.chats.all() == []

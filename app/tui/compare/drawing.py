@@ -135,6 +135,7 @@ def overview(column: Column, turn: int, size_chart: Content, width: int) -> Cont
             name = plain(f"{CELLS[fate][0]} {fate} ", CELLS[fate][1])
             lines.append(name + shorten(label(runs), 3 * width))
     if isinstance(prompt, Prompt):
+        lines += (plain(f"Left out: {item}", MUTED) for item in prompt.left_out)
         lines += (Content(), token_bar(prompt, width))
     return Content("\n").join(lines)
 

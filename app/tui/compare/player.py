@@ -31,6 +31,7 @@ class Player:
         self.probe: Step | None = None
         """Shown in place of the step."""
         self.is_playing = False
+        self.is_saving = False
         self._asked_at = 0.0
         self._activity = ""
         self._scenes: list[Scene] = []
@@ -94,9 +95,22 @@ class Player:
         self._thread.cancel("scene")
         self._thread.submit("scene", run)
 
-    def submit(self, name: str, task: Task) -> None:
-        """Tracks belong to one thread, so other work on them queues here."""
-        self._thread.submit(name, task)
+    def save(self, task: Task) -> None:
+        """Tracks belong to one thread, so a file is written there, in place of the scene."""
+
+        def run(progress: Progress) -> None:
+            try:
+                task(progress)
+            finally:
+                self.is_saving = False
+
+        self.is_saving = True
+        self._thread.cancel()
+        self._thread.submit("file", run)
+
+    def stop_saving(self) -> None:
+        self._thread.cancel("file")
+        self.is_saving = False
 
     def close(self) -> None:
         self._thread.close()

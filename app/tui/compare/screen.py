@@ -14,10 +14,8 @@ from textual.widgets import Footer, OptionList, Static
 
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.compare.contenders import Contender, default_columns
-from ctxchat.app.compare.page import as_page
 from ctxchat.app.compare.recording import Recording, Step, chat_recording
-from ctxchat.app.compare.report import make_report
-from ctxchat.app.compare.saving import as_scenario
+from ctxchat.app.compare.saving import save_comparison
 from ctxchat.app.compare.scene import Scene
 from ctxchat.app.tui.compare.board import Board, Panel
 from ctxchat.app.tui.compare.chooser import Chooser
@@ -171,7 +169,8 @@ class CompareScreen(Screen[None]):
             if self._is_demo:  # The presenter would rather not wait.
                 self._go_to(player.next_stop or len(player.recording.steps))
         elif player.is_at_end and self._is_demo:
-            self.dismiss()
+            if not player.is_saving:
+                self.dismiss()
         else:
             is_over = not self._is_demo and player.at >= len(player.recording.turns) - 1
             player.is_playing = True
@@ -186,7 +185,10 @@ class CompareScreen(Screen[None]):
         self._show("columns" if self._panel == panel else panel)
 
     def action_back(self) -> None:
-        if self._is_answering and self.player.is_busy:
+        if self.player.is_saving:
+            self.player.stop_saving()
+            tell(self, "Stopped before the file was written; press w to try again.", "warning")
+        elif self._is_answering and self.player.is_busy:
             self._is_answering = False
             self.player.stage(probes=self._panel == "probes", answers=False)
         elif self.player.probe:
@@ -255,27 +257,18 @@ class CompareScreen(Screen[None]):
             self._show("probes")
 
     def action_write(self) -> None:
-        tracks = self.player.tracks
-
         def write(path: Path, progress: Progress) -> None:
-            if path.suffix.lower() in (".html", ".htm"):
-                text = as_page(make_report(tracks, self._assistant.name, self._price, progress))
-            else:
-                text = as_scenario(self.player.recording, progress) + "\n"
-            try:
-                with path.open("x", encoding="utf-8") as file:
-                    file.write(text)
-            except OSError as error:
-                raise CtxchatError(
-                    f"cannot write {path}: {error.strerror}; press w again"
-                ) from None
+            save_comparison(path, self.player.tracks, self._assistant.name, self._price, progress)
             tell(self, f"Wrote {path.absolute()}")
 
         def save(name: str) -> None:
             path = Path(os.path.expanduser(name.strip()))  # noqa: PTH111 - It never raises.
+            if self.player.is_saving:
+                raise CtxchatError("the last file is still being made; try again in a moment")
             if not name.strip() or os.path.lexists(path):
                 raise CtxchatError("give the name of a file that does not exist yet")
-            self.player.submit(name, partial(write, path))
+            self.player.save(partial(write, path))
+            self._show(self._panel)
 
         self.player.is_playing = False
         fields = {"File: a page if it ends in .html, or else a scenario": "comparison.html"}
