@@ -13,9 +13,13 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 TITLES = {"ordinary": "Ordinary turns", "question": "Questions about the past"}
-LABELS = {"langchain": "LangChain", "llamaindex-tuned": "LlamaIndex, tuned"}
-ABOVE = ("auto", "semantic", "pinned", "langchain", "llamaindex-tuned")
-"""The other labels go below their points, so that near ones do not overlap."""
+LABELS = {
+    "langchain": "LangChain",
+    "llamaindex": "LlamaIndex",
+    "llamaindex-tuned": "LlamaIndex, tuned",
+}
+OFFSETS = {"window": (8, -14), "llamaindex": (-36, -4), "llamaindex-tuned": (-14, 7)}
+"""The other labels go above their points. These would overlap, or pass the edge."""
 
 
 def evidence_recall(name: str) -> float | None:
@@ -30,12 +34,10 @@ def main(target: str) -> None:
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), sharex=True, sharey=True)
     for panel, (kind, title) in zip(panels, TITLES.items(), strict=True):
         for name, recall in recalls.items():
-            seconds = statistics.median(
-                t[name]["seconds"] for t in turns if t["kind"] == kind and name in t
-            )
+            seconds = statistics.median(t[name]["seconds"] for t in turns if t["kind"] == kind)
             colour = "#1f6fd0" if name == "auto" else "#c2571a" if name in LABELS else "#666666"
             panel.scatter(seconds, recall, color=colour)
-            offset, label = (0, 7 if name in ABOVE else -13), LABELS.get(name, name)
+            offset, label = OFFSETS.get(name, (0, 7)), LABELS.get(name, name)
             panel.annotate(
                 label, (seconds, recall), offset, textcoords="offset points", ha="center", c=colour
             )
