@@ -1,0 +1,1 @@
+"""Whether two queries give the same result on every database, judged with z3."""

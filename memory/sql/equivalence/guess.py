@@ -1,0 +1,54 @@
+"""The schemas that two queries could be meant for, when none is given."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from ctxchat.memory.sql.equivalence.binder import REST, Binder
+from ctxchat.memory.sql.equivalence.plan import Kind, UndecidedError
+from ctxchat.memory.sql.equivalence.scalars import is_string_in_disguise
+from ctxchat.memory.sql.equivalence.schema import Schema, Table
+from ctxchat.memory.sql.equivalence.scope import AmbiguousError, NoColumnError, Scope
+
+MOST_SCHEMAS, MOST_TRIES = 32, 500
+
+
+def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
+    """One for each way to give the named columns to tables. They have no keys, and allow NULL."""
+    tables = (table for query in queries for table in query.find_all(exp.Table))
+    names = [".".join(part.name for part in table.parts).lower() for table in tables]
+    waiting = [{name: Table({REST: "number"}, is_guessed=True) for name in names}]
+    texts, found = _text_columns(queries), list[Schema]()
+    for _ in range(MOST_TRIES):
+        schema = waiting.pop()
+        try:
+            for query in queries:
+                Binder(schema).query(query, Scope())
+            found.append(schema)
+        except NoColumnError as error:
+            if not error.owners:
+                raise
+            kind: Kind = "text" if error.name in texts else "number"
+            for owner in reversed(error.owners):
+                grown = replace(schema[owner], columns=schema[owner].columns | {error.name: kind})
+                waiting.append(schema | {owner: grown})
+        except AmbiguousError:
+            if not waiting and not found:
+                raise
+        if not waiting and len(found) <= MOST_SCHEMAS:
+            return found
+        if not waiting:
+            break
+    raise UndecidedError("too many columns could belong to either table; give the schema")
+
+
+def _text_columns(queries: Sequence[exp.Expr]) -> set[str]:
+    """The names of those that are compared with a string."""
+    found = set()
+    for predicate in (node for query in queries for node in query.find_all(exp.Predicate)):
+        operands = list(predicate.iter_expressions())
+        named = [node for node in operands if isinstance(node, exp.Column)]
+        if any(node.is_string for node in operands) or any(map(is_string_in_disguise, named)):
+            found |= {node.name.lower() for node in named}
+    return found

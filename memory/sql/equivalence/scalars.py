@@ -1,0 +1,213 @@
+"""From sqlglot's expressions to a handful of calls. A function that is not known stays opaque."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from ctxchat.memory.sql.equivalence.plan import (
+    FALSE,
+    NULL,
+    TRUE,
+    Aggregate,
+    Column,
+    Constant,
+    Only,
+    Plan,
+    Scalar,
+    Some,
+    Top,
+    UndecidedError,
+    call,
+    columns,
+    walk,
+)
+from ctxchat.memory.sql.equivalence.schema import kind_of
+from ctxchat.memory.sql.equivalence.scope import Field, NoColumnError, Scope
+from ctxchat.memory.text import shorten
+
+_COMPARISONS: dict[type, Callable[[Scalar, Scalar], Scalar]] = {
+    exp.EQ: lambda a, b: call("=", a, b),
+    exp.NEQ: lambda a, b: call("not", call("=", a, b)),
+    exp.LT: lambda a, b: call("<", a, b),
+    exp.GT: lambda a, b: call("<", b, a),
+    exp.LTE: lambda a, b: call("not", call("<", b, a)),
+    exp.GTE: lambda a, b: call("not", call("<", a, b)),
+    exp.NullSafeEQ: lambda a, b: call("is", a, b),
+    exp.NullSafeNEQ: lambda a, b: call("not", call("is", a, b)),
+}
+_OPERATORS = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Is: "is"}
+_AGGREGATES = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
+_OPAQUE = (exp.Func, exp.Like, exp.ILike, exp.Glob, exp.Escape, exp.DPipe, exp.Mod, exp.Interval)
+# Not a function of one row: it aggregates, makes rows, is random, or changes what `=` means.
+_NOT_PURE = (exp.AggFunc, exp.UDTF, exp.Explode, exp.Rand, exp.Uuid, exp.Collate)
+_PURE_NAMES = {"datetime", "julianday", "printf", "row", "time", "unixepoch"}
+
+
+class Bound(NamedTuple):
+    plan: Plan
+    fields: list[Field]
+
+
+def unsupported(node: exp.Expr) -> UndecidedError:
+    return UndecidedError(f"this is not supported: {shorten(node.sql(), 60)}")
+
+
+def only_has(node: exp.Expr, *known: str) -> None:
+    """A clause that went unread could be the very thing that differs."""
+    for name, value in node.args.items():
+        if value and name not in known:
+            first = value[0] if isinstance(value, list) else value
+            raise unsupported(first if isinstance(first, exp.Expr) else node)
+
+
+def is_string_in_disguise(node: exp.Column) -> bool:
+    """SQLite and MySQL read "UAL" in `code = "UAL"` as a string, unless a column has that name."""
+    is_operand = node.arg_key in ("expression", "expressions", "low", "high")
+    is_quoted = bool(node.this.args.get("quoted")) and not node.table
+    return is_quoted and is_operand and isinstance(node.parent, exp.Predicate)
+
+
+class Scalars:
+    def __init__(self, scope: Scope, query: Callable[[exp.Expr, Scope], Bound]) -> None:
+        self._scope = scope
+        self._query = query
+
+    def of(self, node: exp.Expr | None) -> Scalar:
+        if node and node.args.get("negate"):
+            return call("not", self._plain(node))
+        return self._plain(node) if node else NULL
+
+    def _plain(self, node: exp.Expr) -> Scalar:
+        of = self.of
+        match node:
+            case exp.Paren() | exp.Alias():
+                return of(node.this)
+            case exp.Column():
+                return self._column(node)
+            case exp.Null():
+                return NULL
+            case exp.Boolean():
+                return TRUE if node.this else FALSE
+            case exp.Literal():
+                return _constant(node)
+            case exp.Not():
+                return call("not", of(node.this))
+            case exp.And() | exp.Or():
+                return call(node.key, *map(of, node.flatten(unnest=False)))
+            case exp.Neg():
+                return call("-", Constant("integer", 0), of(node.this))
+            case exp.Is(expression=exp.Boolean(this=wanted)):
+                test = of(node.this)
+                return call("if", test if wanted else call("not", test), TRUE, FALSE)
+            case exp.Binary() if type(node) in _OPERATORS:
+                return call(_OPERATORS[type(node)], of(node.this), of(node.expression))
+            case exp.Binary(expression=exp.Any() | exp.All() as rows) if type(node) in _COMPARISONS:
+                return self._some(node.this, type(node), rows.this, isinstance(rows, exp.All))
+            case exp.Binary() if type(node) in _COMPARISONS:
+                return _COMPARISONS[type(node)](of(node.this), of(node.expression))
+            case exp.Between():
+                only_has(node, "this", "low", "high")
+                value, at_most = of(node.this), _COMPARISONS[exp.LTE]
+                low, high = of(node.args["low"]), of(node.args["high"])
+                return call("and", at_most(low, value), at_most(value, high))
+            case exp.In() if node.args.get("query"):
+                return self._some(node.this, exp.EQ, node.args["query"])
+            case exp.In():
+                only_has(node, "this", "expressions")
+                return call("or", *(call("=", of(node.this), of(one)) for one in node.expressions))
+            case exp.Exists():
+                return Some(self._query(node.this, self._scope).plan, TRUE)
+            case exp.Query():
+                return self._only(node)
+            case exp.If():
+                return call("if", of(node.this), of(node.args["true"]), of(node.args.get("false")))
+            case exp.Case():
+                result = of(node.args.get("default"))
+                for when in reversed(node.args["ifs"]):
+                    test = call("=", of(node.this), of(when.this)) if node.this else of(when.this)
+                    result = call("if", test, of(when.args["true"]), result)
+                return result
+            case exp.Coalesce():
+                *firsts, result = map(of, [node.this, *node.expressions])
+                for value in reversed(firsts):
+                    result = call("if", call("is", value, NULL), result, value)
+                return result
+            case exp.Nullif():
+                return call(
+                    "if", call("=", of(node.this), of(node.expression)), NULL, of(node.this)
+                )
+            case exp.Cast() if node.to.is_type("int", "bigint", "text", "float", "double"):
+                return call(f"as {kind_of(node.to)}", of(node.this))
+            case exp.Filter():
+                return self._aggregate(node.this, of(node.expression.this))
+            case exp.AggFunc():
+                return self._aggregate(node, TRUE)
+        return self._opaque(node)
+
+    def _column(self, node: exp.Column) -> Scalar:
+        try:
+            found = self._scope.find(node.table.lower(), node.name.lower())
+        except NoColumnError:
+            if is_string_in_disguise(node):
+                return Constant("text", node.name)
+            raise
+        if isinstance(found, Column):
+            return found
+        return Scalars(replace(self._scope, aliases={}), self._query).of(found)
+
+    def _some(self, left: exp.Expr, by: type, query: exp.Expr, every: bool = False) -> Scalar:
+        plan, fields = self._query(query, self._scope)
+        values = left.expressions if isinstance(left, exp.Tuple) and by is exp.EQ else [left]
+        if len(values) != len(fields):
+            raise UndecidedError(f"a subquery has {len(fields)} columns, for {len(values)}")
+        own = columns(self._scope.level + 1, len(fields))
+        bound = [self.of(value) for value in values]
+        # Their levels would be those of the subquery's rows.
+        if any(isinstance(part, Some | Only) for part in walk(tuple(bound))):
+            raise unsupported(left)
+        test = call("and", *map(_COMPARISONS[by], bound, own))
+        return call("not", Some(plan, call("not", test))) if every else Some(plan, test)
+
+    def _only(self, node: exp.Expr) -> Scalar:
+        plan, fields = self._query(node, self._scope)
+        if len(fields) != 1:
+            raise UndecidedError(f"a subquery has {len(fields)} columns, for 1")
+        top = plan if isinstance(plan, Top) else Top(plan, 1)
+        return Only(Top(top.source, 1, top.keys, top.offset, 0 if top.limit == 0 else 1))
+
+    def _aggregate(self, node: exp.Expr, test: Scalar) -> Scalar:
+        distinct = isinstance(node.this, exp.Distinct)
+        given: Sequence[exp.Expr] = node.this.expressions if distinct else [node.this]
+        if not isinstance(node, _AGGREGATES) or node.expressions or len(given) != 1:
+            raise unsupported(node)
+        value = TRUE if not given[0] or isinstance(given[0], exp.Star) else self.of(given[0])
+        levels = {part.level for part in walk(value) if isinstance(part, Column)}
+        if levels and self._scope.level not in levels:  # It belongs to an outer query.
+            raise unsupported(node)
+        value = value if test == TRUE else call("if", test, value, NULL)
+        return Aggregate(node.key, value, self._scope.level, distinct)  # type: ignore[arg-type]
+
+    def _opaque(self, node: exp.Expr) -> Scalar:
+        is_unknown = isinstance(node, exp.Anonymous) and node.name.lower() not in _PURE_NAMES
+        if is_unknown or not isinstance(node, _OPAQUE) or isinstance(node, _NOT_PURE):
+            raise unsupported(node)
+        name, arguments = [node.key], []
+        for role, given in sorted(node.args.items()):
+            for part in given if isinstance(given, list) else [given]:
+                if isinstance(part, exp.Expr) and not isinstance(part, exp.DataType | exp.Var):
+                    name.append(role)
+                    arguments.append(self.of(part))
+                elif part and role != "negate":
+                    name.append(f"{role}={part}".lower())
+        return call(" ".join(name), *arguments)
+
+
+def _constant(node: exp.Literal) -> Constant:
+    if node.is_string:
+        return Constant("text", node.this)
+    if abs(float(node.this)) > 1e30 or 0 < abs(float(node.this)) < 1e-30:
+        raise unsupported(node)
+    return Constant("integer" if node.this.isdigit() else "real", Fraction(node.this))

@@ -1,0 +1,103 @@
+"""The tables that two queries are compared over, with their keys."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.sql.equivalence.plan import Kind
+from ctxchat.memory.sql.parser import NotSqlError, parse
+
+Names = tuple[str, ...]
+
+_KINDS: dict[Kind, set[exp.DType]] = {
+    "integer": {*exp.DataType.INTEGER_TYPES, exp.DType.BOOLEAN, exp.DType.SERIAL},
+    "real": {*exp.DataType.FLOAT_TYPES},
+    "number": {*exp.DataType.REAL_TYPES},
+    "text": {*exp.DataType.TEXT_TYPES, *exp.DataType.TEMPORAL_TYPES},
+}
+
+
+class Reference(NamedTuple):
+    columns: Names
+    table: str
+    targets: Names
+    """Empty for the primary key."""
+
+
+@dataclass
+class Table:
+    columns: dict[str, Kind]
+    primary: Names = ()
+    unique: list[Names] = field(default_factory=list)
+    not_null: set[str] = field(default_factory=set)
+    references: list[Reference] = field(default_factory=list)
+    is_collated: bool = False
+    is_guessed: bool = False
+
+    def allows_null(self, column: str) -> bool:
+        return column not in self.not_null and column not in self.primary
+
+
+Schema = dict[str, Table]
+"""All names are in lower case."""
+
+
+def kind_of(type_: exp.Expr | None) -> Kind:
+    return next((kind for kind, types in _KINDS.items() if type_ and type_.this in types), "other")
+
+
+def read_schema(ddl: str) -> Schema:
+    """From CREATE TABLE, CREATE UNIQUE INDEX and ALTER TABLE. Other statements are passed over."""
+    try:
+        statements = parse(ddl).statements
+    except NotSqlError as error:
+        raise CtxchatError(f"cannot read the schema, as {error}") from None
+    schema: Schema = {}
+    for statement in statements:
+        target = statement.find(exp.Table)
+        name = target.name.lower() if target else ""
+        if isinstance(statement, exp.Create) and statement.kind == "TABLE":
+            schema[name] = Table({})
+        if isinstance(statement, exp.Create | exp.Alter) and name in schema:
+            for node in statement.walk(bfs=False):
+                _declare(schema[name], node)
+    if not (schema := {name: table for name, table in schema.items() if table.columns}):
+        raise CtxchatError("the schema defines no table; give a file of CREATE TABLE statements")
+    for name, table in schema.items():
+        keys = [table.primary, *table.unique, *(r.columns for r in table.references)]
+        if unknown := {column for key in keys for column in key} - set(table.columns):
+            raise CtxchatError(f"a key of {name} names {min(unknown)}, which is not its column")
+    return schema
+
+
+def _declare(table: Table, node: exp.Expr) -> None:
+    column = node.find_ancestor(exp.ColumnDef)
+    own = (column.name.lower(),) if column else ()
+    match node:
+        case exp.ColumnDef():
+            table.columns[node.name.lower()] = kind_of(node.kind)
+        case exp.Identifier(parent=exp.Schema(parent=exp.Create()), arg_key="expressions"):
+            table.columns[node.name.lower()] = "other"
+        case exp.NotNullColumnConstraint() if not node.args.get("allow_null"):
+            table.not_null.update(own)
+        case exp.PrimaryKeyColumnConstraint() | exp.PrimaryKey():
+            table.primary = own or _names(node)
+        case exp.UniqueColumnConstraint():
+            table.unique.append(own or _names(node.this))
+        case exp.Create(this=exp.Index()) if node.args.get("unique"):
+            keys = [ordered.this for ordered in node.find_all(exp.Ordered)]
+            if not node.find(exp.Where) and all(isinstance(key, exp.Column) for key in keys):
+                table.unique.append(tuple(key.name.lower() for key in keys))
+        case exp.Reference() if target := node.find(exp.Table):
+            reference = Reference(
+                own or _names(node.parent), target.name.lower(), _names(node.this)
+            )
+            table.references.append(reference)
+        case exp.CollateColumnConstraint():
+            table.is_collated = True
+
+
+def _names(node: exp.Expr | None) -> Names:
+    return tuple(part.name.lower() for part in node.expressions) if node else ()

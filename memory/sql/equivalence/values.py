@@ -1,0 +1,150 @@
+"""SQL's values and its three-valued logic, as z3 terms.
+
+Numbers are exact. Text stands on a line of its own, where only its order is known. What is not
+modelled becomes an uninterpreted function, which can hide an equivalence but never feign one.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import z3
+
+from ctxchat.memory.sql.equivalence.plan import Kind
+
+Term = Any
+Truth = Any
+"""A z3 formula, or a plain bool. z3's Python layer is slow, so constants are folded here."""
+
+NUMBERS = ("truth", "integer", "real", "number")
+COUNT, FROM_COUNT = 1, 2
+
+
+class Value(NamedTuple):
+    kind: Kind
+    term: Term
+    null: Truth = False
+    counted: int = 0
+    """`COUNT` or `FROM_COUNT`, if it can depend on how many rows there are."""
+
+    @property
+    def is_true(self) -> Truth:
+        return both(negated(self.null), self._holds)
+
+    @property
+    def is_false(self) -> Truth:
+        return both(negated(self.null), negated(self._holds))
+
+    @property
+    def is_constant(self) -> bool:
+        return bool(z3.is_int_value(self.term) or z3.is_rational_value(self.term))
+
+    @property
+    def _holds(self) -> Truth:
+        return self.term if self.kind == "truth" else self.as_kind("number").term != 0
+
+    def as_kind(self, kind: Kind) -> "Value":
+        term = self.term
+        if self.kind == "null":
+            term = False if kind == "truth" else z3.IntVal(0)
+        elif self.kind == "truth" != kind:
+            return self._replace(kind="integer", term=one_if(term)).as_kind(kind)
+        elif self.kind != kind and not (self.kind in NUMBERS and kind in NUMBERS):
+            term = unknown(f"{self.kind} as {kind}", z3.RealSort(), term)
+        return self._replace(kind=kind, term=term)
+
+
+NOTHING = Value("null", None, True)
+
+
+class Row(NamedTuple):
+    present: Truth
+    values: tuple[Value, ...]
+
+    def only_if(self, test: Truth) -> "Row":
+        return self._replace(present=both(self.present, test))
+
+
+def both(*tests: Truth) -> Truth:
+    return _folded(z3.Z3_mk_and, tests, False)
+
+
+def either(*tests: Truth) -> Truth:
+    return _folded(z3.Z3_mk_or, tests, True)
+
+
+def negated(test: Truth) -> Truth:
+    return not test if isinstance(test, bool) else ~test
+
+
+def pick(test: Truth, then: Term, otherwise: Term) -> Term:
+    if isinstance(test, bool) or then is otherwise:
+        return otherwise if test is False else then
+    return z3.If(test, then, otherwise)
+
+
+def one_if(test: Truth) -> Term:
+    return pick(test, z3.IntVal(1), z3.IntVal(0))
+
+
+def how_many(tests: Iterable[Truth]) -> Term:
+    return z3.Sum([z3.IntVal(0), *(one_if(test) for test in tests if test is not False)])
+
+
+def variable(name: str, kind: Kind, may_be_null: bool = True) -> Value:
+    make = {"integer": z3.Int, "truth": z3.Bool}.get(kind, z3.Real)
+    return Value(kind, make(name), may_be_null and z3.Bool(f"{name} is null"))
+
+
+def unknown(name: str, sort: Any, *terms: Term) -> Term:
+    reals = [z3.ToReal(term) if z3.is_int(term) else term for term in terms]
+    return z3.Function(name, *(term.sort() for term in reals), sort)(*reals)
+
+
+def common_kind(values: Iterable[Value]) -> Kind:
+    kinds = {value.kind for value in values} - {"null"}
+    kinds = kinds if kinds == {"truth"} else {"integer" if k == "truth" else k for k in kinds}
+    if len(kinds) > 1:
+        return "number" if kinds <= set(NUMBERS) else "other"
+    return kinds.pop() if kinds else "null"
+
+
+def terms_of(a: Value, b: Value) -> tuple[Term, Term]:
+    """On one line, to be compared."""
+    kind = common_kind((a, b))
+    kind = "integer" if kind in ("truth", "null") else kind
+    return a.as_kind(kind).term, b.as_kind(kind).term
+
+
+def chosen(test: Truth, then: Value, otherwise: Value) -> Value:
+    if (kind := common_kind((then, otherwise))) == "null":
+        return NOTHING
+    a, b = then.as_kind(kind), otherwise.as_kind(kind)
+    counted = max(a.counted, b.counted)
+    return Value(kind, pick(test, a.term, b.term), pick(test, a.null, b.null), counted)
+
+
+def first_of(choices: Sequence[tuple[Truth, Value]], otherwise: Value = NOTHING) -> Value:
+    for test, value in reversed(choices):
+        otherwise = chosen(test, value, otherwise)
+    return otherwise
+
+
+def same(left: Iterable[Value], right: Iterable[Value]) -> Truth:
+    """As for DISTINCT, where NULL equals NULL."""
+    tests = []
+    for a, b in zip(left, right, strict=True):
+        if a is not b:
+            x, y = terms_of(a, b)
+            is_equal = both(negated(a.null), negated(b.null), x == y)
+            tests.append(either(both(a.null, b.null), is_equal))
+    return both(*tests)
+
+
+def _folded(make: Any, tests: Sequence[Truth], decisive: bool) -> Truth:
+    if any(test is decisive for test in tests):
+        return decisive
+    open_ = [test for test in tests if not isinstance(test, bool)]
+    if len(open_) < 2:
+        return open_[0] if open_ else not decisive
+    array = (z3.Ast * len(open_))(*(test.ast for test in open_))
+    return z3.BoolRef(make(open_[0].ctx_ref(), len(open_), array))

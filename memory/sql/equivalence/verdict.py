@@ -1,0 +1,181 @@
+"""The verdict on two queries: a proof if there is one, and else a search of small databases."""
+
+import random
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+import z3
+from sqlglot import exp
+
+from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.sql.equivalence.binder import Binder
+from ctxchat.memory.sql.equivalence.bounded import Bounded
+from ctxchat.memory.sql.equivalence.database import SymbolicDatabase
+from ctxchat.memory.sql.equivalence.evaluator import Problem
+from ctxchat.memory.sql.equivalence.guess import guessed_schemas
+from ctxchat.memory.sql.equivalence.plan import Constant, Plan, Scan, Top, UndecidedError, walk
+from ctxchat.memory.sql.equivalence.proof import Prover
+from ctxchat.memory.sql.equivalence.reach import rows_at_once
+from ctxchat.memory.sql.equivalence.replay import Counterexample, replayed
+from ctxchat.memory.sql.equivalence.schema import Schema
+from ctxchat.memory.sql.equivalence.scope import Scope
+from ctxchat.memory.sql.equivalence.values import Truth, both
+from ctxchat.memory.sql.parser import DIALECTS, NotSqlError, parse
+
+SECONDS = 10.0
+LEAST_ROWS, MOST_ROWS = 3, 8
+NUDGES = 12
+NOT_CONFIRMED = (
+    "they may differ by a function, a conversion or a tie, but no example held in SQLite"
+)
+
+# z3 has one context for the whole process, and the garbage collector runs on any thread.
+_solving = threading.Lock()
+z3.Z3_enable_concurrent_dec_ref(z3.main_ctx().ref())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict: Literal["equivalent", "different", "unknown"]
+    bound: int | None = None
+    """The most rows that a table had in the databases checked. None for a proof."""
+    reason: str = ""
+    counterexample: Counterexample | None = None
+
+    @property
+    def is_proved(self) -> bool:
+        return self.verdict == "equivalent" and self.bound is None
+
+    def __str__(self) -> str:
+        if self.verdict != "equivalent":
+            return f"{self.verdict}: {self.reason}"
+        checked = f"checked on all databases of up to {self.bound} rows a table"
+        return f"equivalent: {'proved for all databases' if self.is_proved else checked}"
+
+
+def judge(
+    a: str,
+    b: str,
+    schema: Schema | None = None,
+    seconds: float = SECONDS,
+    progress: Progress = UNWATCHED,
+    most_rows: int = MOST_ROWS,
+) -> Verdict:
+    """Without a schema, they must be equivalent under each one that they could be meant for."""
+    with _solving:
+        deadline = time.monotonic() + seconds
+        try:
+            queries = _parsed(a, b)
+            if queries[0].sql(comments=False) == queries[1].sql(comments=False):
+                return Verdict("equivalent")
+            bounds = []
+            for tables in [schema] if schema else guessed_schemas(queries):
+                verdict = _Pair(queries, tables, deadline, progress).verdict(most_rows)
+                if verdict.verdict != "equivalent":
+                    return verdict
+                bounds += [verdict.bound] if verdict.bound else []
+            return Verdict("equivalent", min(bounds, default=None))
+        except UndecidedError as error:
+            return Verdict("unknown", reason=str(error))
+        except RecursionError:
+            return Verdict("unknown", reason="a query is nested too deeply")
+
+
+def is_proved(a: str, b: str, seconds: float, progress: Progress = UNWATCHED) -> bool:
+    """Whether they are equivalent by proof alone, which is quick."""
+    return judge(a, b, None, seconds, progress, most_rows=0).is_proved
+
+
+def _parsed(a: str, b: str) -> list[exp.Expr]:
+    """In one dialect where that can be, as dialects differ in where NULL sorts."""
+    dialects = []
+    for name, text in (("A", a), ("B", b)):
+        try:
+            statements, dialect = parse(text)
+        except NotSqlError as error:
+            raise UndecidedError(f"{name} cannot be read, as {error}") from None
+        if len(statements) > 1:
+            raise UndecidedError(f"{name} has {len(statements)} statements")
+        dialects.append(dialect)
+    shared = max(dialects, key=DIALECTS.index)
+    return [parse(text, (shared, *dialects)).statements[0] for text in (a, b)]
+
+
+class _Pair:
+    def __init__(
+        self, queries: Sequence[exp.Expr], schema: Schema, deadline: float, progress: Progress
+    ) -> None:
+        self._queries = queries
+        self._plans: tuple[Plan, ...] = tuple(
+            Binder(schema).query(q, Scope()).plan for q in queries
+        )
+        self._nodes = list(walk(self._plans))
+        self._constants = [node.value for node in self._nodes if isinstance(node, Constant)]
+        texts = {"", "a", "b", "z"}
+        for text in (value for value in self._constants if isinstance(value, str)):
+            texts |= {text, text.replace("%", ""), text.replace("%", "x").swapcase()}  # For LIKE.
+        self._problem = Problem(schema, sorted(texts), deadline, progress.check)
+
+    def verdict(self, most_rows: int) -> Verdict:
+        if Prover(self._problem).proves(*self._plans):
+            return Verdict("equivalent")
+        least = max([LEAST_ROWS, *(n for p in self._plans for n in rows_at_once(p).values())])
+        tables = {node.table for node in self._nodes if isinstance(node, Scan)}
+        so_far = Verdict("unknown", reason=f"it would take {least} rows a table to check")
+        try:
+            for size in range(1, most_rows + 1):
+                database = SymbolicDatabase(self._problem, tables, size)
+                bounded = Bounded(self._problem, database)
+                differ = bounded.differ(*self._plans)
+                if (model := self._problem.example(database.rules, differ)) is not None:
+                    so_far = Verdict("unknown", size, NOT_CONFIRMED)
+                    if example := self._confirmed(database, differ, model):
+                        return Verdict("different", size, "this database tells them apart", example)
+                    if size > least:
+                        break
+                elif size >= least:
+                    so_far = self._as_far_as(size, database, bounded)
+                    if so_far.verdict == "equivalent" and size > least:
+                        break
+        except UndecidedError:
+            if so_far.bound is None:
+                raise
+        return so_far
+
+    def _as_far_as(self, size: int, database: SymbolicDatabase, bounded: Bounded) -> Verdict:
+        for what, goal in bounded.reach.goals:
+            if self._problem.example(database.rules, goal) is None:
+                reason = f"they agree on up to {size} rows a table, but so few cannot {what}"
+                return Verdict("unknown", size, reason)
+        return Verdict("equivalent", size)
+
+    def _confirmed(
+        self, database: SymbolicDatabase, differ: Truth, model: z3.ModelRef
+    ) -> Counterexample | None:
+        in_order = any(isinstance(plan, Top) and bool(plan.keys) for plan in self._plans)
+        for found in self._models(database, differ, model):
+            contents = database.contents(found)
+            backwards = {name: rows[::-1] for name, rows in contents.items()}
+            for rows in (contents, backwards):
+                if example := replayed(
+                    self._queries, self._problem.schema, rows, in_order=in_order
+                ):
+                    return example
+        return None
+
+    def _models(
+        self, database: SymbolicDatabase, differ: Truth, first: z3.ModelRef
+    ) -> Iterator[z3.ModelRef]:
+        """The solver knows nothing of opaque functions, so it can take several to find one."""
+        given = (Fraction(value) for value in self._constants if not isinstance(value, str))
+        numbers = sorted({n + step for n in (Fraction(2), *given) for step in (-1, 0, 1)})
+        chance, tidy = random.Random(0), database.tidy()
+        nudges = (database.nudged(numbers, chance) for _ in range(NUDGES))
+        for wish in (both(tidy, database.varied()), tidy, *nudges):
+            if (model := self._problem.example(database.rules, differ, wish)) is not None:
+                yield model
+        yield first

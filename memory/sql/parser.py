@@ -1,0 +1,86 @@
+"""SQL in any of the common dialects, read by sqlglot."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from ctxchat.memory.errors import CtxchatError
+
+DIALECTS = ("sqlite", "postgres", "mysql", "tsql", "bigquery", "snowflake", "oracle")
+LONGEST = 100_000
+"""Characters. Longer SQL is kept by its bytes, like any other code."""
+
+# It logs whatever it does not know, which would land on the screen.
+logging.getLogger("sqlglot").disabled = True
+
+
+class NotSqlError(CtxchatError):
+    def __init__(self, reason: str, at: int) -> None:
+        super().__init__(reason)
+        self.at = at
+        """About how many characters could be read."""
+
+
+class Parsed(NamedTuple):
+    statements: list[exp.Expr]
+    dialect: str
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        """Each once, in lower case, less those that a WITH defines."""
+        nodes = [node for statement in self.statements for node in statement.walk(bfs=False)]
+        defined = {node.alias.lower() for node in nodes if isinstance(node, exp.CTE)}
+        names = (node.name.lower() for node in nodes if isinstance(node, exp.Table))
+        return tuple(name for name in dict.fromkeys(names) if name and name not in defined)
+
+
+def parse(text: str, dialects: Sequence[str] = DIALECTS) -> Parsed:
+    """In the first dialect that takes it. The error is that of the one which read furthest."""
+    if len(text) > LONGEST:
+        raise NotSqlError(f"it has over {LONGEST:,} characters", LONGEST)
+    errors = []
+    for dialect in dialects:
+        try:
+            return Parsed(_statements(text, dialect), dialect)
+        except NotSqlError as error:
+            errors.append(error)
+    raise max(errors, key=lambda error: error.at)
+
+
+def parsed(text: str) -> Parsed | None:
+    with suppress(NotSqlError):
+        return parse(text)
+    return None
+
+
+def _statements(text: str, dialect: str) -> list[exp.Expr]:
+    try:
+        found = [tree for tree in sqlglot.parse(text, dialect) if tree]
+    except ParseError as error:
+        place = next(iter(error.errors), {})
+        line, word = place.get("line") or 1, place.get("highlight") or ""
+        at = sum(len(above) + 1 for above in text.split("\n")[: line - 1]) + (place.get("col") or 0)
+        raise NotSqlError(f"it does not parse near {word!r}, on line {line}", at) from None
+    except SqlglotError:
+        raise NotSqlError("a quote or a comment in it is not closed", len(text)) from None
+    except RecursionError:
+        raise NotSqlError("it is nested too deeply", 0) from None
+    statements = [tree for tree in found if not isinstance(tree, exp.Semicolon)]
+    # sqlglot also takes a lone expression, such as two words of prose.
+    if not statements or any(isinstance(tree, exp.Condition | exp.Alias) for tree in statements):
+        raise NotSqlError("it is not a statement", 0)
+    if any(map(_is_unfinished, (node for tree in statements for node in tree.walk()))):
+        raise NotSqlError("a clause in it is empty", len(text))
+    return statements
+
+
+def _is_unfinished(node: exp.Expr) -> bool:
+    """What sqlglot lets pass, and no database does."""
+    return isinstance(node, exp.Select | exp.Group | exp.In) and not any(
+        value for name, value in node.args.items() if name not in ("this", "from_", "where")
+    )

@@ -1,0 +1,32 @@
+"""SQL cut into tokens. Unlike a parser's tokenizer, this takes damaged text too."""
+
+import re
+
+KEYWORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """all and as asc avg between by case cast count cross delete desc distinct else end except
+        exists from full group having in inner insert intersect into is join left like limit max min
+        not null offset on or order outer over partition right select set sum then union update
+        using values when where with""",
+    )
+)
+STRING = r"""'(?:[^']|'')*'|"[^"]*"|`[^`]*`"""
+LOST = r"\ufffd+|…+|\.{3,}|\?{2,}|(?i:\[mask\]|<mask>)"
+"""What stands where other programs lost or left out some text."""
+TOKEN = re.compile(rf"{STRING}|{LOST}|\d+\.\d+|\w+|[<>!]=|<>|\|\||\S")
+
+
+def tokens(text: str) -> list[str]:
+    return TOKEN.findall(text)
+
+
+def folded(token: str) -> str:
+    """Equal for tokens that mean the same."""
+    return f"'{token[1:-1]}'" if len(token) > 1 and token[0] in "'\"" else token.lower()
+
+
+def has_gap(text: str) -> bool:
+    """Whether it has a mark of lost text, outside its strings and comments."""
+    code = re.sub(rf"{STRING}|--.*|/\*(?s:.*?)\*/", "", text)
+    return "\ufffd" in text or bool(re.search(LOST, code))

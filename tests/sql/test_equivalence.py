@@ -1,0 +1,175 @@
+import random
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import pytest
+
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.sql.equivalence.schema import read_schema
+from ctxchat.memory.sql.equivalence.verdict import judge
+
+DDL = """
+CREATE TABLE d (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+CREATE TABLE e (id INTEGER, dept INTEGER NOT NULL REFERENCES d, pay INTEGER, name TEXT, PRIMARY KEY (id));
+CREATE TABLE t (a INTEGER, b INTEGER);
+CREATE TABLE u (a INTEGER, b INTEGER);
+"""
+SCHEMA = read_schema(DDL)
+
+
+def pairs(text):
+    return [line.strip().split(" || ") for line in text.strip().split("\n")]
+
+
+PROVED = """
+SELECT a FROM t WHERE a > 1 AND b = 2 || SELECT x.a FROM t x WHERE 2 = b AND NOT a < 2
+SELECT t.a FROM t JOIN u USING (b) || SELECT t.a FROM u, t WHERE t.b = u.b
+SELECT t.a FROM t LEFT JOIN u ON t.a = u.a WHERE u.b > 0 || SELECT t.a FROM t, u WHERE t.a = u.a AND u.b > 0
+SELECT a FROM t WHERE a IN (SELECT b FROM u) || SELECT a FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.b = t.a)
+SELECT DISTINCT a FROM t || SELECT a FROM t GROUP BY 1
+SELECT a FROM t GROUP BY a HAVING COUNT(*) > 10 || SELECT a FROM t GROUP BY a HAVING COUNT(*) >= 11
+WITH v AS (SELECT a, b FROM t) SELECT a FROM v ORDER BY b LIMIT 50 || SELECT a FROM t ORDER BY b ASC LIMIT 50
+SELECT upper(name) FROM e WHERE name LIKE 'a%' || SELECT UPPER(e.name) FROM e WHERE 1 = 1 AND name LIKE "a%"
+"""
+BOUNDED = """
+SELECT DISTINCT id, pay FROM e || SELECT id, pay FROM e
+SELECT e.pay FROM e JOIN d ON e.dept = d.id || SELECT pay FROM e
+SELECT a FROM t UNION SELECT a FROM t || SELECT DISTINCT a FROM t
+SELECT MAX(a) FROM t || SELECT MAX(m) FROM (SELECT MAX(a) m FROM t GROUP BY b)
+"""
+DIFFERENT = """
+SELECT a FROM t || SELECT DISTINCT a FROM t
+SELECT a FROM t || SELECT a, b FROM t
+SELECT a FROM t WHERE a = a || SELECT a FROM t
+SELECT COUNT(a) FROM t || SELECT COUNT(*) FROM t
+SELECT a FROM t WHERE a NOT IN (SELECT a FROM u) || SELECT a FROM t WHERE NOT EXISTS (SELECT 1 FROM u WHERE u.a = t.a)
+SELECT t.a FROM t LEFT JOIN u ON t.a = u.a || SELECT t.a FROM t JOIN u ON t.a = u.a
+SELECT a FROM t EXCEPT SELECT a FROM u || SELECT a FROM t INTERSECT SELECT a FROM u
+SELECT a FROM t ORDER BY a || SELECT a FROM t ORDER BY a DESC
+SELECT a FROM t ORDER BY a || SELECT a FROM t
+SELECT a FROM t ORDER BY a LIMIT 1 || SELECT MIN(a) FROM t
+SELECT a FROM t ORDER BY a LIMIT 2 || SELECT a FROM t ORDER BY a LIMIT 2 OFFSET 1
+SELECT a / 2 FROM t || SELECT a / 2.0 FROM t
+SELECT SUM(a) / 2 FROM t || SELECT SUM(a * 1.0) / 2 FROM t
+SELECT id FROM e WHERE name LIKE '%x%' || SELECT id FROM e WHERE name LIKE 'x%'
+SELECT id FROM e WHERE name = '王' || SELECT id FROM e WHERE name = '李'
+SELECT a FROM t GROUP BY a HAVING COUNT(*) > 2 ORDER BY a || SELECT a FROM t GROUP BY a HAVING COUNT(*) > 2 ORDER BY a DESC
+"""
+UNKNOWN = """
+SELECT a FROM t GROUP BY a HAVING COUNT(*) > 10 || SELECT a FROM t GROUP BY a HAVING COUNT(*) > 20
+SELECT a FROM t GROUP BY a HAVING COUNT(*) < 10 || SELECT a FROM t GROUP BY a
+SELECT COUNT(*) / 10 FROM t || SELECT COUNT(*) / 20 FROM t
+SELECT a FROM t GROUP BY a HAVING a = 0 OR SUM(1) > 30 || SELECT DISTINCT a FROM t WHERE a = 0
+SELECT COUNT(*) FROM t EXCEPT SELECT 10 || SELECT COUNT(*) FROM t EXCEPT SELECT 20
+SELECT a FROM t ORDER BY a LIMIT 10 || SELECT a FROM t ORDER BY a LIMIT 20
+SELECT * FROM (SELECT a FROM t ORDER BY a) LIMIT 1 || SELECT * FROM (SELECT a FROM t ORDER BY a DESC) LIMIT 1
+SELECT RANK() OVER (ORDER BY a) FROM t || SELECT RANK() OVER (ORDER BY b) FROM t
+SELECT a FROM t WHERE random() = random() || SELECT a FROM t
+SELECT a FROM t WHERE || SELECT a FROM t
+SELECT missing FROM t || SELECT a FROM t
+DELETE FROM t || DELETE FROM u
+"""
+
+
+@pytest.mark.parametrize(("a", "b"), pairs(PROVED))
+def test_proved(a, b):
+    assert judge(a, b, SCHEMA).is_proved
+
+
+@pytest.mark.parametrize(("a", "b"), pairs(BOUNDED))
+def test_checked_up_to_a_bound(a, b):
+    found = judge(a, b, SCHEMA)
+    assert (found.verdict, found.bound) == ("equivalent", 4)
+
+
+@pytest.mark.parametrize("schema", [SCHEMA, None])
+@pytest.mark.parametrize(("a", "b"), pairs(DIFFERENT))
+def test_a_counterexample_holds_in_sqlite(a, b, schema):
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(judge(a, b, schema).counterexample.script)
+        assert db.execute(a).fetchall() != db.execute(b).fetchall()
+
+
+@pytest.mark.parametrize(("a", "b"), pairs(UNKNOWN))
+def test_what_cannot_be_told_is_unknown(a, b):
+    found = judge(a, b, SCHEMA, seconds=3)
+    assert (found.verdict, bool(found.reason)) == ("unknown", True)
+
+
+def test_a_time_out_is_unknown():
+    assert str(judge(*pairs(BOUNDED)[0], SCHEMA, seconds=0)) == "unknown: time ran out"
+
+
+def test_without_a_schema_nothing_is_assumed_of_keys_or_other_columns():
+    assert judge(*pairs(BOUNDED)[0]).verdict == "different"
+    assert (
+        judge("SELECT * FROM t WHERE a = 1", "SELECT a FROM t WHERE a = 1").verdict == "different"
+    )
+    assert judge("SELECT x FROM p, q WHERE y = z", "SELECT x FROM q, p WHERE z = y").is_proved
+
+
+def test_keys_are_read_from_other_dialects():
+    table = read_schema(
+        "CREATE TABLE `T` (`id` INT AUTO_INCREMENT, `n` VARCHAR(9) NULL, `m` INT) ENGINE=InnoDB;"
+        "ALTER TABLE T ADD CONSTRAINT k PRIMARY KEY (id); CREATE UNIQUE INDEX i ON T (n, m);"
+    )["t"]
+    assert (table.primary, table.unique, table.not_null) == (("id",), [("n", "m")], set())
+    assert table.columns == {"id": "integer", "n": "text", "m": "integer"}
+    with pytest.raises(CtxchatError, match="no table"):
+        read_schema("SELECT 1")
+
+
+def random_query(pick):
+    def value():
+        return pick(["t.a", "t.b", "t.a + 1", "COALESCE(t.a, 0)", "1", "NULL"])
+
+    def test():
+        inner = f"FROM u x WHERE {pick(['1', 'x.a = t.a', 'x.b IS NOT NULL'])}"
+        return pick(["", "NOT "]) + pick(
+            [
+                f"{value()} {pick(['=', '<', '>=', 'IS'])} {value()}",
+                f"{value()} IN (SELECT x.b {inner})",
+                f"EXISTS (SELECT 1 {inner})",
+                f"t.a < (SELECT {pick(['MAX', 'COUNT'])}(x.a) {inner})",
+            ]
+        )
+
+    join = pick(["", "", " JOIN u ON t.a = u.a", " LEFT JOIN u ON t.a = u.a"])
+    where = pick(["1", test(), f"{test()} {pick(['AND', 'OR'])} {test()}"])
+    aggregate = f"{pick(['COUNT', 'SUM', 'MIN', 'AVG'])}({pick(['', 'DISTINCT '])}t.b)"
+    result, group = pick(
+        [(value(), ""), (aggregate, ""), (aggregate, " GROUP BY t.a"), ("t.a", " GROUP BY t.a")]
+    )
+    tail = pick(
+        ["", "", " UNION SELECT a FROM u", " EXCEPT SELECT b FROM u", " ORDER BY 1 LIMIT 1"]
+    )
+    return f"SELECT {pick(['', 'DISTINCT '])}{result} FROM t{join} WHERE {where}{group}{tail}"
+
+
+def random_pair(seed):
+    """Two queries that differ in one of the choices that made them."""
+
+    def picker(odd_one):
+        chance, turns = random.Random(seed), iter(range(1000))
+        return lambda options: options[
+            (chance.randrange(60) + (next(turns) == odd_one)) % len(options)
+        ]
+
+    first = random_query(picker(None))
+    others = {random_query(picker(n)) for n in range(60)} - {first}
+    return first, random.Random(seed).choice(sorted(others))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_queries_called_equivalent_agree_in_sqlite(seed):
+    a, b = random_pair(seed)
+    verdict, chance, agree = judge(a, b, SCHEMA, seconds=2).verdict, random.Random(seed), []
+    for _ in range(60):
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.executescript(DDL)
+            for table in "tu":
+                rows = [chance.choices([None, 0, 1, 2, 3], k=2) for _ in range(chance.randrange(7))]
+                db.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
+            agree.append(Counter(db.execute(a)) == Counter(db.execute(b)))
+    assert verdict != "equivalent" or all(agree)
