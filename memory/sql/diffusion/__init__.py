@@ -1,0 +1,1 @@
+"""A small masked-diffusion model that suggests what a damaged query said."""
