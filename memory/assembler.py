@@ -11,11 +11,15 @@ from ctxchat.memory.errors import DoesNotFitError
 from ctxchat.memory.prompt import Block, LeftOut, Placed, Prompt, join_runs
 from ctxchat.memory.protocols import Rendered, Speaker, Tokenizer, Turn
 from ctxchat.memory.settings import Settings
+from ctxchat.memory.sql.cut import cut, fitting
+from ctxchat.memory.sql.find import find_code
 from ctxchat.memory.summaries.plan import Plan
 
 SEPARATOR = "\n\n"
 CUT_MARK = "\n[… cut to fit …]\n"
 SMALLEST_CLIP = 32
+CODE_SHARE = 0.85
+"""Of a clipped text's room, for the pieces of code that stay whole."""
 NO_ROOM = "no room in the budget"
 # Strict templates want the user to speak first.
 OPENER = Turn("user", "(The conversation continues.)")
@@ -75,11 +79,23 @@ def separator_tokens(tokenizer: Tokenizer) -> int:
 
 
 def clip(text: str, limit: int, tokenizer: Tokenizer) -> str:
-    """The start and the end of a text that is too long, in at most `limit` tokens."""
+    """The start and the end of a text that is too long, in at most `limit` tokens.
+
+    Code is kept first, and is never cut.
+    """
+
+    def mark(lost: str) -> str:
+        return f"\n[… cut to fit, with {lost} …]\n" if lost else CUT_MARK
+
+    def with_marks(code: str) -> int:
+        return tokenizer.count(code[: limit * 16]) + SMALLEST_CLIP
 
     def ends(length: int) -> str:
-        return text[:length] + CUT_MARK + text[len(text) - length :]
+        return cut(text, [(0, length), *whole, (len(text) - length, len(text))], mark)
 
+    whole = fitting(text, find_code(text), int(limit * CODE_SHARE), with_marks)
+    if tokenizer.count(ends(0)) > limit:
+        return CUT_MARK
     # No real text averages 16 characters a token, and the bound keeps a huge paste quick.
     lengths = range(1, min(len(text) // 2, limit * 8))
     return ends(bisect_right(lengths, limit, key=lambda length: tokenizer.count(ends(length))))
@@ -106,6 +122,10 @@ def _fit(
             kept[index] = replace(block, text=clip(block.text, free, tokenizer))
             used = room
             why = f"about {size - free:,} of its {size:,} tokens, in the middle, did not fit"
+            if any(
+                block.text[c.start : c.end] not in kept[index].text for c in find_code(block.text)
+            ):
+                why = f"its {size:,} tokens did not fit, and code is sent whole or not at all"
             left_out.append(LeftOut(block.kind, why, block.messages))
         else:
             left_out.append(LeftOut(block.kind, NO_ROOM, block.messages))

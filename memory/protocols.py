@@ -64,3 +64,6 @@ class Embedder(Protocol):
 
 class Generator(Protocol):
     def complete(self, ids: Sequence[int], max_tokens: int, seed: int) -> Completion: ...
+
+    def logits(self, ids: Sequence[int], words: Sequence[str]) -> list[float]:
+        """For each word, the logit of its first token as the start of the reply."""

@@ -19,7 +19,13 @@ STOP_WORDS = frozenset(
     )
 )
 
-_FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1[ \t\r]*$|\Z)", re.M | re.S)
+# A fence opens at the start or the end of a line. It closes at the end of one, or not at all.
+FENCE = re.compile(
+    r"(?:^[ \t]*|(?=```[\w+#-]*\r?\n))(?P<fence>`{3,}+|~{3,}+)(?P<label>[^`\n]*)(?:\n|\Z)"
+    r"(?P<code>.*?)(?:(?:(?<![`~])(?P=fence)[`~]*+[ \t\r]*$|^[ \t]*(?P=fence)(?= ))|\Z)"
+    r"|```(?P<line>[^`\n]+)```",
+    re.M | re.S,
+)
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!^\d\.)(?<!\b[MD]r\.)(?<!\b(?:Ms|St|vs)\.)(?<!\b(?:e\.g|i\.e|Mrs)\.)"
     r"[ \t]+|(?<=[。！？；])|\n",
@@ -32,7 +38,7 @@ _IS_CJK = re.compile(f"[{CJK}]")
 
 
 def without_code(text: str, instead: str = "") -> str:
-    return _FENCE.sub(f"\n{instead}\n", text)
+    return FENCE.sub(f"\n{instead}\n", text)
 
 
 def sentences(text: str) -> list[str]:

@@ -12,6 +12,9 @@ from ctxchat.memory.pins.dictionary import Dictionary, Pins
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.protocols import Embedder, Tokenizer
 from ctxchat.memory.settings import Settings
+from ctxchat.memory.sql.anchors import Anchor, Anchors
+from ctxchat.memory.sql.attachment import Attachment, Attachments
+from ctxchat.memory.sql.twins import Twins
 from ctxchat.memory.store.counts import TokenCounts
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.summaries.edits import SummaryEdits
@@ -36,6 +39,7 @@ class Memory:
         self.pins = pins
         self.tokenizer = tokenizer
         self.counts = TokenCounts(db, tokenizer)
+        self.anchors = Anchors(db)
         self.planner = Planner(self.counts)
         self._embedders = embedders
         self._embeddings: Embeddings | None = None
@@ -117,6 +121,18 @@ class View:
     @cached_property
     def dictionary(self) -> Dictionary:
         return self.memory.pins.of(self.chat, self.history, self.progress, self.replayed)
+
+    @cached_property
+    def anchors(self) -> list[Anchor]:
+        return self.memory.anchors.of(self.chat, self.history, self.progress, self.replayed)
+
+    @cached_property
+    def twins(self) -> Twins:
+        return Twins(self.memory.db, self.chat, self.anchors)
+
+    @cached_property
+    def attachment(self) -> Attachment | None:
+        return Attachments(self.memory.db).of(self.chat, self.replayed)
 
     @cached_property
     def embeddings(self) -> "Embeddings | None":

@@ -3,11 +3,12 @@
 import asyncio
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import gguf
@@ -35,11 +36,15 @@ class ScriptedEngine:
         self.scripts = []
         self.default = "Noted."
         self.requests = []
+        self.judged = lambda ids: (5.0, -5.0)
         self.read, self.tokens_read = [], 0
         self.holding = threading.Event()
         self.released = threading.Event()
 
     def generate(self, ids, sampling, check, *, background=False, lane=None):
+        if sampling.weighs:
+            yield Done(0, "complete", 0, self.judged(ids))
+            return
         self.requests.append((list(ids), sampling, background))
         script = self.scripts.pop(0) if self.scripts else self.default
         yield Started(0, 0)
@@ -204,3 +209,23 @@ def tracks_of(assistant, recording, names=None):
 def report_of(assistant, recording, names=None, price=None, **options):
     tracks = tracks_of(assistant, recording, names)
     return make_report(tracks, assistant.name, price, UNWATCHED, **options)
+
+
+def make_shop(folder):
+    """A SQLite file in a folder of its own, with a name that means something in a URI."""
+    path = folder / "data" / "shop #1?.db"
+    path.parent.mkdir()
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(
+            """
+            CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT);
+            CREATE TABLE orders (id INTEGER PRIMARY KEY, customer REFERENCES customers, total REAL);
+            INSERT INTO customers VALUES (1, 'Ada'), (2, '[bold]王'), (3, NULL);
+            INSERT INTO orders VALUES (1, 1, 20), (2, 1, 5.5), (3, 2, 7);
+            """
+        )
+    return path
+
+
+def fence(code, language="sql"):
+    return f"```{language}\n{code}\n```"

@@ -95,6 +95,7 @@ class Assistant:
 
         Messages are embedded if the strategy needs that, or if `embed` asks for it.
         """
+        self.workspace.attachments.refresh(chat)
         view = self.view(chat, progress=progress)
         _ = view.dictionary  # Read for pins under every strategy, also one that sends none.
         selection = select(view)
@@ -104,6 +105,8 @@ class Assistant:
             view.embeddings.of(view.history, progress)
             # The next turn then finds the embedder loaded and the pins embedded.
             view.embeddings.embed(["", *pin_texts(view.dictionary)], progress)
+        if any(block.kind == "anchors" for block in selection.blocks):
+            view.twins.prove(progress)
         if selection.plan:
             view.summaries.improve(selection.plan.spans, Summariser(self.engine, progress))
         return selection
@@ -134,3 +137,9 @@ class Summariser:
                     case Done():
                         finished = event.ending == "complete"
         return Completion(text, finished)
+
+    def logits(self, ids: Sequence[int], words: Sequence[str]) -> list[float]:
+        sampling = Sampling(1, 0, 1, 1, 0, tuple(words))
+        *_, done = self._engine.generate(ids, sampling, self._progress.check, background=True)
+        assert isinstance(done, Done)
+        return list(done.logits)

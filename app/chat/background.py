@@ -43,12 +43,13 @@ class Background:
             if self._running and name in (self._running[0], None):
                 self._running[1].cancel()
 
-    def close(self) -> None:
+    def close(self, *, wait: bool = True) -> None:
         with self._changed:
             self._closed = True
             self.cancel()
             self._changed.notify()
-        self._thread.join()
+        if wait:
+            self._thread.join()
 
     def _work(self) -> None:
         while True:

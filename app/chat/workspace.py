@@ -11,6 +11,8 @@ from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary, Pins
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.settings import Settings, combine, parse
+from ctxchat.memory.sql.anchors import Anchors
+from ctxchat.memory.sql.attachment import Attachments
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
@@ -28,6 +30,8 @@ class Workspace:
         self.chats = Chats(self.db)
         self.log = Log(self.db)
         self.pins = Pins(self.db)
+        self.anchors = Anchors(self.db)
+        self.attachments = Attachments(self.db)
 
     def history(self, chat: str) -> Sequence[Message]:
         """The active branch."""

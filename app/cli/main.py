@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from ctxchat.app.cli import ask, chats, compare, doctor, files, models, pins, search
+from ctxchat.app.cli import ask, chats, compare, doctor, files, models, pins, search, sql
 from ctxchat.app.cli.common import Call, note, shared_options
 from ctxchat.memory.errors import CtxchatError
 
@@ -47,6 +47,8 @@ for command in (
     files.import_chats,
     files.export,
     pins.pins,
+    sql.attach,
+    sql.sql,
     models.models,
     doctor.doctor,
 ):

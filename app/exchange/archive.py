@@ -11,6 +11,7 @@ from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.pins.edits import Edit, PinEdits
 from ctxchat.memory.pins.pin import Change, Pin
 from ctxchat.memory.settings import combine
+from ctxchat.memory.sql.repairs import Repair, Repairs
 from ctxchat.memory.store.chats import Chat, Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
@@ -31,6 +32,7 @@ class Archive(msgspec.Struct, frozen=True):
     pin_edits: list[Edit]
     summary_edits: list[SummaryEdit]
     probes: list[Probe] = []
+    repairs: list[Repair] = []
 
 
 def as_archive(db: Database, chat: Chat) -> Any:
@@ -46,6 +48,7 @@ def as_archive(db: Database, chat: Chat) -> Any:
         pins.edits.of(chat.id),
         SummaryEdits(db).of(chat.id),
         Probes(db).of(chat.id),
+        Repairs(db).of(chat.id),
     )
     return msgspec.to_builtins(archive)
 
@@ -91,4 +94,7 @@ def restore(db: Database, record: Any) -> Chat:
             SummaryEdits(db).add(chat, moved_summary)
         for probe in archive.probes:
             Probes(db).add(chat, probe)
+        for repair in archive.repairs:
+            ids = {"message": new_id(repair.message), "after": new_id(repair.after)}
+            Repairs(db).add(chat, replace(repair, **ids))
     return chats.get(chat)

@@ -100,6 +100,12 @@ def cached_ids(llama: llama_cpp.Llama) -> list[int]:
     return llama.input_ids[: llama.n_tokens].tolist()  # type: ignore[no-any-return]
 
 
+def logits(llama: llama_cpp.Llama, tokens: list[int]) -> tuple[float, ...]:
+    """For the token after the last one evaluated."""
+    row = llama_cpp.llama_get_logits_ith(llama.ctx, -1)
+    return tuple(row[token] for token in tokens)
+
+
 def state_size(llama: llama_cpp.Llama) -> int:
     return int(llama_cpp.llama_state_seq_get_size(llama.ctx, 0))
 

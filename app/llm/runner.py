@@ -80,6 +80,10 @@ class Runner:
             yield Read(job, len(request.ids))
             yield Done(job, "complete", 0)
             return
+        if sampling.weighs:
+            firsts = [self._vocabulary.encode(word)[0] for word in sampling.weighs]
+            yield Done(job, "complete", 0, native.logits(self._llama, firsts))
+            return
         self._llama.set_seed(secrets.randbits(31) if sampling.seed is None else sampling.seed)
         tokens = self._llama.generate(
             [],

@@ -27,6 +27,8 @@ class Sampling(msgspec.Struct, frozen=True):
     top_p: float
     repeat_penalty: float
     seed: int | None
+    weighs: tuple[str, ...] = ()
+    """Words whose logits are wanted, in place of a reply."""
 
 
 class _Line(msgspec.Struct, frozen=True, tag=True):
@@ -73,6 +75,7 @@ class Read(_Line, frozen=True):
 class Done(_Line, frozen=True):
     ending: Literal["complete", "length"]
     tokens: int
+    logits: tuple[float, ...] = ()
 
 
 class Failed(_Line, frozen=True):

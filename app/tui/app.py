@@ -59,6 +59,8 @@ class ChatApp(ThemedApp):
             yield SystemCommand("Add a pin", "Set a constraint by hand", pins.action_add)
             yield SystemCommand("Edit all pins", "As one file, in $EDITOR", pins.action_edit_all)
             yield SystemCommand("Copy pins", "To another chat", pins.action_copy)
+            attach = self.main.anchors.action_attach
+            yield SystemCommand("Attach a SQLite file", "Read-only, to run queries on", attach)
         for name in self.available_themes:
             choose = partial(setattr, self, "theme", name)
             yield SystemCommand(f"Theme: {name}", "Change the colours", choose)

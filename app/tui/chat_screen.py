@@ -137,6 +137,7 @@ class ChatScreen(PanesScreen):
         snapshot = self.snapshot = event.snapshot
         self.pins.show(self.chat, event.dictionary, snapshot.pins_in_prompt if snapshot else None)
         self.summaries.show(snapshot)
+        self.anchors.show(self.chat, event.anchors, snapshot)
         self.prompt.show(snapshot)
         self.conversation.warn(snapshot.breaches if snapshot and not self.work.turn else [])
         self.conversation.mark(*(snapshot.verbatim_from() if snapshot else (0, "")))

@@ -9,6 +9,7 @@ from textual.content import Content
 from textual.dom import DOMNode
 from textual.widgets import Static
 
+from ctxchat.app.tui.anchors_pane import AnchorsPane
 from ctxchat.app.tui.chat_screen import ChatScreen
 from ctxchat.app.tui.conversation import Conversation
 from ctxchat.app.tui.dialogs import Dialog
@@ -37,6 +38,7 @@ class HelpScreen(Dialog[None]):
             ("Conversation", "selecting a reply shows its prompt", (Conversation,)),
             ("Pins", "● automatic  ■ locked  ○ outside the prompt  ! in conflict", (PinsPane,)),
             ("Summaries", "Enter opens a node", (SummariesPane,)),
+            ("Anchors", "● whole in the next prompt  ← grew out of", (AnchorsPane,)),
             ("Prompt", "grey text is the model's template", (PromptPane,)),
             ("Compare", "after F6; the chat itself is never changed", (CompareScreen,)),
         ]

@@ -1,4 +1,4 @@
-"""What the Pins and Summaries panes share."""
+"""What the panes that show memory share."""
 
 from dataclasses import dataclass
 

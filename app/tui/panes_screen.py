@@ -8,6 +8,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Tab, Tabs
 
 from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.anchors_pane import AnchorsPane
 from ctxchat.app.tui.conversation import Conversation
 from ctxchat.app.tui.editor import Editor
 from ctxchat.app.tui.pane import MemoryPane
@@ -22,6 +23,7 @@ TABS = {
     "pins": "Pins F2",
     "summaries": "Summaries F3",
     "prompt": "Prompt F4",
+    "anchors": "Anchors F7",
 }
 
 
@@ -32,6 +34,7 @@ class PanesScreen(Screen[None]):
         Binding("f2", "pane('pins')", "Pins", show=False, priority=True),
         Binding("f3", "pane('summaries')", "Summaries", show=False, priority=True),
         Binding("f4", "pane('prompt')", "Prompt", show=False, priority=True),
+        Binding("f7", "pane('anchors')", "Anchors", show=False, priority=True),
         Binding("f5", "zoom", "Zoom", show=False, tooltip="Let one pane fill the screen, or undo"),
     ]
 
@@ -41,6 +44,7 @@ class PanesScreen(Screen[None]):
         self.editor = Editor(placeholder="Message", id="draft")
         self.pins = PinsPane(workspace)
         self.summaries = SummariesPane()
+        self.anchors = AnchorsPane(workspace, self._add_to_draft)
         self.prompt = PromptPane(workspace.log)
         self.status = StatusBar()
         self._zoomed = False
@@ -48,12 +52,13 @@ class PanesScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         tabs = Tabs(*(Tab(label, id=f"tab-{name}") for name, label in TABS.items()))
         tabs.can_focus = False
-        for pane, key in ((self.pins, "F2"), (self.summaries, "F3"), (self.prompt, "F4")):
-            pane.border_subtitle = key
+        panes = (self.pins, self.summaries, self.anchors, self.prompt)
+        for pane in panes:
+            pane.border_subtitle = TABS[str(pane.id)].split()[-1]
         yield tabs
         with Container(id="body"):
             yield Vertical(self.conversation.add_class("current"), self.editor, id="left")
-            yield Vertical(self.pins, self.summaries, self.prompt, id="right")
+            yield Vertical(*panes, id="right")
         yield self.status
         yield Footer(compact=True, show_command_palette=False)
 
@@ -83,6 +88,10 @@ class PanesScreen(Screen[None]):
     def back_to_draft(self) -> None:
         self._bring_forward("conversation")
         self.set_focus(self.editor)
+
+    def _add_to_draft(self, text: str) -> None:
+        self.editor.insert(text)
+        self.back_to_draft()
 
     @on(Editor.LeftUpward)
     async def _into_conversation(self) -> None:

@@ -10,6 +10,8 @@ from ctxchat.memory.prompt import Prompt, label, shared_length
 
 COLOURS = {
     "system": "$text-secondary",
+    "schema": "$text-secondary",
+    "anchors": "$text-accent",
     "pins": "$text-warning",
     "summary": "$text-accent",
     "recall": "$text-error",

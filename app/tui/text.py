@@ -28,8 +28,11 @@ def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> N
 
 
 def tell_failure(node: DOMNode, error: Exception) -> None:
-    known = isinstance(error, CtxchatError)
-    tell(node, str(error) if known else f"A fault in ctxchat: {error!r}", "error")
+    tell(node, explained(error), "error")
+
+
+def explained(error: Exception) -> str:
+    return str(error) if isinstance(error, CtxchatError) else f"A fault in ctxchat: {error!r}"
 
 
 def sentence(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -22,6 +22,7 @@ from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.reading.reader import warm_up
 from ctxchat.memory.progress import Progress
+from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import Ahead
 
 REPORT_SECONDS = 0.2
@@ -66,6 +67,7 @@ class MemoryRead(Event):
     dictionary: Dictionary
     snapshot: Snapshot | None
     """None while there is no model to count tokens."""
+    anchors: Sequence[Anchor] = ()
 
 
 @dataclass
@@ -147,9 +149,12 @@ class Workers:
                 # Recall is too dear for every key press, so it follows the draft at its pauses.
                 ahead = self._given(chat) if draft else None
                 snapshot = take_snapshot(self.assistant.view(chat, draft, progress, ahead=ahead))
-                self._post(MemoryRead(chat, snapshot.view.dictionary, snapshot))
+                view = snapshot.view
+                self._post(MemoryRead(chat, view.dictionary, snapshot, view.anchors))
             else:
-                self._post(MemoryRead(chat, self._workspace.dictionary(chat, progress), None))
+                workspace = self._workspace
+                anchors = workspace.anchors.of(chat, workspace.history(chat), progress)
+                self._post(MemoryRead(chat, workspace.dictionary(chat, progress), None, anchors))
 
         self._previews.submit(chat, read)
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ctxchat.memory.recall.chunks import chunks
+from ctxchat.memory.sql.cut import Range, cut, fitting
+from ctxchat.memory.sql.find import find_code
 from ctxchat.memory.store.keywords import keywords, matches
 from ctxchat.memory.text import shorten
 
@@ -21,22 +23,32 @@ def snippet(text: str, terms: Sequence[str]) -> str:
     return "…" + shorten(line[start:], SNIPPET_WIDTH)
 
 
-def excerpt(
-    text: str, terms: Sequence[str], width: int, meaning: Mapping[str, float] | None = None
-) -> str:
-    """The text if it fits `width` characters, or else its best chunk and those around it.
+def excerpt(text: str, terms: Sequence[str], width: int) -> str:
+    """The text if it fits `width` characters, or else its best chunk and those around it."""
+    start, end = _best(text, terms, width, {})
+    return f"{GAP} " * (start > 0) + text[start:end].strip() + f" {GAP}" * (end < len(text))
 
-    `meaning` gives a chunk's cosine with the query, where that is known.
-    """
+
+def excerpt_for_prompt(
+    text: str, terms: Sequence[str], width: int, meaning: Mapping[str, float]
+) -> str:
+    """The same, but code is whole or only named. `meaning` has chunks' cosines with the query."""
+    start, end = _best(text, terms, width, meaning)
+    crossing = [c for c in find_code(text) if c.start < start < c.end or c.start < end < c.end]
+    kept = [(start, end), *fitting(text, crossing, width // 2, len)]
+    return cut(text, kept, lambda lost: f" [… {lost} …] " if lost else f" {GAP} ").strip()
+
+
+def _best(text: str, terms: Sequence[str], width: int, meaning: Mapping[str, float]) -> Range:
     if len(text) <= width:
-        return text
+        return 0, len(text)
     pieces = chunks(text)
     held = [set(keywords(piece)).intersection(terms) for piece in pieces]
     having = Counter(term for found in held for term in found)
 
     def worth(index: int) -> float:
         by_words = sum(having[term] ** -0.5 for term in sorted(held[index]))
-        return by_words + 2 * (meaning or {}).get(pieces[index], 0)
+        return by_words + 2 * meaning.get(pieces[index], 0)
 
     first = last = max(range(len(pieces)), key=worth)
     room = width - len(pieces[first])
@@ -45,5 +57,4 @@ def excerpt(
     ]:
         side = max(sides, key=worth)
         first, last, room = min(first, side), max(last, side), room - len(pieces[side])
-    middle = "".join(pieces[first : last + 1]).strip()
-    return f"{GAP} " * (first > 0) + middle + f" {GAP}" * (last < len(pieces) - 1)
+    return sum(map(len, pieces[:first])), sum(map(len, pieces[: last + 1]))

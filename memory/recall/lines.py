@@ -1,14 +1,16 @@
 """A recalled message as it stands in a prompt: who said it, what of it, and what has changed."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from ctxchat.memory.messages import Message
 from ctxchat.memory.recall.chunks import embedded_chunks
-from ctxchat.memory.recall.excerpt import excerpt
+from ctxchat.memory.recall.excerpt import excerpt_for_prompt
 from ctxchat.memory.recall.finder import Found
 from ctxchat.memory.recall.pins import Outdated
+from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.summaries.extractive import SPEAKERS
 from ctxchat.memory.view import View
 
@@ -25,8 +27,12 @@ class Line(NamedTuple):
 
 
 class Lines:
-    def __init__(self, view: View, found: Found, longest: int) -> None:
-        """Of a message with more than `longest` tokens, only the part that matters is given."""
+    def __init__(self, view: View, found: Found, longest: int, asked: Sequence[Anchor]) -> None:
+        """Of a message with more than `longest` tokens, only the part that matters is given.
+
+        Of one with anchors that were `asked` for, that is those anchors and their question.
+        """
+        self._asked = asked
         self._view = view
         self._found = found
         self._longest = longest
@@ -34,15 +40,27 @@ class Lines:
 
     def of(self, message: Message) -> Line:
         if message.id not in self._made:
-            said = self._passage(message)
+            asked = [anchor for anchor in self._asked if anchor.message.id == message.id]
+            repaired = self._repaired.get(message.id, [])
+            said = "\n".join(a.fenced for a in asked or repaired) or self._passage(message)
             notes = "".join(f" [outdated, {note}]" for note in self._outdated.notes(message, said))
-            text = f"{SPEAKERS[message.role]}: {said}{notes}"
+            if anchors := asked or repaired:
+                text = _with_question(anchors[0], said + "\n" * bool(notes) + notes.strip())
+            else:
+                text = f"{SPEAKERS[message.role]}: {said}{notes}"
             self._made[message.id] = Line(text, said, bool(notes))
         return self._made[message.id]
 
     @cached_property
     def _outdated(self) -> Outdated:
         return Outdated(self._view.dictionary)
+
+    @cached_property
+    def _repaired(self) -> dict[int, list[Anchor]]:
+        """By id, all the anchors of each message that has a repaired one."""
+        anchors = self._view.anchors
+        ids = {anchor.message.id for anchor in anchors if anchor.is_repaired}
+        return {id_: [anchor for anchor in anchors if anchor.message.id == id_] for id_ in ids}
 
     def _passage(self, message: Message) -> str:
         view, found = self._view, self._found
@@ -55,4 +73,11 @@ class Lines:
                 meaning = dict(zip(embedded_chunks(message.text), cosines, strict=True))
         # Less than the limit, so that two long messages can each have their part.
         width = len(message.text) * self._longest // tokens * 2 // 3
-        return excerpt(message.text, found.query.terms, width, meaning)
+        return excerpt_for_prompt(message.text, found.query.terms, width, meaning)
+
+
+def _with_question(anchor: Anchor, code: str) -> str:
+    speaker = SPEAKERS[anchor.message.role]
+    if anchor.asked_at == anchor.message.position or not anchor.question:
+        return f"{speaker}: {anchor.question}".rstrip() + f"\n{code}"
+    return f"{SPEAKERS['user']}: {anchor.question}\n{speaker}:\n{code}"

@@ -128,3 +128,41 @@ def place_summary_edits(db: sqlite_utils.Database) -> None:
         SET after = (SELECT coalesce(max(id), 0) FROM messages WHERE chat = summary_edits.chat)
         """,
     )
+
+
+@migrations()
+def add_anchors(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        -- Made by hand. `after` is the chat's newest message id at the time.
+        CREATE TABLE attachments (
+            chat TEXT PRIMARY KEY REFERENCES chats ON DELETE CASCADE,
+            path TEXT NOT NULL,
+            tables TEXT NOT NULL,
+            after INTEGER NOT NULL
+        );
+        CREATE TABLE repairs (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            message INTEGER NOT NULL,
+            damaged TEXT NOT NULL,
+            text TEXT NOT NULL,
+            after INTEGER NOT NULL,
+            PRIMARY KEY (chat, message, damaged)
+        );
+
+        -- Derived from the log.
+        CREATE TABLE code_spans (
+            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            finder INTEGER NOT NULL,
+            spans TEXT NOT NULL,
+            PRIMARY KEY (message, finder)
+        ) WITHOUT ROWID;
+        CREATE TABLE proofs (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            pair TEXT NOT NULL,
+            is_proved INTEGER NOT NULL,
+            PRIMARY KEY (chat, pair)
+        ) WITHOUT ROWID
+        """,
+    )

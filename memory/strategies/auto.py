@@ -8,7 +8,7 @@ from ctxchat.memory.assembler import Selection, estimate
 from ctxchat.memory.messages import EXCHANGE
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.prompt import Block, LeftOut
-from ctxchat.memory.strategies import parts
+from ctxchat.memory.strategies import anchored, parts
 from ctxchat.memory.summaries.plan import Plan
 from ctxchat.memory.view import View
 
@@ -37,19 +37,25 @@ def choose(view: View) -> Selection:
     plan = view.memory.planner.nodes(view.history, view.settings, view.progress)
     fresh = _fresh_pins(view, plan)
     dictionary, waiting = parts.dictionary(view, without={pin.key for pin in fresh})
-    prefix = [*parts.system_text(view), *dictionary, *parts.summary_nodes(view, plan.spans)]
+    preamble = parts.preamble(view)
+    prefix = [
+        *preamble,
+        *dictionary,
+        *parts.summary_nodes(view, plan.spans),
+        *anchored.references(view, plan.covered),
+    ]
     recent = [
         replace(block, pins=tuple(pin.key for pin in fresh if pin.message == block.messages[0][0]))
         for block in parts.verbatim(view.history[plan.covered :], "not yet summarised", "clip")
     ]
     recalled = Recalled(view, plan.covered)
-    end = [*recalled.pins(), parts.new_message(view)]
+    end = [*anchored.named_tables(view, preamble), *recalled.pins(), parts.new_message(view)]
     layout = _lay_out(view, recalled, prefix, fresh, recent, end)
 
     blocks = [*layout.past, *layout.recalled, *end]
     sent = {key for block in blocks for key in block.pins}
     left_out = [
-        *recalled.left_out(),
+        *recalled.left_out(blocks),
         *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.gave_way or ()),
         *parts.outside(sum(pin.key not in sent for pin in (*waiting, *fresh))),
     ]
@@ -87,7 +93,8 @@ def _lay_out(
     past = [*prefix, *_listed(view, fresh), *recent[-EXCHANGE:]]
     certain = [block for block in past if block.fit == "required"]
     room = room_beside(past)
-    least = min(int(view.settings.budget * LEAST_RECALL_SHARE), room_beside(certain))
+    least = max(int(view.settings.budget * LEAST_RECALL_SHARE), recalled.least_room())
+    least = min(least, room_beside(certain))
     # A summary that may have to go cannot stand in for the messages that it quotes.
     in_view = past if room >= least else [block for block in past if block.kind != "summary"]
     blocks = recalled.best_within(in_view, max(room, least))

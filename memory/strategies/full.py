@@ -8,7 +8,7 @@ REMEDY = "`full` sends the whole chat or nothing, so raise budget or choose anot
 def choose(view: View) -> Selection:
     """Everything, until it no longer fits."""
     blocks = [
-        *parts.system_text(view),
+        *parts.preamble(view),
         *parts.verbatim(view.history, "everything is sent", "required"),
         parts.new_message(view, "required"),
     ]

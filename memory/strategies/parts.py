@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, join_runs, label
+from ctxchat.memory.sql.schema_text import schema_text
 from ctxchat.memory.summaries.nodes import BY_HAND
 from ctxchat.memory.summaries.plan import Span
 from ctxchat.memory.text import terms
@@ -17,6 +18,7 @@ PINS_HEADING = "What the user has told you. It still applies:"
 PINS_SHARE = 0.25
 """For automatic pins, of the room that the system text and the locked pins leave."""
 RECALLED_PINS = 3
+SCHEMA_SHARE = 0.25
 HAND_SET_REMEDY = "shorten or remove pins and summaries that were set by hand, or raise budget"
 
 
@@ -30,9 +32,16 @@ class Rank(IntEnum):
     RECENT = 4
 
 
-def system_text(view: View) -> list[Block]:
+def preamble(view: View) -> list[Block]:
+    """What every strategy starts with: the system text, and the schema of an attached file."""
     text = view.settings.system.strip()
-    return [Block("system", text, "the system setting")] if text else []
+    blocks = [Block("system", text, "the system setting")] if text else []
+    if attached := view.attachment:
+        room = int(view.settings.budget * SCHEMA_SHARE)
+        text = schema_text(attached.tables, room, view.memory.tokenizer)
+        why = f"the tables of {attached.path.name}"
+        blocks.append(Block("schema", text, why, fit="whole", rank=Rank.LAST_REPLY))
+    return blocks
 
 
 def new_message(view: View, fit: Fit = "clip") -> Block:

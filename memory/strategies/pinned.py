@@ -10,7 +10,7 @@ def choose(view: View) -> Selection:
     recalled, left_out = parts.recall_pins(view, waiting)
     plan = view.memory.planner.nodes(view.history, view.settings, view.progress)
     blocks = [
-        *parts.system_text(view),
+        *parts.preamble(view),
         *dictionary,
         *parts.summary_nodes(view, plan.spans),
         *parts.verbatim(view.history[plan.covered :], "not yet summarised", "clip"),

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from datetime import date
 
 from ctxchat.memory.assembler import SEPARATOR, separator_tokens
+from ctxchat.memory.messages import Message
 from ctxchat.memory.prompt import Block, LeftOut
+from ctxchat.memory.recall.anchors import asked_for, named_outright
 from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.recall.finder import Found, Hit
 from ctxchat.memory.recall.lines import Lines
 from ctxchat.memory.recall.pins import relevant_pins
 from ctxchat.memory.recall.query import readings
+from ctxchat.memory.sql.find import without_anchors
 from ctxchat.memory.strategies import parts
 from ctxchat.memory.view import View
 
@@ -34,6 +37,8 @@ SOME_NEED = 0.3
 MOST_BEST, NEAR_BEST = 3, 0.3
 TOKENS_A_CANDIDATE, CANDIDATES = 50, range(20, 101)
 DATE_TOKENS = 10
+MERE_LEAD = 40
+"""Characters of prose, as in "Here is the query:", that add nothing to it."""
 
 
 class Recalled:
@@ -44,12 +49,15 @@ class Recalled:
         self._gap = separator_tokens(view.memory.tokenizer)
         queries, budget = readings(view.asked, view.history), view.settings.budget
         query = queries[0]
-        # While the whole chat is in view, nothing is worth loading the embedder for.
-        embeddings = view.embeddings if out_of_view else None
-        self._lacks_embedder = out_of_view and not embeddings and view.settings.embedder != "off"
+        asked = named_outright(view.asked, view.anchors)
+        # While the whole chat is in view, nothing is worth loading the embedder for. And beside
+        # the very query that was asked for, others would only mislead.
+        searches = bool(out_of_view) and not asked
+        embeddings = view.embeddings if searches else None
+        self._lacks_embedder = searches and not embeddings and view.settings.embedder != "off"
         self._pins = relevant_pins(view.dictionary, query, embeddings, view.progress)
         self._found = Found(query)
-        if out_of_view and not query.is_small_talk:
+        if searches and not query.is_small_talk:
             most = min(max(budget // TOKENS_A_CANDIDATE, CANDIDATES[0]), CANDIDATES[-1])
             pins = [match.pin for match in self._pins]
             self._found = view.memory.finder.find(
@@ -65,7 +73,9 @@ class Recalled:
         likely = {hit.message.id for hit in self._found.hits if hit.chance >= LIKELY}
         if self._found.hits:  # A pin that only sounds like the message would drown out the answer.
             self._pins = [m for m in self._pins if m.is_certain or m.pin.message_id in likely]
-        self._lines = Lines(view, self._found, int(budget * MOST_SHARE * LONGEST_SHARE))
+        self._asked = asked or asked_for(view.asked, view.anchors, self._found.hits)
+        longest = int(budget * MOST_SHARE * LONGEST_SHARE)
+        self._lines = Lines(view, self._found, longest, [match.anchor for match in self._asked])
 
     def pins(self) -> list[Block]:
         """The best match goes last, nearest to the message."""
@@ -73,7 +83,13 @@ class Recalled:
         blocks = parts.listed([match.pin for match in reversed(self._pins)], why, PINS_HEADING)
         return parts.beside_message(blocks, "pins")
 
-    def left_out(self) -> list[LeftOut]:
+    def left_out(self, sent: Sequence[Block]) -> list[LeftOut]:
+        for anchor in (match.anchor for match in self._asked[:1]):
+            if not any(anchor.text in block.text for block in sent):
+                why = (
+                    f"its {self._count(anchor.text):,} tokens go whole or not at all; raise budget"
+                )
+                return [LeftOut("anchor", why, ((anchor.message.position,) * 2,))]
         if self._lacks_embedder:
             why = "by keyword only; `ctxchat models pull embedder` adds meaning"
             return [LeftOut("recall", why)]
@@ -83,7 +99,11 @@ class Recalled:
     def all_within(self, in_view: Sequence[Block], room: int) -> list[Block] | None:
         """The messages that are worth their tokens and are not `in_view`, if they all fit."""
         blocks = self._laid_out(self._wanted(in_view), in_view, room)
-        return None if blocks and self._size(blocks) > room else blocks
+        return None if (blocks or self._asked) and self._size(blocks) > room else blocks
+
+    def least_room(self) -> int:
+        """For the anchor that was asked for, if one was."""
+        return self._size(self._blocks([], self._anchors([])[:1]))
 
     def best_within(self, in_view: Sequence[Block], room: int) -> list[Block]:
         """As many of those as fit."""
@@ -103,8 +123,13 @@ class Recalled:
         verbatim = _verbatim(in_view)
         seen = SEPARATOR.join(block.text for block in in_view)
         least = LEAST_OF_BEST * max((hit.chance for hit in found.hits), default=0)
-        wanted: list[Hit] = []
+        wanted = self._anchors(in_view)
         days: set[date] = set()
+        for line in (self._lines.of(hit.message) for hit in wanted):
+            room -= self._count(line.text)
+            seen += SEPARATOR + line.text
+        shown = verbatim | {hit.message.position for hit in wanted}
+        shown |= {m.anchor.asked_at for m in self._asked if m.anchor.message.position in shown}
 
         def worth(hit: Hit) -> float:
             return hit.chance / (self._count(self._lines.of(hit.message).text) + DISTRACTION)
@@ -113,13 +138,35 @@ class Recalled:
             line, day = self._lines.of(hit.message), hit.message.day
             cost = self._count(line.text) + self._gap + DATE_TOKENS * (day not in days)
             pays = worth(hit) * budget * found.need >= PRICE
-            is_new = hit.message.position not in verbatim and not line.is_in(seen)
-            if pays and is_new and cost <= room:
+            is_new = hit.message.position not in shown and not line.is_in(seen)
+            if pays and is_new and cost <= room and not self._has_twin(hit.message, shown):
                 wanted.append(hit)
+                shown.add(hit.message.position)
                 days.add(day)
                 room -= cost
                 seen += SEPARATOR + line.text
         return wanted
+
+    def _anchors(self, in_view: Sequence[Block]) -> list[Hit]:
+        """The messages with an anchor that was asked for. The best is given, twin or not."""
+        shown, hits = _verbatim(in_view), dict[int, Hit]()
+        for rank, (anchor, why) in enumerate(self._asked):
+            position = anchor.message.position
+            is_new = position not in shown or anchor.is_repaired
+            if is_new and not (rank and self._has_twin(anchor.message, shown | set(hits))):
+                hits.setdefault(position, Hit(anchor.message, 1 + 1 / (1 + rank), why))
+        return list(hits.values())
+
+    def _has_twin(self, message: Message, shown: set[int]) -> bool:
+        """Whether it is just a query, and one of these messages has an equivalent."""
+        firsts, anchors = self._view.twins.firsts, self._view.anchors
+        if not firsts or len(without_anchors(message.text, "").strip()) > MERE_LEAD:
+            return False
+        own, others = (
+            {firsts.get(a.name, a.name) for a in anchors if a.message.position in positions}
+            for positions in ({message.position}, shown - {message.position})
+        )
+        return bool(own) and own <= others
 
     def _laid_out(self, wanted: Sequence[Hit], in_view: Sequence[Block], room: int) -> list[Block]:
         """In time order, but for the best few, which go last.

@@ -31,7 +31,7 @@ def choose(view: View) -> Selection:
         for block in parts.verbatim([view.history[index]], f"cosine {cosine:.2f}", "clip")
     ]
     blocks = [
-        *parts.system_text(view),
+        *parts.preamble(view),
         *recalled,
         *parts.verbatim(view.history[-EXCHANGE:], "the last exchange", "clip"),
         parts.new_message(view),

@@ -9,7 +9,7 @@ def choose(view: View) -> Selection:
     """One recursive summary of all that came before."""
     plan = view.memory.planner.chain(view.history, view.settings, view.progress)
     blocks = [
-        *parts.system_text(view),
+        *parts.preamble(view),
         *parts.summary_nodes(view, plan.spans),
         parts.new_message(view),
     ]

@@ -12,7 +12,7 @@ def choose(view: View) -> Selection:
         start -= 1
         offered += view.memory.counts.of(view.history[start])
     blocks = [
-        *parts.system_text(view),
+        *parts.preamble(view),
         *parts.verbatim(view.history[start:], "inside the window", "whole"),
         parts.new_message(view),
     ]

@@ -9,15 +9,18 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ctxchat.memory.protocols import Tokenizer
+from ctxchat.memory.sql.find import without_anchors
 from ctxchat.memory.text import names_and_numbers, sentences, terms, without_code
 
 SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool", "system": "System"}
+CODE_MENTION = "[code]"
 LONGEST_SENTENCE = 300
 MOST_SENTENCES = 400
 """Of one passage. A longer one is a paste, and its two ends stand for it."""
 
 _SPOKEN = re.compile(rf"({'|'.join(SPEAKERS.values())}): (.*)")
 _MARKUP = re.compile(r"^(?:[#>*+-]+\s+)+|\*\*")
+_LONE_MENTION = re.compile(rf"^\s*{re.escape(CODE_MENTION)}\s*$", re.M)
 _RULE = re.compile(
     r"^(?:please )?(?:never|always|do not|don't)\b|\bmust (?!have been)|\bcannot\b|必须|不要|不能",
     re.I,
@@ -32,7 +35,7 @@ class Passage(NamedTuple):
 
 def passages(summary: str) -> list[Passage]:
     """Read a summary back, as the source of a higher one."""
-    matches = ((_SPOKEN.fullmatch(line), line) for line in summary.split("\n"))
+    matches = ((_SPOKEN.fullmatch(line), line) for line in _prose(summary).split("\n"))
     return [Passage(match[1], match[2]) if match else Passage("", line) for match, line in matches]
 
 
@@ -84,7 +87,7 @@ def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> st
 
 
 def _sentences(passage: Passage, limit: int, tokenizer: Tokenizer) -> Iterator[Passage]:
-    found = sentences(without_code(passage.text))
+    found = sentences(without_code(_prose(passage.text)))
     if len(found) > MOST_SENTENCES:
         found = found[: MOST_SENTENCES // 2] + found[-MOST_SENTENCES // 2 :]
     for sentence in found:
@@ -93,6 +96,11 @@ def _sentences(passage: Passage, limit: int, tokenizer: Tokenizer) -> Iterator[P
         while len(unit.text) > 8 and tokenizer.count(transcript([unit])) >= limit:
             unit = unit._replace(text=_cut(unit.text, len(unit.text) * 3 // 4))
         yield unit
+
+
+def _prose(text: str) -> str:
+    """A sentence may be cut, so SQL that stands in one is only mentioned."""
+    return _LONE_MENTION.sub("", without_anchors(text, CODE_MENTION))
 
 
 def _cut(text: str, width: int) -> str:

@@ -19,7 +19,7 @@ from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
 from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, passages, summarise
 from ctxchat.memory.summaries.plan import Span
 
-VERSION = 1
+VERSION = 2
 """Part of every cache key. Raise it when the same source would give another summary."""
 
 BY_HAND = "by hand"
@@ -111,7 +111,8 @@ class Summaries:
                 return _Made("", "model")
             try:
                 if not failure:
-                    return _Made(self._write(source, span.limit, generator), "model")
+                    text, note = self._write(source, span.limit, generator)
+                    return _Made(text, "model", note)
                 note = failure
             except written.RejectedError as error:
                 note = f"the model's was rejected: {error}"
@@ -143,7 +144,9 @@ class Summaries:
             sql = "DELETE FROM summaries WHERE chat = ? AND first <= ? AND last >= ?"
             db.execute(sql, (self._chat, span.first, span.last))
 
-    def _write(self, source: Sequence[Passage], limit: int, generator: Generator) -> str:
+    def _write(
+        self, source: Sequence[Passage], limit: int, generator: Generator
+    ) -> written.Written:
         seed = secrets.randbits(30) if self._settings.seed is None else self._settings.seed
         return written.write(source, limit, seed, generator, self._tokenizer, self._settings)
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.assistant import Assistant, Summariser
 from ctxchat.app.chat.turn import take_turn
 from ctxchat.app.llm import runner
 from ctxchat.app.llm.errors import ModelError
@@ -91,6 +91,15 @@ def test_the_real_model_is_asked_for_summaries_and_they_are_checked(real, worksp
     real.digest(chat)
     (summary,) = blocks(prompt_for(real, chat), "summary")
     assert summary["why"] == "model" or "the model's was rejected" in summary["why"]
+
+
+def test_logits_are_those_of_the_next_token(real):
+    def margin(question):
+        ids = real.memory.tokenizer.render([Turn("user", question)]).ids
+        paris, rome = Summariser(real.engine, UNWATCHED).logits(ids, ("Paris", "Rome"))
+        return paris - rome
+
+    assert margin("Name the capital of France.") > 0 > margin("Name the capital of Italy.")
 
 
 def test_case_24_a_dead_model_is_explained_and_a_retry_works(real, workspace, chat):

@@ -1,0 +1,230 @@
+"""`attach`, and `sql` with its subcommands."""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO
+
+import click
+
+from ctxchat.app.cli.common import (
+    Call,
+    ProgressLine,
+    note,
+    read_text,
+    records,
+    shared_options,
+    table,
+)
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.sql import attachment
+from ctxchat.memory.sql.anchors import Anchor, lineage, named
+from ctxchat.memory.sql.attachment import Result, shown
+from ctxchat.memory.sql.schema_text import table_line
+from ctxchat.memory.sql.twins import Twins
+from ctxchat.memory.text import printable, shorten
+
+LARGEST_FILE = 1_000_000
+Seconds = click.FloatRange(0.01, 3600)
+
+chat_argument = click.argument("chat")
+anchor_argument = click.argument("name", metavar="[ANCHOR]", required=False)
+
+
+@click.command()
+@chat_argument
+@click.argument("file", type=Path, required=False)
+@click.option("--detach", is_flag=True, help="Let go of the attached file.")
+@shared_options
+def attach(call: Call, chat: str, file: Path | None, detach: bool) -> None:
+    """Attach a SQLite file to a chat, read-only. Without FILE, show the attached one."""
+    chat, attachments = call.workspace.chats.get(chat).id, call.workspace.attachments
+    if file and detach:
+        raise click.UsageError("give FILE or --detach, not both")
+    if detach:
+        attachments.detach(chat)
+    if not (found := attachments.attach(chat, file) if file else attachments.of(chat)):
+        call.result({"file": None, "tables": []}, "No file is attached.")
+        return
+    tables = [{"name": one.name, "columns": list(one.columns)} for one in found.tables]
+    lines = [f"{found.path} is attached, read-only:", *map(table_line, found.tables)]
+    call.result({"file": str(found.path), "tables": tables}, "\n  ".join(lines))
+
+
+@click.group()
+def sql() -> None:
+    """List, rerun, repair and compare queries."""
+
+
+@sql.command("list")
+@chat_argument
+@shared_options
+def list_anchors(call: Call, chat: str) -> None:
+    """List a chat's queries and other code."""
+    chat, anchors = _open(call, chat)
+    twins = Twins(call.workspace.db, chat, anchors).firsts
+    data = [_as_json(a) | {"parent": a.parent, "same_as": twins.get(a.name)} for a in anchors]
+    rows = [
+        {
+            "anchor": a.name,
+            "from": a.parent or "",
+            "question": shorten(a.question, 40),
+            "code": "".join(f"({state}) " for state in a.states) + shorten(a.text, 70),
+        }
+        for a in anchors
+    ]
+    if not rows and not call.as_json:
+        note("This chat has no SQL or fenced code yet.")
+    call.result(data, records(rows))
+
+
+@sql.command()
+@chat_argument
+@anchor_argument
+@shared_options
+def show(call: Call, chat: str, name: str | None) -> None:
+    """Print one anchor exactly, or the latest query."""
+    anchors = _open(call, chat)[1]
+    anchor = _chosen(anchors, name)
+    call.result(_as_json(anchor) | {"lineage": lineage(anchors, anchor)}, anchor.text)
+
+
+@sql.command()
+@chat_argument
+@anchor_argument
+@click.option("--rows", type=click.IntRange(1, 100_000), default=attachment.ROWS, show_default=True)
+@click.option("--seconds", type=Seconds, default=attachment.SECONDS, show_default=True)
+@shared_options
+def run(call: Call, chat: str, name: str | None, rows: int, seconds: float) -> None:
+    """Run an anchor, or the latest query, on the attached file."""
+    chat, anchors = _open(call, chat)
+    anchor = _chosen(anchors, name)
+    if not (attached := call.workspace.attachments.of(chat)):
+        raise CtxchatError(f"no file is attached; run `ctxchat attach {chat} FILE`")
+    for result in attached.run(anchor.runnable, rows, seconds):
+        data = {"anchor": anchor.name, "sql": anchor.text} | _result_as_json(result)
+        call.result(data, _as_table(result.columns, result.rows) if result.columns else "")
+        if not call.as_json:
+            note(f"{anchor.name}: {result.count}" + "; --rows shows more" * result.has_more)
+
+
+@sql.command()
+@chat_argument
+@anchor_argument
+@click.option("--accept", is_flag=True, help="Keep the suggestion without being asked.")
+@click.option("--as", "own", metavar="SQL", help="Keep this query instead of a suggestion.")
+@click.option("--undo", is_flag=True, help="Take back an accepted repair.")
+@shared_options
+def repair(
+    call: Call, chat: str, name: str | None, accept: bool, own: str | None, undo: bool
+) -> None:
+    """Suggest what a damaged query said, or the latest such. Only you can accept that."""
+    chat, anchors = _open(call, chat)
+    wanting = [a for a in anchors if (a.is_repaired if undo else a.code.is_damaged)]
+    if not name and not wanting:
+        state = "repaired" if undo else "damaged"
+        raise CtxchatError(f"no query of this chat is {state}; `ctxchat sql list` shows them")
+    anchor = _chosen(anchors, name) if name else wanting[-1]
+    if undo:
+        call.workspace.anchors.undo_repair(chat, anchor)
+        call.result({"anchor": anchor.name, "sql": anchor.original}, anchor.original)
+        return
+    text = _suggestion(anchor, anchors) if own is None else own
+    accept = accept or own is not None
+    if not call.as_json:
+        call.result(None, text)
+        if not accept and sys.stdin.isatty():
+            accept = click.confirm(f"Keep it as {anchor.name}?", err=True)
+    if accept:
+        call.workspace.anchors.repair(chat, anchor, text)
+    data = {"anchor": anchor.name, "damaged": anchor.original, "suggestion": text}
+    call.result(data | {"verified": False, "accepted": accept}, "")
+    if not call.as_json:
+        note("Kept; --undo takes it back." if accept else "Not kept; --accept keeps it.")
+
+
+@sql.command()
+@click.argument("a")
+@click.argument("b")
+@click.option("--schema", type=click.File("rb"), metavar="DDL_FILE", help="Its tables and keys.")
+@click.option("--seconds", type=Seconds, default=10.0, show_default=True)
+@shared_options
+def equiv(call: Call, a: str, b: str, schema: IO[bytes] | None, seconds: float) -> None:
+    """Judge whether two queries always give the same result. Each is SQL, or a .sql file."""
+    from ctxchat.memory.sql.equivalence.schema import read_schema  # Kept out of start-up.
+    from ctxchat.memory.sql.equivalence.verdict import judge
+
+    tables = read_schema(read_text(schema, LARGEST_FILE)) if schema else None
+    found = judge(_query(a), _query(b), tables, seconds)
+    lines = [str(found)]
+    if example := found.counterexample:
+        results = {"A": example.a, "B": example.b}
+        lines += ("", example.script)
+        lines += (
+            f"\n{n} gives\n{_as_table([], rows) or '(no rows)'}" for n, rows in results.items()
+        )
+    call.result(asdict(found) | {"proved": found.is_proved}, "\n".join(lines))
+
+
+def _open(call: Call, chat: str) -> tuple[str, list[Anchor]]:
+    chat = call.workspace.chats.get(chat).id
+    with ProgressLine() as progress:
+        return chat, call.workspace.anchors.of(chat, call.workspace.history(chat), progress)
+
+
+def _chosen(anchors: Sequence[Anchor], name: str | None) -> Anchor:
+    found = named(anchors, name) if name else [anchor for anchor in anchors if anchor.is_sql][-1:]
+    if len(found) > 1:
+        raise CtxchatError(f"that message has several; name one: {found[0].name[1:]} and so on")
+    if not found:
+        lacking = f"anchor {name!r}" if name else "query in this chat"
+        raise CtxchatError(f"there is no {lacking}; `ctxchat sql list` shows the anchors")
+    return found[0]
+
+
+def _suggestion(anchor: Anchor, anchors: Sequence[Anchor]) -> str:
+    from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It brings torch.
+
+    text = suggest_for(anchor, anchors)
+    click.echo(printable(f"{anchor.name} reads:\n{anchor.original}\n"), err=True)
+    note("An unverified suggestion:")
+    return text
+
+
+def _query(given: str) -> str:
+    if given.lower().endswith(".sql") and (" " not in given or Path(given[:255]).is_file()):
+        with Path(given).open("rb") as file:
+            given = read_text(file, LARGEST_FILE)
+    if not given.strip():
+        raise CtxchatError("a query is empty; give two to compare")
+    return given
+
+
+def _as_json(anchor: Anchor) -> dict[str, object]:
+    return {
+        "anchor": anchor.name,
+        "message": anchor.message.position,
+        "language": anchor.code.language,
+        "text": anchor.text,
+        "question": anchor.question,
+        "tables": anchor.code.tables,
+        "damaged": anchor.code.is_damaged,
+        "repaired": anchor.is_repaired,
+    }
+
+
+def _result_as_json(result: Result) -> dict[str, object]:
+    def cell(value: object) -> object:
+        """JSON has no bytes and no infinity."""
+        if isinstance(value, bytes):
+            return {"hex": value.hex()}
+        return str(value) if value in (math.inf, -math.inf) else value
+
+    rows = [list(map(cell, row)) for row in result.rows]
+    return {"columns": result.columns, "rows": rows, "truncated": result.has_more}
+
+
+def _as_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    return table([*([columns] if columns else []), *(list(map(shown, row)) for row in rows)])

@@ -1,0 +1,164 @@
+"""The chat's queries and other code, with the keys that rerun and repair them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from ctxchat.app.chat.snapshot import Snapshot
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.pane import MemoryPane
+from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.sql.anchors import Anchor, lineage
+from ctxchat.memory.sql.attachment import Attachment
+
+MOST_LISTED, MOST_LINEAGE, LONGEST_SHOWN = 500, 6, 20_000
+HINT = "SQL and fenced code in the chat are listed here. Press a to attach a SQLite file."
+
+
+@dataclass(frozen=True)
+class _Shown:
+    chat: str = ""
+    anchors: Sequence[Anchor] = ()
+    attached: Attachment | None = None
+    twins: dict[str, str] = field(default_factory=dict)
+    whole: frozenset[str] = frozenset()
+    """The names of those that are in the next prompt."""
+
+
+class AnchorsPane(MemoryPane):
+    BINDINGS = [
+        Binding("r", "run", "Run", tooltip="Run it on the attached file; so does Enter"),
+        Binding("a", "attach", "Attach", tooltip="Attach a SQLite file, read-only"),
+        Binding("i", "insert", "Use", tooltip="Name it in the draft, which brings it back whole"),
+        Binding("c", "copy", "Copy"),
+        Binding("g", "source", "Source", tooltip="Go to its message"),
+        Binding("f", "repair", "Repair", tooltip="Suggest what a damaged query said"),
+        Binding("u", "undo", "Undo repair", show=False),
+    ]
+
+    def __init__(self, workspace: Workspace, insert: Callable[[str], object]) -> None:
+        super().__init__(id="anchors")
+        self._workspace = workspace
+        self._insert = insert
+        self._list = OptionList(compact=True)
+        self._shown = _Shown()
+
+    def compose(self) -> ComposeResult:
+        yield self._list
+        with VerticalScroll(classes="reading", can_focus=False):
+            yield Static(id="anchor-text")
+
+    def on_mount(self) -> None:
+        self._draw(self._shown)
+
+    def show(self, chat: str, anchors: Sequence[Anchor], snapshot: Snapshot | None) -> None:
+        sent = snapshot.prompt.text if snapshot and isinstance(snapshot.prompt, Prompt) else ""
+        whole = frozenset(a.name for a in anchors[-MOST_LISTED:] if a.text in sent)
+        twins = snapshot.view.twins.firsts if snapshot else {}
+        shown = _Shown(chat, anchors, self._workspace.attachments.of(chat), twins, whole)
+        if shown != self._shown:
+            self._draw(shown)
+
+    def _draw(self, shown: _Shown) -> None:
+        at_end = self._list.highlighted in (None, self._list.option_count - 1)
+        stays = None if at_end or shown.chat != self._shown.chat else self._list.highlighted
+        self._shown, listed = shown, shown.anchors[-MOST_LISTED:]
+        self.set_class(not listed and not shown.attached, "unused")
+        file = f" · {shown.attached.path.name}" if shown.attached else ""
+        self.border_title = one_line(f"Anchors{file}")
+        self._list.set_options(self._row(anchor) for anchor in listed)
+        if listed:
+            self._list.highlighted = (
+                len(listed) - 1 if stays is None else min(stays, len(listed) - 1)
+            )
+        self._show_text()
+
+    def _row(self, anchor: Anchor) -> Content:
+        mark = (
+            plain("● ", "$text-success") if anchor.name in self._shown.whole else plain("○ ", MUTED)
+        )
+        states = "".join(f"{state} " for state in anchor.states)
+        return Content.assemble(
+            mark,
+            plain(f"{anchor.name:<5}", "bold"),
+            plain(f"← {anchor.parent} " if anchor.parent else "", MUTED),
+            plain(states, "$text-warning"),
+            one_line(anchor.question or anchor.code.about),
+        )
+
+    @property
+    def _highlighted(self) -> Anchor | None:
+        index = self._list.highlighted
+        return None if index is None else self._shown.anchors[-MOST_LISTED:][index]
+
+    @on(OptionList.OptionHighlighted)
+    def _show_text(self) -> None:
+        text = plain(HINT, MUTED)
+        if anchor := self._highlighted:
+            line = lineage(self._shown.anchors, anchor)[:MOST_LINEAGE]
+            about = [anchor.code.about, *(["from " + " ← ".join(line)] if line else [])]
+            about += [f"equivalent to {t}"] if (t := self._shown.twins.get(anchor.name)) else []
+            code = plain(anchor.text[:LONGEST_SHOWN], "$text-accent")
+            text = Content.assemble(code, "\n", plain(" · ".join(about), MUTED))
+        self.query_one("#anchor-text", Static).update(text)
+
+    @on(OptionList.OptionSelected)
+    def action_run(self) -> None:
+        from ctxchat.app.tui.sql_dialogs import ResultDialog  # Kept out of start-up.
+
+        with reported(self):
+            if anchor := self._highlighted:
+                sql = anchor.runnable
+                if not self._shown.attached:
+                    raise CtxchatError("no file is attached; press a to attach one")
+                self.app.push_screen(ResultDialog(anchor.name, sql, self._shown.attached))
+
+    def action_attach(self) -> None:
+        attachments, chat = self._workspace.attachments, self._shown.chat
+
+        def save(path: str) -> None:
+            if path := path.strip().strip("'\""):  # A terminal quotes a file that is dropped on it.
+                attachments.attach(chat, Path(path))
+            else:
+                attachments.detach(chat)
+
+        now = str(self._shown.attached.path) if self._shown.attached else ""
+        form = Form("Attach a SQLite file, read-only", {"Path; leave it empty for none": now}, save)
+        self.app.push_screen(form, self.edited)
+
+    def action_insert(self) -> None:
+        if anchor := self._highlighted:
+            self._insert(f"{'query' if anchor.is_sql else 'code'} {anchor.name} ")
+
+    def action_copy(self) -> None:
+        if anchor := self._highlighted:
+            self.app.copy_to_clipboard(anchor.text)
+            tell(self, f"Copied {anchor.name}.")
+
+    def action_source(self) -> None:
+        if anchor := self._highlighted:
+            self.post_message(self.SourceWanted(anchor.message.position))
+
+    def action_repair(self) -> None:
+        from ctxchat.app.tui.sql_dialogs import RepairDialog  # Kept out of start-up.
+
+        if anchor := self._highlighted:
+            accept = partial(self._workspace.anchors.repair, self._shown.chat, anchor)
+            self.app.push_screen(RepairDialog(anchor, self._shown.anchors, accept), self.edited)
+
+    def action_undo(self) -> None:
+        with reported(self):
+            if anchor := self._highlighted:
+                self._workspace.anchors.undo_repair(self._shown.chat, anchor)
+                self.edited()

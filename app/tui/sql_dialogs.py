@@ -1,0 +1,120 @@
+"""A query's result, and a suggested repair. Each opens at once, and is filled in from a thread."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.message import Message
+from textual.widgets import DataTable, Label, Static
+
+from ctxchat.app.chat.background import Background
+from ctxchat.app.tui.dialogs import Action
+from ctxchat.app.tui.editor import Editor
+from ctxchat.app.tui.text import explained, plain
+from ctxchat.memory.progress import Progress
+from ctxchat.memory.sql.anchors import Anchor
+from ctxchat.memory.sql.attachment import Attachment, Result, shown
+from ctxchat.memory.text import printable
+
+MOST_RESULTS = 5
+
+
+class _Waiting(Action):
+    @dataclass
+    class Finished(Message):
+        outcome: Any
+
+    def work(self, progress: Progress) -> object:
+        raise NotImplementedError
+
+    async def show(self, outcome: Any) -> None:
+        raise NotImplementedError
+
+    def on_mount(self) -> None:
+        self._thread = Background(lambda _, error: self.post_message(self.Finished(error)))
+        self._thread.submit("", self._report)
+
+    def on_unmount(self) -> None:
+        self._thread.close(wait=False)
+
+    def _report(self, progress: Progress) -> None:
+        self.post_message(self.Finished(self.work(progress)))
+
+    @on(Finished)
+    async def _finished(self, event: Finished) -> None:
+        await self.query(".waiting").remove()
+        if isinstance(event.outcome, Exception):
+            self.complain(explained(event.outcome))
+        else:
+            await self.show(event.outcome)
+
+
+class ResultDialog(_Waiting):
+    def __init__(self, name: str, sql: str, attached: Attachment) -> None:
+        super().__init__(f"{name} on {attached.path.name}", "arrows scroll · esc close")
+        self._sql = sql
+        self._attached = attached
+
+    def body(self) -> ComposeResult:
+        yield Static(plain(self._sql[:2000], "$text-accent"), classes="code")
+        yield Label("Running…", classes="waiting")
+
+    def work(self, progress: Progress) -> list[Result]:
+        return self._attached.run(self._sql, progress=progress)
+
+    async def show(self, outcome: list[Result]) -> None:
+        results = [result for result in outcome if result.columns]
+        for result in results[:MOST_RESULTS]:
+            table: DataTable[Text] = DataTable(zebra_stripes=True, cursor_type="none")
+            await self.mount(table, Label(result.count), before=".problem")
+            table.add_columns(*(_cell(name) for name in result.columns))
+            table.add_rows(map(_cell, row) for row in result.rows)
+        if len(results) > MOST_RESULTS:
+            self.complain(f"only {MOST_RESULTS} results are shown; `ctxchat sql run` shows all")
+        self.focus_next()
+
+
+class RepairDialog(_Waiting):
+    def __init__(
+        self, anchor: Anchor, anchors: Sequence[Anchor], accept: Callable[[str], object]
+    ) -> None:
+        super().__init__(f"Repair {anchor.name}", "enter accept · ctrl+j new line · esc discard")
+        self._anchor = anchor
+        self._anchors = anchors
+        self._accept = accept
+        self._editor = Editor(anchor.text)
+        self._editor.disabled = True
+
+    def body(self) -> ComposeResult:
+        yield Label("The chat has")
+        yield Static(plain(self._anchor.original[:2000], "$text-accent"), classes="code")
+        yield Label("A small model is working on it…", classes="waiting")
+        yield self._editor
+
+    def work(self, progress: Progress) -> str:
+        from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It brings torch.
+
+        return suggest_for(self._anchor, self._anchors, progress)
+
+    async def show(self, outcome: str) -> None:
+        label = Label("An unverified suggestion. Check it, and correct it if need be.")
+        await self.mount(label, before=self._editor)
+        self._editor.fill(outcome)
+
+    @on(_Waiting.Finished)
+    def _let_edit(self) -> None:
+        self._editor.disabled = False
+        self._editor.focus()
+
+    @on(Editor.Submitted)
+    def _submit(self) -> None:
+        self.finish(lambda: self._accept(self._editor.text))
+
+
+def _cell(value: object) -> Text:
+    is_number = isinstance(value, int | float)
+    style = "dim" if value is None else ""
+    return Text(printable(shown(value)), style, justify="right" if is_number else None)

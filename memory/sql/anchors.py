@@ -1,0 +1,194 @@
+"""The code of one branch, each piece with its question and the query that it grew out of."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import msgspec
+
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.messages import Message, shared_messages
+from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.sql.find import SQL, VERSION, Code, described, fenced, find_code, may_have_code
+from ctxchat.memory.sql.repairs import Repair, Repairs
+from ctxchat.memory.sql.tokens import KEYWORDS, folded, tokens
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.keywords import query_terms
+from ctxchat.memory.store.log import Log
+from ctxchat.memory.text import shorten
+
+LONGEST_QUESTION, LONGEST_READ = 400, 5000
+QUESTION_WIDTH = 70
+LINEAGE_REACH = 30
+"""How many anchors back a parent is looked for."""
+LEAST_LIKENESS = 0.25
+
+
+@dataclass(frozen=True)
+class Anchor:
+    message: Message
+    name: str
+    """`#4`, or `#4.2` for the second in its message."""
+    code: Code
+    text: str
+    question: str
+    asked_at: int
+    """The position of the question."""
+    parent: str | None = None
+    """The name of the query that it is most like, of those shortly before it."""
+    is_repaired: bool = False
+
+    @property
+    def is_sql(self) -> bool:
+        return self.code.language == SQL
+
+    @property
+    def original(self) -> str:
+        """As the log has it."""
+        return self.message.text[self.code.start : self.code.end]
+
+    @property
+    def states(self) -> list[str]:
+        return ["damaged"] * self.code.is_damaged + ["repaired"] * self.is_repaired
+
+    @property
+    def runnable(self) -> str:
+        if not self.is_sql:
+            raise CtxchatError(f"{self.name} is {self.code.about}, and only SQL is run")
+        return self.text
+
+    @property
+    def fenced(self) -> str:
+        return fenced(self.text, self.code.language)
+
+    @property
+    def reference(self) -> str:
+        """What it is, on one line."""
+        asked = shorten(self.question, QUESTION_WIDTH)
+        return f"{self.code.about}: {asked}" if asked else self.code.about
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Its tables, columns and values."""
+        words = {folded(token) for token in tokens(self.text[:LONGEST_READ])}
+        return frozenset(w for w in words - KEYWORDS if w[0].isalnum() or w[0] in "'`")
+
+    @cached_property
+    def question_terms(self) -> frozenset[str]:
+        return frozenset(query_terms(self.question))
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return self.question_terms.union(query_terms(self.text[:LONGEST_READ]))
+
+
+class Anchors:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._kept: tuple[Sequence[Message], Sequence[Anchor]] = ((), ())
+
+    def of(
+        self,
+        chat: str,
+        history: Sequence[Message],
+        progress: Progress = UNWATCHED,
+        before: Message | None = None,
+    ) -> list[Anchor]:
+        """In the order of the chat, with the repairs that were accepted `before` a message."""
+        messages, anchors = self._kept
+        known = shared_messages(messages, history)
+        found = [anchor for anchor in anchors if anchor.message.position <= known]
+        for message in history[known:]:
+            if may_have_code(message.text):
+                progress.report("Finding code", message.position, len(history))
+                for anchor in self._in(message, history):
+                    found.append(replace(anchor, parent=_parent(anchor, found)))
+        self._kept = (history, found)
+        repairs = {
+            (repair.message, repair.damaged): repair.text
+            for repair in (Repairs(self._db).of(chat) if found else ())
+            if not before or repair.after < before.id
+        }
+        if not repairs:
+            return list(found)
+        return [_repaired(a, repairs.get((a.message.id, a.text))) for a in found]
+
+    def repair(self, chat: str, anchor: Anchor, text: str) -> None:
+        """From now on, the anchor is this text."""
+        from ctxchat.memory.sql.parser import NotSqlError, parse
+
+        try:
+            parse(text := text.strip())
+        except NotSqlError as error:
+            raise CtxchatError(f"this query cannot be kept, as {error}; correct it") from None
+        repair = Repair(anchor.message.id, anchor.original, text, Log(self._db).newest(chat))
+        Repairs(self._db).add(chat, repair)
+
+    def undo_repair(self, chat: str, anchor: Anchor) -> None:
+        if not anchor.is_repaired:
+            raise CtxchatError(f"{anchor.name} has no repair to take back")
+        Repairs(self._db).remove(chat, anchor.message.id, anchor.original)
+
+    def _in(self, message: Message, history: Sequence[Message]) -> Iterator[Anchor]:
+        if not (codes := self._codes(message)):
+            return
+        earlier = (history[index] for index in reversed(range(message.position)))
+        asked = next((m for m in earlier if m.role == "user"), message)
+        question = _prose(asked.text, self._codes(asked))
+        for number, code in enumerate(codes, start=1):
+            name = f"#{message.position}" + (f".{number}" if len(codes) > 1 else "")
+            text = message.text[code.start : code.end]
+            yield Anchor(message, name, code, text, question, asked.position)
+
+    def _codes(self, message: Message) -> Sequence[Code]:
+        if not may_have_code(message.text):
+            return ()
+        sql = "SELECT spans FROM code_spans WHERE message = ? AND finder = ?"
+        if row := self._db.row(sql, message.id, VERSION):
+            return msgspec.json.decode(row[0], type=list[Code])
+        codes = find_code(message.text)
+        if message.status != "partial":
+            row = (message.id, VERSION, msgspec.json.encode(codes).decode())
+            with self._db.write(derived=True) as db:
+                db.execute("INSERT OR IGNORE INTO code_spans VALUES (?, ?, ?)", row)
+        return codes
+
+
+def named(anchors: Sequence[Anchor], name: str) -> list[Anchor]:
+    """`4` is every anchor of that message."""
+    name = "#" + name.strip().removeprefix("#")
+    return [anchor for anchor in anchors if name in (anchor.name, anchor.name.split(".")[0])]
+
+
+def lineage(anchors: Sequence[Anchor], anchor: Anchor) -> list[str]:
+    """The names of its forebears, the nearest first."""
+    parents, found = {other.name: other.parent for other in anchors}, [anchor.name]
+    while parent := parents[found[-1]]:
+        found.append(parent)
+    return found[1:]
+
+
+def _prose(text: str, codes: Sequence[Code]) -> str:
+    edges = [0, *(edge for code in codes for edge in code.frame), len(text)]
+    pieces = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return shorten(" ".join(pieces).strip(), LONGEST_QUESTION)
+
+
+def _parent(anchor: Anchor, earlier: Sequence[Anchor]) -> str | None:
+    best, parent, tables = LEAST_LIKENESS, None, set(anchor.code.tables)
+    for back, other in enumerate(reversed(earlier[-LINEAGE_REACH:])):
+        if not tables.isdisjoint(other.code.tables):
+            shared = len(anchor.names & other.names) / (len(other.names) or 1)
+            # A query that was built on is mostly still there, and is mostly the latest.
+            if (likeness := shared * (0.6 + 0.4 / (1 + back))) > best:
+                best, parent = likeness, other.name
+    return parent
+
+
+def _repaired(anchor: Anchor, text: str | None) -> Anchor:
+    if text is None:
+        return anchor
+    code = msgspec.structs.replace(
+        anchor.code, tables=described(text, 0, (0, 0)).tables, is_damaged=False
+    )
+    return replace(anchor, code=code, text=text, is_repaired=True)

@@ -1,0 +1,191 @@
+"""A SQLite file that a chat may read. Nothing here can write to it, or reach another file."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.messages import Message
+from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
+from ctxchat.memory.text import shorten
+
+ROWS, SECONDS = 200, 5.0
+CELL_WIDTH = 80
+LARGEST_VALUE = LARGEST_RESULT = 50_000_000
+"""Bytes."""
+_READING_PRAGMAS = {"table_info", "table_xinfo", "table_list", "index_list", "index_info"}
+_READING_PRAGMAS |= {"foreign_key_list", "data_version"}
+_READ_ONLY = "it would write or open another file, and the attached one is only read"
+_CAUSES = {"SQLITE_READONLY": _READ_ONLY, "SQLITE_AUTH": _READ_ONLY}
+
+
+class Table(msgspec.Struct, frozen=True):
+    name: str
+    columns: dict[str, str]
+    """By name, each one's type and key."""
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+    has_more: bool
+
+    @property
+    def count(self) -> str:
+        return f"{'the first ' * self.has_more}{len(self.rows):,} row{'s' * (len(self.rows) != 1)}"
+
+
+@dataclass(frozen=True)
+class Attachment:
+    path: Path
+    tables: list[Table]
+    """As last read. A prompt does not wait for the file, or fail without it."""
+
+    def run(
+        self, sql: str, rows: int = ROWS, seconds: float = SECONDS, progress: Progress = UNWATCHED
+    ) -> list[Result]:
+        """A result for each statement."""
+        with _opened(self.path, seconds, progress) as connection:
+            return [_result(connection.execute(one), rows) for one in _statements(sql)]
+
+
+class Attachments:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def of(self, chat: str, before: Message | None = None) -> Attachment | None:
+        row = self._db.row("SELECT path, tables, after FROM attachments WHERE chat = ?", chat)
+        if not row or (before and row[2] >= before.id):
+            return None
+        return Attachment(Path(row[0]), msgspec.json.decode(row[1], type=list[Table]))
+
+    def attach(self, chat: str, path: Path) -> Attachment:
+        path = path.expanduser().resolve()
+        if path.is_file() and path.samefile(self._db.path):
+            raise CtxchatError("that is ctxchat's own database; attach a copy of it")
+        if not (tables := _tables(path)):
+            raise CtxchatError(f"{path} has no tables; attach a SQLite file that has some")
+        row = (chat, str(path), msgspec.json.encode(tables).decode(), Log(self._db).newest(chat))
+        with self._db.write() as db:
+            db.execute("INSERT OR REPLACE INTO attachments VALUES (?, ?, ?, ?)", row)
+        return Attachment(path, tables)
+
+    def detach(self, chat: str) -> None:
+        with self._db.write() as db:
+            db.execute("DELETE FROM attachments WHERE chat = ?", (chat,))
+
+    def refresh(self, chat: str) -> None:
+        """Read the schema again. If the file is away, the last one stands."""
+        if attached := self.of(chat):
+            try:
+                tables = _tables(attached.path, seconds=0.5)
+            except CtxchatError:
+                return
+            if tables != attached.tables:
+                with self._db.write(derived=True) as db:
+                    sql = "UPDATE attachments SET tables = ? WHERE chat = ?"
+                    db.execute(sql, (msgspec.json.encode(tables).decode(), chat))
+
+
+@contextmanager
+def _opened(path: Path, seconds: float, progress: Progress) -> Iterator[sqlite3.Connection]:
+    if not path.is_file():
+        raise CtxchatError(f"there is no file {path}; attach a SQLite file")
+    deadline = time.monotonic() + seconds
+
+    def is_over() -> bool:
+        progress.check()  # An error in here also stops the statement.
+        return time.monotonic() > deadline
+
+    try:
+        with closing(
+            sqlite3.connect(_address(path), seconds, isolation_level=None, uri=True)
+        ) as db:
+            db.text_factory = lambda data: data.decode(errors="replace")
+            db.execute("PRAGMA query_only = ON")
+            db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_VALUE)
+            db.set_authorizer(_authorise)
+            db.set_progress_handler(is_over, 100)
+            yield db
+    except (sqlite3.Error, OSError) as error:
+        progress.check()
+        name = getattr(error, "sqlite_errorname", "")
+        if name == "SQLITE_NOTADB":
+            raise CtxchatError(f"{path} is not a SQLite database; attach one that is") from None
+        late = f"it took over {seconds:g} s and was stopped; narrow it, or allow more time"
+        cause = late if name == "SQLITE_INTERRUPT" else _CAUSES.get(name, error)
+        raise CtxchatError(f"cannot query {path.name}: {cause}") from None
+
+
+def _address(path: Path) -> str:
+    """Even to read it, SQLite would leave two files beside a closed database in WAL mode."""
+    with path.open("rb") as file:
+        is_closed_wal = file.read(19)[18:] == b"\2" and not Path(f"{path}-wal").exists()
+    return f"{path.as_uri()}?mode=ro" + "&immutable=1" * is_closed_wal
+
+
+def _authorise(action: int, first: str | None, second: str | None, *_: object) -> int:
+    """Writes need no rule here: the file is opened read-only, and `query_only` covers the rest."""
+    is_denied = (
+        action == sqlite3.SQLITE_ATTACH
+        or (action == sqlite3.SQLITE_PRAGMA and str(first).lower() not in _READING_PRAGMAS)
+        or (action == sqlite3.SQLITE_FUNCTION and second in ("load_extension", "fts3_tokenizer"))
+    )
+    return sqlite3.SQLITE_DENY if is_denied else sqlite3.SQLITE_OK
+
+
+def _statements(sql: str) -> Iterator[str]:
+    statement = ""
+    for piece in sql.split(";"):
+        statement += piece + ";"
+        if sqlite3.complete_statement(statement):
+            yield from [statement] * bool(statement.strip("; \t\r\n"))
+            statement = ""
+    yield from [statement[:-1]] * bool(statement)
+
+
+def _result(cursor: sqlite3.Cursor, most: int) -> Result:
+    columns, rows, size = [column[0] for column in cursor.description or ()], list[Any](), 0
+    for row in cursor:
+        if len(rows) == most or size > LARGEST_RESULT:
+            return Result(columns, rows, has_more=True)
+        rows.append(row)
+        size += sum(len(cell) for cell in row if isinstance(cell, str | bytes))
+    return Result(columns, rows, has_more=False)
+
+
+def shown(cell: object) -> str:
+    """A value of a result, for a table on the screen."""
+    if isinstance(cell, bytes):
+        return f"({len(cell):,} bytes)"
+    return "NULL" if cell is None else shorten(str(cell), CELL_WIDTH)
+
+
+def _tables(path: Path, seconds: float = SECONDS) -> list[Table]:
+    sql = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB ?"
+    with _opened(path, seconds, UNWATCHED) as db:
+        return [
+            Table(name, _columns(db, name)) for (name,) in db.execute(sql, ["sqlite_*"]).fetchall()
+        ]
+
+
+def _columns(db: sqlite3.Connection, table: str) -> dict[str, str]:
+    try:
+        keys = db.execute('SELECT "from", "table" FROM pragma_foreign_key_list(?)', [table])
+        refers = {column: f" REFERENCES {other}" for column, other in keys}
+        rows = db.execute(
+            "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden != 1", [table]
+        )
+        return {n: (t + " KEY" * bool(key) + refers.get(n, "")).strip() for n, t, key in rows}
+    except sqlite3.OperationalError:  # A broken view, or a table of an extension that we lack.
+        return {}

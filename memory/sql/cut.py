@@ -1,0 +1,55 @@
+"""Shortens a text so that each piece of code in it is whole, or named and left out."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+
+from ctxchat.memory.sql.find import Code, find_code
+
+Range = tuple[int, int]
+
+
+def cut(text: str, kept: Iterable[Range], gap: Callable[[str], str]) -> str:
+    """The kept ranges, less any code that they only partly cover.
+
+    `gap` gives the mark for a gap, from a few words on the code that was in it, if any.
+    """
+    codes, ranges = find_code(text), list[Range]()
+    for start, end in _joined(kept):
+        for first, last in (code.frame for code in codes):
+            start, end = (
+                (last if first < start < last else start),
+                (first if first < end < last else end),
+            )
+        ranges += [(start, end)] * (start < end)
+    pieces = []
+    for (_, after), (start, end) in pairwise([(0, 0), *ranges, (len(text), len(text))]):
+        if after < start:
+            pieces.append(gap(_named([code for code in codes if after <= code.start < start])))
+        pieces.append(text[start:end])
+    return "".join(pieces)
+
+
+def fitting(text: str, codes: Iterable[Code], room: int, size: Callable[[str], int]) -> list[Range]:
+    """The frames of those that fit the room together, the first ones first."""
+    kept = []
+    for code in codes:
+        if (needed := size(text[slice(*code.frame)])) <= room:
+            kept.append(code.frame)
+            room -= needed
+    return kept
+
+
+def _joined(ranges: Iterable[Range]) -> list[Range]:
+    joined: list[Range] = []
+    for start, end in sorted(ranges):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def _named(codes: Sequence[Code]) -> str:
+    if len(codes) > 1:
+        return f"{len(codes)} pieces of code"
+    return "".join(code.about[:40] for code in codes)

@@ -1,0 +1,119 @@
+"""Where a text has code: in a fence or, for SQL, also inline or bare."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import msgspec
+
+from ctxchat.memory.sql.tokens import has_gap
+from ctxchat.memory.text import FENCE
+
+VERSION = 1
+"""Part of the cache key. Raise it when the same text would give other spans."""
+SQL = "sql"
+
+OPENS_SQL = re.compile(
+    r"(?<![a-z\d_.-])(?:select(?=[\s*(])|insert\s+into\s|delete\s+from\s|update\s+\S+\s+set\s"
+    r"|with\s+(?:recursive\s+)?\w+\s*(?:\([^()]*\)\s*)?as\s*\((?=\s*(?:select|values))"
+    r"|(?:create|alter|drop)\s+(?:or\s+replace\s+|unique\s+|temp\w*\s+)?(?:table|view|index)\s)",
+    re.I,
+)
+_SQL_LABEL = re.compile(r"\w*sql(?:ite)?3?|postgres|bigquery|snowflake|oracle|duckdb")
+_NOT_CODE = re.compile(r"text|txt|plain\w*|logs?|output|csv|tsv")
+_LOG_LINE = re.compile(r"\W*(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(?:ERROR|WARN|INFO|DEBUG)\b)")
+
+
+class Code(msgspec.Struct, frozen=True, array_like=True):
+    start: int
+    end: int
+    frame: tuple[int, int]
+    """The same span, with its fence or its backticks."""
+    language: str
+    """`sql`, or else the fence's label."""
+    tables: tuple[str, ...] = ()
+    is_damaged: bool = False
+    """It is meant as SQL, but does not parse or has a mark where text was lost."""
+
+    @property
+    def about(self) -> str:
+        if self.language != SQL:
+            return f"{self.language} code".strip()
+        on = " on " + ", ".join(self.tables[:3]) if self.tables else ""
+        return f"{'damaged ' * self.is_damaged}SQL{on}"
+
+
+def may_have_code(text: str) -> bool:
+    return "```" in text or "~~~" in text or bool(OPENS_SQL.search(text))
+
+
+@lru_cache(maxsize=256)
+def find_code(text: str) -> tuple[Code, ...]:
+    return tuple(_all_code(text)) if may_have_code(text) else ()
+
+
+def fenced(code: str, language: str) -> str:
+    fence = "```"
+    while fence in code:
+        fence += "`"
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def without_anchors(text: str, instead: str) -> str:
+    for code in reversed(find_code(text)):
+        text = text[: code.frame[0]] + instead + text[code.frame[1] :]
+    return text
+
+
+def _all_code(text: str) -> Iterator[Code]:
+    at = 0
+    for fence in FENCE.finditer(text):
+        yield from _unfenced(text, at, fence.start())
+        yield from _fenced(fence)
+        at = fence.end()
+    yield from _unfenced(text, at, len(text))
+
+
+def _fenced(fence: re.Match[str]) -> Iterator[Code]:
+    part = "line" if fence["line"] else "code"
+    label, body = (fence["label"] or "").strip(), fence[part]
+    start, end = fence.end(part) - len(body.lstrip()), fence.start(part) + len(body.rstrip())
+    indented = max(fence.string.rfind("\n", 0, start) + 1, fence.start(part))
+    if OPENS_SQL.match(label):  # The query begins on the fence's own line.
+        label, start = "", fence.start("label")
+    elif named := re.match(r"(\w+)\s+", label if part == "code" else body):
+        own = "label" if part == "code" else part
+        if _SQL_LABEL.fullmatch(named[1].lower()) and OPENS_SQL.match(fence[own], named.end()):
+            label, start = SQL, fence.start(own) + named.end()
+    label = re.split(r"[^\w+#-]", label.lower())[0][:20]
+    code = fence.string[start:end]
+    if not code:
+        return
+    if _SQL_LABEL.fullmatch(label) or (not label and OPENS_SQL.match(code)):
+        yield described(code, start, fence.span())
+    elif _NOT_CODE.fullmatch(label) or (not label and _LOG_LINE.match(code)):
+        yield from _unfenced(fence.string, start, end)
+    else:
+        yield Code(indented, end, fence.span(), label)
+
+
+def described(sql: str, start: int, frame: tuple[int, int]) -> Code:
+    from ctxchat.memory.sql.parser import LONGEST, parsed
+
+    found, end = parsed(sql), start + len(sql)
+    is_damaged = len(sql) <= LONGEST and (not found or has_gap(sql))
+    return Code(start, end, frame, SQL, found.tables if found else _tables(sql), is_damaged)
+
+
+def _tables(damaged: str) -> tuple[str, ...]:
+    names = re.findall(r"\b(?:from|join|into|update)\s+(\w+)", damaged.lower())
+    return tuple(dict.fromkeys(names))
+
+
+def _unfenced(text: str, start: int, end: int) -> Iterator[Code]:
+    if OPENS_SQL.search(text, start, end):
+        from ctxchat.memory.sql.bare import statements
+
+        for first, last in statements(text, start, end):
+            is_inline = text[first - 1 : first] == text[last : last + 1] == "`"
+            yield described(text[first:last], first, (first - is_inline, last + is_inline))

@@ -1,0 +1,30 @@
+"""Puts a request about a source to the model, such as whether a summary agrees with it."""
+
+from dataclasses import dataclass
+
+from ctxchat.memory.assembler import Selection, assemble
+from ctxchat.memory.prompt import Block
+from ctxchat.memory.protocols import Generator, Tokenizer
+from ctxchat.memory.settings import Settings
+
+QUESTION = 'Based on the conversation above, can we conclude that "{}"? Answer Yes or No.'
+
+
+@dataclass(frozen=True)
+class Judge:
+    source: str
+    generator: Generator
+    tokenizer: Tokenizer
+    settings: Settings
+
+    def prompt(self, request: str) -> list[int]:
+        """The source comes first, so the model reads it once for the writing and the judging."""
+        blocks = [
+            Block("source", self.source, "", "user", fit="clip"),
+            Block("message", request, "", "user"),
+        ]
+        return assemble(Selection(blocks), self.tokenizer, self.settings).ids
+
+    def agrees(self, summary: str) -> bool:
+        yes, no = self.generator.logits(self.prompt(QUESTION.format(summary)), ("Yes", "No"))
+        return yes > no
