@@ -131,7 +131,7 @@ def repair(
         call.workspace.anchors.undo_repair(chat, anchor)
         call.result({"anchor": anchor.name, "sql": anchor.original}, anchor.original)
         return
-    text = _suggestion(anchor, anchors) if own is None else own
+    text = _suggestion(call, chat, anchor, anchors) if own is None else own
     accept = accept or own is not None
     if not call.as_json:
         call.result(None, text)
@@ -184,10 +184,10 @@ def _chosen(anchors: Sequence[Anchor], name: str | None) -> Anchor:
     return found[0]
 
 
-def _suggestion(anchor: Anchor, anchors: Sequence[Anchor]) -> str:
+def _suggestion(call: Call, chat: str, anchor: Anchor, anchors: Sequence[Anchor]) -> str:
     from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It brings torch.
 
-    text = suggest_for(anchor, anchors)
+    text = suggest_for(anchor, anchors, call.workspace.attachments.of(chat))
     click.echo(printable(f"{anchor.name} reads:\n{anchor.original}\n"), err=True)
     note("An unverified suggestion:")
     return text

@@ -155,7 +155,8 @@ class AnchorsPane(MemoryPane):
 
         if anchor := self._highlighted:
             accept = partial(self._workspace.anchors.repair, self._shown.chat, anchor)
-            self.app.push_screen(RepairDialog(anchor, self._shown.anchors, accept), self.edited)
+            dialog = RepairDialog(anchor, self._shown.anchors, self._shown.attached, accept)
+            self.app.push_screen(dialog, self.edited)
 
     def action_undo(self) -> None:
         with reported(self):

@@ -79,11 +79,16 @@ class ResultDialog(_Waiting):
 
 class RepairDialog(_Waiting):
     def __init__(
-        self, anchor: Anchor, anchors: Sequence[Anchor], accept: Callable[[str], object]
+        self,
+        anchor: Anchor,
+        anchors: Sequence[Anchor],
+        attached: Attachment | None,
+        accept: Callable[[str], object],
     ) -> None:
         super().__init__(f"Repair {anchor.name}", "enter accept · ctrl+j new line · esc discard")
         self._anchor = anchor
         self._anchors = anchors
+        self._attached = attached
         self._accept = accept
         self._editor = Editor(anchor.text)
         self._editor.disabled = True
@@ -97,7 +102,7 @@ class RepairDialog(_Waiting):
     def work(self, progress: Progress) -> str:
         from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It brings torch.
 
-        return suggest_for(self._anchor, self._anchors, progress)
+        return suggest_for(self._anchor, self._anchors, self._attached, progress)
 
     async def show(self, outcome: str) -> None:
         label = Label("An unverified suggestion. Check it, and correct it if need be.")

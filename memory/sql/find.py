@@ -33,7 +33,7 @@ class Code(msgspec.Struct, frozen=True, array_like=True):
     """`sql`, or else the fence's label."""
     tables: tuple[str, ...] = ()
     is_damaged: bool = False
-    """It is meant as SQL, but does not parse or has a mark where text was lost."""
+    """It is meant as SQL, but does not parse, has a mark of lost text, or an unclosed fence."""
 
     @property
     def about(self) -> str:
@@ -90,18 +90,19 @@ def _fenced(fence: re.Match[str]) -> Iterator[Code]:
     if not code:
         return
     if _SQL_LABEL.fullmatch(label) or (not label and OPENS_SQL.match(code)):
-        yield described(code, start, fence.span())
+        is_cut_off = part == "code" and fence.end(part) == fence.end() and not code.endswith(";")
+        yield described(code, start, fence.span(), is_cut_off=is_cut_off)
     elif _NOT_CODE.fullmatch(label) or (not label and _LOG_LINE.match(code)):
         yield from _unfenced(fence.string, start, end)
     else:
         yield Code(indented, end, fence.span(), label)
 
 
-def described(sql: str, start: int, frame: tuple[int, int]) -> Code:
+def described(sql: str, start: int, frame: tuple[int, int], *, is_cut_off: bool = False) -> Code:
     from ctxchat.memory.sql.parser import LONGEST, parsed
 
     found, end = parsed(sql), start + len(sql)
-    is_damaged = len(sql) <= LONGEST and (not found or has_gap(sql))
+    is_damaged = len(sql) <= LONGEST and (is_cut_off or not found or has_gap(sql))
     return Code(start, end, frame, SQL, found.tables if found else _tables(sql), is_damaged)
 
 

@@ -137,6 +137,12 @@ def test_a_query_gives_no_pin(workspace, chat, message):
     assert not pins_of(workspace, chat)
 
 
+def test_the_filters_of_the_next_query_are_no_constraints_but_a_rule_is(workspace, chat):
+    add(workspace, chat, "Hi", fence(RETURNS), "Find two cheap books from May.", fence(RETURNS))
+    add(workspace, chat, "Never alter ledger_2019.")
+    assert [pin.value for pin in pins_of(workspace, chat).values()] == ["Never alter ledger_2019"]
+
+
 def test_an_accepted_repair_is_sent_exported_and_can_be_undone(assistant, workspace, chat):
     damaged, whole = "SELECT name FROM users WHERE age >", "SELECT name FROM users WHERE age > 30"
     add(workspace, chat, "Who is over 30?", fence(damaged), *chatter(20))

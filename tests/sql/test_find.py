@@ -81,6 +81,10 @@ def test_a_damaged_query_is_found_whole_and_not_as_its_sound_start(form, sql):
     assert find_code(form.format(sql))[0].is_damaged
 
 
+def test_a_query_whose_fence_never_closes_may_be_cut_off():
+    assert find_code("```sql\nSELECT name FROM us")[0].is_damaged
+
+
 def test_other_code_keeps_its_bytes():
     code = "    if a:\n\treturn '```'  \n    pass"
     assert found(f"````python\n{code}\n````") == [code]

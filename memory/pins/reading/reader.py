@@ -13,9 +13,10 @@ from ctxchat.memory.pins.reading import chinese, english, offers
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.said import own_sentences, without_secrets
 from ctxchat.memory.pins.reading.statement import Setting, Statement
+from ctxchat.memory.sql.find import SQL, find_code
 from ctxchat.memory.text import sentences, without_code
 
-CODE_VERSION = 1
+CODE_VERSION = 2
 """Raise it when this code would read a message differently."""
 
 LONGEST_OFFER = 8000
@@ -32,6 +33,8 @@ def version() -> str:
 def read_message(message: Message, before: Message | None) -> list[Statement]:
     """`before` is the message that it follows, for answers, refusals and offers."""
     reply = before.text[-LONGEST_OFFER:] if before and before.role == "assistant" else ""
+    # After a query, "find the staff hired in May" asks for the next one, and sets no constraint.
+    is_analysis = any(code.language == SQL for code in find_code(reply))
     reply = without_code(reply)
     refusal = " ".join(filter(pattern("<refusal>").search, sentences(reply)))[:LONGEST_REFUSAL]
     setting = Setting(
@@ -52,6 +55,7 @@ def read_message(message: Message, before: Message | None) -> list[Statement]:
             ):
                 found += _quoting(statement, offer, before)
         statements = [] if asked_for_secret else _read_sentence(sentence, setting)
+        statements = [s for s in statements if not (is_analysis and s.form in ("detail", "topic"))]
         has_secret = asked_for_secret or len(without_secrets(sentence.source)) > 1
         if has_secret or (not statements and sentence.search("<amount>|<person>")):
             who = sentence.search("(?:my |我的?)<person>")

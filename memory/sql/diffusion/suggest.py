@@ -8,11 +8,12 @@ from functools import cache
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.sql.anchors import Anchor
+from ctxchat.memory.sql.attachment import Attachment
 from ctxchat.memory.sql.diffusion.denoise import Draft, denoised
 from ctxchat.memory.sql.diffusion.features import MASK, MOST_NEIGHBOURS, Context
 from ctxchat.memory.sql.diffusion.network import Denoiser
 from ctxchat.memory.sql.parser import parsed
-from ctxchat.memory.sql.tokens import KEYWORDS, LOST, STRING, TOKEN, has_gap
+from ctxchat.memory.sql.tokens import KEYWORDS, LOST, STRING, TOKEN, has_gap, tokens
 
 LONGEST = 250
 """Tokens."""
@@ -25,7 +26,12 @@ _STRAY = re.compile(r"[^\w()*,.=<>!+/-]")
 _model = cache(Denoiser.load)
 
 
-def suggest_for(anchor: Anchor, anchors: Sequence[Anchor], progress: Progress = UNWATCHED) -> str:
+def suggest_for(
+    anchor: Anchor,
+    anchors: Sequence[Anchor],
+    attached: Attachment | None,
+    progress: Progress = UNWATCHED,
+) -> str:
     if not anchor.is_sql:
         raise CtxchatError(f"{anchor.name} is {anchor.code.about}, and only SQL can be repaired")
     place = anchors.index(anchor)
@@ -35,7 +41,14 @@ def suggest_for(anchor: Anchor, anchors: Sequence[Anchor], progress: Progress = 
         if 0 < abs(index - place) <= REACH and other.is_sql and not other.code.is_damaged
     ]
     neighbours = [text for _, text in sorted(near, reverse=True)[:MOST_NEIGHBOURS]]
-    return suggest(anchor.original, Context(anchor.question, neighbours), progress)
+    tables = [t for t in (attached.tables if attached else ()) if t.name.lower() in anchor.names]
+    if tables:  # The model can only write a name that it sees.
+        columns = " , ".join(column for table in tables for column in table.columns)
+        neighbours[MOST_NEIGHBOURS - 1 :] = [f"SELECT {columns} FROM {tables[0].name}"]
+    text = suggest(anchor.original, Context(anchor.question, neighbours), progress)
+    if tokens(text) == tokens(anchor.original):
+        raise CtxchatError(f"the model finds nothing missing in {anchor.name}; correct it by hand")
+    return text
 
 
 def suggest(damaged: str, context: Context, progress: Progress = UNWATCHED) -> str:
@@ -60,18 +73,20 @@ def _is_lost(token: str) -> bool:
     return "\ufffd" in token or bool(re.fullmatch(LOST, token))
 
 
-def _readings(tokens: list[str], context: Context, is_explained: bool) -> list[list[str]]:
+def _readings(words: list[str], context: Context, is_explained: bool) -> list[list[str]]:
     """Which tokens to distrust: misspelt keywords and half a last word, and failing that more."""
-    known = KEYWORDS | {token.lower() for part in context.parts for token in part}
+    known = KEYWORDS | {token.lower() for part in context.parts[2:] for token in part}
+    whole = known | {word.lower() for word in words[:-1]}
 
     def is_garbled(place: int, word: str) -> bool:
-        if is_explained or word.lower() in known or not word.isidentifier():
+        if word in known or not word.isidentifier():
             return False
-        is_cut = place == len(tokens) - 1 and any(w.startswith(word.lower()) for w in known)
-        return is_cut or bool(difflib.get_close_matches(word.lower(), KEYWORDS, 1, 0.75))
+        if place == len(words) - 1 and word not in whole and any(w.startswith(word) for w in whole):
+            return True
+        return not is_explained and bool(difflib.get_close_matches(word, KEYWORDS, 1, 0.75))
 
-    first = [MASK if is_garbled(place, word) else word for place, word in enumerate(tokens)]
-    return [first, [*(MASK if _STRAY.fullmatch(token) else token for token in first[:-1]), MASK]]
+    first = [MASK if is_garbled(at, word.lower()) else word for at, word in enumerate(words)]
+    return [first, [*(MASK if _STRAY.fullmatch(word) else word for word in first[:-1]), MASK]]
 
 
 def _written(draft: Draft, found: Sequence[re.Match[str]]) -> str:
