@@ -23,8 +23,8 @@ from ctxchat.app.chat.assistant import Summariser
 from ctxchat.memory.digest import digest
 from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.settings import Settings
+from ctxchat.memory.summaries.asker import Asker
 from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, transcript
-from ctxchat.memory.summaries.judge import Judge
 from ctxchat.memory.text import words
 
 MESSAGES = 8
@@ -86,7 +86,7 @@ def main() -> None:
     with scratch_assistant(options.model) as assistant:
         generator = Summariser(assistant.engine, UNWATCHED)
         for source, intact, harm, corrupted in mixed[options.skip :][: options.pairs]:
-            judge = Judge(source, generator, assistant.memory.tokenizer, Settings())
+            judge = Asker(generator, assistant.memory.tokenizer, Settings(), source)
             kept = options.cache / f"{digest(source, corrupted, options.model)}.json"
             if not kept.exists():
                 kept.write_text(json.dumps([judge.agrees(text) for text in (intact, corrupted)]))

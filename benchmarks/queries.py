@@ -41,9 +41,9 @@ def joined(rows: list[Row]) -> Iterator[list[Row]]:
         yield [chance.choice(by_database[name]) for name in names]
 
 
-def wordings(question: str, language: str) -> dict[str, str]:
+def wordings(question: str, language: str, forms: Row = ASKING) -> dict[str, str]:
     """Quoted, and in part: without its small words and a third of the others."""
-    quoted, loose = ASKING[language]
+    quoted, loose = forms[language]
     bare, chance = question.lower().rstrip("?？.。 "), random.Random(question)
     if language == "zh":
         parts = [bare[at : at + 3] for at in range(0, len(bare), 3)]

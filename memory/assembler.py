@@ -2,17 +2,18 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from ctxchat.memory.errors import DoesNotFitError
 from ctxchat.memory.prompt import Block, LeftOut, Placed, Prompt, join_runs
-from ctxchat.memory.protocols import Rendered, Speaker, Tokenizer, Turn
+from ctxchat.memory.protocols import Generator, Rendered, Speaker, Tokenizer, Turn
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.sql.cut import cut, fitting
 from ctxchat.memory.sql.find import find_code
+from ctxchat.memory.store.audit import Step
 from ctxchat.memory.summaries.plan import Plan
 
 SEPARATOR = "\n\n"
@@ -41,6 +42,10 @@ class Selection:
     """Whether the model should read the start of the next prompt while it is idle."""
     made_room: bool = False
     """Whether recent messages gave way to recalled ones."""
+    steps: Sequence[Step] = ()
+    """How the choice went, for the audit log."""
+    chores: Sequence[Callable[[Generator], object]] = ()
+    """Background work that makes the next prompt better or quicker."""
 
 
 def assemble(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> Prompt:

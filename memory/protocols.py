@@ -42,6 +42,8 @@ class Tokenizer(Hashable, Protocol):
     turn_tokens: int
     """About what the template adds around one turn."""
     has_system_role: bool
+    counts_by: str
+    """`tokenizer`, or `characters` for an estimate."""
 
     def count(self, text: str) -> int: ...
 

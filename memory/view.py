@@ -22,6 +22,7 @@ from ctxchat.memory.summaries.nodes import Summaries
 from ctxchat.memory.summaries.plan import Planner
 
 if TYPE_CHECKING:  # Recall brings NumPy, which stays out of start-up.
+    from ctxchat.memory.causal.online import Graphs
     from ctxchat.memory.recall.embeddings import Embeddings
     from ctxchat.memory.recall.finder import Finder
 
@@ -49,6 +50,12 @@ class Memory:
         from ctxchat.memory.recall.finder import Finder
 
         return Finder(self.db)
+
+    @cached_property
+    def graphs(self) -> "Graphs":
+        from ctxchat.memory.causal.online import Graphs
+
+        return Graphs()
 
     def embeddings(self, settings: Settings) -> "Embeddings | None":
         from ctxchat.memory.recall.embeddings import Embeddings

@@ -29,10 +29,14 @@ def chosen_model(workspace: Workspace, given: str | None = None) -> str | None:
     return given or os.environ.get("CTXCHAT_MODEL") or workspace.config.model
 
 
-def default_model(workspace: Workspace, given: str | None = None) -> str:
+def available_model(workspace: Workspace, given: str | None = None) -> str | None:
     """The chosen model or, where nobody can be asked, the best one that was downloaded."""
     downloaded = (entry.name for entry in CHAT_MODELS if entry.path.exists())
-    if name := chosen_model(workspace, given) or next(downloaded, None):
+    return chosen_model(workspace, given) or next(downloaded, None)
+
+
+def default_model(workspace: Workspace, given: str | None = None) -> str:
+    if name := available_model(workspace, given):
         return name
     raise ModelError("no model is chosen; see `ctxchat models list`, or pass --model")
 
@@ -105,11 +109,20 @@ class Assistant:
             view.embeddings.of(view.history, progress)
             # The next turn then finds the embedder loaded and the pins embedded.
             view.embeddings.embed(["", *pin_texts(view.dictionary)], progress)
-        if any(block.kind == "anchors" for block in selection.blocks):
-            view.twins.prove(progress)
+        summariser = Summariser(self.engine, progress)
+        for chore in selection.chores:
+            chore(summariser)
         if selection.plan:
-            view.summaries.improve(selection.plan.spans, Summariser(self.engine, progress))
+            view.summaries.improve(selection.plan.spans, summariser)
+            view.summaries.note_use(selection.plan.spans)
+        view.memory.counts.total(view.history, progress)  # The next turn's audit entry needs it.
         return selection
+
+    def consolidate(self, chat: str, progress: Progress = UNWATCHED) -> None:
+        """The graph's second stage, which is for idle time."""
+        from ctxchat.memory.causal.consolidate import consolidate  # Keeps NumPy out of start-up.
+
+        consolidate(self.view(chat, progress=progress), Summariser(self.engine, progress))
 
     def close(self) -> None:
         self.embedders.close()

@@ -11,11 +11,13 @@ from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.read_ahead import carried_over
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.wire import Done, Sampling, Started, Text
+from ctxchat.memory.assembler import assemble
 from ctxchat.memory.errors import CancelledError, CtxchatError
 from ctxchat.memory.messages import Message, Status, check_length
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.prompt import Prompt
-from ctxchat.memory.strategies import build_prompt
+from ctxchat.memory.strategies import select
+from ctxchat.memory.strategies.audited import log_prompt
 from ctxchat.memory.view import Ahead
 
 SAVE_SECONDS = 0.25
@@ -70,7 +72,8 @@ def take_turn(
         assistant.engine.stop_reading()  # The embedder needs the cores for a moment.
         ahead = None if message or instead_of else carried_over(assistant, ahead, text)
         view = assistant.view(chat, text, progress, history, ahead)
-        prompt = build_prompt(view)
+        prompt = assemble(selection := select(view), assistant.memory.tokenizer, view.settings)
+        choosing = time.perf_counter() - began
         if not message:
             with workspace.db.write():
                 message = workspace.log.append(chat, history[-1] if history else None, "user", text)
@@ -101,6 +104,7 @@ def take_turn(
                         speed = (event.tokens - 1) / (ended - first) if first else None
                         stored = reply.save(event.ending)
                         finished = Finished(stored, prompt, reused, (first or ended) - began, speed)
+    log_prompt(view, selection, prompt, choosing)
     yield finished
 
 

@@ -23,6 +23,7 @@ from ctxchat.memory.messages import check_length
 from ctxchat.memory.pins.breaches import find_breaches
 from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.strategies import build_prompt
+from ctxchat.memory.strategies.audited import log_standing_prompt
 
 each_option = click.option(
     "--each", type=click.File("rb"), metavar="FILE", help="Take every line as a message."
@@ -149,6 +150,9 @@ def digest(call: Call, chats: tuple[str, ...]) -> None:
     for chat in [workspace.chats.get(name) for name in chats] or workspace.chats.all():
         with ProgressLine() as progress:
             plan = call.assistant.digest(chat.id, progress, embed=True).plan
+            if workspace.settings(chat.id).strategy == "causal":
+                call.assistant.consolidate(chat.id, progress)
+            log_standing_prompt(call.assistant.view(chat.id, progress=progress))
         pins = workspace.dictionary(chat.id).pins
         rows.append(
             {

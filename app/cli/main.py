@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from ctxchat.app.cli import ask, chats, compare, doctor, files, models, pins, search, sql
+from ctxchat.app.cli import ask, chats, compare, doctor, files, graph, models, pins, search, sql
 from ctxchat.app.cli.common import Call, note, shared_options
 from ctxchat.memory.errors import CtxchatError
 
@@ -49,6 +49,8 @@ for command in (
     pins.pins,
     sql.attach,
     sql.sql,
+    graph.graph,
+    graph.audit,
     models.models,
     doctor.doctor,
 ):

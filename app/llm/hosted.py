@@ -1,6 +1,5 @@
 """Counts what a hosted API would bill for a prompt. No budget ever uses these counts."""
 
-import math
 import os
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -13,12 +12,11 @@ from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
 from ctxchat.app.llm.catalogue import HOSTED_VOCABULARY
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory.assembler import SEPARATOR
+from ctxchat.memory.estimate import estimated_tokens
 from ctxchat.memory.prompt import Prompt
 
 TURN_TOKENS, REPLY_TOKENS = 4, 3
 """What an API adds around each message, and before the reply, in place of our template."""
-ASCII_COEFFICIENT, OTHER_COEFFICIENT = 0.25, 0.75
-"""Tokens a character, for the estimate."""
 
 
 class _Vocabulary(msgspec.Struct):
@@ -36,7 +34,7 @@ def download_vocabulary(name: str, target: Path) -> None:
 class HostedCounter:
     def __init__(self) -> None:
         self.is_estimate = not HOSTED_VOCABULARY.path.exists()
-        self.count = lru_cache(maxsize=4096)(_estimate if self.is_estimate else self._exact)
+        self.count = lru_cache(maxsize=4096)(estimated_tokens if self.is_estimate else self._exact)
 
     def billed(self, prompt: Prompt) -> int:
         text, blocks = prompt.text, prompt.blocks
@@ -57,8 +55,3 @@ class HostedCounter:
             raise ModelError(
                 f"{path} is damaged; delete it, and run `ctxchat models pull {path.stem}`"
             ) from error
-
-
-def _estimate(text: str) -> int:
-    ascii_ = len(text.encode("ascii", errors="ignore"))
-    return math.ceil(ascii_ * ASCII_COEFFICIENT + (len(text) - ascii_) * OTHER_COEFFICIENT)

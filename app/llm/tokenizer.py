@@ -16,6 +16,8 @@ UNKNOWN_CONTEXT = 4096
 
 
 class GgufTokenizer:
+    counts_by = "tokenizer"
+
     def __init__(self, path: Path) -> None:
         self._vocabulary = vocabulary = Vocabulary(path)
         if not vocabulary.template:

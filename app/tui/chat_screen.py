@@ -4,6 +4,7 @@ from textual import on
 from textual.binding import Binding
 from textual.timer import Timer
 
+from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.chat.turn import Finished
 from ctxchat.app.chat.workspace import Workspace
@@ -30,10 +31,12 @@ from ctxchat.app.tui.workers import (
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
+from ctxchat.memory.store.audit import Audit
 
 FRAME_SECONDS = 0.25
 """Drawing takes processor time from the model, so a reply is drawn four times a second."""
 TYPING_SECONDS = 0.15
+IDLE_SECONDS = 20
 
 
 class ChatScreen(PanesScreen):
@@ -49,6 +52,8 @@ class ChatScreen(PanesScreen):
         Binding(
             "f6", "compare", "Compare", priority=True, tooltip="Replay it through other strategies"
         ),
+        Binding("f8", "graph", "Graph", show=False, priority=True, tooltip="What depends on what"),
+        Binding("f9", "audit", "Audit", show=False, priority=True, tooltip="Every compression"),
         Binding("ctrl+l", "choose_model", "Choose model", show=False),
     ]
 
@@ -69,6 +74,7 @@ class ChatScreen(PanesScreen):
     def on_mount(self) -> None:
         self._draft.restore(self.chat)
         self.set_interval(FRAME_SECONDS, self._draw_frame)
+        self._idle = self.set_interval(IDLE_SECONDS, self._consolidate)
         self.call_after_refresh(self._start)  # The editor is ready before anything slow begins.
 
     def on_unmount(self) -> None:
@@ -121,6 +127,15 @@ class ChatScreen(PanesScreen):
     def _digested(self, event: Digested) -> None:
         if event.chat == self.chat:
             self._read_ahead()
+            self._idle.reset()
+
+    def _consolidate(self) -> None:
+        if (
+            not self.work.busy
+            and self.snapshot
+            and self.snapshot.view.settings.strategy == "causal"
+        ):
+            self.work.consolidate(self.chat)
 
     def _read_ahead(self) -> None:
         self.work.read_ahead(self.chat, self.editor.text.strip() and self.editor.text)
@@ -170,6 +185,8 @@ class ChatScreen(PanesScreen):
 
     @on(Editor.Changed, "#draft")
     def _draft_changed(self) -> None:
+        self._idle.reset()
+        self.work.stop_consolidating()
         self._pace.typed(self.editor.text)
         # A throttle and not a debounce, so that the preview moves while typing goes on.
         if not self._typing:
@@ -309,18 +326,34 @@ class ChatScreen(PanesScreen):
         from ctxchat.app.tui.compare.screen import CompareScreen  # Kept out of start-up.
 
         with reported(self):
-            if not self.work.assistant:
-                raise CtxchatError(
-                    "comparing needs a model's tokenizer; press Ctrl+L to choose one"
-                )
             screen = CompareScreen.of_chat(
-                self.work.assistant,
+                self._assistant,
                 self.chat,
                 self.editor.text,
                 self.conversation.selected,
                 self._contenders,
             )
             self.app.push_screen(screen)
+
+    def action_graph(self) -> None:
+        from ctxchat.app.tui.graph_dialog import GraphDialog  # Kept out of start-up.
+
+        with reported(self):
+            dialog = GraphDialog(self._assistant, self.chat, self.editor.text)
+            self.app.push_screen(dialog, lambda _: self._update_memory())
+
+    def action_audit(self) -> None:
+        from ctxchat.app.tui.audit_dialog import MOST_LISTED, AuditDialog  # Kept out of start-up.
+
+        with reported(self):
+            entries = Audit(self.workspace.db, self.chat).entries(MOST_LISTED)
+            self.app.push_screen(AuditDialog(entries))
+
+    @property
+    def _assistant(self) -> Assistant:
+        if not self.work.assistant:
+            raise CtxchatError("this needs a model's tokenizer; press Ctrl+L to choose one")
+        return self.work.assistant
 
     def _delete(self, chat: str) -> None:
         self.work.stop(chat)

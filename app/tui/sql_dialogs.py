@@ -1,19 +1,15 @@
-"""A query's result, and a suggested repair. Each opens at once, and is filled in from a thread."""
+"""A query's result, and a suggested repair."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
-from textual.message import Message
 from textual.widgets import DataTable, Label, Static
 
-from ctxchat.app.chat.background import Background
-from ctxchat.app.tui.dialogs import Action
 from ctxchat.app.tui.editor import Editor
-from ctxchat.app.tui.text import explained, plain
+from ctxchat.app.tui.text import plain
+from ctxchat.app.tui.waiting import Waiting
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment, Result, shown
@@ -22,37 +18,7 @@ from ctxchat.memory.text import printable
 MOST_RESULTS = 5
 
 
-class _Waiting(Action):
-    @dataclass
-    class Finished(Message):
-        outcome: Any
-
-    def work(self, progress: Progress) -> object:
-        raise NotImplementedError
-
-    async def show(self, outcome: Any) -> None:
-        raise NotImplementedError
-
-    def on_mount(self) -> None:
-        self._thread = Background(lambda _, error: self.post_message(self.Finished(error)))
-        self._thread.submit("", self._report)
-
-    def on_unmount(self) -> None:
-        self._thread.close(wait=False)
-
-    def _report(self, progress: Progress) -> None:
-        self.post_message(self.Finished(self.work(progress)))
-
-    @on(Finished)
-    async def _finished(self, event: Finished) -> None:
-        await self.query(".waiting").remove()
-        if isinstance(event.outcome, Exception):
-            self.complain(explained(event.outcome))
-        else:
-            await self.show(event.outcome)
-
-
-class ResultDialog(_Waiting):
+class ResultDialog(Waiting):
     def __init__(self, name: str, sql: str, attached: Attachment) -> None:
         super().__init__(f"{name} on {attached.path.name}", "arrows scroll · esc close")
         self._sql = sql
@@ -60,7 +26,7 @@ class ResultDialog(_Waiting):
 
     def body(self) -> ComposeResult:
         yield Static(plain(self._sql[:2000], "$text-accent"), classes="code")
-        yield Label("Running…", classes="waiting")
+        yield Label(classes="waiting")
 
     def work(self, progress: Progress) -> list[Result]:
         return self._attached.run(self._sql, progress=progress)
@@ -77,7 +43,7 @@ class ResultDialog(_Waiting):
         self.focus_next()
 
 
-class RepairDialog(_Waiting):
+class RepairDialog(Waiting):
     def __init__(
         self,
         anchor: Anchor,
@@ -96,7 +62,7 @@ class RepairDialog(_Waiting):
     def body(self) -> ComposeResult:
         yield Label("The chat has")
         yield Static(plain(self._anchor.original[:2000], "$text-accent"), classes="code")
-        yield Label("A small model is working on it…", classes="waiting")
+        yield Label(classes="waiting")
         yield self._editor
 
     def work(self, progress: Progress) -> str:
@@ -109,7 +75,7 @@ class RepairDialog(_Waiting):
         await self.mount(label, before=self._editor)
         self._editor.fill(outcome)
 
-    @on(_Waiting.Finished)
+    @on(Waiting.Finished)
     def _let_edit(self) -> None:
         self._editor.disabled = False
         self._editor.focus()

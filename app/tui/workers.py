@@ -26,6 +26,7 @@ from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import Ahead
 
 REPORT_SECONDS = 0.2
+CONSOLIDATING = "consolidating"
 
 
 @dataclass
@@ -99,6 +100,7 @@ class Workers:
         self._post = post
         self._reported = ("", 0.0)
         self._model = ""
+        self._consolidated: object = None
         self.assistant: Assistant | None = None
         self.turn: Turn | None = None
         self._ahead: dict[tuple[str, int | None], Ahead] = {}
@@ -140,6 +142,7 @@ class Workers:
     def send(self, chat: str, text: str, instead_of: Message | None) -> None:
         turn = self.turn = Turn(chat, text, instead_of, Progress(self._report))
         self._readings.cancel()
+        self.stop_consolidating()
         self._digests.cancel(chat)  # It is taken up again after the reply.
         self._replies.submit(chat, lambda _: self._take(turn))
 
@@ -176,12 +179,29 @@ class Workers:
                 self.assistant.digest(chat, progress)
                 self._post(Digested(chat))
 
+        self.stop_consolidating()
         self._digests.submit(chat, digest)
+
+    def consolidate(self, chat: str) -> None:
+        """Once for each state of a chat, so that an idle screen stays idle."""
+
+        def consolidate(progress: Progress) -> None:
+            place = (self._place(chat), self._workspace.settings(chat))
+            if self.assistant and place != self._consolidated:
+                self.assistant.consolidate(chat, progress)
+                self._consolidated = place
+                self._post(Recalled(chat))
+
+        self._digests.submit(CONSOLIDATING, consolidate)
+
+    def stop_consolidating(self) -> None:
+        self._digests.cancel(CONSOLIDATING)
 
     def stop(self, chat: str | None = None) -> None:
         """Stop what is being done for one chat, or for all."""
         if self.turn and chat in (self.turn.chat, None):
             self.turn.progress.cancel()
+        self.stop_consolidating()
         for thread in (self._previews, self._digests, self._readings):
             thread.cancel(chat)
         if self.assistant:
@@ -191,6 +211,7 @@ class Workers:
         """The chat is no longer shown. Its reply and summaries go on."""
         self._previews.cancel(chat)
         self._readings.cancel(chat)
+        self.stop_consolidating()
 
     def close(self) -> None:
         self.stop()

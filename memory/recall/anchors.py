@@ -6,24 +6,25 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ctxchat.memory.causal.coming import line_of
 from ctxchat.memory.recall.finder import Hit
-from ctxchat.memory.sql.anchors import Anchor, named
+from ctxchat.memory.recall.query import RETURNS, quoted
+from ctxchat.memory.sql.anchors import NAME, Anchor, named
 from ctxchat.memory.store.keywords import query_terms
+from ctxchat.memory.view import View
 
 MOST, LONGEST = 3, 2000
 NEAR_BEST = 0.7
-LEAST_QUOTE = 12
-"""Bytes of a question. A shorter one, such as "and now", counts only inside quotation marks."""
 IN_CODE = 0.5
 """What a term counts for if only the code has it, and not its question."""
 LEAST_SCORE = 0.25
+IN_LINE, MOST_IN_LINE = 0.3, 8
 
 _CODE_WORD = (
     r"\b(?:quer(?:y|ies)|sql|statement|code|script|snippet|function|re-?run)s?\b"
     "|查询|语句|代码|脚本|函数|sql"
 )
 _MENTIONS_CODE = re.compile(_CODE_WORD, re.I | re.A)
-_NUMBER = re.compile(r"#\d+(?:\.\d+)?")
 _FIRST = re.compile(rf"(?:\b(?:first|earliest)|第一[个条段]|最[早初]的?)\s*(?:{_CODE_WORD})", re.I)
 _LAST = re.compile(
     rf"(?:\b(?:last|latest|previous|that|same)|上一?[个条段]|刚才的?|那[个条段])\s*(?:{_CODE_WORD})",
@@ -47,29 +48,20 @@ def named_outright(message: str, anchors: Sequence[Anchor]) -> list[Asked]:
     """Those whose number the message gives, or whose question it repeats to ask for the code."""
     if not anchors or len(message) > LONGEST:
         return []
-    is_about_code = bool(_MENTIONS_CODE.search(message))
-    numbered = [a for number in _NUMBER.findall(message) for a in named(anchors, number)]
+    is_about_code = _wants_code(message)
+    numbered = [a for number in NAME.findall(message) for a in named(anchors, number)]
     # "#2" is as often a rank or a ticket, so alone it must be most of the message.
     if numbered and (is_about_code or len(query_terms(message)) <= 4):
         return [Asked(a, f"the message names {a.name}") for a in dict.fromkeys(numbered)]
-    said = _letters(message)
-    quotes = set(map(_letters, re.split('["“”「」『』:：]', message)[1:]))
-    quoted = [
-        (len(question), anchor)
-        for anchor in (anchors if is_about_code else ())
-        if (question := _letters(anchor.question))
-        and (question in quotes or (question in said and len(question.encode()) >= LEAST_QUOTE))
-    ]
-    longest = max((length for length, _ in quoted), default=0)
-    why = "the message repeats its question"
-    return [Asked(anchor, why) for length, anchor in quoted if length == longest][: 2 * MOST]
+    repeated = quoted(message, [anchor.question for anchor in anchors]) if is_about_code else []
+    return [Asked(anchors[i], "the message repeats its question") for i in repeated[: 2 * MOST]]
 
 
 def asked_for(message: str, anchors: Sequence[Anchor], hits: Sequence[Hit]) -> list[Asked]:
     """For a message that speaks of code, the anchors that fit it best. `hits` are recall's."""
-    if not anchors or len(message) > LONGEST or not _MENTIONS_CODE.search(message):
+    if not anchors or len(message) > LONGEST or not _wants_code(message):
         return []
-    terms = set(query_terms(_MENTIONS_CODE.sub(" ", message))) - _ASKING
+    terms = set(query_terms(_MENTIONS_CODE.sub(" ", RETURNS.sub(" ", message)))) - _ASKING
     having = Counter(term for anchor in anchors for term in terms & anchor.terms)
     weights = {term: math.log1p(len(anchors) / having.get(term, 1)) for term in terms}
     chances = defaultdict(float, {hit.message.position: hit.chance for hit in hits})
@@ -91,5 +83,23 @@ def asked_for(message: str, anchors: Sequence[Anchor], hits: Sequence[Hit]) -> l
     return best
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.casefold())
+def with_their_line(view: View, asked: Sequence[Asked]) -> list[Asked]:
+    """For a message that goes back to a query, also those that led to it and followed from it."""
+    if not asked or not RETURNS.search(view.asked):
+        return list(asked)
+    # Between queries, the graph does as well by keyword as it does with the embedder.
+    graph, best = view.memory.graphs.of(view, None), asked[0].anchor
+    by_id = {anchor.id: anchor for anchor in view.anchors}
+    needs = line_of({graph.index[best.id]: 1} if best.id in graph.index else {}, graph)
+    line = [
+        Asked(by_id[node.id], f"on the line of {best.name}: {need:.2f}")
+        for index, need in needs.items()
+        for node in graph.steps[index].nodes
+        if need >= IN_LINE and node.id in by_id and node.id != best.id
+    ]
+    others = [match for match in asked[1:] if match.why == asked[0].why]
+    return [asked[0], *line[:MOST_IN_LINE], *others]
+
+
+def _wants_code(message: str) -> bool:
+    return bool(_MENTIONS_CODE.search(message) or RETURNS.search(message))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ctxchat.memory.messages import EXCHANGE, Message
 from ctxchat.memory.pins.reading.words import is_function_word
@@ -39,6 +39,18 @@ _POINTS_BACK = re.compile(
     r"^(?:and|what about|how about)\b|^(?:那|还有)|呢$|^[他她它这]"
     r"|\b(?:it|its|that|this|those|he|him|his|she|her|they|them|their|more|else)\b|there$"
 )
+_CARRIES_ON = re.compile(
+    r"^(?:and|also|now|only|just|then|ok|okay|what about|how about|of|among|for each)\b"
+    r"|\b(?:it|its|those|these|them|they|their|his|her|instead|as well|too|ones?)\b"
+    "|^[那还再只也]|[他她它其这该]|呢"
+)
+RETURNS = re.compile(
+    r"\b(?:let'?s |please |i want to )?(?:(?:go|carry) on|continue|pick up|resume|return"
+    r"|(?:go|get|come|going) back|back)(?: (?:to|with|from|on|where))\b|继续|接着|回到",
+    re.I,
+)
+LEAST_QUOTE = 12
+"""Bytes of a question. A shorter one, such as "and now", counts only inside quotation marks."""
 _EMPTY_IN_CHINESE = re.compile(f"{_WHICH_IN_CHINESE}|[他她它们那这个是的了吗呢呀啊好谢嗯行对]")
 
 
@@ -88,6 +100,27 @@ def readings(message: str, history: Sequence[Message]) -> list[Query]:
     parts = sentences(without_code(_ends(message)))
     ends = map(Query, dict.fromkeys(_bare(part) for part in parts[:1] + parts[-1:]))
     return [whole, *(one for one in ends if one != whole and _stands_alone(one))]
+
+
+def goes_on(message: str) -> bool:
+    """Whether it is worded as the next step of what was just said."""
+    return bool(_CARRIES_ON.search(_bare(message).lower()))
+
+
+def quoted(message: str, questions: Sequence[str]) -> list[int]:
+    """The indexes of the longest of these questions that the message repeats."""
+    said, quotes = _letters(message), set(map(_letters, re.split('["“”「」『』:：]', message)[1:]))
+    lengths = [
+        len(own) * (own in quotes or (own in said and len(own.encode()) >= LEAST_QUOTE))
+        for own in map(_letters, questions)
+    ]
+    longest = max(lengths, default=0)
+    return [index for index, length in enumerate(lengths) if 0 < length == longest]
+
+
+@lru_cache(maxsize=20_000)
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
 
 
 def _stands_alone(sentence: Query) -> bool:

@@ -1,5 +1,6 @@
 """The code of one branch, each piece with its question and the query that it grew out of."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,12 +12,13 @@ from ctxchat.memory.messages import Message, shared_messages
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.sql.find import SQL, VERSION, Code, described, fenced, find_code, may_have_code
 from ctxchat.memory.sql.repairs import Repair, Repairs
-from ctxchat.memory.sql.tokens import KEYWORDS, folded, tokens
+from ctxchat.memory.sql.tokens import names_in
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.keywords import query_terms
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.text import shorten
 
+NAME = re.compile(r"#\d+(?:\.\d+)?")
 LONGEST_QUESTION, LONGEST_READ = 400, 5000
 QUESTION_WIDTH = 70
 LINEAGE_REACH = 30
@@ -37,6 +39,10 @@ class Anchor:
     parent: str | None = None
     """The name of the query that it is most like, of those shortly before it."""
     is_repaired: bool = False
+
+    @property
+    def id(self) -> str:
+        return node_id(self.name)
 
     @property
     def is_sql(self) -> bool:
@@ -69,9 +75,7 @@ class Anchor:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """Its tables, columns and values."""
-        words = {folded(token) for token in tokens(self.text[:LONGEST_READ])}
-        return frozenset(w for w in words - KEYWORDS if w[0].isalnum() or w[0] in "'`")
+        return names_in(self.text[:LONGEST_READ])
 
     @cached_property
     def question_terms(self) -> frozenset[str]:
@@ -152,6 +156,15 @@ class Anchors:
             with self._db.write(derived=True) as db:
                 db.execute("INSERT OR IGNORE INTO code_spans VALUES (?, ?, ?)", row)
         return codes
+
+
+def node_id(name: str) -> str:
+    """Of the anchor with this name, in the graph."""
+    return f"anchor:{name.removeprefix('#')}"
+
+
+def ids_named_in(text: str) -> list[str]:
+    return [node_id(name) for name in NAME.findall(text)]
 
 
 def named(anchors: Sequence[Anchor], name: str) -> list[Anchor]:

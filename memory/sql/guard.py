@@ -55,13 +55,19 @@ class Guard:
         self._sent += sent
         return text
 
-    def restored(self, text: str, source: str) -> tuple[str, list[Restoration]]:
-        """What the model wrote, with an original in the place of each piece of code."""
+    def restored(
+        self, text: str, source: str, is_extract: bool = False
+    ) -> tuple[str, list[Restoration]]:
+        """What the model wrote, with an original in the place of each piece of code.
+
+        An extract was taken from the source itself, so its code has no mark.
+        """
         self._refuse_fragments(without_anchors(text, "\n"), without_anchors(source, "\n"))
         codes, restorations = find_code(text), list[Restoration]()
         for place, code in reversed(list(enumerate(codes))):
             piece = text[code.start : code.end]
-            found = self._checked(piece, code)
+            own = (sent for sent in self._sent if is_extract and sent.original == piece)
+            found = next(own, None) or self._checked(piece, code)
             if isinstance(found, str):
                 in_place = self._sent[place] if len(codes) == len(self._sent) else None
                 step, sent = _meant(piece, code, self._sent, in_place)

@@ -30,3 +30,9 @@ def has_gap(text: str) -> bool:
     """Whether it has a mark of lost text, outside its strings and comments."""
     code = re.sub(rf"{STRING}|--.*|/\*(?s:.*?)\*/", "", text)
     return "\ufffd" in text or bool(re.search(LOST, code))
+
+
+def names_in(sql: str) -> frozenset[str]:
+    """Its tables, columns and values."""
+    words = set(map(folded, tokens(sql))) - KEYWORDS
+    return frozenset(word for word in words if word[0].isalnum() or word[0] in "'`")

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ctxchat.memory.digest import digest
 from ctxchat.memory.progress import Progress
-from ctxchat.memory.sql.anchors import Anchor
+from ctxchat.memory.sql.anchors import Anchor, node_id
 from ctxchat.memory.store.database import Database
 
 SECONDS = 1.0
@@ -28,6 +28,11 @@ class Twins:
             if earlier.text == later.text or known.get(digest(earlier.text, later.text)):
                 firsts[later.name] = firsts.get(earlier.name, earlier.name)
         return firsts
+
+    @property
+    def by_id(self) -> dict[str, str]:
+        """The same, as nodes of the graph."""
+        return {node_id(later): node_id(first) for later, first in self.firsts.items()}
 
     def prove(self, progress: Progress) -> None:
         """Put the pairs that are new to the solver."""

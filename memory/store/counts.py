@@ -1,6 +1,9 @@
 """Each message's token count, made once per tokenizer and stored."""
 
-from ctxchat.memory.messages import Message
+from collections.abc import Sequence
+
+from ctxchat.memory.messages import Message, on_path
+from ctxchat.memory.progress import Progress
 from ctxchat.memory.protocols import Tokenizer
 from ctxchat.memory.store.database import Database
 
@@ -9,6 +12,19 @@ class TokenCounts:
     def __init__(self, db: Database, tokenizer: Tokenizer) -> None:
         self._db = db
         self._tokenizer = tokenizer
+        self._total = (0, 0, 0)
+
+    def total(self, history: Sequence[Message], progress: Progress) -> int:
+        """Of a whole branch. Only what is new since the last call is added up."""
+        position, id_, total = self._total
+        if not on_path(history, position, id_):
+            position = total = 0
+        for message in history[position:]:
+            progress.report("Counting tokens", message.position, len(history))
+            total += self.of(message)
+            if message.status != "partial":
+                self._total = (message.position, message.id, total)
+        return total
 
     def of(self, message: Message) -> int:
         """What the message costs in a prompt, the template around it included."""

@@ -166,3 +166,66 @@ def add_anchors(db: sqlite_utils.Database) -> None:
         ) WITHOUT ROWID
         """,
     )
+
+
+@migrations()
+def add_graph_and_audit(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        -- Derived from the log. A step is one exchange, and is known by its last message's id.
+        CREATE TABLE graph_steps (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            builder TEXT NOT NULL,
+            step INTEGER NOT NULL,
+            first INTEGER NOT NULL,
+            last INTEGER NOT NULL,
+            entities BLOB NOT NULL,
+            vector BLOB NOT NULL,
+            UNIQUE (chat, builder, step)
+        );
+        CREATE TABLE graph_nodes (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            builder TEXT NOT NULL,
+            step INTEGER NOT NULL,
+            id TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            message INTEGER NOT NULL,
+            text TEXT NOT NULL
+        );
+        CREATE INDEX graph_nodes_by_step ON graph_nodes (chat, builder, step);
+        CREATE TABLE graph_edges (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            builder TEXT NOT NULL,
+            step INTEGER NOT NULL,
+            source TEXT NOT NULL,
+            target TEXT NOT NULL,
+            weight REAL NOT NULL,
+            why TEXT NOT NULL,
+            correlation REAL
+        );
+        CREATE INDEX graph_edges_by_step ON graph_edges (chat, builder, step);
+        CREATE TABLE graph_revisions (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            builder TEXT NOT NULL,
+            step INTEGER NOT NULL,
+            last INTEGER NOT NULL,
+            revision BLOB NOT NULL,
+            UNIQUE (chat, builder, step)
+        );
+        CREATE TABLE graph_texts (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            key TEXT NOT NULL,
+            text TEXT NOT NULL,
+            PRIMARY KEY (chat, key)
+        );
+
+        CREATE TABLE audit (
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            key TEXT NOT NULL,
+            is_used INTEGER NOT NULL,
+            entry BLOB NOT NULL,
+            UNIQUE (chat, key)
+        )
+        """,
+    )

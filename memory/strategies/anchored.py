@@ -39,6 +39,13 @@ def references(view: View, out_of_view: int) -> list[Block]:
     return [Block("anchors", text, why, messages=sources, fit="whole", rank=parts.Rank.SUMMARY)]
 
 
+def prepare(view: View) -> None:
+    """Find the equivalent queries and the lines of analysis, before a turn has to wait for them."""
+    if view.anchors:
+        view.twins.prove(view.progress)
+        view.memory.graphs.of(view, None)
+
+
 def named_tables(view: View, in_view: Sequence[Block]) -> list[Block]:
     """The columns of the tables that the message names, if the schema had no room for them."""
     if not view.attachment:

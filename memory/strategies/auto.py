@@ -67,6 +67,7 @@ def choose(view: View) -> Selection:
         embeds=plan.covered > 0,
         reads_ahead=True,
         made_room=layout.gave_way is not None,
+        chores=[lambda _: anchored.prepare(view)] if plan.covered else [],
     )
 
 

@@ -20,6 +20,7 @@ PINS_SHARE = 0.25
 RECALLED_PINS = 3
 SCHEMA_SHARE = 0.25
 HAND_SET_REMEDY = "shorten or remove pins and summaries that were set by hand, or raise budget"
+BY_KEYWORD = LeftOut("recall", "by keyword only; `ctxchat models pull embedder` adds meaning")
 
 
 class Rank(IntEnum):

@@ -9,7 +9,7 @@ from datetime import date
 from ctxchat.memory.assembler import SEPARATOR, separator_tokens
 from ctxchat.memory.messages import Message
 from ctxchat.memory.prompt import Block, LeftOut
-from ctxchat.memory.recall.anchors import asked_for, named_outright
+from ctxchat.memory.recall.anchors import asked_for, named_outright, with_their_line
 from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.recall.finder import Found, Hit
 from ctxchat.memory.recall.lines import Lines
@@ -73,7 +73,9 @@ class Recalled:
         likely = {hit.message.id for hit in self._found.hits if hit.chance >= LIKELY}
         if self._found.hits:  # A pin that only sounds like the message would drown out the answer.
             self._pins = [m for m in self._pins if m.is_certain or m.pin.message_id in likely]
-        self._asked = asked or asked_for(view.asked, view.anchors, self._found.hits)
+        self._asked = with_their_line(
+            view, asked or asked_for(view.asked, view.anchors, self._found.hits)
+        )
         longest = int(budget * MOST_SHARE * LONGEST_SHARE)
         self._lines = Lines(view, self._found, longest, [match.anchor for match in self._asked])
 
@@ -91,8 +93,7 @@ class Recalled:
                 )
                 return [LeftOut("anchor", why, ((anchor.message.position,) * 2,))]
         if self._lacks_embedder:
-            why = "by keyword only; `ctxchat models pull embedder` adds meaning"
-            return [LeftOut("recall", why)]
+            return [parts.BY_KEYWORD]
         why = f"{self._found.unembedded:,} messages are not embedded yet, so go by keyword only"
         return [LeftOut("recall", why)] if self._found.unembedded else []
 
@@ -102,8 +103,10 @@ class Recalled:
         return None if (blocks or self._asked) and self._size(blocks) > room else blocks
 
     def least_room(self) -> int:
-        """For the anchor that was asked for, if one was."""
-        return self._size(self._blocks([], self._anchors([])[:1]))
+        """For the anchor that was asked for, and for others up to recall's usual share."""
+        hits, most = self._anchors([]), int(self._view.settings.budget * MOST_SHARE)
+        first, all_ = (self._size(self._blocks([], some)) for some in (hits[:1], hits))
+        return max(first, min(all_, most))
 
     def best_within(self, in_view: Sequence[Block], room: int) -> list[Block]:
         """As many of those as fit."""

@@ -1,22 +1,23 @@
 """The text of each planned span: made on demand, cached, and overlaid with the user's edits."""
 
-import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple, get_args
 
 from ctxchat.memory.digest import digest
-from ctxchat.memory.errors import CancelledError, CtxchatError
+from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.prompt import Runs
 from ctxchat.memory.protocols import Generator, Tokenizer
 from ctxchat.memory.settings import Settings
+from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
-from ctxchat.memory.summaries import written
+from ctxchat.memory.summaries.compressor import MODEL_FAILED, Compressed, Compressor, extract
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
-from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, passages, summarise
+from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, passages
 from ctxchat.memory.summaries.plan import Span
 
 VERSION = 2
@@ -24,7 +25,6 @@ VERSION = 2
 
 BY_HAND = "by hand"
 NOT_YET = "the model has yet to write one"
-MODEL_FAILED = "the model failed"
 
 Method = Literal["extractive", "model"]
 
@@ -103,26 +103,16 @@ class Summaries:
         with self._db.write(derived=True) as db:  # A failure may have passed since.
             sql = "DELETE FROM summaries WHERE chat = ? AND note LIKE ?"
             db.execute(sql, (self._chat, f"{MODEL_FAILED}%"))
-        failure = ""
+        compressor = Compressor(generator, self._tokenizer, self._settings)
+        self._fill(spans, "model", compressor.compress)
 
-        def make(span: Span) -> _Made:
-            nonlocal failure
-            if not (source := self._source(span, "model")):
-                return _Made("", "model")
-            try:
-                if not failure:
-                    text, note = self._write(source, span.limit, generator)
-                    return _Made(text, "model", note)
-                note = failure
-            except written.RejectedError as error:
-                note = f"the model's was rejected: {error}"
-            except CancelledError:
-                raise
-            except Exception as error:  # Whatever broke, the chat must keep a summary.
-                note = failure = f"{MODEL_FAILED}: {error}"
-            return _Made(summarise(source, span.limit, self._tokenizer), "extractive", note)
-
-        self._fill(spans, "model", make)
+    def note_use(self, spans: Sequence[Span]) -> None:
+        """Put these and their parts in the audit log. A preview or a replay leaves none there."""
+        audit, stack = Audit(self._db, self._chat), list(spans)
+        while stack:
+            span = stack.pop()
+            if sum(audit.note_use(self._key(span, method)) for method in get_args(Method)):
+                stack += span.children
 
     def edit(self, span: Span, text: str) -> None:
         """Put the user's text in place of a summary. It is capped, being in every prompt."""
@@ -144,22 +134,18 @@ class Summaries:
             sql = "DELETE FROM summaries WHERE chat = ? AND first <= ? AND last >= ?"
             db.execute(sql, (self._chat, span.first, span.last))
 
-    def _write(
-        self, source: Sequence[Passage], limit: int, generator: Generator
-    ) -> written.Written:
-        seed = secrets.randbits(30) if self._settings.seed is None else self._settings.seed
-        return written.write(source, limit, seed, generator, self._tokenizer, self._settings)
-
     def _extractive(self, span: Span) -> _Made:
-        def make(span: Span) -> _Made:
-            source = self._source(span, "extractive")
-            return _Made(summarise(source, span.limit, self._tokenizer), "extractive")
-
+        make = partial(extract, tokenizer=self._tokenizer)
         while not (made := self._stored(span, "extractive")):
             self._fill([span], "extractive", make)
         return made
 
-    def _fill(self, spans: Sequence[Span], method: Method, make: Callable[[Span], _Made]) -> None:
+    def _fill(
+        self,
+        spans: Sequence[Span],
+        method: Method,
+        make: Callable[[Sequence[Passage], int], Compressed],
+    ) -> None:
         """Make what is missing, children first. A tree can be too deep for recursion."""
         missing, stack = [], list(spans)
         while stack:
@@ -168,9 +154,13 @@ class Summaries:
                 stack += span.children
         for done, span in enumerate(reversed(missing)):
             self._progress.report("Summarising", done, len(missing))
-            row = (self._key(span, method), self._chat, span.first, span.last, *make(span))
+            key, made = self._key(span, method), make(self._source(span, method), span.limit)
+            row = (key, self._chat, span.first, span.last, made.text, made.method, made.note)
+            runs = ((span.first, span.last),)
+            entry = made.entry("summary", runs, span.tokens, self._tokenizer, self._settings)
             with self._db.write(derived=True) as db:
                 db.execute("INSERT OR IGNORE INTO summaries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                Audit(self._db, self._chat).add(key, entry, is_used=False)
 
     def _source(self, span: Span, method: Method) -> list[Passage]:
         source = []

@@ -1,14 +1,16 @@
 """Summaries written by the model, and the checks that they must pass."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import replace
 
 from ctxchat.memory.digest import digest
 from ctxchat.memory.messages import split_reasoning
-from ctxchat.memory.protocols import Completion, Generator, Tokenizer
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.protocols import Completion, Tokenizer
 from ctxchat.memory.sql.find import find_code, without_anchors
-from ctxchat.memory.sql.guard import BeyondRestoringError, Guard
+from ctxchat.memory.sql.guard import BeyondRestoringError, Guard, Restoration
+from ctxchat.memory.store.audit import PASSED, Step
+from ctxchat.memory.summaries.asker import Asker
 from ctxchat.memory.summaries.extractive import (
     CODE_MENTION,
     SPEAKERS,
@@ -17,7 +19,6 @@ from ctxchat.memory.summaries.extractive import (
     summarise,
     transcript,
 )
-from ctxchat.memory.summaries.judge import Judge
 from ctxchat.memory.text import names_and_numbers, sentences, terms, words
 
 ATTEMPTS = 2
@@ -31,51 +32,66 @@ class RejectedError(Exception):
     """No attempt gave a summary that can be trusted. The message says what was wrong."""
 
 
-class Written(NamedTuple):
-    text: str
-    note: str
-    """What had to be restored in it, if anything."""
+class Writer:
+    """For one source. `steps` tells how each attempt went."""
 
+    def __init__(
+        self, source: Sequence[Passage], limit: int, asker: Asker, seed: int, steps: list[Step]
+    ) -> None:
+        self._limit, self._seed, self._steps = limit, seed, steps
+        self._guard, tokenizer = Guard(digest("watermark", seed)), asker.tokenizer
+        self._plain = text = transcript(source)
+        # The judge reads the summary too.
+        room = max(asker.settings.budget - INSTRUCTION_ROOM - limit, limit)
+        if tokenizer.count(text) <= room:
+            text = transcript([p._replace(text=self._guard.marked(p.text)) for p in source])
+        if tokenizer.count(text) > room:
+            self._plain = text = summarise(source, room, tokenizer)
+        self._asker = replace(asker, source=text)
+        extract = passages(summarise(source, limit, tokenizer))
+        self._key_facts = _facts("\n".join(passage.text for passage in extract))
+        self.restored: list[Restoration] = []
 
-def write(
-    source: Sequence[Passage],
-    limit: int,
-    seed: int,
-    generator: Generator,
-    tokenizer: Tokenizer,
-    settings: Settings,
-) -> Written:
-    guard = Guard(digest("watermark", seed))
-    plain = text = transcript(source)
-    # The judge reads the summary too.
-    room = max(settings.budget - INSTRUCTION_ROOM - limit, limit)
-    if tokenizer.count(text) <= room:
-        text = transcript([p._replace(text=guard.marked(p.text)) for p in source])
-    if tokenizer.count(text) > room:
-        plain = text = summarise(source, room, tokenizer)
-    key_facts = _facts("\n".join(p.text for p in passages(summarise(source, limit, tokenizer))))
-    judge, problem = Judge(text, generator, tokenizer, settings), ""
-    for attempt in range(ATTEMPTS):
-        ids = judge.prompt(
-            f"Summarise the conversation above in under {limit // (2 + attempt)} words, in its own "
-            "language. Keep its names, numbers and decisions. Add nothing."
-            + (ABOUT_CODE if find_code(text) else "")
-        )
-        most = min(limit + 1, tokenizer.context - len(ids))
-        reply = generator.complete(ids, most, seed + attempt)
+    def write(self) -> str:
+        for attempt in range(ATTEMPTS - 1):
+            with suppress(RejectedError):
+                return self._attempt(attempt)
+        return self._attempt(ATTEMPTS - 1)
+
+    def verified(self, reply: Completion, *, is_extract: bool = False) -> str:
+        """The text with its code restored, if it passes every check."""
+        tokenizer = self._asker.tokenizer
         try:
-            summary, restored = guard.restored(split_reasoning(reply.text)[1].strip(), plain)
+            text, self.restored = self._guard.restored(reply.text, self._plain, is_extract)
         except BeyondRestoringError as error:
-            problem = str(error)
-            continue
-        if tokenizer.count(summary) > limit:  # An original can be longer than what stood for it.
-            summary = without_anchors(summary, CODE_MENTION)
-        if problem := check(reply._replace(text=summary), plain, key_facts, limit, tokenizer):
-            continue
-        if judge.agrees(without_anchors(summary, CODE_MENTION)):
-            return Written(summary, "; ".join(map(str, restored)))
-        problem = "the model itself judged that it disagrees with the source"
-    raise RejectedError(problem)
+            self._steps.append(("solver", str(error)))
+            raise RejectedError(str(error)) from None
+        self._steps.append(("solver", "; ".join(map(str, self.restored)) or PASSED))
+        if tokenizer.count(text) > self._limit:  # An original can be longer than its stand-in.
+            text = without_anchors(text, CODE_MENTION)
+        if not is_extract:
+            reply = reply._replace(text=text)
+            self._note("words", check(reply, self._plain, self._key_facts, self._limit, tokenizer))
+        agrees = self._asker.agrees(without_anchors(text, CODE_MENTION))
+        self._note("judge", "" if agrees else "the model judged that it disagrees with the source")
+        return text
+
+    def _attempt(self, number: int) -> str:
+        asker = self._asker
+        ids = asker.prompt(
+            f"Summarise the conversation above in under {self._limit // (2 + number)} words, in "
+            "its own language. Keep its names, numbers and decisions. Add nothing."
+            + (ABOUT_CODE if find_code(asker.source) else "")
+        )
+        most = min(self._limit + 1, asker.tokenizer.context - len(ids))
+        reply = asker.generator.complete(ids, most, self._seed + number)
+        self._steps.append(("model", f"attempt {number + 1}"))
+        return self.verified(reply._replace(text=split_reasoning(reply.text)[1].strip()))
+
+    def _note(self, step: str, problem: str) -> None:
+        self._steps.append((step, problem or PASSED))
+        if problem:
+            raise RejectedError(problem)
 
 
 def check(

@@ -11,11 +11,11 @@ QUESTION = 'Based on the conversation above, can we conclude that "{}"? Answer Y
 
 
 @dataclass(frozen=True)
-class Judge:
-    source: str
+class Asker:
     generator: Generator
     tokenizer: Tokenizer
     settings: Settings
+    source: str = ""
 
     def prompt(self, request: str) -> list[int]:
         """The source comes first, so the model reads it once for the writing and the judging."""

@@ -1,0 +1,76 @@
+"""`graph` and `audit`."""
+
+import json
+from contextlib import closing
+
+import click
+import msgspec
+
+from ctxchat.app.chat.assistant import Summariser, available_model
+from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options, write
+from ctxchat.memory.estimate import EstimatingTokenizer
+from ctxchat.memory.prompt import label
+from ctxchat.memory.store.audit import Audit
+from ctxchat.memory.strategies.causal import pruned_for
+from ctxchat.memory.view import Memory
+
+
+@click.command()
+@click.argument("chat")
+@click.argument("text", default="")
+@click.option(
+    "--format", "form", type=click.Choice(["json", "graphml"], case_sensitive=False), default="json"
+)
+@click.option("--consolidate", "consolidates", is_flag=True, help="Run the second stage first.")
+@shared_options
+def graph(call: Call, chat: str, text: str, form: str, consolidates: bool) -> None:
+    """Write a chat's dependency graph, with what `causal` would keep of it for TEXT."""
+    # These keep NumPy out of every other command's start-up.
+    from ctxchat.app.exchange.graph import as_graphml, as_json
+    from ctxchat.app.llm.embedder import Embedders
+    from ctxchat.memory.causal.consolidate import consolidate
+
+    workspace = call.workspace
+    chat, history = (found := workspace.chats.get(chat)).id, workspace.history(found.id)
+    assistant = call.assistant if available_model(workspace, call.model) else None
+    if assistant:
+        memory = assistant.memory
+    else:
+        note("There is no model, so tokens are estimated from characters.")
+        embedders = call.enter_context(closing(Embedders()))
+        memory = Memory(workspace.db, workspace.pins, EstimatingTokenizer(), embedders)
+    with ProgressLine() as progress:
+        view = memory.view(chat, history, workspace.settings(chat), text, progress)
+        if consolidates:
+            consolidate(view, Summariser(assistant.engine, progress) if assistant else None)
+        data = as_json(pruned_for(view), memory.tokenizer.counts_by)
+    if form == "graphml":
+        call.result({"graphml": (xml := as_graphml(data))}, xml)
+    else:
+        write(json.dumps(data, ensure_ascii=False, indent=None if call.as_json else 2) + "\n")
+
+
+@click.command()
+@click.argument("chat")
+@shared_options
+def audit(call: Call, chat: str) -> None:
+    """List every compression in a chat, oldest first."""
+    entries = Audit(call.workspace.db, call.workspace.chats.get(chat).id).entries()
+    data = [msgspec.to_builtins(entry) | {"ratio": entry.ratio} for entry in entries]
+    rows = [
+        {
+            "time": entry.time,
+            "strategy": entry.strategy,
+            "kind": entry.kind,
+            "messages": label(entry.messages),
+            "tokens": entry.tokens,
+            "ratio": f"{entry.ratio:.2f}",
+            "repaired": entry.repaired,
+            "seconds": f"{entry.seconds:.3f}",
+            "steps": "; ".join(f"{name}: {outcome}" for name, outcome in entry.steps),
+        }
+        for entry in entries
+    ]
+    if not rows and not call.as_json:
+        note("Nothing in this chat has been compressed yet.")
+    call.result(data, records(rows))

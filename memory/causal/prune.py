@@ -1,0 +1,127 @@
+"""Prunes the graph to the subgraph that tells most about the coming intent within a room."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ctxchat.memory.causal.bottleneck import Bottleneck, Numbers
+from ctxchat.memory.causal.coming import line_of, parents_of
+from ctxchat.memory.causal.graph import Graph, Node
+from ctxchat.memory.causal.texts import Texts
+from ctxchat.memory.text import terms
+from ctxchat.memory.view import View
+
+LEAST_PRIOR, MOST_PRIOR = 0.02, 0.05
+"""Of being kept, for the least and for the most important node."""
+MENTIONED = 0.5
+"""The need for an entity or a constraint, against that for the exchange which has it."""
+IN_OTHER_WORDS, IN_THEME = 0.5, 0.3
+"""The most that a node tells of an intent which is not itself."""
+
+
+class Piece(NamedTuple):
+    """A node, as a prompt would have it."""
+
+    node: Node
+    text: str
+    tokens: int
+    need: float
+    requires: str
+
+
+@dataclass(frozen=True)
+class Pruned:
+    graph: Graph
+    pieces: Sequence[Piece]
+    """The nodes that it may need. The rest are pruned without more ado."""
+    chances: Mapping[str, float]
+    kept: Collection[str]
+    room: int
+    verbatim_from: int
+    standing: Collection[str]
+    """The pins that are sent whatever the graph says."""
+
+    def fate(self, node: Node) -> Literal["kept", "sent", "pruned"]:
+        if node.id in self.kept:
+            return "kept"
+        is_standing = node.kind == "constraint" and node.text in self.standing
+        is_verbatim = node.message >= self.verbatim_from and node.id in self.graph.index
+        return "sent" if is_standing or is_verbatim else "pruned"
+
+    @property
+    def tokens(self) -> int:
+        return sum(piece.tokens for piece in self.pieces if piece.node.id in self.kept)
+
+
+def prune(view: View, room: int, verbatim_from: int, optional_pins: Collection[str]) -> Pruned:
+    """Messages from the position `verbatim_from` on are sent anyway, as are the other pins."""
+    standing = {pin.entry for pin in view.dictionary.pins}.difference(optional_pins)
+    graph = view.memory.graphs.of(view, view.embeddings)
+    parents = parents_of(view.asked, graph, view.embeddings, view.progress)
+    found: dict[str, Piece] = {}
+    for piece in _pieces(view, graph, line_of(parents, graph)):
+        # A constraint that was since changed or withdrawn is not among the pins at all.
+        is_open = piece.node.kind != "constraint" or piece.text in optional_pins
+        if is_open and piece.node.message < verbatim_from:
+            found.setdefault(piece.node.id, piece)
+    pieces, places = list(found.values()), {id_: place for place, id_ in enumerate(found)}
+    importance = np.array([graph.importance.get(id_, 0) for id_ in found])
+    bottleneck = Bottleneck(
+        np.array([piece.need for piece in pieces]),
+        _tells(pieces, graph, view.twins.by_id),
+        LEAST_PRIOR + (MOST_PRIOR - LEAST_PRIOR) * importance / (importance.max(initial=0) or 1),
+        np.array([float(piece.tokens) for piece in pieces]),
+        [places[piece.requires] for piece in pieces],
+        room,
+    )
+    chances = bottleneck.chances()
+    kept = {pieces[place].node.id for place in bottleneck.rounded(chances)}
+    by_id = dict(zip(found, chances.tolist(), strict=True))
+    return Pruned(graph, pieces, by_id, kept, room, verbatim_from, standing)
+
+
+def _pieces(view: View, graph: Graph, needs: Mapping[int, float]) -> Iterator[Piece]:
+    texts, tokenizer = Texts(view), view.memory.tokenizer
+    anchors = {anchor.id: anchor for anchor in view.anchors}
+
+    def piece(node: Node, text: str, need: float, requires: Node, frame: int = 2) -> Piece:
+        return Piece(node, text, tokenizer.count(text) + frame, need, requires.id)
+
+    for index, need in needs.items():
+        step = graph.steps[index]
+        messages = [m for m in view.history[step.first - 1 : step.last] if m.text]
+        frames = len(messages) * tokenizer.turn_tokens
+        yield piece(step.intent, "\n".join(map(texts.gist, messages)), need, step.intent, frames)
+        for node in step.nodes:
+            if node.id in anchors:
+                yield piece(node, anchors[node.id].fenced, need, step.intent)
+        mentioned = [graph.nodes.get(edge.source) for edge in step.edges]
+        for other in (*step.nodes, *mentioned):
+            if other and other.kind in ("entity", "constraint"):
+                yield piece(other, other.text, need * MENTIONED, other)
+    for theme in graph.revision.themes:
+        is_needed = any(graph.index[member] in needs for member in graph.revision.members[theme.id])
+        if is_needed and (text := texts.theme(theme, graph)):
+            yield piece(theme, text, 0, theme, 20)
+
+
+def _tells(pieces: Sequence[Piece], graph: Graph, twins: Mapping[str, str]) -> Numbers:
+    """How much of each column's node its row's node tells. Only an equivalent tells an anchor."""
+    words = [terms(piece.text) for piece in pieces]
+    vocabulary = {word: n for n, word in enumerate(sorted(set[str]().union(*words)))}
+    has = np.zeros((len(pieces), len(vocabulary)))
+    for row, own in enumerate(words):
+        has[row, [vocabulary[word] for word in own]] = 1
+    shares = (has @ has.T / has.sum(axis=1).clip(1)) ** 2
+    most = {"intent": IN_OTHER_WORDS, "anchor": 0, "entity": 1, "constraint": IN_OTHER_WORDS}
+    tells: Numbers = shares * np.array([most[piece.node.kind] for piece in pieces])
+    ids = [piece.node.id for piece in pieces]
+    for row, id_ in enumerate(ids):
+        if members := graph.revision.members.get(id_):
+            tells[row] = np.maximum(tells[row], IN_THEME * np.isin(ids, members))
+    firsts = {**twins, **graph.revision.merged}
+    same = np.array([firsts.get(id_, id_) for id_ in ids])
+    tells[same[:, None] == same] = 1
+    return tells

@@ -1,0 +1,73 @@
+"""The audit log: what each compression took in and gave out, and how each of its steps went."""
+
+from datetime import datetime
+
+import msgspec
+
+from ctxchat.memory.prompt import Runs
+from ctxchat.memory.store.database import Database, now
+
+PASSED = "passed"
+
+Step = tuple[str, str]
+"""Its name and its outcome."""
+
+
+class Entry(msgspec.Struct, frozen=True):
+    strategy: str
+    kind: str
+    """`summary`, `prompt`, or for the graph `gist` and `theme`."""
+    messages: Runs
+    before: int
+    after: int
+    counted_by: str
+    seconds: float
+    steps: list[Step]
+    repaired: int = 0
+    """How many anchors were restored."""
+    at: str = msgspec.field(default_factory=now)
+
+    @property
+    def ratio(self) -> float:
+        return self.after / max(self.before, 1)
+
+    @property
+    def tokens(self) -> str:
+        about = "" if self.counted_by == "tokenizer" else " (estimated)"
+        return f"{self.before:,} → {self.after:,}{about}"
+
+    @property
+    def time(self) -> str:
+        return f"{datetime.fromisoformat(self.at).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+class Audit:
+    def __init__(self, db: Database, chat: str) -> None:
+        self._db = db
+        self._chat = chat
+
+    def entries(self, most: int = -1) -> list[Entry]:
+        """The newest, oldest first."""
+        sql = "SELECT entry FROM audit WHERE chat = ? AND is_used ORDER BY rowid DESC LIMIT ?"
+        rows = reversed(self._db.rows(sql, self._chat, most))
+        return [msgspec.json.decode(entry, type=Entry) for (entry,) in rows]
+
+    def add(self, key: str, entry: Entry, *, is_used: bool = True) -> None:
+        """A compression that is done again leaves the earlier entry standing."""
+        with self._db.write(derived=True) as db:
+            sql = "UPDATE audit SET key = key || ' ' || rowid WHERE chat = ? AND key = ?"
+            db.execute(sql, (self._chat, key))
+            row = (self._chat, key, is_used, msgspec.json.encode(entry))
+            db.execute("INSERT INTO audit VALUES (?, ?, ?, ?)", row)
+
+    def has(self, key: str) -> bool:
+        return bool(self._db.row("SELECT 1 FROM audit WHERE chat = ? AND key = ?", self._chat, key))
+
+    def note_use(self, key: str) -> bool:
+        """Whether this is the first use."""
+        where = "WHERE chat = ? AND key = ? AND NOT is_used"
+        if not self._db.row(f"SELECT 1 FROM audit {where}", self._chat, key):
+            return False
+        with self._db.write(derived=True) as db:
+            db.execute(f"UPDATE audit SET is_used = TRUE {where}", (self._chat, key))
+        return True

@@ -1,0 +1,62 @@
+from typing import TYPE_CHECKING
+
+from ctxchat.memory.assembler import Selection, estimate
+from ctxchat.memory.messages import EXCHANGE
+from ctxchat.memory.prompt import Block, LeftOut, join_runs, positions
+from ctxchat.memory.strategies import parts
+from ctxchat.memory.view import View
+
+if TYPE_CHECKING:
+    from ctxchat.memory.causal.prune import Pruned
+
+LEAST_SHARE = 0.4
+"""Of the budget, for the subgraph, even if a long last reply must be cut for it."""
+
+
+def choose(view: View) -> Selection:
+    """The earlier exchanges that the message depends on, from a graph pruned to the budget."""
+    # These keep NumPy out of start-up.
+    from ctxchat.memory.causal.subgraph import blocks_of
+    from ctxchat.memory.causal.texts import Texts
+
+    start, pruned, end, waiting = _around(view)
+    blocks = [*start, *blocks_of(view, pruned), *end]
+    sent = {position for b in blocks if not b.pins for position in positions(b.messages)}
+    lost = join_runs((m.position,) * 2 for m in view.history if m.text and m.position not in sent)
+    left_out = [LeftOut("recall", "pruned from the graph", lost)] * bool(lost)
+    if lost and not view.embeddings and view.settings.embedder != "off":
+        left_out.append(parts.BY_KEYWORD)
+    steps = [
+        ("link", f"{len(pruned.graph.nodes):,} nodes, of which {len(pruned.pieces)} may be needed"),
+        ("prune", f"{len(pruned.kept)} kept, in {pruned.tokens:,} of {pruned.room:,} tokens"),
+    ]
+    return Selection(
+        blocks,
+        parts.HAND_SET_REMEDY,
+        [*left_out, *parts.outside(waiting)],
+        embeds=True,
+        steps=steps,
+        chores=[lambda _: view.twins.prove(view.progress), Texts(view).write_gists],
+    )
+
+
+def pruned_for(view: View) -> "Pruned":
+    return _around(view)[1]
+
+
+def _around(view: View) -> tuple[list[Block], "Pruned", list[Block], int]:
+    """What comes before the subgraph, the subgraph, what follows, and how many pins wait."""
+    from ctxchat.memory.causal.prune import prune
+
+    # A rule holds whatever the subject. Only the details of a request belong to one line.
+    details = [pin for pin in view.dictionary.pins if pin.form == "detail" and not pin.locked]
+    dictionary, waiting = parts.dictionary(view, without={pin.key for pin in details})
+    start = [*parts.preamble(view), *dictionary]
+    asked = (m.position for m in reversed(view.history) if m.role == "user")
+    last = view.history[next(asked, max(len(view.history) - EXCHANGE + 1, 1)) - 1 :]
+    end = [*parts.verbatim(last, "the last exchange", "clip"), parts.new_message(view)]
+    budget, tokenizer = view.settings.budget, view.memory.tokenizer
+    least = min(int(budget * LEAST_SHARE), budget - estimate([*start, end[-1]], tokenizer))
+    room = max(budget - estimate([*start, *end], tokenizer), least, 0)
+    first = len(view.history) - len(last) + 1
+    return start, prune(view, room, first, {pin.entry for pin in details}), end, len(waiting)
