@@ -22,7 +22,7 @@ STOP_WORDS = frozenset(
 # A fence opens at the start or the end of a line. It closes at the end of one, or not at all.
 FENCE = re.compile(
     r"(?:^[ \t]*|(?=```[\w+#-]*\r?\n))(?P<fence>`{3,}+|~{3,}+)(?P<label>[^`\n]*)(?:\n|\Z)"
-    r"(?P<code>.*?)(?:(?:(?<![`~])(?P=fence)[`~]*+[ \t\r]*$|^[ \t]*(?P=fence)(?= ))|\Z)"
+    r"(?P<code>.*?)(?:(?:(?<![`~])(?P=fence)[`~]*+[ \t\r]*$|^[ \t]*(?P=fence)(?![`~\w]))|\Z)"
     r"|```(?P<line>[^`\n]+)```",
     re.M | re.S,
 )

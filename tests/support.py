@@ -229,3 +229,34 @@ def make_shop(folder):
 
 def fence(code, language="sql"):
     return f"```{language}\n{code}\n```"
+
+
+LINES = [
+    [(question, fence(sql)) for question, sql in line]
+    for line in (
+        [
+            ("List the singers.", "SELECT name FROM singers"),
+            ("With their countries.", "SELECT name, country FROM singers"),
+            ("Only those over 40.", "SELECT name, country FROM singers WHERE age > 40"),
+        ],
+        [
+            ("Show all flights.", "SELECT number FROM flights"),
+            ("Which flights were late?", "SELECT number FROM flights WHERE delay > 0"),
+            ("Count them by airline.", "SELECT airline, count(*) FROM flights GROUP BY airline"),
+        ],
+        [
+            ("有哪些球队？", "select 名称 from 球队"),
+            ("它们在哪个赛区？", "select 名称, 赛区 from 球队"),
+            ("只看东部的。", "select 名称 from 球队 where 赛区 = '东部'"),
+        ],
+    )
+]
+
+
+def interleave(workspace, chat):
+    """Three lines of analysis, exchange by exchange."""
+    add(
+        workspace,
+        chat,
+        *(text for turn in zip(*LINES, strict=True) for pair in turn for text in pair),
+    )

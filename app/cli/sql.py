@@ -105,7 +105,7 @@ def run(call: Call, chat: str, name: str | None, rows: int, seconds: float) -> N
         raise CtxchatError(f"no file is attached; run `ctxchat attach {chat} FILE`")
     for result in attached.run(anchor.runnable, rows, seconds):
         data = {"anchor": anchor.name, "sql": anchor.text} | _result_as_json(result)
-        call.result(data, _as_table(result.columns, result.rows) if result.columns else "")
+        call.result(data, _as_table(result.columns, result.rows))
         if not call.as_json:
             note(f"{anchor.name}: {result.count}" + "; --rows shows more" * result.has_more)
 
@@ -195,6 +195,8 @@ def _suggestion(call: Call, chat: str, anchor: Anchor, anchors: Sequence[Anchor]
 
 def _query(given: str) -> str:
     if given.lower().endswith(".sql") and (" " not in given or Path(given[:255]).is_file()):
+        if not Path(given).is_file():
+            raise CtxchatError(f"there is no file {given}; give a .sql file or the query itself")
         with Path(given).open("rb") as file:
             given = read_text(file, LARGEST_FILE)
     if not given.strip():

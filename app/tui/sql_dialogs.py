@@ -32,13 +32,12 @@ class ResultDialog(Waiting):
         return self._attached.run(self._sql, progress=progress)
 
     async def show(self, outcome: list[Result]) -> None:
-        results = [result for result in outcome if result.columns]
-        for result in results[:MOST_RESULTS]:
+        for result in outcome[:MOST_RESULTS]:
             table: DataTable[Text] = DataTable(zebra_stripes=True, cursor_type="none")
             await self.mount(table, Label(result.count), before=".problem")
             table.add_columns(*(_cell(name) for name in result.columns))
             table.add_rows(map(_cell, row) for row in result.rows)
-        if len(results) > MOST_RESULTS:
+        if len(outcome) > MOST_RESULTS:
             self.complain(f"only {MOST_RESULTS} results are shown; `ctxchat sql run` shows all")
         self.focus_next()
 

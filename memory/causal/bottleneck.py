@@ -61,7 +61,8 @@ class Bottleneck:
 
     def _within_room(self, odds: Numbers) -> Numbers:
         def at(price: float) -> Numbers:
-            return np.reciprocal(1 + np.exp((price * self.costs - odds).clip(-30, 30)), dtype=float)
+            chances: Numbers = 1 / (1 + np.exp((price * self.costs - odds).clip(-30, 30)))
+            return chances
 
         low, high = 0.0, float(((odds + 8) / self.costs).max(initial=0))
         if at(low) @ self.costs <= self.room:

@@ -1,8 +1,10 @@
 """A SQLite file that a chat may read. Nothing here can write to it, or reach another file."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from ctxchat.memory.store.log import Log
 from ctxchat.memory.text import shorten
 
 ROWS, SECONDS = 200, 5.0
+GRACE_SECONDS = 1
 CELL_WIDTH = 80
 LARGEST_VALUE = LARGEST_RESULT = 50_000_000
 """Bytes."""
@@ -53,9 +56,23 @@ class Attachment:
     def run(
         self, sql: str, rows: int = ROWS, seconds: float = SECONDS, progress: Progress = UNWATCHED
     ) -> list[Result]:
-        """A result for each statement."""
-        with _opened(self.path, seconds, progress) as connection:
-            return [_result(connection.execute(one), rows) for one in _statements(sql)]
+        """A result for each statement that has columns."""
+        outcome: Future[list[Result]] = Future()
+
+        def work() -> None:
+            try:
+                with _opened(self.path, seconds, progress) as connection:
+                    results = [_result(connection.execute(one), rows) for one in _statements(sql)]
+                outcome.set_result([result for result in results if result.columns])
+            except Exception as error:
+                outcome.set_exception(error)
+
+        # SQLite cannot stop inside a call of a function, so the wait has a limit of its own.
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            return outcome.result(seconds + GRACE_SECONDS)
+        except TimeoutError:
+            raise CtxchatError(f"cannot query {self.path.name}: {_late(seconds)}") from None
 
 
 class Attachments:
@@ -117,14 +134,17 @@ def _opened(path: Path, seconds: float, progress: Progress) -> Iterator[sqlite3.
             db.set_authorizer(_authorise)
             db.set_progress_handler(is_over, 100)
             yield db
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, OSError, ValueError) as error:
         progress.check()
         name = getattr(error, "sqlite_errorname", "")
         if name == "SQLITE_NOTADB":
             raise CtxchatError(f"{path} is not a SQLite database; attach one that is") from None
-        late = f"it took over {seconds:g} s and was stopped; narrow it, or allow more time"
-        cause = late if name == "SQLITE_INTERRUPT" else _CAUSES.get(name, error)
+        cause = _late(seconds) if name == "SQLITE_INTERRUPT" else _CAUSES.get(name, error)
         raise CtxchatError(f"cannot query {path.name}: {cause}") from None
+
+
+def _late(seconds: float) -> str:
+    return f"it took over {seconds:g} s and was stopped; narrow it, or allow more time"
 
 
 def _address(path: Path) -> str:

@@ -14,11 +14,14 @@ VERSION = 1
 SQL = "sql"
 
 OPENS_SQL = re.compile(
-    r"(?<![a-z\d_.-])(?:select(?=[\s*(])|insert\s+into\s|delete\s+from\s|update\s+\S+\s+set\s"
-    r"|with\s+(?:recursive\s+)?\w+\s*(?:\([^()]*\)\s*)?as\s*\((?=\s*(?:select|values))"
+    r"(?<![a-z\d_.-])(?:select(?=[\s*(])|(?:insert(?:\s+or\s+\w+|\s+ignore)?|replace)\s+into\s"
+    r"|delete\s+from\s|update\s+\S+\s+(?:(?:as\s+)?\w{1,3}\s+)?set\s"
+    r"|with\s+(?:recursive\s+)?\w+\s*(?:\([^()]{0,999}\)\s*)?as\s*(?:(?:not\s+)?materialized\s*)?"
+    r"\((?=\s*(?:select|values))"
     r"|(?:create|alter|drop)\s+(?:or\s+replace\s+|unique\s+|temp\w*\s+)?(?:table|view|index)\s)",
     re.I,
 )
+_LEAD = re.compile(r"(?:\s|\(|--.*|/\*(?s:.*?)\*/|explain(?: query plan| analyze)?)*+", re.I)
 _SQL_LABEL = re.compile(r"\w*sql(?:ite)?3?|postgres|bigquery|snowflake|oracle|duckdb")
 _NOT_CODE = re.compile(r"text|txt|plain\w*|logs?|output|csv|tsv")
 _LOG_LINE = re.compile(r"\W*(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(?:ERROR|WARN|INFO|DEBUG)\b)")
@@ -89,7 +92,9 @@ def _fenced(fence: re.Match[str]) -> Iterator[Code]:
     code = fence.string[start:end]
     if not code:
         return
-    if _SQL_LABEL.fullmatch(label) or (not label and OPENS_SQL.match(code)):
+    if code.startswith("> "):  # In a block quote, each line has a mark that is no part of the code.
+        yield Code(indented, end, fence.span(), "quoted")
+    elif _SQL_LABEL.fullmatch(label) or (not label and OPENS_SQL.match(_LEAD.sub("", code, 1))):
         is_cut_off = part == "code" and fence.end(part) == fence.end() and not code.endswith(";")
         yield described(code, start, fence.span(), is_cut_off=is_cut_off)
     elif _NOT_CODE.fullmatch(label) or (not label and _LOG_LINE.match(code)):
@@ -116,5 +121,7 @@ def _unfenced(text: str, start: int, end: int) -> Iterator[Code]:
         from ctxchat.memory.sql.bare import statements
 
         for first, last in statements(text, start, end):
-            is_inline = text[first - 1 : first] == text[last : last + 1] == "`"
-            yield described(text[first:last], first, (first - is_inline, last + is_inline))
+            ticks = sum(
+                text.endswith(t, 0, first) and text.startswith(t, last) for t in ("`", "``")
+            )
+            yield described(text[first:last], first, (first - ticks, last + ticks))

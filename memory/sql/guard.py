@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ctxchat.memory.sql.find import SQL, Code, fenced, find_code, without_anchors
@@ -13,6 +14,7 @@ LEAST_OVERLAP = 0.5
 """Of two sets of tables."""
 LEAST_RATIO = 0.7
 """Of the shorter text to the longer."""
+LONGEST_COMPARED = 500
 FRAGMENT = 3
 """So many tokens in a row are a piece of the code, and no longer talk of it."""
 
@@ -125,10 +127,17 @@ def _meant(piece: str, code: Code, sent: Sequence[Sent], in_place: Sent | None) 
         shorter, longer = sorted((len(piece), len(other.copy)))
         return shorter / longer
 
-    # A model may also change the order, which shows when the tables fit another one better.
-    if in_place and overlap(in_place) == max(map(overlap, sent)):
+    def likeness(other: Sent) -> float:
+        own = tokens(piece)[:LONGEST_COMPARED]
+        return max(
+            SequenceMatcher(None, own, tokens(t)[:LONGEST_COMPARED]).ratio() for t in other[1:]
+        )
+
+    # Refinements of one query share their tables, so their text must tell them apart.
+    best = max(sent, key=lambda other: (overlap(other), likeness(other)), default=None)
+    # A model may also change the order, which shows when another one fits better.
+    if in_place and best and (best is in_place or overlap(best) < LEAST_OVERLAP):
         return "position", in_place
-    best = max(sent, key=lambda other: (overlap(other), ratio(other)), default=None)
     if best and overlap(best) >= LEAST_OVERLAP:
         return "tables", best
     best = max(sent, key=ratio, default=None)

@@ -70,6 +70,8 @@ def _statements(text: str, dialect: str) -> list[exp.Expr]:
         raise NotSqlError("a quote or a comment in it is not closed", len(text)) from None
     except RecursionError:
         raise NotSqlError("it is nested too deeply", 0) from None
+    except Exception as error:  # sqlglot trips over some half-written functions.
+        raise NotSqlError(f"the parser failed on it ({error})", 0) from None
     statements = [tree for tree in found if not isinstance(tree, exp.Semicolon)]
     # sqlglot also takes a lone expression, such as two words of prose.
     if not statements or any(isinstance(tree, exp.Condition | exp.Alias) for tree in statements):
@@ -81,6 +83,8 @@ def _statements(text: str, dialect: str) -> list[exp.Expr]:
 
 def _is_unfinished(node: exp.Expr) -> bool:
     """What sqlglot lets pass, and no database does."""
+    if isinstance(node, exp.Command):
+        return not node.args.get("expression") and node.name.upper() != "VACUUM"
     return isinstance(node, exp.Select | exp.Group | exp.In) and not any(
         value for name, value in node.args.items() if name not in ("this", "from_", "where")
     )

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 from ctxchat.memory.assembler import SEPARATOR, separator_tokens
@@ -14,7 +15,7 @@ from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.recall.finder import Found, Hit
 from ctxchat.memory.recall.lines import Lines
 from ctxchat.memory.recall.pins import relevant_pins
-from ctxchat.memory.recall.query import readings
+from ctxchat.memory.recall.query import RETURNS, readings
 from ctxchat.memory.sql.find import without_anchors
 from ctxchat.memory.strategies import parts
 from ctxchat.memory.view import View
@@ -76,6 +77,10 @@ class Recalled:
         self._asked = with_their_line(
             view, asked or asked_for(view.asked, view.anchors, self._found.hits)
         )
+        if self._asked and RETURNS.search(view.asked):  # The other lines of analysis stay out.
+            others = {at for a in view.anchors for at in (a.asked_at, a.message.position)}
+            hits = [hit for hit in self._found.hits if hit.message.position not in others]
+            self._found = replace(self._found, hits=hits)
         longest = int(budget * MOST_SHARE * LONGEST_SHARE)
         self._lines = Lines(view, self._found, longest, [match.anchor for match in self._asked])
 

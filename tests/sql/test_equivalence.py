@@ -69,6 +69,27 @@ SELECT a FROM t WHERE random() = random() || SELECT a FROM t
 SELECT a FROM t WHERE || SELECT a FROM t
 SELECT missing FROM t || SELECT a FROM t
 DELETE FROM t || DELETE FROM u
+SELECT a FROM t GROUP BY a HAVING COUNT(b) > 0.9 * COUNT(*) || SELECT a FROM t GROUP BY a HAVING COUNT(b) = COUNT(*)
+SELECT a FROM t GROUP BY a HAVING AVG(b IS NULL) > 0.9 || SELECT a FROM t GROUP BY a HAVING AVG(b IS NULL) > 0.95
+SELECT a FROM t WHERE (SELECT COUNT(*) - 10 FROM t) || SELECT a FROM t
+SELECT 1e || SELECT 2
+"""
+# Each pair can differ in SQLite, whether or not the solver finds how.
+SUBTLE = """
+SELECT COALESCE(SUM(a), 0.0) / COUNT(*) FROM t || SELECT COALESCE(SUM(a) * 1.0, 0) / COUNT(*) FROM t
+SELECT IIF(b > 0, a, 0.0) / 2 FROM t || SELECT IIF(b > 0, a * 1.0, 0) / 2 FROM t
+SELECT b AS a, COUNT(*) FROM t GROUP BY a || SELECT b AS a, COUNT(*) FROM t GROUP BY b
+SELECT b FROM t WHERE b = `a` || SELECT b FROM t WHERE b = 'a'
+SELECT b FROM t WHERE "b" > "a" || SELECT b FROM t WHERE "b" > 'a'
+SELECT id FROM e ORDER BY name || SELECT id FROM e ORDER BY name + 0
+WITH x AS (SELECT a FROM u), u AS (SELECT 1 AS a) SELECT a FROM x || SELECT a FROM u
+SELECT b FROM t WHERE a + 0 = '1' || SELECT b FROM t WHERE a = '1'
+SELECT id FROM e WHERE 1 IN (name, 2) AND name <> 'a' || SELECT id FROM e WHERE 1 = name AND name <> 'a'
+SELECT a AS b, b FROM t ORDER BY b || SELECT a, b FROM t ORDER BY t.b
+SELECT a FROM t GROUP BY (1) || SELECT a FROM t GROUP BY 1 + 0
+SELECT mod(a * 1.5, 2) FROM t || SELECT (a * 1.5) % 2 FROM t
+SELECT 0x10 || SELECT x'10'
+SELECT a = b IN (0) FROM t || SELECT a = (b IN (0)) FROM t
 """
 
 
@@ -95,6 +116,18 @@ def test_a_counterexample_holds_in_sqlite(a, b, schema):
 def test_what_cannot_be_told_is_unknown(a, b):
     found = judge(a, b, SCHEMA, seconds=3)
     assert (found.verdict, bool(found.reason)) == ("unknown", True)
+
+
+@pytest.mark.parametrize("schema", [SCHEMA, None])
+@pytest.mark.parametrize(("a", "b"), pairs(SUBTLE))
+def test_a_subtle_difference_is_never_called_equivalent(a, b, schema):
+    assert judge(a, b, schema, seconds=3).verdict != "equivalent"
+
+
+def test_a_chain_of_views_that_doubles_is_refused():
+    views = ", ".join(f"v{n + 1} AS (SELECT x.a FROM v{n} x, v{n} y)" for n in range(30))
+    sql = f"WITH v0 AS (SELECT a FROM t), {views} SELECT a FROM v30"
+    assert "subqueries" in judge(sql, "SELECT a FROM t", SCHEMA).reason
 
 
 def test_a_time_out_is_unknown():

@@ -17,6 +17,13 @@ QUERIES = [
     "WITH big AS (SELECT id FROM orders) SELECT * FROM big;",
     "UPDATE users SET age = 31 WHERE id = 7",
     "CREATE TABLE t (a int)",
+    "SELECT a FROM t\nWHERE x = 1\n\n  AND y < 5",
+    "WITH x AS MATERIALIZED (SELECT a FROM t)\n\nSELECT a FROM x\nUNION\n\nSELECT b FROM u",
+    "SELECT a FROM t WHERE x = 1 /* don't touch */ AND y = 2;",
+    "SELECT a FROM t WHERE d > NOW() - INTERVAL 7 DAY",
+    "select a from t where id = ? order by b::date",
+    "UPDATE users u SET a = 1 WHERE id IN (SELECT id FROM x)",
+    "INSERT OR REPLACE INTO t SELECT a FROM u ORDER BY a COLLATE NOCASE",
 ]
 
 
@@ -83,6 +90,16 @@ def test_a_damaged_query_is_found_whole_and_not_as_its_sound_start(form, sql):
 
 def test_a_query_whose_fence_never_closes_may_be_cut_off():
     assert find_code("```sql\nSELECT name FROM us")[0].is_damaged
+
+
+def test_a_log_of_queries_gives_one_for_each_line():
+    line = "10:00:00 INFO exec SELECT id, name FROM users WHERE id = 7 took 3 ms\n"
+    assert found(line * 200) == ["SELECT id, name FROM users WHERE id = 7"] * 200
+
+
+def test_what_trips_the_parser_is_still_an_anchor():
+    sql = "SELECT TOP 5 HASHBYTES('MD5') FROM t"
+    assert found(fence(sql)) == [sql]
 
 
 def test_other_code_keeps_its_bytes():

@@ -76,6 +76,12 @@ def test_what_cannot_be_restored_is_refused(guard, written):
         guard.restored(written, SOURCE)
 
 
+def test_of_two_refinements_the_one_that_was_written_is_restored():
+    guard, (first, second) = Guard("key"), (fence(f"SELECT a FROM t WHERE x = {n}") for n in "12")
+    guard.marked(source := f"{first}\nNo.\n{second}")
+    assert guard.restored(second, source)[0] == second
+
+
 def test_other_code_is_checked_by_its_bytes():
     guard, source = Guard("key"), fence("print( 1 )", "python")
     assert guard.marked(source) == source

@@ -30,6 +30,7 @@ from ctxchat.memory.sql.equivalence.plan import (
 from ctxchat.memory.sql.equivalence.scalars import Bound, Scalars, only_has, unsupported
 from ctxchat.memory.sql.equivalence.schema import Schema
 from ctxchat.memory.sql.equivalence.scope import (
+    AmbiguousError,
     Field,
     NoColumnError,
     Scope,
@@ -40,17 +41,27 @@ from ctxchat.memory.sql.equivalence.scope import (
 
 REST = "other_columns"
 """The column of a guessed table that stands for all those which no query names."""
+MOST_QUERIES = 200
 _ENDING = ("with_", "order", "limit", "offset")
 
 
 class Binder:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
+        self._queries = 0
 
     def query(self, node: exp.Expr, outer: Scope) -> Bound:
+        self._queries += 1
+        if self._queries > MOST_QUERIES:
+            raise UndecidedError(f"it has over {MOST_QUERIES} subqueries, once WITH is written out")
         if views := node.args.get("with_"):
             only_has(views, "expressions")
-            for view in views.expressions:
+            names = [view.alias.lower() for view in views.expressions]
+            for number, view in enumerate(views.expressions):
+                if any(table.name.lower() in names[number:] for table in view.find_all(exp.Table)):
+                    raise UndecidedError(
+                        f"{view.alias} refers to itself or to a later part of WITH"
+                    )
                 outer = replace(outer, views={**outer.views, view.alias.lower(): (view, outer)})
         if isinstance(node, exp.Select):
             return self._select(node, outer)
@@ -94,16 +105,20 @@ class Binder:
         plan, scope = source.plan, outer.within(source.fields)
         results, fields = self._results(node, scope)
         aliases = {e.alias.lower(): e.this for e in node.expressions if isinstance(e, exp.Alias)}
+        # A column goes before an alias, and a guessed table may have one of any name.
+        for table in (table for table in self._schema.values() if table.is_guessed):
+            aliases = {name: value for name, value in aliases.items() if name in table.lacks}
         scope = replace(scope, aliases=aliases)
-        of, width = Scalars(scope, self.query).of, len(results)
+        scalars, width = Scalars(scope, self.query), len(results)
         if where := node.args.get("where"):
-            plan = Filter(plan, of(where.this))
+            plan = Filter(plan, scalars.test(where.this))
         keys = self._keys(node, results, fields, scope)
         by: list[Scalar] = []
         if group := node.args.get("group"):
             only_has(group, "expressions")
-            by = [results[_place(e, width)] if e.is_int else of(e) for e in group.expressions]
-        having = of(node.args["having"].this) if node.args.get("having") else TRUE
+            given = map(_unwrapped, group.expressions)
+            by = [results[_place(e, width)] if e.is_int else scalars.of(e) for e in given]
+        having = scalars.test(node.args["having"].this) if node.args.get("having") else TRUE
         plan = _projected(plan, by, having, results, scope.level)
         if distinct := node.args.get("distinct"):
             only_has(distinct)
@@ -135,11 +150,13 @@ class Binder:
         keys, names = [], [field.name for field in fields]
         for ordered in node.args["order"].expressions if node.args.get("order") else ():
             only_has(ordered, "this", "desc", "nulls_first")
-            by = ordered.this.unnest() if isinstance(ordered.this, exp.Paren) else ordered.this
+            by = _unwrapped(ordered.this)
             if by.is_int:
                 index = _place(by, len(fields))
-            elif isinstance(by, exp.Column) and not by.table and names.count(by.name.lower()) == 1:
+            elif isinstance(by, exp.Column) and not by.table and by.name.lower() in names:
                 index = names.index(by.name.lower())
+                if names.count(by.name.lower()) > 1:
+                    raise AmbiguousError(f"ORDER BY {by.name} is ambiguous")
             else:
                 value = Scalars(scope, self.query).of(by)
                 results += [value] * (value not in results)
@@ -174,8 +191,8 @@ class Binder:
             only_has(join, "this", "on", "using", "side", "kind", "method")
             right, level = self._source(join.this, outer), len(outer.levels)
             fields, widths = [*left.fields, *right.fields], (len(left.fields), len(right.fields))
-            of = Scalars(outer.within(fields), self.query).of
-            tests = [of(join.args["on"])] if join.args.get("on") else []
+            test = Scalars(outer.within(fields), self.query).test
+            tests = [test(join.args["on"])] if join.args.get("on") else []
             for name in _shared_names(join, left.fields, right.fields):
                 a, b = _index(left.fields, name), widths[0] + _index(right.fields, name)
                 fields[b] = fields[b]._replace(is_merged=True)
@@ -220,6 +237,10 @@ def _ended(node: exp.Expr, plan: Plan, width: int, keys: tuple[Key, ...]) -> Pla
     if not keys and any(isinstance(part, Top) and part.keys for part in walk(plan)):
         raise UndecidedError("a LIMIT relies on the order of a subquery")
     return Top(plan, width, keys, offset or 0, limit)
+
+
+def _unwrapped(node: exp.Expr) -> exp.Expr:
+    return node.unnest() if isinstance(node, exp.Paren) else node
 
 
 def _count(node: exp.Expr | None) -> int | None:

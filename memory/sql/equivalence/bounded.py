@@ -30,8 +30,8 @@ from ctxchat.memory.sql.equivalence.plan import (
 from ctxchat.memory.sql.equivalence.reach import Reach
 from ctxchat.memory.sql.equivalence.values import (
     COUNT,
-    FROM_COUNT,
     NOTHING,
+    TOTAL,
     Row,
     Term,
     Truth,
@@ -50,6 +50,7 @@ from ctxchat.memory.sql.equivalence.values import (
 )
 
 MOST_ROWS = 2000
+ZERO = Value("integer", z3.IntVal(0))
 
 
 class Bounded(Evaluator):
@@ -78,8 +79,9 @@ class Bounded(Evaluator):
         return any_of([chosen(r.present, self.value(node.test, place.within(r)), no) for r in rows])
 
     def called(self, node: Call, given: Sequence[Value], result: Value, place: Place) -> None:
-        if node.name in ("=", "<", "is"):
-            self.reach.compared(id(node), given[0], given[1], place.is_reached)
+        if node.name in ("=", "<", "is", "holds"):
+            a, b, *_ = (*given, ZERO)
+            self.reach.compared(id(node), a, b, place.is_reached)
         elif node.name == "and":
             self.reach.met(id(node), both(place.is_reached, result.is_true))
 
@@ -268,4 +270,5 @@ def _aggregated(node: Aggregate, rows: Sequence[Row]) -> Value:
         kind, whole = "real", total * z3.RealVal(1)
         for n in range(2, len(members) + 1):
             total = pick(count == n, whole / n, total)
-    return Value(kind, total, negated(either(*(is_in for is_in, _ in members))), FROM_COUNT)
+    is_real = kind == "real" or either(*(both(is_in, value.is_real) for is_in, value in members))
+    return Value(kind, total, negated(either(*(is_in for is_in, _ in members))), TOTAL, is_real)

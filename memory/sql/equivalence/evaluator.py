@@ -20,7 +20,7 @@ from ctxchat.memory.sql.equivalence.plan import (
 )
 from ctxchat.memory.sql.equivalence.schema import Schema
 from ctxchat.memory.sql.equivalence.values import (
-    FROM_COUNT,
+    FORMULA,
     NOTHING,
     NUMBERS,
     Row,
@@ -29,6 +29,8 @@ from ctxchat.memory.sql.equivalence.values import (
     both,
     chosen,
     either,
+    first_of,
+    formula,
     negated,
     pick,
     terms_of,
@@ -109,7 +111,8 @@ class Evaluator(ABC):
                 given = [self.value(argument, place) for argument in node.arguments]
                 result = _result(node.name, given)
                 if any(value.counted for value in given):
-                    result = result._replace(counted=FROM_COUNT)
+                    is_choice = node.name in ("if", "coalesce") and result.kind != "truth"
+                    result = result if is_choice else result._replace(counted=FORMULA)
                     self.called(node, given, result, place)
                 return result
         raise UndecidedError("an aggregate stands where none may")
@@ -125,7 +128,7 @@ class Evaluator(ABC):
         if node.kind == "text":
             return Value("text", z3.RealVal(self.problem.texts.index(str(node.value))))
         make = {"truth": bool, "integer": z3.IntVal, "real": z3.RealVal}.get(node.kind)
-        return Value(node.kind, make(node.value)) if make else NOTHING
+        return Value(node.kind, make(node.value), is_real=node.kind == "real") if make else NOTHING
 
 
 def any_of(values: Sequence[Value]) -> Value:
@@ -145,10 +148,14 @@ def _result(name: str, given: Sequence[Value]) -> Value:
             return any_of(given)
         case "and", _:
             return _opposite(any_of([_opposite(value) for value in given]))
+        case "holds", [a]:
+            return Value("truth", a.is_true, a.null)
         case "not", [a]:
             return _opposite(a)
         case "if", [test, a, b]:
             return chosen(test.is_true, a, b)
+        case "coalesce", _:
+            return first_of([(negated(value.null), value) for value in given[:-1]], given[-1])
         case "is", [a, b]:
             is_equal = both(negated(null), _compared("=", a, b))
             return Value("truth", either(both(a.null, b.null), is_equal))
@@ -159,12 +166,14 @@ def _result(name: str, given: Sequence[Value]) -> Value:
             is_whole = kinds <= {"integer", "truth"}
             kind: Kind = "integer" if is_whole else "real" if "real" in kinds else "number"
             term = _ARITHMETIC[name](a.as_kind(kind).term, b.as_kind(kind).term)
-            return Value(kind, z3.simplify(term) if a.is_constant and b.is_constant else term, null)
+            term = z3.simplify(term) if a.is_constant and b.is_constant else term
+            is_real = (v.is_real if v.kind != "text" else _opaque("+", [v]).is_real for v in given)
+            return Value(kind, term, null, is_real=either(*is_real))
         case "/", [a, b] if b.is_constant and b.kind in NUMBERS and a.kind in NUMBERS:
             if quotient := _divided(a, b):
                 return quotient._replace(null=null)
-        case _, [a] if name == f"as {a.kind}":
-            return a
+        case _, [a] if name in ("listed", f"as {a.kind}"):
+            return a._replace(is_column=name != "listed")
     return _opaque(name, given, null if name.split()[0] in _NULL_FOR_NULL else False)
 
 
@@ -174,9 +183,9 @@ def _compared(name: str, a: Value, b: Value) -> Truth:
     if a.kind == b.kind == "text" or (a.kind in NUMBERS and b.kind in NUMBERS):
         x, y = terms_of(a, b)
         return x == y if name == "=" else x < y
-    # What SQLite converts depends on the kinds, and on which side is a literal.
+    # What SQLite converts depends on the kinds, and on which side is a column.
     sides = sorted((a, b), key=lambda value: value.kind) if name == "=" else (a, b)
-    about = [(value.kind, value.is_constant) for value in sides]
+    about = [(value.kind, value.is_column) for value in sides]
     return unknown(f"{name} {about}", z3.BoolSort(), *(v.as_kind("other").term for v in sides))
 
 
@@ -185,15 +194,15 @@ def _divided(a: Value, b: Value) -> Value | None:
     if z3.is_true(z3.simplify(b.term == 0)):
         return None
     if "real" in (a.kind, b.kind):
-        return Value("real", a.as_kind("real").term * z3.RealVal(1) / b.term)
+        return Value("real", a.as_kind("real").term * z3.RealVal(1) / b.term, is_real=True)
     if a.is_constant and a.kind == b.kind == "integer" and not a.term.as_long() % b.term.as_long():
         return Value("integer", z3.simplify(a.term / b.term))
     return None
 
 
-def _opaque(name: str, given: Sequence[Value], null: Truth) -> Value:
+def _opaque(name: str, given: Sequence[Value], null: Truth = False) -> Value:
     name = f"{name} {[value.kind for value in given]}"
     terms = [pick(v.null, z3.RealVal(0), v.as_kind("other").term) for v in given]
-    terms += [z3.BoolVal(v.null) if isinstance(v.null, bool) else v.null for v in given]
-    null = either(null, unknown(f"{name} is null", z3.BoolSort(), *terms))
-    return Value("other", unknown(name, z3.RealSort(), *terms), null)
+    terms += (formula(test) for v in given for test in (v.null, both(v.is_real, negated(v.null))))
+    is_null, is_real = (unknown(f"{name} is {x}", z3.BoolSort(), *terms) for x in ("null", "real"))
+    return Value("other", unknown(name, z3.RealSort(), *terms), either(null, is_null), 0, is_real)

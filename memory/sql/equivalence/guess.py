@@ -20,6 +20,7 @@ def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
     names = [".".join(part.name for part in table.parts).lower() for table in tables]
     waiting = [{name: Table({REST: "number"}, is_guessed=True) for name in names}]
     texts, found = _text_columns(queries), list[Schema]()
+    aliases = {alias.alias.lower() for query in queries for alias in query.find_all(exp.Alias)}
     for _ in range(MOST_TRIES):
         schema = waiting.pop()
         try:
@@ -27,7 +28,11 @@ def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
                 Binder(schema).query(query, Scope())
             found.append(schema)
         except NoColumnError as error:
-            if not error.owners:
+            if error.name in aliases and not any(error.name in t.lacks for t in schema.values()):
+                waiting.append(
+                    {n: replace(t, lacks=t.lacks | {error.name}) for n, t in schema.items()}
+                )
+            elif not error.owners:
                 raise
             kind: Kind = "text" if error.name in texts else "number"
             for owner in reversed(error.owners):
@@ -44,8 +49,15 @@ def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
 
 
 def _text_columns(queries: Sequence[exp.Expr]) -> set[str]:
-    """The names of those that are compared with a string."""
-    found = set()
+    """The names of those that are compared with a string, or converted as in `code + 0`."""
+    found = {
+        column.name.lower()
+        for query in queries
+        for column in query.find_all(exp.Column)
+        if isinstance(operator := column.parent, exp.Add | exp.Sub | exp.Mul)
+        and exp.Literal.number(int(isinstance(operator, exp.Mul)))
+        in (operator.left, operator.right)
+    }
     for predicate in (node for query in queries for node in query.find_all(exp.Predicate)):
         operands = list(predicate.iter_expressions())
         named = [node for node in operands if isinstance(node, exp.Column)]

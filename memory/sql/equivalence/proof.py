@@ -149,7 +149,7 @@ class Prover(Evaluator):
 
     def _name(self, operator: object, *bags: Bag) -> str:
         """Equal for the same operator on equal bags."""
-        key = (operator, [_kinds(bag) for bag in bags])
+        key, bags = (operator, [_kinds(bag) for bag in bags]), tuple(map(_with_forms, bags))
         for number, (other, inputs) in enumerate(self._derived):
             if other == key and all(map(self._are_equal, bags, inputs)):
                 return f"derived {number}"
@@ -182,6 +182,16 @@ def _scan(table: str, own: Sequence[tuple[Kind, bool]], place: Place, before: Ta
     row = f"{table}, row {before.count(table)}"
     values = tuple(variable(f"{row}, {n}", *column) for n, column in enumerate(own))
     return [_Product((*before, table), Row(True, values))]
+
+
+def _with_forms(bag: Bag) -> Bag:
+    """What an operator makes of 5 and of 5.0 is equal, but may not stay so."""
+
+    def row(own: Row) -> Row:
+        forms = (Value("truth", value.is_real, value.null) for value in own.values)
+        return Row(own.present, (*own.values, *forms))
+
+    return [_Product(product.tables, row(product.row)) for product in bag]
 
 
 def _only_if(product: _Product, test: Truth) -> _Product:

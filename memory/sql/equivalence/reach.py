@@ -11,6 +11,8 @@ from collections.abc import Hashable, Sequence
 from ctxchat.memory.sql.equivalence.plan import Combine, Scan, Top, parts
 from ctxchat.memory.sql.equivalence.values import (
     COUNT,
+    FORMULA,
+    TOTAL,
     Row,
     Truth,
     Value,
@@ -36,16 +38,19 @@ class Reach:
         self._ways["give a query any result", key] += (row.present for row in rows)
 
     def compared(self, key: Hashable, a: Value, b: Value, is_reached: Truth) -> None:
-        """A count must be able to pass what it meets. Anything else must go both ways."""
-        if "null" in (a.kind, b.kind) or a.counted == b.counted == COUNT:
+        """A count must be able to pass what it meets, and a total to be under, at and over it."""
+        counts = {a.counted, b.counted}
+        if {"null", "truth"} & {a.kind, b.kind} or counts == {COUNT}:
             return
         self.comparisons += 1
+        if FORMULA in counts:  # As in COUNT(b) > 0.9 * COUNT(*), where no goal would do.
+            self._ways["settle a formula over counts", key].append(False)
         is_known, (x, y) = both(is_reached, negated(a.null), negated(b.null)), terms_of(a, b)
-        for side, other, way in ((0, b, x > y), (1, a, x < y)):
-            if other.counted != COUNT:
-                self._ways["pass a number that a count meets", (key, side)].append(
-                    both(is_known, way)
-                )
+        ways = [x < y, x == y, x > y] if TOTAL in counts else [x > y if a.counted else x < y]
+        for number, way in enumerate(ways):
+            self._ways["pass a number that a count meets", (key, number)].append(
+                both(is_known, way)
+            )
 
     def met(self, key: Hashable, is_met: Truth) -> None:
         self._ways["meet the conditions on a count", key].append(is_met)

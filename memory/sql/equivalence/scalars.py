@@ -1,5 +1,6 @@
 """From sqlglot's expressions to a handful of calls. A function that is not known stays opaque."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -39,7 +40,10 @@ _COMPARISONS: dict[type, Callable[[Scalar, Scalar], Scalar]] = {
     exp.NullSafeNEQ: lambda a, b: call("not", call("is", a, b)),
 }
 _OPERATORS = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Is: "is"}
+_TESTS = (exp.Not, exp.In, exp.Between, exp.Is, exp.Like, *_COMPARISONS)
 _AGGREGATES = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
+TYPED = "typed"
+"""The key under which a name or a function keeps its spelling, which sqlglot would lose."""
 _OPAQUE = (exp.Func, exp.Like, exp.ILike, exp.Glob, exp.Escape, exp.DPipe, exp.Mod, exp.Interval)
 # Not a function of one row: it aggregates, makes rows, is random, or changes what `=` means.
 _NOT_PURE = (exp.AggFunc, exp.UDTF, exp.Explode, exp.Rand, exp.Uuid, exp.Collate)
@@ -66,8 +70,14 @@ def only_has(node: exp.Expr, *known: str) -> None:
 def is_string_in_disguise(node: exp.Column) -> bool:
     """SQLite and MySQL read "UAL" in `code = "UAL"` as a string, unless a column has that name."""
     is_operand = node.arg_key in ("expression", "expressions", "low", "high")
-    is_quoted = bool(node.this.args.get("quoted")) and not node.table
-    return is_quoted and is_operand and isinstance(node.parent, exp.Predicate)
+    if not is_operand or node.table or not isinstance(node.parent, exp.Predicate):
+        return False
+    # One who writes "b" > "a" is quoting names.
+    own, *left = (
+        name.meta.get(TYPED, "").startswith('"')
+        for name in (node.this, *node.parent.this.find_all(exp.Identifier))
+    )
+    return bool(own) and not any(left)
 
 
 class Scalars:
@@ -80,8 +90,15 @@ class Scalars:
             return call("not", self._plain(node))
         return self._plain(node) if node else NULL
 
+    def test(self, node: exp.Expr) -> Scalar:
+        """A value, as a condition."""
+        return call("holds", self.of(node))
+
     def _plain(self, node: exp.Expr) -> Scalar:
-        of = self.of
+        of, test = self.of, self.test
+        operands = node.iter_expressions() if isinstance(node, exp.Predicate) else ()
+        if any(isinstance(operand, _TESTS) for operand in operands):
+            raise unsupported(node)  # Dialects differ on what `a = b IN (c)` means.
         match node:
             case exp.Paren() | exp.Alias():
                 return of(node.this)
@@ -94,14 +111,14 @@ class Scalars:
             case exp.Literal():
                 return _constant(node)
             case exp.Not():
-                return call("not", of(node.this))
+                return call("not", test(node.this))
             case exp.And() | exp.Or():
-                return call(node.key, *map(of, node.flatten(unnest=False)))
+                return call(node.key, *map(test, node.flatten(unnest=False)))
             case exp.Neg():
                 return call("-", Constant("integer", 0), of(node.this))
             case exp.Is(expression=exp.Boolean(this=wanted)):
-                test = of(node.this)
-                return call("if", test if wanted else call("not", test), TRUE, FALSE)
+                holds = test(node.this)
+                return call("if", holds if wanted else call("not", holds), TRUE, FALSE)
             case exp.Binary() if type(node) in _OPERATORS:
                 return call(_OPERATORS[type(node)], of(node.this), of(node.expression))
             case exp.Binary(expression=exp.Any() | exp.All() as rows) if type(node) in _COMPARISONS:
@@ -117,24 +134,28 @@ class Scalars:
                 return self._some(node.this, exp.EQ, node.args["query"])
             case exp.In():
                 only_has(node, "this", "expressions")
-                return call("or", *(call("=", of(node.this), of(one)) for one in node.expressions))
+                if [type(one) for one in node.expressions] == [exp.Subquery]:
+                    raise unsupported(node)
+                listed = (call("listed", of(one)) for one in node.expressions)
+                return call("or", *(call("=", of(node.this), one) for one in listed))
             case exp.Exists():
                 return Some(self._query(node.this, self._scope).plan, TRUE)
             case exp.Query():
                 return self._only(node)
             case exp.If():
-                return call("if", of(node.this), of(node.args["true"]), of(node.args.get("false")))
+                return call(
+                    "if", test(node.this), of(node.args["true"]), of(node.args.get("false"))
+                )
             case exp.Case():
                 result = of(node.args.get("default"))
                 for when in reversed(node.args["ifs"]):
-                    test = call("=", of(node.this), of(when.this)) if node.this else of(when.this)
-                    result = call("if", test, of(when.args["true"]), result)
+                    is_it = (
+                        call("=", of(node.this), of(when.this)) if node.this else test(when.this)
+                    )
+                    result = call("if", is_it, of(when.args["true"]), result)
                 return result
             case exp.Coalesce():
-                *firsts, result = map(of, [node.this, *node.expressions])
-                for value in reversed(firsts):
-                    result = call("if", call("is", value, NULL), result, value)
-                return result
+                return call("coalesce", *map(of, [node.this, *node.expressions]))
             case exp.Nullif():
                 return call(
                     "if", call("=", of(node.this), of(node.expression)), NULL, of(node.this)
@@ -142,7 +163,7 @@ class Scalars:
             case exp.Cast() if node.to.is_type("int", "bigint", "text", "float", "double"):
                 return call(f"as {kind_of(node.to)}", of(node.this))
             case exp.Filter():
-                return self._aggregate(node.this, of(node.expression.this))
+                return self._aggregate(node.this, test(node.expression.this))
             case exp.AggFunc():
                 return self._aggregate(node, TRUE)
         return self._opaque(node)
@@ -194,7 +215,7 @@ class Scalars:
         is_unknown = isinstance(node, exp.Anonymous) and node.name.lower() not in _PURE_NAMES
         if is_unknown or not isinstance(node, _OPAQUE) or isinstance(node, _NOT_PURE):
             raise unsupported(node)
-        name, arguments = [node.key], []
+        name, arguments = [node.key, node.meta.get(TYPED, "")], []
         for role, given in sorted(node.args.items()):
             for part in given if isinstance(given, list) else [given]:
                 if isinstance(part, exp.Expr) and not isinstance(part, exp.DataType | exp.Var):
@@ -208,6 +229,6 @@ class Scalars:
 def _constant(node: exp.Literal) -> Constant:
     if node.is_string:
         return Constant("text", node.this)
-    if abs(float(node.this)) > 1e30 or 0 < abs(float(node.this)) < 1e-30:
+    if not re.fullmatch(r"\d{0,30}\.?\d{0,30}(?:e[+-]?\d\d?)?", node.this, re.I):
         raise unsupported(node)
     return Constant("integer" if node.this.isdigit() else "real", Fraction(node.this))

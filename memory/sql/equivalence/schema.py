@@ -1,5 +1,6 @@
 """The tables that two queries are compared over, with their keys."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ctxchat.memory.sql.parser import NotSqlError, parse
 
 Names = tuple[str, ...]
 
+_UNDOES = re.compile(r"\b(?:DROP|RENAME|MODIFY|CHANGE)\b")
 _KINDS: dict[Kind, set[exp.DType]] = {
     "integer": {*exp.DataType.INTEGER_TYPES, exp.DType.BOOLEAN, exp.DType.SERIAL},
     "real": {*exp.DataType.FLOAT_TYPES},
@@ -34,7 +36,10 @@ class Table:
     not_null: set[str] = field(default_factory=set)
     references: list[Reference] = field(default_factory=list)
     is_collated: bool = False
+    has_dates: bool = False
     is_guessed: bool = False
+    lacks: frozenset[str] = frozenset()
+    """For a guessed table, the aliases that are taken not to be its columns."""
 
     def allows_null(self, column: str) -> bool:
         return column not in self.not_null and column not in self.primary
@@ -58,7 +63,12 @@ def read_schema(ddl: str) -> Schema:
     for statement in statements:
         target = statement.find(exp.Table)
         name = target.name.lower() if target else ""
+        is_drop = isinstance(statement, exp.Drop) and (statement.kind == "INDEX" and bool(schema))
+        if is_drop or (isinstance(statement, exp.Alter) and _UNDOES.search(statement.sql())):
+            raise CtxchatError("the schema drops or renames something; give it as it now stands")
         if isinstance(statement, exp.Create) and statement.kind == "TABLE":
+            if name in schema and statement.args.get("exists"):
+                continue
             schema[name] = Table({})
         if isinstance(statement, exp.Create | exp.Alter) and name in schema:
             for node in statement.walk(bfs=False):
@@ -69,6 +79,9 @@ def read_schema(ddl: str) -> Schema:
         keys = [table.primary, *table.unique, *(r.columns for r in table.references)]
         if unknown := {column for key in keys for column in key} - set(table.columns):
             raise CtxchatError(f"a key of {name} names {min(unknown)}, which is not its column")
+        for _, other, targets in table.references:
+            if other in schema and (unknown := set(targets) - set(schema[other].columns)):
+                raise CtxchatError(f"{name} refers to {other}.{min(unknown)}, which is no column")
     return schema
 
 
@@ -78,6 +91,7 @@ def _declare(table: Table, node: exp.Expr) -> None:
     match node:
         case exp.ColumnDef():
             table.columns[node.name.lower()] = kind_of(node.kind)
+            table.has_dates |= bool(node.kind and node.kind.this in exp.DataType.TEMPORAL_TYPES)
         case exp.Identifier(parent=exp.Schema(parent=exp.Create()), arg_key="expressions"):
             table.columns[node.name.lower()] = "other"
         case exp.NotNullColumnConstraint() if not node.args.get("allow_null"):

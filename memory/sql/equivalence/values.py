@@ -16,7 +16,8 @@ Truth = Any
 """A z3 formula, or a plain bool. z3's Python layer is slow, so constants are folded here."""
 
 NUMBERS = ("truth", "integer", "real", "number")
-COUNT, FROM_COUNT = 1, 2
+COUNT, TOTAL, FORMULA = 1, 2, 3
+"""How a value depends on a number of rows: as a COUNT, a SUM or AVG, or a formula of those."""
 
 
 class Value(NamedTuple):
@@ -24,7 +25,10 @@ class Value(NamedTuple):
     term: Term
     null: Truth = False
     counted: int = 0
-    """`COUNT` or `FROM_COUNT`, if it can depend on how many rows there are."""
+    is_real: Truth = False
+    """5 equals 5.0, but half of each is not the same."""
+    is_column: bool = False
+    """SQLite converts what is compared with a column to that column's type."""
 
     @property
     def is_true(self) -> Truth:
@@ -82,6 +86,10 @@ def pick(test: Truth, then: Term, otherwise: Term) -> Term:
     return z3.If(test, then, otherwise)
 
 
+def formula(test: Truth) -> Term:
+    return z3.BoolVal(test) if isinstance(test, bool) else test
+
+
 def one_if(test: Truth) -> Term:
     return pick(test, z3.IntVal(1), z3.IntVal(0))
 
@@ -92,7 +100,8 @@ def how_many(tests: Iterable[Truth]) -> Term:
 
 def variable(name: str, kind: Kind, may_be_null: bool = True) -> Value:
     make = {"integer": z3.Int, "truth": z3.Bool}.get(kind, z3.Real)
-    return Value(kind, make(name), may_be_null and z3.Bool(f"{name} is null"))
+    is_real = z3.Bool(f"{name} is real") if kind in ("number", "other") else kind == "real"
+    return Value(kind, make(name), may_be_null and z3.Bool(f"{name} is null"), 0, is_real, True)
 
 
 def unknown(name: str, sort: Any, *terms: Term) -> Term:
@@ -119,8 +128,8 @@ def chosen(test: Truth, then: Value, otherwise: Value) -> Value:
     if (kind := common_kind((then, otherwise))) == "null":
         return NOTHING
     a, b = then.as_kind(kind), otherwise.as_kind(kind)
-    counted = max(a.counted, b.counted)
-    return Value(kind, pick(test, a.term, b.term), pick(test, a.null, b.null), counted)
+    counted, is_real = max(a.counted, b.counted), pick(test, a.is_real, b.is_real)
+    return Value(kind, pick(test, a.term, b.term), pick(test, a.null, b.null), counted, is_real)
 
 
 def first_of(choices: Sequence[tuple[Truth, Value]], otherwise: Value = NOTHING) -> Value:

@@ -1,6 +1,7 @@
 """The verdict on two queries: a proof if there is one, and else a search of small databases."""
 
 import random
+import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Literal
 
 import z3
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.sql.equivalence.binder import Binder
@@ -21,14 +23,17 @@ from ctxchat.memory.sql.equivalence.plan import Constant, Plan, Scan, Top, Undec
 from ctxchat.memory.sql.equivalence.proof import Prover
 from ctxchat.memory.sql.equivalence.reach import rows_at_once
 from ctxchat.memory.sql.equivalence.replay import Counterexample, replayed
+from ctxchat.memory.sql.equivalence.scalars import TYPED
 from ctxchat.memory.sql.equivalence.schema import Schema
 from ctxchat.memory.sql.equivalence.scope import Scope
 from ctxchat.memory.sql.equivalence.values import Truth, both
 from ctxchat.memory.sql.parser import DIALECTS, NotSqlError, parse
+from ctxchat.memory.sql.tokens import tokens
 
 SECONDS = 10.0
 LEAST_ROWS, MOST_ROWS = 3, 8
 NUDGES = 12
+GUESSED = "with column types guessed from the queries"
 NOT_CONFIRMED = (
     "they may differ by a function, a conversion or a tie, but no example held in SQLite"
 )
@@ -54,7 +59,8 @@ class Verdict:
         if self.verdict != "equivalent":
             return f"{self.verdict}: {self.reason}"
         checked = f"checked on all databases of up to {self.bound} rows a table"
-        return f"equivalent: {'proved for all databases' if self.is_proved else checked}"
+        how = "proved for all databases" if self.is_proved else checked
+        return f"equivalent: {', '.join(filter(None, (how, self.reason)))}"
 
 
 def judge(
@@ -70,24 +76,47 @@ def judge(
         deadline = time.monotonic() + seconds
         try:
             queries = _parsed(a, b)
-            if queries[0].sql(comments=False) == queries[1].sql(comments=False):
+            if _spelling(a) == _spelling(b):
                 return Verdict("equivalent")
-            bounds = []
-            for tables in [schema] if schema else guessed_schemas(queries):
-                verdict = _Pair(queries, tables, deadline, progress).verdict(most_rows)
-                if verdict.verdict != "equivalent":
-                    return verdict
-                bounds += [verdict.bound] if verdict.bound else []
-            return Verdict("equivalent", min(bounds, default=None))
+            if schema:
+                return _Pair(queries, schema, deadline, progress).verdict(most_rows)
+            pairs = (_Pair(queries, one, deadline, progress) for one in guessed_schemas(queries))
+            return _under_each(pair.verdict(most_rows) for pair in pairs)
         except UndecidedError as error:
             return Verdict("unknown", reason=str(error))
         except RecursionError:
             return Verdict("unknown", reason="a query is nested too deeply")
+        except (SqlglotError, z3.Z3Exception, ValueError) as error:
+            return Verdict("unknown", reason=f"something in them is not supported: {error}")
 
 
 def is_proved(a: str, b: str, seconds: float, progress: Progress = UNWATCHED) -> bool:
     """Whether they are equivalent by proof alone, which is quick."""
     return judge(a, b, None, seconds, progress, most_rows=0).is_proved
+
+
+def _under_each(verdicts: Iterator[Verdict]) -> Verdict:
+    """From those under the guessed schemas."""
+    first = next(verdicts)
+    bounds = [first.bound]
+    for other in verdicts if first.verdict != "unknown" else ():
+        if first.verdict == "equivalent" and other.verdict == "unknown":
+            return other
+        if {first.verdict, other.verdict} == {"equivalent", "different"}:
+            return Verdict("unknown", reason="it depends on the tables' columns; give the schema")
+        bounds.append(other.bound)
+    if first.verdict != "equivalent":
+        return first
+    return Verdict("equivalent", min(filter(None, bounds), default=None), GUESSED)
+
+
+def _spelling(sql: str) -> list[str]:
+    """Without its layout, where that cannot matter."""
+    if re.search(r"--|/\*|[#$\\\[]", sql):
+        return [sql.strip()]
+    return [
+        token.lower() if token.isidentifier() else token for token in tokens(sql.rstrip("; \n"))
+    ]
 
 
 def _parsed(a: str, b: str) -> list[exp.Expr]:
@@ -98,11 +127,17 @@ def _parsed(a: str, b: str) -> list[exp.Expr]:
             statements, dialect = parse(text)
         except NotSqlError as error:
             raise UndecidedError(f"{name} cannot be read, as {error}") from None
+        if re.search(r"\bas\s+string\b", text, re.I):  # SQLite takes that for a type of number.
+            raise UndecidedError(f"{name} casts to STRING, on which dialects differ")
         if len(statements) > 1:
             raise UndecidedError(f"{name} has {len(statements)} statements")
         dialects.append(dialect)
     shared = max(dialects, key=DIALECTS.index)
-    return [parse(text, (shared, *dialects)).statements[0] for text in (a, b)]
+    queries = [parse(text, (shared, *dialects)).statements[0] for text in (a, b)]
+    for text, query in zip((a, b), queries, strict=True):
+        for node in (node for node in query.walk() if "start" in node.meta):
+            node.meta[TYPED] = text[node.meta["start"] : node.meta["end"] + 1].lower()
+    return queries
 
 
 class _Pair:
@@ -118,6 +153,9 @@ class _Pair:
         texts = {"", "a", "b", "z"}
         for text in (value for value in self._constants if isinstance(value, str)):
             texts |= {text, text.replace("%", ""), text.replace("%", "x").swapcase()}  # For LIKE.
+        has_dates = any(schema[n.table].has_dates for n in self._nodes if isinstance(n, Scan))
+        if has_dates and any(text.isdigit() for text in texts):
+            raise UndecidedError("SQLite would compare a date with a string of digits as a number")
         self._problem = Problem(schema, sorted(texts), deadline, progress.check)
 
     def verdict(self, most_rows: int) -> Verdict:
