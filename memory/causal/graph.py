@@ -1,9 +1,9 @@
 """The dependency graph of one branch. Every edge points forward in time, so it has no cycle."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import msgspec
@@ -30,7 +30,7 @@ class Edge(msgspec.Struct, frozen=True):
     """Of the two exchanges, if the weight rests on it."""
 
 
-class Step(msgspec.Struct, frozen=True):
+class Step(msgspec.Struct, frozen=True, dict=True):
     """What one exchange adds: its nodes in order, the intent first, and the edges into them."""
 
     first: int
@@ -44,6 +44,17 @@ class Step(msgspec.Struct, frozen=True):
     @property
     def intent(self) -> Node:
         return self.nodes[0]
+
+    @cached_property
+    def sources(self) -> list[tuple[Node, set[str]]]:
+        """Each node with the ids of those that it depends on, the last node first."""
+        return [(n, {e.source for e in self.edges if e.target == n.id}) for n in self.nodes[::-1]]
+
+    @cached_property
+    def parents(self) -> dict[str, float]:
+        """The weights of the edges from earlier intents into its own."""
+        own = (edge for edge in self.edges if edge.target == self.intent.id)
+        return {edge.source: edge.weight for edge in own if edge.source.startswith("intent:")}
 
 
 class Revision(msgspec.Struct, frozen=True):
@@ -90,7 +101,7 @@ class Graph:
             for theme, members in self.revision.members.items()
             for member in members
         )
-        for edge in (*(edge for step in self.steps for edge in self.into(step)), *themed):
+        for edge in (*(edge for step in self.steps for edge in self._into(step)), *themed):
             ends = (merged.get(edge.source, edge.source), edge.target)
             if edge.target not in merged and edge.weight > getattr(
                 strongest.get(ends), "weight", 0
@@ -104,31 +115,29 @@ class Graph:
 
         The counts double with every few turns, so they are Python's unbounded integers.
         """
-        dependents = defaultdict(list)
-        for edge in self.edges:
-            dependents[edge.source].append(edge.target)
-        paths: dict[str, int] = {}
-        for id_ in reversed(self.nodes):
-            paths[id_] = sum(paths[d] + (self.nodes[d].kind == "intent") for d in dependents[id_])
+        merged, paths = self.revision.merged, dict.fromkeys(self.nodes, 0)
+        themes = [(theme, set(self.revision.members[theme.id])) for theme in self.revision.themes]
+        for node, sources in chain(themes, *(step.sources for step in reversed(self.steps))):
+            if node.id not in merged:
+                through = paths[node.id] + (node.kind == "intent")
+                for source in {merged.get(id_, id_) for id_ in sources} if merged else sources:
+                    paths[source] += through
         most = max(paths.values(), default=0) or 1
         return {id_: count / most for id_, count in paths.items()}
-
-    def into(self, step: Step) -> Iterator[Edge]:
-        """A step's edges, as last weighed."""
-        for edge in step.edges:
-            weight = self.revision.weights.get(edge.target, {}).get(edge.source)
-            yield edge if weight is None else Edge(edge.source, edge.target, weight, edge.why)
 
     @cached_property
     def links(self) -> list[dict[int, float]]:
         """For each step, the weights of the steps that it depends on or that depend on it."""
         found: list[dict[int, float]] = [{} for _ in self.steps]
-        intents = {step.intent.id: index for index, step in enumerate(self.steps)}
         for index, step in enumerate(self.steps):
-            for edge in self.into(step):
-                if (
-                    edge.target == step.intent.id
-                    and (other := intents.get(edge.source)) is not None
-                ):
-                    found[index][other] = found[other][index] = edge.weight
+            again = self.revision.weights.get(step.intent.id, {})
+            for source, weight in step.parents.items():
+                other = self.index[source]
+                found[index][other] = found[other][index] = again.get(source, weight)
         return found
+
+    def _into(self, step: Step) -> Iterator[Edge]:
+        """A step's edges, as last weighed."""
+        for edge in step.edges:
+            weight = self.revision.weights.get(edge.target, {}).get(edge.source)
+            yield edge if weight is None else Edge(edge.source, edge.target, weight, edge.why)
