@@ -125,13 +125,17 @@ def _fit(
             continue
         if block.fit == "clip" and block.kind not in closed and free >= SMALLEST_CLIP:
             kept[index] = replace(block, text=clip(block.text, free, tokenizer))
-            used = room
+            # Code that had to go whole can leave much of the room, which others may then have.
+            left = free - tokenizer.count(kept[index].text)
+            used = room - left * (left > SMALLEST_CLIP)
             why = f"about {size - free:,} of its {size:,} tokens, in the middle, did not fit"
             if any(
                 block.text[c.start : c.end] not in kept[index].text for c in find_code(block.text)
             ):
                 why = f"its {size:,} tokens did not fit, and code is sent whole or not at all"
             left_out.append(LeftOut(block.kind, why, block.messages))
+            if used < room:
+                continue
         else:
             left_out.append(LeftOut(block.kind, NO_ROOM, block.messages))
         closed.add(block.kind)

@@ -51,7 +51,8 @@ class Snapshot:
         covered = min(max((s.span.last for s in self.summaries or ()), default=0), first - 1)
         fates = [f"{label(((1, covered),))} summarised"] if covered else []
         if any(message.text for message in self.view.history[covered : first - 1]):
-            fates.append(f"{label(((covered + 1, first - 1),))} left out")
+            fate = "recalled or left out" if self.prompt.recalls else "left out"
+            fates.append(f"{label(((covered + 1, first - 1),))} {fate}")
         return first, ", ".join(fates)
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
@@ -91,7 +91,9 @@ def take_turn(
         lane = assistant.lane(chat, prompt)
         events = assistant.engine.generate(prompt.ids, sampling, progress.check, lane=lane)
         reused, first = 0, 0.0
-        with closing(events), reply.kept():
+        # It is logged last, so that the reply does not wait, and however the reply ends.
+        with ExitStack() as ending, closing(events), reply.kept():
+            ending.callback(log_prompt, view, selection, prompt, choosing)
             for event in events:
                 match event:
                     case Started():
@@ -104,7 +106,6 @@ def take_turn(
                         speed = (event.tokens - 1) / (ended - first) if first else None
                         stored = reply.save(event.ending)
                         finished = Finished(stored, prompt, reused, (first or ended) - began, speed)
-    log_prompt(view, selection, prompt, choosing)
     yield finished
 
 

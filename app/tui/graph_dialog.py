@@ -130,6 +130,6 @@ def _about(node: Node, loaded: _Loaded) -> Iterator[Content]:
         source = pruned.graph.nodes[edge.source]
         yield Content.assemble(
             plain(f"{edge.weight:.2f}  #{source.message} {source.kind} "),
-            one_line(f"({edge.why}) ", MUTED),
+            plain(f"({edge.why}) ", MUTED),
             one_line(source.text, COLOURS.get(source.kind, "")),
         )

@@ -1,28 +1,35 @@
 """Which exchanges the new message depends on, directly and through the graph."""
 
 import heapq
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ctxchat.memory.causal.exchanges import LONGEST_READ, vector_of
-from ctxchat.memory.causal.graph import Graph
+from ctxchat.memory.causal.graph import Graph, steps_named_in
 from ctxchat.memory.causal.independence import residuals, thinned
 from ctxchat.memory.causal.linker import common_of
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.recall.query import RETURNS, goes_on, quoted
-from ctxchat.memory.sql.anchors import ids_named_in
 
 if TYPE_CHECKING:
     from ctxchat.memory.recall.embeddings import Embeddings
 
 CANDIDATES = 6
-SHARPNESS = 4
+SHARPNESS = 2
 """How fast a parent's weight falls as its correlation does, against the best one's."""
 LEAST_NEED, MOST_STEPS = 0.1, 60
 A_STEP_AWAY, FORWARD = 0.97, 0.9
 """What is left of the need over one edge, and again if that leads to a later exchange."""
+OVERVIEW_NEED = 0.5
+_OVERVIEW = re.compile(
+    r"\b(?:summari[sz]e|summary|recap|overview|what have we)\b.{0,40}"
+    r"\b(?:so far|everything we|(?:whole|this|our) (?:chat|conversation))"
+    "|总结.{0,8}(?:对话|全部|所有)",
+    re.I,
+)
 
 
 def parents_of(
@@ -32,10 +39,13 @@ def parents_of(
     if not graph.steps:
         return {}
     message, previous = message[:LONGEST_READ], len(graph.steps) - 1
-    if named := [graph.index[id_] for id_ in ids_named_in(message) if id_ in graph.index]:
+    if named := steps_named_in(message, graph.steps):
         return dict.fromkeys(named, 1.0)
     if repeated := quoted(message, [step.intent.text for step in graph.steps]):
         return dict.fromkeys(repeated, 1.0)
+    if _OVERVIEW.search(message):
+        spread = np.linspace(0, previous, MOST_STEPS).round().astype(int)
+        return dict.fromkeys(spread.tolist(), OVERVIEW_NEED)
     about, returns = RETURNS.subn(" ", message)
     if not about.strip():
         return {previous: 1.0}

@@ -1,12 +1,13 @@
 """A message of the user's with the replies to it, and what the graph reads from them."""
 
+import hashlib
 import math
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -43,17 +44,13 @@ class Exchange:
         return list(dict.fromkeys(t for anchor in self.anchors for t in anchor.code.tables))
 
     @cached_property
-    def entities(self) -> list[str]:
-        """Tables, proper names and identifiers."""
+    def entities(self) -> dict[str, str]:
+        """Tables, proper names and identifiers: each in lower case, and as it was written."""
         texts = (without_anchors(message.text[:LONGEST_READ], "\n") for message in self.messages)
-        names = (
-            name.casefold()
-            for text in texts
-            for sentence in sentences(without_code(text))
-            for name in _NAME.findall(sentence)
-        )
-        found = dict.fromkeys([*self.tables, *(name for name in names if name not in STOP_WORDS)])
-        return list(found)[:MOST_ENTITIES]
+        said = (sentence for text in texts for sentence in sentences(without_code(text)))
+        names = [*self.tables, *(name for sentence in said for name in _NAME.findall(sentence))]
+        found = {name.casefold(): name for name in names if name.casefold() not in STOP_WORDS}
+        return dict(islice(found.items(), MOST_ENTITIES))
 
 
 def grouped(messages: Sequence[Message]) -> Iterator[list[Message]]:
@@ -71,8 +68,9 @@ def vector_of(texts: Sequence[str], embedded: Sequence[Vectors]) -> Vectors:
     terms = Counter(t for text in texts for t in keywords(text[:LONGEST_READ], _NOT_A_SUBJECT))
     hashed = np.zeros(KEYWORD_DIMENSIONS, np.float32)
     for term, count in terms.items():
-        code = zlib.crc32(term.encode())
-        hashed[code % KEYWORD_DIMENSIONS] += (1 + math.log(count)) * (1 if code >> 31 else -1)
+        # In several places, so that two words which meet in one are still mostly apart.
+        codes = np.frombuffer(hashlib.blake2b(term.encode(), digest_size=16).digest(), "<i2")
+        np.add.at(hashed, codes % KEYWORD_DIMENSIONS, (1 + math.log(count)) * np.sign(codes))
     meaning = [np.sum([rows.mean(axis=0) for rows in embedded], axis=0)] if embedded else []
     halves = [half / max(float(np.linalg.norm(half)), 1e-6) for half in (hashed, *meaning)]
     return np.concatenate(halves, dtype=np.float32)

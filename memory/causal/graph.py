@@ -1,5 +1,6 @@
 """The dependency graph of one branch. Every edge points forward in time, so it has no cycle."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ import msgspec
 import numpy as np
 
 from ctxchat.memory.protocols import Vectors
+from ctxchat.memory.recall.query import numbers_in
 
 Kind = Literal["intent", "anchor", "entity", "constraint"]
 
@@ -141,3 +143,10 @@ class Graph:
         for edge in step.edges:
             weight = self.revision.weights.get(edge.target, {}).get(edge.source)
             yield edge if weight is None else Edge(edge.source, edge.target, weight, edge.why)
+
+
+def steps_named_in(message: str, steps: Sequence[Step]) -> list[int]:
+    """The indexes of those whose messages or anchors it gives by number."""
+    positions = (int(number[1:].split(".")[0]) for number in numbers_in(message))
+    found = ((at, bisect_left(steps, at, key=lambda step: step.last)) for at in positions)
+    return [index for at, index in found if index < len(steps) and steps[index].first <= at]

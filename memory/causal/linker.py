@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxchat.memory.causal.exchanges import Exchange
-from ctxchat.memory.causal.graph import Edge, Graph, Node, Step
+from ctxchat.memory.causal.graph import Edge, Graph, Node, Step, steps_named_in
 from ctxchat.memory.causal.independence import residuals, thinned
 from ctxchat.memory.protocols import Vectors
-from ctxchat.memory.recall.query import RETURNS, goes_on, quoted
-from ctxchat.memory.sql.anchors import ids_named_in, node_id
+from ctxchat.memory.recall.query import RETURNS, Query, goes_on, quoted
+from ctxchat.memory.sql.anchors import node_id
 from ctxchat.memory.sql.tokens import names_in
 from ctxchat.memory.text import shorten, terms
 
 RECALLED, MENTIONS, MOST_CANDIDATES = 3, 2, 9
 TEXT_WIDTH = 400
 NEAR = 6
+SLIGHT = 0.05
 LEAST_WEIGHT = 0.05
 MENTION_WEIGHT = 0.04
 UNSEEN = 4
@@ -39,8 +40,8 @@ class Signs(NamedTuple):
     """The log of how many exchanges since could be meant instead, to judge by their tables."""
 
 
-# Log odds, fitted by `benchmarks/graph.py --fit`.
-BIAS, WEIGHTS = 1.0, Signs(3.8, -4.6, 0.9, 0.6, 1.4, -2.3)
+# Log odds, fitted by `benchmarks/graph.py --fit --chats 4`.
+BIAS, WEIGHTS = 1.2, Signs(4.4, -4.1, 0.5, 0.7, 1.7, -2.7)
 
 
 def weight_of(signs: Signs) -> float:
@@ -82,7 +83,7 @@ class Linker:
             for anchor in exchange.anchors
             if anchor.parent
         )
-        step = Step(first.position, last.position, last.id, nodes, edges, exchange.entities)
+        step = Step(first.position, last.position, last.id, nodes, edges, list(exchange.entities))
         self._note(len(self.steps), step)
         self._vectors = np.vstack([self._vectors, vector]) if self.steps else vector[None]
         self.steps.append(step)
@@ -98,6 +99,10 @@ class Linker:
         indexes = list(reasons)
         rows = residuals(self._vectors[indexes], common)
         left = set(thinned(own, rows))
+        # Talk mostly answers what was just said, so there a slight likeness is enough.
+        previous = indexes.index(len(self.steps) - 1)
+        if not exchange.tables and rows[previous] @ own > SLIGHT:
+            left.add(previous)
         return {
             index: (self._signs(exchange, index, float(rows[place] @ own)), reasons[index])
             for place, index in enumerate(indexes)
@@ -106,16 +111,14 @@ class Linker:
 
     def _candidates(self, exchange: Exchange, own: Vectors) -> dict[int, list[str]]:
         reasons: dict[int, list[str]] = defaultdict(list)
-        # Talk without a query mostly answers what was just said, and need share no word with it.
-        follows = goes_on(exchange.question) or not exchange.tables
+        follows = goes_on(exchange.question) or Query(exchange.question).is_small_talk
         if RETURNS.search(exchange.question):
             follows = False
             for index in quoted(exchange.question, [step.intent.text for step in self.steps]):
                 reasons[index].append("named")
         reasons[len(self.steps) - 1].append("follows" if follows else "previous")
-        for id_ in ids_named_in(exchange.question):
-            if id_ in self._anchors:
-                reasons[self._anchors[id_]].append("named")
+        for index in steps_named_in(exchange.question, self.steps):
+            reasons[index].append("named")
         for index in sorted(self._lineage(exchange)):
             reasons[index].append("lineage")
         for index in np.argsort(-(self._vectors @ own), kind="stable")[:RECALLED].tolist():
@@ -178,7 +181,10 @@ class Linker:
                 source = sources.get(entity, intent)
                 said = (m.position for m in exchange.messages if entity in m.text.casefold())
                 position = max(next(said, 0), source.message)
-                yield Node(f"entity:{entity}", "entity", position, entity), source.id
+                yield (
+                    Node(f"entity:{entity}", "entity", position, exchange.entities[entity]),
+                    source.id,
+                )
 
     def _note(self, index: int, step: Step) -> None:
         for entity in step.entities:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ctxchat.memory.causal.bottleneck import Bottleneck, Numbers
 from ctxchat.memory.causal.coming import line_of, parents_of
 from ctxchat.memory.causal.graph import Graph, Node
 from ctxchat.memory.causal.texts import Texts
+from ctxchat.memory.recall.anchors import by_place
 from ctxchat.memory.text import terms
 from ctxchat.memory.view import View
 
@@ -44,11 +46,22 @@ class Pruned:
     """The pins that are sent whatever the graph says."""
 
     def fate(self, node: Node) -> Literal["kept", "sent", "pruned"]:
-        if node.id in self.kept:
-            return "kept"
+        """A node has the best fate of those that were merged into it."""
         is_standing = node.kind == "constraint" and node.text in self.standing
-        is_verbatim = node.message >= self.verbatim_from and node.id in self.graph.index
-        return "sent" if is_standing or is_verbatim else "pruned"
+        is_last = node.message >= self.verbatim_from and node.id in self.graph.index
+        if is_standing or is_last or node.id in self._stand_ins[1]:
+            return "sent"
+        return "kept" if node.id in self.kept or node.id in self._stand_ins[0] else "pruned"
+
+    @cached_property
+    def _stand_ins(self) -> tuple[set[str], set[str]]:
+        """For merged nodes that are kept, and for those of the last exchange."""
+        merged, steps = self.graph.revision.merged, self.graph.steps[-1:]
+        last = [
+            node.id for step in steps for node in step.nodes if node.message >= self.verbatim_from
+        ]
+        kept, sent = ({merged[id_] for id_ in ids if id_ in merged} for ids in (self.kept, last))
+        return kept, sent
 
     @property
     def tokens(self) -> int:
@@ -60,6 +73,8 @@ def prune(view: View, room: int, verbatim_from: int, optional_pins: Collection[s
     standing = {pin.entry for pin in view.dictionary.pins}.difference(optional_pins)
     graph = view.memory.graphs.of(view, view.embeddings)
     parents = parents_of(view.asked, graph, view.embeddings, view.progress)
+    placed = (graph.index.get(match.anchor.id) for match in by_place(view.asked, view.anchors))
+    parents = {index: 1.0 for index in placed if index is not None} or parents
     found: dict[str, Piece] = {}
     for piece in _pieces(view, graph, line_of(parents, graph)):
         # A constraint that was since changed or withdrawn is not among the pins at all.

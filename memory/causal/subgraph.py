@@ -24,8 +24,9 @@ def blocks_of(view: View, pruned: Pruned) -> list[Block]:
     pins = [pin for pin in view.dictionary.pins if pin.entry in stated]
     notes = parts.listed(pins, "constraints in the graph", "Also:")
     for piece in (piece for piece in kept if piece.node.id in pruned.graph.revision.members):
-        runs = runs_of(Texts(view).messages(piece.node, pruned.graph))
+        runs = runs_of(messages := Texts(view).messages(piece.node, pruned.graph))
         text = f"Summary of earlier messages ({label(runs)}):\n{piece.text}"
+        text += _notes(Outdated(view.dictionary), messages, piece.text)
         notes.append(Block("summary", text, _why(piece, pruned), messages=runs))
     if names := [piece.text for piece in kept if piece.node.kind == "entity"]:
         notes.append(Block("entities", ENTITIES + ", ".join(names), "entities in the graph"))
@@ -59,9 +60,14 @@ def _exchanges(view: View, pruned: Pruned, intents: Sequence[Piece]) -> Iterator
         for message in view.history[step.first - 1 : step.last]:
             for block in parts.verbatim([message], _why(piece, pruned), "whole"):
                 said = text_of(message)
-                notes = "".join(f"\n[outdated, {note}]" for note in outdated.notes(message, said))
+                notes = _notes(outdated, [message], said)
                 text = block.text.removesuffix(message.text) + said + notes
                 yield from [replace(block, kind="recall", text=text, rank=rank)] * bool(said)
+
+
+def _notes(outdated: Outdated, messages: Sequence[Message], said: str) -> str:
+    notes = dict.fromkeys(note for message in messages for note in outdated.notes(message, said))
+    return "".join(f"\n[outdated, {note}]" for note in notes)
 
 
 def _why(piece: Piece, pruned: Pruned) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from ctxchat.memory.causal.graph import Graph, Node
 from ctxchat.memory.causal.store import VerifiedTexts
 from ctxchat.memory.digest import digest
@@ -88,8 +90,10 @@ class Texts:
         )
         before = sum(map(view.memory.counts.of, messages))
         entry = made.entry(kind, runs_of(messages), before, self._tokenizer, view.settings)
+        audit = Audit(view.memory.db, view.chat)
         with view.memory.db.write(derived=True):
-            Audit(view.memory.db, view.chat).add(key, entry)
+            if not (by.failure and audit.has(key)):
+                audit.add(key, entry if made.is_verified else replace(entry, after=before))
             if not by.failure:
                 self._stored.put(key, made.text if made.is_verified else "")
         return not by.failure

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ctxchat.memory.causal.coming import line_of
 from ctxchat.memory.recall.finder import Hit
-from ctxchat.memory.recall.query import RETURNS, quoted
-from ctxchat.memory.sql.anchors import NAME, Anchor, named
+from ctxchat.memory.recall.query import CODE_WORD, RETURNS, numbers_in, quoted
+from ctxchat.memory.sql.anchors import Anchor, named
 from ctxchat.memory.store.keywords import query_terms
 from ctxchat.memory.view import View
 
@@ -20,14 +20,10 @@ IN_CODE = 0.5
 LEAST_SCORE = 0.25
 IN_LINE, MOST_IN_LINE = 0.3, 8
 
-_CODE_WORD = (
-    r"\b(?:quer(?:y|ies)|sql|statement|code|script|snippet|function|re-?run)s?\b"
-    "|查询|语句|代码|脚本|函数|sql"
-)
-_MENTIONS_CODE = re.compile(_CODE_WORD, re.I | re.A)
-_FIRST = re.compile(rf"(?:\b(?:first|earliest)|第一[个条段]|最[早初]的?)\s*(?:{_CODE_WORD})", re.I)
+_MENTIONS_CODE = re.compile(CODE_WORD, re.I)
+_FIRST = re.compile(rf"(?:\b(?:first|earliest)|第一[个条段]|最[早初]的?)\s*(?:{CODE_WORD})", re.I)
 _LAST = re.compile(
-    rf"(?:\b(?:last|latest|previous|that|same)|上一?[个条段]|刚才的?|那[个条段])\s*(?:{_CODE_WORD})",
+    rf"(?:\b(?:last|latest|previous|that|same)|上一?[个条段]|刚才的?|那[个条段])\s*(?:{CODE_WORD})",
     re.I,
 )
 _ASKING = frozenset(
@@ -48,12 +44,11 @@ def named_outright(message: str, anchors: Sequence[Anchor]) -> list[Asked]:
     """Those whose number the message gives, or whose question it repeats to ask for the code."""
     if not anchors or len(message) > LONGEST:
         return []
-    is_about_code = _wants_code(message)
-    numbered = [a for number in NAME.findall(message) for a in named(anchors, number)]
-    # "#2" is as often a rank or a ticket, so alone it must be most of the message.
-    if numbered and (is_about_code or len(query_terms(message)) <= 4):
+    if numbered := [a for number in numbers_in(message) for a in named(anchors, number)]:
         return [Asked(a, f"the message names {a.name}") for a in dict.fromkeys(numbered)]
-    repeated = quoted(message, [anchor.question for anchor in anchors]) if is_about_code else []
+    repeated = (
+        quoted(message, [anchor.question for anchor in anchors]) if _wants_code(message) else []
+    )
     return [Asked(anchors[i], "the message repeats its question") for i in repeated[: 2 * MOST]]
 
 
@@ -77,10 +72,18 @@ def asked_for(message: str, anchors: Sequence[Anchor], hits: Sequence[Hit]) -> l
     least = max(LEAST_SCORE, NEAR_BEST * scored[0][0])
     best = [Asked(a, f"it asks for code: {s:.2f}") for s, a in scored[:MOST] if s >= least]
     # In "the first query about orders", the words choose and the place comes second.
-    for place, pattern, anchor in (("first", _FIRST, anchors[0]), ("last", _LAST, anchors[-1])):
-        if pattern.search(message) and all(anchor is not match.anchor for match in best):
-            best.insert(len(best) if terms else 0, Asked(anchor, f"it asks for the {place} one"))
+    for match in by_place(message, anchors):
+        if all(match.anchor is not other.anchor for other in best):
+            best.insert(len(best) if terms else 0, match)
     return best
+
+
+def by_place(message: str, anchors: Sequence[Anchor]) -> list[Asked]:
+    return [
+        Asked(anchors[index], f"it asks for the {place} one")
+        for place, pattern, index in (("first", _FIRST, 0), ("last", _LAST, -1))
+        if anchors and pattern.search(message[:LONGEST])
+    ]
 
 
 def with_their_line(view: View, asked: Sequence[Asked]) -> list[Asked]:

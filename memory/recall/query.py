@@ -14,6 +14,7 @@ LONGEST = 1000
 """Characters. What a long message asks stands at one of its ends."""
 FOLLOW_UP_CHAIN = 3
 
+_NUMBER = r"#\d{1,9}(?:\.\d+)?"
 _WHICH = "what|when|where|which|who|whose|why|how"
 _OPENS_A_QUESTION = "did|does|do|is|are|was|were|has|have|had|would"
 _WHICH_IN_CHINESE = "为什么|什么时候|在?哪[里儿个]?|多少钱?|多久|几|怎么样?|是?谁|是?什么"
@@ -48,6 +49,10 @@ RETURNS = re.compile(
     r"\b(?:let'?s |please |i want to )?(?:(?:go|carry) on|continue|pick up|resume|return"
     r"|(?:go|get|come|going) back|back)(?: (?:to|with|from|on|where))\b|继续|接着|回到",
     re.I,
+)
+CODE_WORD = (
+    r"(?<![a-z])(?:quer(?:y|ies)|sql|statement|code|script|snippet|function|re-?run)s?(?![a-z])"
+    "|查询|语句|代码|脚本|函数"
 )
 LEAST_QUOTE = 12
 """Bytes of a question. A shorter one, such as "and now", counts only inside quotation marks."""
@@ -105,6 +110,13 @@ def readings(message: str, history: Sequence[Message]) -> list[Query]:
 def goes_on(message: str) -> bool:
     """Whether it is worded as the next step of what was just said."""
     return bool(_CARRIES_ON.search(_bare(message).lower()))
+
+
+def numbers_in(message: str) -> list[str]:
+    """Those of messages or anchors that it names. "#2" is as often a rank or a ticket."""
+    rest = RETURNS.sub(" ", re.sub(_NUMBER, " ", message))
+    is_meant = re.search(rf"{CODE_WORD}|\bmessage\b", rest, re.I) or len(query_terms(rest)) <= 2
+    return re.findall(_NUMBER, message) if is_meant else []
 
 
 def quoted(message: str, questions: Sequence[str]) -> list[int]:

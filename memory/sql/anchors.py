@@ -1,6 +1,5 @@
 """The code of one branch, each piece with its question and the query that it grew out of."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,7 +17,6 @@ from ctxchat.memory.store.keywords import query_terms
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.text import shorten
 
-NAME = re.compile(r"#\d+(?:\.\d+)?")
 LONGEST_QUESTION, LONGEST_READ = 400, 5000
 QUESTION_WIDTH = 70
 LINEAGE_REACH = 30
@@ -161,10 +159,6 @@ class Anchors:
 def node_id(name: str) -> str:
     """Of the anchor with this name, in the graph."""
     return f"anchor:{name.removeprefix('#')}"
-
-
-def ids_named_in(text: str) -> list[str]:
-    return [node_id(name) for name in NAME.findall(text)]
 
 
 def named(anchors: Sequence[Anchor], name: str) -> list[Anchor]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from ctxchat.memory.assembler import Selection, assemble
 from ctxchat.memory.digest import digest
 from ctxchat.memory.errors import DoesNotFitError
+from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.prompt import Prompt, positions
 from ctxchat.memory.store.audit import Audit, Entry
 from ctxchat.memory.strategies import select
@@ -21,7 +22,7 @@ def log_prompt(view: View, selection: Selection, prompt: Prompt, seconds: float)
         return
     memory, position = view.memory, len(view.history) + 1
     own = memory.tokenizer.count(view.message) + memory.tokenizer.count(view.settings.system)
-    before = memory.counts.total(view.history, view.progress.quiet()) + own
+    before = memory.counts.total(view.history, UNWATCHED) + own
     steps = [*selection.steps, ("fit", f"{prompt.tokens:,} of {prompt.budget:,} tokens")]
     steps += (("left out", f"{item.kind}: {item.why}") for item in prompt.left_out)
     runs, counted_by = ((1, position),), memory.tokenizer.counts_by

@@ -24,6 +24,13 @@ def choose(view: View) -> Selection:
     sent = {position for b in blocks if not b.pins for position in positions(b.messages)}
     lost = join_runs((m.position,) * 2 for m in view.history if m.text and m.position not in sent)
     left_out = [LeftOut("recall", "pruned from the graph", lost)] * bool(lost)
+    left_out += (
+        LeftOut(
+            "anchor", f"its {p.tokens:,} tokens go whole or not at all", ((p.node.message,) * 2,)
+        )
+        for p in pruned.pieces
+        if p.node.kind == "anchor" and p.need == 1 and p.node.id not in pruned.kept
+    )
     if lost and not view.embeddings and view.settings.embedder != "off":
         left_out.append(parts.BY_KEYWORD)
     steps = [

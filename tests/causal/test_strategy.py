@@ -1,5 +1,6 @@
 import pytest
 
+from ctxchat.app.chat.turn import take_turn
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory.errors import CancelledError
 from ctxchat.memory.progress import Progress
@@ -141,3 +142,37 @@ def test_the_audit_counts_restored_anchors(assistant, workspace, chat, engine):
     entry = Audit(workspace.db, chat).entries()[-1]
     assert entry.repaired == 1
     assert [name for name, _ in entry.steps] == ["model", "solver", "words", "judge"]
+
+
+@pytest.mark.parametrize(
+    ("message", "lines"),
+    [
+        ("Which airline is #2 by number of late flights?", [0, 3, 0]),
+        ("Show me #3 again", [0, 3, 0]),
+        ("What was the first query?", [3, 0, 0]),
+        ("Let's go back to the singers and the flights", [3, 3, 0]),
+        ("Summarise everything we have discussed so far", [3, 3, 3]),
+    ],
+)
+def test_other_ways_to_refer_to_a_line(assistant, analysis, message, lines):
+    assistant.workspace.change_settings(analysis, {"budget": 2048})
+    assert lines_in(prompt_for(assistant, analysis, message)) == lines
+
+
+def test_subjects_in_prose_are_lines_too(assistant, workspace, chat):
+    workspace.change_settings(chat, {"strategy": "causal"})
+    add(
+        workspace, chat, "Help me plan a trip to Lisbon.", "Start in the Alfama, then ride tram 28."
+    )
+    add(workspace, chat, "Is a day in Sintra worth it?", "Yes, the train from Lisbon is quick.")
+    add(workspace, chat, "How do I make sourdough bread?", "Mix flour, water, salt and starter.")
+    add(workspace, chat, "What oven temperature?", "Bake the loaf at 240 degrees.", *chatter(3))
+    text = prompt_for(assistant, chat, "Let's go back to the Lisbon trip").text
+    assert ("Sintra" in text, "oven" in text) == (True, False)
+
+
+def test_a_stopped_turn_is_logged(assistant, workspace, analysis):
+    events = take_turn(assistant, analysis, "And the next exhibit?")
+    assert [next(events), next(events)][1] == "Noted."
+    events.close()
+    assert [entry.kind for entry in Audit(workspace.db, analysis).entries()] == ["prompt"]
