@@ -23,7 +23,10 @@ SLIGHT = 0.05
 LEAST_WEIGHT = 0.05
 MENTION_WEIGHT = 0.04
 UNSEEN = 4
-"""A few exchanges say little of what a chat has in common, so their mean is not taken out."""
+"""A few exchanges say little of what a chat has in common, so their mean is not taken out.
+
+Their correlations are then too high, and count half.
+"""
 
 
 class Signs(NamedTuple):
@@ -40,8 +43,8 @@ class Signs(NamedTuple):
     """The log of how many exchanges since could be meant instead, to judge by their tables."""
 
 
-# Log odds, fitted by `benchmarks/graph.py --fit --chats 4`.
-BIAS, WEIGHTS = 1.2, Signs(4.4, -4.1, 0.5, 0.7, 1.7, -2.7)
+# Log odds, fitted by `benchmarks/graph.py --fit`.
+BIAS, WEIGHTS = 1.9, Signs(3.8, -4.8, -0.4, 0.6, 1.4, -2.7)
 
 
 def weight_of(signs: Signs) -> float:
@@ -139,7 +142,7 @@ class Linker:
         ours = {name for anchor in exchange.anchors for name in anchor.names}
         theirs = {name for n in step.nodes if n.kind == "anchor" for name in names_in(n.text)}
         return Signs(
-            correlation,
+            correlation if len(self.steps) > UNSEEN else correlation / 2,
             has_other_tables(step),
             len(ours & theirs) / (len(ours | theirs) or 1),
             goes_on(exchange.question),

@@ -19,7 +19,7 @@ def choose(view: View) -> Selection:
     from ctxchat.memory.causal.subgraph import blocks_of
     from ctxchat.memory.causal.texts import Texts
 
-    start, pruned, end, waiting = _around(view)
+    start, pruned, end, outside = _around(view)
     blocks = [*start, *blocks_of(view, pruned), *end]
     sent = {position for b in blocks if not b.pins for position in positions(b.messages)}
     lost = join_runs((m.position,) * 2 for m in view.history if m.text and m.position not in sent)
@@ -40,7 +40,7 @@ def choose(view: View) -> Selection:
     return Selection(
         blocks,
         parts.HAND_SET_REMEDY,
-        [*left_out, *parts.outside(waiting)],
+        [*left_out, *outside],
         embeds=True,
         steps=steps,
         chores=[lambda _: view.twins.prove(view.progress), Texts(view).write_gists],
@@ -51,8 +51,8 @@ def pruned_for(view: View) -> "Pruned":
     return _around(view)[1]
 
 
-def _around(view: View) -> tuple[list[Block], "Pruned", list[Block], int]:
-    """What comes before the subgraph, the subgraph, what follows, and how many pins wait."""
+def _around(view: View) -> tuple[list[Block], "Pruned", list[Block], list[LeftOut]]:
+    """What comes before the subgraph, the subgraph, what follows, and the pins that wait."""
     from ctxchat.memory.causal.prune import prune
 
     # A rule holds whatever the subject. Only the details of a request belong to one line.
@@ -61,9 +61,12 @@ def _around(view: View) -> tuple[list[Block], "Pruned", list[Block], int]:
     start = [*parts.preamble(view), *dictionary]
     asked = (m.position for m in reversed(view.history) if m.role == "user")
     last = view.history[next(asked, max(len(view.history) - EXCHANGE + 1, 1)) - 1 :]
-    end = [*parts.verbatim(last, "the last exchange", "clip"), parts.new_message(view)]
+    recalled, outside = parts.recall_pins(view, waiting)
+    end = [*parts.verbatim(last, "the last exchange", "clip"), *recalled, parts.new_message(view)]
     budget, tokenizer = view.settings.budget, view.memory.tokenizer
     least = min(int(budget * LEAST_SHARE), budget - estimate([*start, end[-1]], tokenizer))
     room = max(budget - estimate([*start, *end], tokenizer), least, 0)
     first = len(view.history) - len(last) + 1
-    return start, prune(view, room, first, {pin.entry for pin in details}), end, len(waiting)
+    back = {key for block in recalled for key in block.pins}
+    optional = {pin.entry for pin in (*details, *waiting) if pin.key not in back}
+    return start, prune(view, room, first, optional), end, outside

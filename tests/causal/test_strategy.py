@@ -118,7 +118,7 @@ def test_a_length_error_halves_the_input_a_bounded_number_of_times(assistant, ga
     assert gist_of(assistant, garden) == f"{GIST}\n{GIST}"
 
 
-@pytest.mark.parametrize("strategy", set(STRATEGIES) - {"full"})
+@pytest.mark.parametrize("strategy", sorted(set(STRATEGIES) - {"full"}))
 def test_every_strategy_logs_its_compressions_and_a_preview_logs_none(
     assistant, analysis, strategy
 ):

@@ -8,7 +8,7 @@ from ctxchat.memory.errors import DoesNotFitError, SettingsError
 from ctxchat.memory.strategies import STRATEGIES
 from support import add, blocks, chatter, pins_of, prompt_for, say
 
-WITH_PINS = ("auto", "pinned")
+WITH_PINS = ("auto", "pinned", "causal")
 
 
 def kinds(prompt):
@@ -71,7 +71,7 @@ def test_a_reply_reserve_that_fills_the_context_is_explained(assistant, workspac
         prompt_for(assistant, chat)
 
 
-@pytest.mark.parametrize("strategy", ["auto", "pinned", "semantic", "summary", "window"])
+@pytest.mark.parametrize("strategy", [name for name in STRATEGIES if name != "full"])
 def test_case_8_a_huge_paste_is_stored_whole_and_cut_openly(assistant, workspace, chat, strategy):
     workspace.change_settings(chat, {"strategy": strategy, "budget": 4096, "system": "Be brief."})
     workspace.pins.edits.set(chat, "server", "atlas-7")

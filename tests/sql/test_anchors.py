@@ -69,7 +69,7 @@ def test_a_query_too_large_for_the_budget_is_named_and_reported(assistant, works
     assert any("whole or not at all" in item.why for item in prompt.left_out)
 
 
-@pytest.mark.parametrize("strategy", set(STRATEGIES) - {"full"})
+@pytest.mark.parametrize("strategy", sorted(set(STRATEGIES) - {"full"}))
 @pytest.mark.parametrize("budget", [200, 330, 700])
 def test_no_strategy_sends_part_of_a_query(assistant, workspace, chat, strategy, budget):
     workspace.change_settings(chat, {"strategy": strategy, "budget": budget})
