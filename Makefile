@@ -26,7 +26,7 @@ setup: .venv/installed
 test: setup
 	$(BIN)/ctxchat models pull smollm2-135m
 	$(BIN)/ctxchat models pull embedder
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest
 
 # mypy and import-linter cannot follow the package-dir mapping, so they get it as links.
 lint: setup
