@@ -54,7 +54,7 @@ class Chats:
         """A chat with nothing in it. One that was left untouched is used again."""
         untouched = self._select(
             "head IS NULL AND title = '' AND draft = '' AND settings = '{}'"
-            " AND chats.id NOT IN (SELECT chat FROM pin_edits)"
+            " AND chats.id NOT IN (SELECT chat FROM pin_edits UNION SELECT chat FROM attachments)"
         )
         return untouched[0] if untouched else self.create()
 

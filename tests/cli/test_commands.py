@@ -64,7 +64,7 @@ def test_pins_are_edited_as_one_file_and_a_mistake_changes_nothing(workspace, ch
 
 def test_prompt_and_one_off_settings_leave_the_chat_alone(workspace, chat, tmp_path):
     add(workspace, chat, *chatter(20))
-    run("settings", chat, "budget=900", "system=Say a=b.")
+    run("settings", chat, "budget=900", "system=Say a=b.", "embedder=off")
     (tmp_path / "lines.txt").write_text("One?\r\n\r\nTwo?\r\n", encoding="utf-16")
     prompts = run_json("--set", "budget=300", "prompt", chat, "--each", tmp_path / "lines.txt")
     assert [p["blocks"][-1]["text"] for p in prompts] == ["One?", "Two?"]

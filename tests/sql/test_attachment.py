@@ -26,6 +26,10 @@ def test_each_statement_gives_a_table(attached):
     assert (second.rows, second.has_more) == ([(";",)], False)
 
 
+def test_a_new_chat_has_no_file(workspace, chat, attached):
+    assert workspace.chats.blank().id != chat
+
+
 def test_rows_and_time_are_limited(attached):
     (result,) = attached.run(ENDLESS.format("i"), rows=3)
     assert (result.rows, result.has_more) == ([(1,), (2,), (3,)], True)
