@@ -31,6 +31,10 @@ def test_a_suggestion_parses_and_keeps_what_was_there(lost):
     assert set(kept) - {"…"} <= set(tokens(suggestion))
 
 
+def test_half_a_name_is_completed():
+    assert suggest("SELECT title FROM novels WHERE pag", CONTEXT).endswith("WHERE pages > 300")
+
+
 def test_a_huge_query_is_refused():
     with pytest.raises(CtxchatError, match="by hand"):
         suggest("SELECT " + "a, " * 500, CONTEXT)

@@ -76,7 +76,11 @@ def _is_lost(token: str) -> bool:
 def _readings(words: list[str], context: Context, is_explained: bool) -> list[list[str]]:
     """Which tokens to distrust: misspelt keywords and half a last word, and failing that more."""
     known = KEYWORDS | {token.lower() for part in context.parts[2:] for token in part}
-    whole = known | {word.lower() for word in words[:-1]}
+    names = {t.lower(): t for part in (*context.parts[2:], words[:-1]) for t in part}
+    whole, last = known | set(names), words[-1].lower()
+    endings = [word for word in whole if last.isidentifier() and word.startswith(last)]
+    if len(endings) == 1:  # Half a word that can go on in only one way needs no model.
+        words = [*words[:-1], names.get(endings[0], endings[0].upper())]
 
     def is_garbled(place: int, word: str) -> bool:
         if word in known or not word.isidentifier():
