@@ -99,6 +99,10 @@ def join_runs(runs: Iterable[tuple[int, int]]) -> Runs:
     return tuple(joined)
 
 
+def runs_at(found: Iterable[int]) -> Runs:
+    return join_runs((position, position) for position in found)
+
+
 def positions(runs: Runs) -> list[int]:
     return [position for first, last in runs for position in range(first, last + 1)]
 

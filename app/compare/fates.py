@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ctxchat.memory.messages import Message
-from ctxchat.memory.prompt import Placed, Prompt, Runs, join_runs, positions
+from ctxchat.memory.prompt import Placed, Prompt, Runs, positions, runs_at
 
 Fate = Literal["verbatim", "recalled", "pinned", "summarised", "gone"]
 
@@ -46,4 +46,4 @@ def fate_in(block: Placed, prompt: Prompt, history: Sequence[Message]) -> Fate:
 
 
 def runs_of(fate: Fate, fates: Sequence[Fate]) -> Runs:
-    return join_runs((at, at) for at, found in enumerate(fates, start=1) if found == fate)
+    return runs_at(at for at, found in enumerate(fates, start=1) if found == fate)

@@ -31,6 +31,10 @@ def tell_failure(node: DOMNode, error: Exception) -> None:
     tell(node, explained(error), "error")
 
 
+def doing(what: str, done: int, total: int) -> str:
+    return f"{what} {done:,}/{total:,}" if total > 1 else what
+
+
 def explained(error: Exception) -> str:
     return str(error) if isinstance(error, CtxchatError) else f"A fault in ctxchat: {error!r}"
 

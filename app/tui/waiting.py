@@ -9,7 +9,7 @@ from textual.widgets import Label
 
 from ctxchat.app.chat.background import Background
 from ctxchat.app.tui.dialogs import Action
-from ctxchat.app.tui.text import explained
+from ctxchat.app.tui.text import doing, explained
 from ctxchat.memory.progress import Progress
 
 FRAME_SECONDS = 0.2
@@ -47,7 +47,7 @@ class Waiting(Action):
         self._thread.submit("", work)
 
     def _report(self, what: str, done: int, total: int) -> None:
-        self._doing = f"{what} {done:,}/{total:,}" if total > 1 else what
+        self._doing = doing(what, done, total)
 
     def _draw(self) -> None:
         if self._thread.busy:

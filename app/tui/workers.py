@@ -17,6 +17,7 @@ from ctxchat.app.chat.turn import Finished, Sent, take_turn
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.discover import lasting_name
 from ctxchat.app.llm.errors import ModelError
+from ctxchat.app.tui.text import doing
 from ctxchat.memory.errors import CancelledError, CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
@@ -252,7 +253,7 @@ class Workers:
         before, at = self._reported
         if what != before or time.monotonic() - at > REPORT_SECONDS:
             self._reported = (what, time.monotonic())
-            self._post(Working(f"{what} {done:,}/{total:,}" if total > 1 else what))
+            self._post(Working(doing(what, done, total)))
 
 
 def _warm_up(_: Progress) -> None:

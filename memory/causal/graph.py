@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from ctxchat.memory.messages import Message
 from ctxchat.memory.protocols import Vectors
 from ctxchat.memory.recall.query import numbers_in
 
@@ -46,6 +47,9 @@ class Step(msgspec.Struct, frozen=True, dict=True):
     @property
     def intent(self) -> Node:
         return self.nodes[0]
+
+    def messages(self, history: Sequence[Message]) -> list[Message]:
+        return [message for message in history[self.first - 1 : self.last] if message.text]
 
     @cached_property
     def sources(self) -> list[tuple[Node, set[str]]]:

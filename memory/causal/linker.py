@@ -62,16 +62,12 @@ class Linker:
 
     def __init__(self, graph: Graph) -> None:
         self.steps = list(graph.steps)
-        self._vectors = graph.vectors
+        self.vectors = graph.vectors
         self._mentions: dict[str, list[int]] = defaultdict(list)
         self._constraints: dict[str, Node] = {}
         self._anchors: dict[str, int] = {}
         for index, step in enumerate(self.steps):
             self._note(index, step)
-
-    @property
-    def vectors(self) -> Vectors:
-        return self._vectors
 
     def add(self, exchange: Exchange, vector: Vectors) -> Step:
         first, last = exchange.messages[0], exchange.messages[-1]
@@ -88,7 +84,7 @@ class Linker:
         )
         step = Step(first.position, last.position, last.id, nodes, edges, list(exchange.entities))
         self._note(len(self.steps), step)
-        self._vectors = np.vstack([self._vectors, vector]) if self.steps else vector[None]
+        self.vectors = np.vstack([self.vectors, vector]) if self.steps else vector[None]
         self.steps.append(step)
         return step
 
@@ -96,11 +92,11 @@ class Linker:
         """The candidates that the independence tests leave, and those that it refers to."""
         if not self.steps:
             return {}
-        common = common_of(self._vectors)
+        common = common_of(self.vectors)
         own = residuals(vector[None], common)[0]
         reasons = self._candidates(exchange, own)
         indexes = list(reasons)
-        rows = residuals(self._vectors[indexes], common)
+        rows = residuals(self.vectors[indexes], common)
         left = set(thinned(own, rows))
         # Talk mostly answers what was just said, so there a slight likeness is enough.
         previous = indexes.index(len(self.steps) - 1)
@@ -124,7 +120,7 @@ class Linker:
             reasons[index].append("named")
         for index in sorted(self._lineage(exchange)):
             reasons[index].append("lineage")
-        for index in np.argsort(-(self._vectors @ own), kind="stable")[:RECALLED].tolist():
+        for index in np.argsort(-(self.vectors @ own), kind="stable")[:RECALLED].tolist():
             reasons[index].append("recall")
         shared = [(i, e) for e in exchange.entities for i in self._mentions.get(e, [])[-MENTIONS:]]
         for index, entity in sorted(shared, reverse=True):

@@ -106,7 +106,7 @@ def _pieces(view: View, graph: Graph, needs: Mapping[int, float]) -> Iterator[Pi
 
     for index, need in needs.items():
         step = graph.steps[index]
-        messages = [m for m in view.history[step.first - 1 : step.last] if m.text]
+        messages = step.messages(view.history)
         frames = len(messages) * tokenizer.turn_tokens
         yield piece(step.intent, "\n".join(map(texts.gist, messages)), need, step.intent, frames)
         for node in step.nodes:

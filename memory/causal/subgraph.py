@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ctxchat.memory.causal.prune import Piece, Pruned
-from ctxchat.memory.causal.texts import Texts, runs_of
+from ctxchat.memory.causal.texts import Texts
 from ctxchat.memory.messages import Message
-from ctxchat.memory.prompt import Block, label
+from ctxchat.memory.prompt import Block, runs_at
 from ctxchat.memory.recall.pins import Outdated
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.strategies import parts
@@ -24,8 +24,9 @@ def blocks_of(view: View, pruned: Pruned) -> list[Block]:
     pins = [pin for pin in view.dictionary.pins if pin.entry in stated]
     notes = parts.listed(pins, "constraints in the graph", "Also:")
     for piece in (piece for piece in kept if piece.node.id in pruned.graph.revision.members):
-        runs = runs_of(messages := Texts(view).messages(piece.node, pruned.graph))
-        text = f"Summary of earlier messages ({label(runs)}):\n{piece.text}"
+        messages = Texts(view).messages(piece.node, pruned.graph)
+        runs = runs_at(message.position for message in messages)
+        text = parts.summary_text(runs, piece.text)
         text += _notes(Outdated(view.dictionary), messages, piece.text)
         notes.append(Block("summary", text, _why(piece, pruned), messages=runs))
     if names := [piece.text for piece in kept if piece.node.kind == "entity"]:
@@ -57,7 +58,7 @@ def _exchanges(view: View, pruned: Pruned, intents: Sequence[Piece]) -> Iterator
 
     for rank, piece in enumerate(intents, start=parts.Rank.RECENT):
         step = pruned.graph.steps[pruned.graph.index[piece.node.id]]
-        for message in view.history[step.first - 1 : step.last]:
+        for message in step.messages(view.history):
             for block in parts.verbatim([message], _why(piece, pruned), "whole"):
                 said = text_of(message)
                 notes = _notes(outdated, [message], said)

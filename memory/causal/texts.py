@@ -9,7 +9,7 @@ from ctxchat.memory.causal.graph import Graph, Node
 from ctxchat.memory.causal.store import VerifiedTexts
 from ctxchat.memory.digest import digest
 from ctxchat.memory.messages import Message
-from ctxchat.memory.prompt import Runs, join_runs
+from ctxchat.memory.prompt import runs_at
 from ctxchat.memory.protocols import Generator, Tokenizer
 from ctxchat.memory.sql.find import without_anchors
 from ctxchat.memory.store.audit import Audit
@@ -40,9 +40,7 @@ class Texts:
 
     def messages(self, theme: Node, graph: Graph) -> list[Message]:
         steps = (graph.steps[graph.index[member]] for member in graph.revision.members[theme.id])
-        return [
-            m for step in steps for m in self._view.history[step.first - 1 : step.last] if m.text
-        ]
+        return [message for step in steps for message in step.messages(self._view.history)]
 
     def write_gists(self, generator: Generator) -> None:
         view = self._view
@@ -89,7 +87,8 @@ class Texts:
             ("store", "written" if made.is_verified else "the nodes stand as they were")
         )
         before = sum(map(view.memory.counts.of, messages))
-        entry = made.entry(kind, runs_of(messages), before, self._tokenizer, view.settings)
+        runs = runs_at(message.position for message in messages)
+        entry = made.entry(kind, runs, before, self._tokenizer, view.settings)
         audit = Audit(view.memory.db, view.chat)
         with view.memory.db.write(derived=True):
             if not (by.failure and audit.has(key)):
@@ -101,10 +100,6 @@ class Texts:
     def _key(self, source: object) -> str:
         settings = self._view.settings
         return digest(source, settings.budget, settings.summaries, self._tokenizer.id)
-
-
-def runs_of(messages: Sequence[Message]) -> Runs:
-    return join_runs((message.position, message.position) for message in messages)
 
 
 def _prose(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
+from ctxchat.memory.prompt import join_runs
 from ctxchat.memory.sql.find import Code, find_code
 
 Range = tuple[int, int]
@@ -14,7 +15,8 @@ def cut(text: str, kept: Iterable[Range], gap: Callable[[str], str]) -> str:
     `gap` gives the mark for a gap, from a few words on the code that was in it, if any.
     """
     codes, ranges = find_code(text), list[Range]()
-    for start, end in _joined(kept):
+    for start, final in join_runs((start, end - 1) for start, end in kept):
+        end = final + 1
         for first, last in (code.frame for code in codes):
             start, end = (
                 (last if first < start < last else start),
@@ -37,16 +39,6 @@ def fitting(text: str, codes: Iterable[Code], room: int, size: Callable[[str], i
             kept.append(code.frame)
             room -= needed
     return kept
-
-
-def _joined(ranges: Iterable[Range]) -> list[Range]:
-    joined: list[Range] = []
-    for start, end in sorted(ranges):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
-        else:
-            joined.append((start, end))
-    return joined
 
 
 def _named(codes: Sequence[Code]) -> str:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
-from ctxchat.memory.sql.tokens import has_gap
+from ctxchat.memory.sql.tokens import COMMENT, has_gap
 from ctxchat.memory.text import FENCE
 
 VERSION = 1
@@ -21,7 +21,7 @@ OPENS_SQL = re.compile(
     r"|(?:create|alter|drop)\s+(?:or\s+replace\s+|unique\s+|temp\w*\s+)?(?:table|view|index)\s)",
     re.I,
 )
-_LEAD = re.compile(r"(?:\s|\(|--.*|/\*(?s:.*?)\*/|explain(?: query plan| analyze)?)*+", re.I)
+_LEAD = re.compile(rf"(?:\s|\(|{COMMENT}|explain(?: query plan| analyze)?)*+", re.I)
 _SQL_LABEL = re.compile(r"\w*sql(?:ite)?3?|postgres|bigquery|snowflake|oracle|duckdb")
 _NOT_CODE = re.compile(r"text|txt|plain\w*|logs?|output|csv|tsv")
 _LOG_LINE = re.compile(r"\W*(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(?:ERROR|WARN|INFO|DEBUG)\b)")

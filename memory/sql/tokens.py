@@ -12,6 +12,7 @@ KEYWORDS = frozenset(
     )
 )
 STRING = r"""'(?:[^']|'')*'|"[^"]*"|`[^`]*`"""
+COMMENT = r"--.*|/\*(?s:.*?)\*/"
 LOST = r"\ufffd+|…+|\.{3,}|\?{2,}|(?i:\[mask\]|<mask>)"
 """What stands where other programs lost or left out some text."""
 TOKEN = re.compile(rf"{STRING}|{LOST}|\d+\.\d+|\w+|[<>!]=|<>|\|\||\S")
@@ -28,7 +29,7 @@ def folded(token: str) -> str:
 
 def has_gap(text: str) -> bool:
     """Whether it has a mark of lost text, outside its strings and comments."""
-    code = re.sub(rf"{STRING}|--.*|/\*(?s:.*?)\*/", "", text)
+    code = re.sub(rf"{STRING}|{COMMENT}", "", text)
     return "\ufffd" in text or bool(re.search(LOST, code))
 
 

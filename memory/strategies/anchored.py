@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ctxchat.memory.prompt import Block, join_runs, label
+from ctxchat.memory.prompt import Block, label, runs_at
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.schema_text import table_line
 from ctxchat.memory.store.keywords import query_terms
@@ -35,7 +35,7 @@ def references(view: View, out_of_view: int) -> list[Block]:
     rest = [anchor for anchor in anchors if anchor.name not in listed]
     text = "\n".join([HEADING, *([_rest(rest)] if rest else []), *lines])
     why = "references to anchors; name one, or ask for it, to bring it back"
-    sources = join_runs((anchor.message.position,) * 2 for anchor in anchors)
+    sources = runs_at(anchor.message.position for anchor in anchors)
     return [Block("anchors", text, why, messages=sources, fit="whole", rank=parts.Rank.SUMMARY)]
 
 

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from ctxchat.memory.assembler import Selection, estimate
 from ctxchat.memory.messages import EXCHANGE
-from ctxchat.memory.prompt import Block, LeftOut, join_runs, positions
+from ctxchat.memory.prompt import Block, LeftOut, positions, runs_at
 from ctxchat.memory.strategies import parts
 from ctxchat.memory.view import View
 
@@ -22,7 +22,7 @@ def choose(view: View) -> Selection:
     start, pruned, end, outside = _around(view)
     blocks = [*start, *blocks_of(view, pruned), *end]
     sent = {position for b in blocks if not b.pins for position in positions(b.messages)}
-    lost = join_runs((m.position,) * 2 for m in view.history if m.text and m.position not in sent)
+    lost = runs_at(m.position for m in view.history if m.text and m.position not in sent)
     left_out = [LeftOut("recall", "pruned from the graph", lost)] * bool(lost)
     left_out += (
         LeftOut(

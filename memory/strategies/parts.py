@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, join_runs, label
+from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, label, runs_at
 from ctxchat.memory.sql.schema_text import schema_text
 from ctxchat.memory.summaries.nodes import BY_HAND
 from ctxchat.memory.summaries.plan import Span
@@ -69,12 +69,15 @@ def verbatim(messages: Sequence[Message], why: str, fit: Fit) -> list[Block]:
     ]
 
 
+def summary_text(messages: Runs, text: str) -> str:
+    return f"Summary of earlier messages ({label(messages)}):\n{text}"
+
+
 def summary_nodes(view: View, spans: Sequence[Span]) -> list[Block]:
     return [
         Block(
             "summary",
-            f"Summary of earlier messages ({label(summary.messages)}):\n"
-            + (summary.text or "(nothing of note)"),
+            summary_text(summary.messages, summary.text or "(nothing of note)"),
             "; ".join(filter(None, (summary.method, summary.note))),
             messages=summary.messages,
             fit="required" if summary.method == BY_HAND else "whole",
@@ -130,4 +133,4 @@ def recall_pins(view: View, waiting: Sequence[Pin]) -> tuple[list[Block], list[L
 
 
 def _sources(pins: Iterable[Pin]) -> Runs:
-    return join_runs((pin.message, pin.message) for pin in pins if pin.message)
+    return runs_at(pin.message for pin in pins if pin.message)

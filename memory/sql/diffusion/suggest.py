@@ -13,7 +13,7 @@ from ctxchat.memory.sql.diffusion.denoise import Draft, denoised
 from ctxchat.memory.sql.diffusion.features import MASK, MOST_NEIGHBOURS, Context
 from ctxchat.memory.sql.diffusion.network import Denoiser
 from ctxchat.memory.sql.parser import parsed
-from ctxchat.memory.sql.tokens import KEYWORDS, LOST, STRING, TOKEN, has_gap, tokens
+from ctxchat.memory.sql.tokens import COMMENT, KEYWORDS, LOST, STRING, TOKEN, has_gap, tokens
 
 LONGEST = 250
 """Tokens."""
@@ -53,7 +53,7 @@ def suggest_for(
 
 def suggest(damaged: str, context: Context, progress: Progress = UNWATCHED) -> str:
     """It keeps the layout of what was there, but no comment."""
-    text = re.sub(rf"({STRING})|--.*|/\*(?s:.*?)\*/", r"\1", damaged).strip()
+    text = re.sub(rf"({STRING})|{COMMENT}", r"\1", damaged).strip()
     text = _GARBLED_WORD.sub("\ufffd", text)
     if unclosed := _OPEN_STRING.fullmatch(text):
         text = unclosed[1] + "…"

@@ -41,11 +41,6 @@ _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _NULL_FOR_NULL = ("/", "as", "cast", "like", "mod")
 
 
-class OutOfTimeError(UndecidedError):
-    def __init__(self) -> None:
-        super().__init__("time ran out")
-
-
 class Problem:
     """What holds for one comparison of two queries."""
 
@@ -61,7 +56,7 @@ class Problem:
     def seconds_left(self) -> float:
         self._check()
         if (left := self._deadline - time.monotonic()) <= 0:
-            raise OutOfTimeError
+            raise UndecidedError("time ran out")
         return left
 
     def example(self, *facts: Truth) -> z3.ModelRef | None:
