@@ -64,10 +64,7 @@ def assemble(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> 
         if all(block.fit == "required" for block in kept):
             raise refusal
         room = used - excess
-    blocks = [
-        Placed(b.kind, at, at + len(b.text), tokenizer.count(b.text), b.why, b.messages, b.pins)
-        for b, at in zip(kept, starts, strict=True)
-    ]
+    blocks = [Placed.of(b, at, tokenizer.count(b.text)) for b, at in zip(kept, starts, strict=True)]
     left_out = _grouped([*selection.left_out, *left_out])
     return Prompt(rendered.text, rendered.ids, settings.budget, settings.strategy, blocks, left_out)
 

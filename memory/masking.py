@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, groupby
 
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.grammar import pattern
 from ctxchat.memory.pins.reading.said import secret_spans
 from ctxchat.memory.pins.reading.words import is_function_word, is_known, tag
 

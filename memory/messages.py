@@ -4,13 +4,17 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from ctxchat.memory.errors import CtxchatError
 
-Role = Literal["system", "user", "assistant", "tool"]
+Record = Literal["tool", "writeback", "state"]
+"""What no person said: a tool's result, another system's report, or a change of task state."""
+Role = Literal["system", "user", "assistant", Record]
+RECORDS: tuple[Record, ...] = get_args(Record)
+SPEAKERS = {role: role.title() for role in get_args(Role)}
 Status = Literal["complete", "partial", "stopped", "length"]
 """`partial` is still being written, or was when the program died. `length` hit `max_reply`."""
 
@@ -48,6 +52,14 @@ class Message:
         return (
             written.astimezone() if written.tzinfo and 1 < written.year < 9999 else written
         ).date()
+
+
+def moment(time: str) -> datetime:
+    """A stored time, fit to compare. One without a zone is by this machine's clock."""
+    written = datetime.fromisoformat(time)
+    if written.tzinfo:
+        return written
+    return written.astimezone() if 1 < written.year < 9999 else written.replace(tzinfo=UTC)
 
 
 def on_path(path: Sequence[Message], position: int, message_id: int) -> bool:

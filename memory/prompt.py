@@ -1,9 +1,10 @@
 """The blocks that a strategy offers, and the prompt that is made of them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxchat.memory.protocols import Speaker
 
@@ -12,6 +13,17 @@ Runs = tuple[tuple[int, int], ...]
 
 Fit = Literal["required", "whole", "clip"]
 """What happens when room is short: the turn is refused, the block is left out, or it is cut."""
+
+
+GONE = "[from a chat that was deleted]"
+
+
+class Use(NamedTuple):
+    """A card in a prompt."""
+
+    card: int
+    indexes: tuple[str, ...]
+    """Those that found it, which feedback on the reply strengthens or weakens."""
 
 
 class Block(msgspec.Struct, frozen=True):
@@ -24,6 +36,9 @@ class Block(msgspec.Struct, frozen=True):
     fit: Fit = "required"
     rank: int = 0
     """Blocks that are not required get room in this order, and the later of equals first."""
+    cards: tuple[Use, ...] = ()
+    lenders: tuple[str, ...] = ()
+    """The other chats that it has text from."""
 
 
 class LeftOut(msgspec.Struct, frozen=True):
@@ -46,6 +61,13 @@ class Placed(msgspec.Struct, frozen=True):
     why: str
     messages: Runs
     pins: tuple[str, ...]
+    cards: tuple[Use, ...] = ()
+    lenders: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, block: Block, start: int, tokens: int) -> "Placed":
+        sources = (block.messages, block.pins, block.cards, block.lenders)
+        return cls(block.kind, start, start + len(block.text), tokens, block.why, *sources)
 
 
 class Prompt(msgspec.Struct, frozen=True):
@@ -65,6 +87,17 @@ class Prompt(msgspec.Struct, frozen=True):
     @property
     def recalls(self) -> bool:
         return any(block.kind == "recall" for block in self.blocks)
+
+    def without(self, lender: str) -> "Prompt":
+        """With a mark for each block that has text of this chat. The ids would give it away."""
+        text, blocks, at = "", [], 0
+        for block in self.blocks:
+            text += self.text[at : block.start]
+            said, at = self.text[block.start : block.end], block.end
+            if lender in block.lenders:
+                said, block = GONE, replace(block, why=GONE, pins=())
+            blocks.append(replace(block, start=len(text), end=len(text := text + said)))
+        return replace(self, text=text + self.text[at:], ids=[0] * self.tokens, blocks=blocks)
 
     def as_json(self) -> dict[str, Any]:
         return {

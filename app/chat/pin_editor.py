@@ -26,5 +26,5 @@ def edit_pins(workspace: Workspace, chat: str) -> int:
             # At the end, so that the line numbers stay true.
             problem, text = error, f"{edited.rstrip()}\n## Not saved: {error}\n"
         else:
-            workspace.pins.edits.record(chat, changes, order)
+            workspace.pins.edits.record(chat, changes, order, pins)
             return len(changes)

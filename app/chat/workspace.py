@@ -78,8 +78,21 @@ class Workspace:
         return folder
 
     def delete(self, chat: str) -> None:
+        sharing = self.chats.beside(chat)
         self.chats.delete(chat)
-        shutil.rmtree(self.states_folder(chat), ignore_errors=True)
+        self._forget_states([chat, *(other.id for other in sharing)])
+
+    def set_project(self, chat: str, name: str) -> None:
+        """Put a chat in a project or, with no name, in none."""
+        before = self.chats.beside(chat)
+        self.chats.set_project(chat, name)
+        if before and before != self.chats.beside(chat):
+            self._forget_states([chat, *(other.id for other in before)])
 
     def close(self) -> None:
         self.db.close()
+
+    def _forget_states(self, chats: Sequence[str]) -> None:
+        """A saved cache holds its prompt, and so whatever the chat's project lent it."""
+        for chat in chats:
+            shutil.rmtree(self.states_folder(chat), ignore_errors=True)

@@ -174,4 +174,4 @@ def _named(dictionary: Dictionary, key: str) -> Pin:
 
 def _as_json(pin: Pin) -> dict[str, object]:
     fields = ("key", "value", "reads", "kind", "confidence", "quote", "message", "locked")
-    return {name: getattr(pin, name) for name in fields}
+    return {name: getattr(pin, name) for name in fields} | {"from": pin.lender and pin.lender.chat}

@@ -44,7 +44,7 @@ def as_archive(db: Database, chat: Chat) -> Any:
         chat.settings,
         list(branch),
         [message for message in Log(db).everything(chat.id) if message.id not in active],
-        list(pins.of(chat.id, branch).pins),
+        list(pins.of(chat.id, branch, shared=False).pins),
         pins.edits.of(chat.id),
         SummaryEdits(db).of(chat.id),
         Probes(db).of(chat.id),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ctxchat.memory.messages import Message
+from ctxchat.memory.messages import RECORDS, Message
 from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.store.chats import Chat
 from ctxchat.memory.store.database import Database
@@ -12,7 +12,7 @@ from ctxchat.memory.store.log import Log
 
 def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
     """The active branch, led by the system text if this chat has its own."""
-    messages = [{"role": m.role, "content": m.content} for m in _branch(db, chat)]
+    messages = [_as_message(message) for message in _branch(db, chat)]
     if (system := chat.settings.get("system")) is not None:
         imported = bool(messages) and messages[0]["role"] == "system"
         messages[:imported] = [{"role": "system", "content": system}] if system or imported else []
@@ -22,12 +22,19 @@ def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
 def as_markdown(db: Database, chat: Chat) -> str:
     branch = _branch(db, chat)
     sections = [f"# {chat.name}"]
-    if pins := Pins(db).of(chat.id, branch).pins:
+    if pins := Pins(db).of(chat.id, branch, shared=False).pins:
         sections += ["## Pins", "\n".join(pin.line for pin in pins)]
     for message in branch:
         sections.append(f"## {message.position}. {message.role.title()}")
         sections.append(_closed(message.text if message.role == "assistant" else message.content))
     return "\n\n".join(sections)
+
+
+def _as_message(message: Message) -> dict[str, str]:
+    """OpenAI has one role for all records, so the others are tools of their name."""
+    if message.role in RECORDS and message.role != "tool":
+        return {"role": "tool", "name": message.role, "content": message.content}
+    return {"role": message.role, "content": message.content}
 
 
 def _branch(db: Database, chat: Chat) -> Sequence[Message]:

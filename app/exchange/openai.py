@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from ctxchat.memory.messages import Role, check_length
+from ctxchat.memory.messages import RECORDS, Role, check_length
 
 ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
     "user": "user",
     "assistant": "assistant",
-    "tool": "tool",
     "function": "tool",
+    **{role: role for role in RECORDS},
 }
 
 
@@ -56,6 +56,8 @@ def _message(item: Any, number: int) -> Incoming:
     if not (role := ROLES.get(str(fields["role"]).strip().lower())):
         known = ", ".join(ROLES)
         raise UnreadableError(f"message {number} has the role {fields['role']!r}; use {known}")
+    if role == "tool" and (name := str(fields.get("name")).lower()) in RECORDS:
+        role = ROLES[name]
     calls = [*(fields.get("tool_calls") or ()), *filter(None, [fields.get("function_call")])]
     if "content" not in fields and not calls and not fields.get("refusal"):
         raise UnreadableError(f'message {number} has no "content"')

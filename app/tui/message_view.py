@@ -9,13 +9,13 @@ from textual.content import Content
 from textual.widgets import Static
 
 from ctxchat.app.tui.text import MUTED, plain
-from ctxchat.memory.messages import Message, split_reasoning
+from ctxchat.memory.messages import SPEAKERS, Message, split_reasoning
 from ctxchat.memory.text import printable
 
 if TYPE_CHECKING:
     from textual.widgets import Markdown
 
-NAMES = {"user": "You", "assistant": "Assistant", "system": "System", "tool": "Tool"}
+NAMES = SPEAKERS | {"user": "You"}
 ENDINGS = {"partial": "interrupted", "stopped": "stopped", "length": "cut off at max_reply"}
 FOLD_LINES = 24
 FOLD_CHARACTERS = 2400

@@ -19,10 +19,11 @@ def row(pin: Pin, dictionary: Dictionary, is_waiting: bool, key_width: int) -> C
         remark = one_line(f"was {shorten(pin.was, 60)}", MUTED)
     else:
         remark = plain("new" * is_fresh, "$text-success")
+    source = f"#{pin.message}" if pin.message else "proj" if pin.lender else "you"
     value_style = MUTED if is_waiting else "bold $text-success" if is_fresh else ""
     return Content.assemble(
         (f"{mark} ", colour),
-        (f"{f'#{pin.message}' if pin.message else 'you':<4} ", MUTED),
+        (f"{source:<4} ", MUTED),
         one_line(pin.key, f"bold {colour}").truncate(key_width, ellipsis=True, pad=True),
         "  ",
         one_line(shorten(pin.reads, 200), value_style),

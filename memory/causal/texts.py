@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from ctxchat.memory.causal.graph import Graph, Node
 from ctxchat.memory.causal.store import VerifiedTexts
 from ctxchat.memory.digest import digest
-from ctxchat.memory.messages import Message
+from ctxchat.memory.messages import SPEAKERS, Message
 from ctxchat.memory.prompt import runs_at
 from ctxchat.memory.protocols import Generator, Tokenizer
 from ctxchat.memory.sql.find import without_anchors
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.summaries.compressor import Compressed, Compressor
-from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, summarise
+from ctxchat.memory.summaries.extractive import Passage, summarise
 from ctxchat.memory.view import View
 
 GIST_SHARE, THEME_SHARE, SMALLEST = 0.08, 0.15, 32

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from ctxchat.memory.grammar import pattern, word_set
 from ctxchat.memory.pins.compare import gist
-from ctxchat.memory.pins.grammar import pattern, word_set
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.pins.reading.amounts import allowed_range, currency_of, find_amounts, rate_of
 from ctxchat.memory.pins.reading.phrase import Phrase

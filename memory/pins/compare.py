@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from ctxchat.memory.pins.grammar import pattern
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.pins.reading.amounts import allowed_range, currency_of, find_amounts, rate_of
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.words import stems

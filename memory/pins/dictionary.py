@@ -1,5 +1,6 @@
 """A chat's dictionary: the fold of the messages on a branch and of the user's edits."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import get_args
@@ -13,8 +14,10 @@ from ctxchat.memory.pins.fold import Event, Fold
 from ctxchat.memory.pins.pin import Kind, Pin, find, fold_key
 from ctxchat.memory.pins.reading.reader import read_message, version
 from ctxchat.memory.pins.reading.statement import Statement
+from ctxchat.memory.pins.shared import pooled
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.projects import Projects, Strand
 
 _KIND_RANKS = {kind: rank for rank, kind in enumerate(get_args(Kind))}
 
@@ -61,7 +64,8 @@ class Pins:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.edits = PinEdits(db)
-        self._kept = Fold()  # So that the next turn folds only what is new.
+        self.projects = Projects(db)
+        self._kept: dict[str, Fold] = {}  # So that the next turn folds only what is new.
 
     def of(
         self,
@@ -69,39 +73,50 @@ class Pins:
         history: Sequence[Message],
         progress: Progress = UNWATCHED,
         before: Message | None = None,
+        *,
+        shared: bool = True,
     ) -> Dictionary:
         """The dictionary after `history`, with all hand edits or those made `before` a message.
 
-        A message that was not yet read is read now.
+        A message that was not yet read is read now. The project's pins are in if `shared`.
         """
-        edits = [edit for edit in self.edits.of(chat) if not before or edit.after < before.id]
-        fold = self._fold(edits, history, progress)
-        seen = (_seen_from(history, pin) for pin in fold.pins.values())
-        # Once unlocked, a pin belongs to its message's branch again.
-        pins = [pin for pin in seen if pin.locked or pin.message or not pin.quote]
+        strands = self.projects.strands(chat, history, before)[: None if shared else 1]
+        folds = {strand.chat: self._fold(strand, before, progress) for strand in strands}
+        self._kept = {chat: kept for chat, (kept, _) in folds.items()}
+        holdings = [(strand, folds[strand.chat][1]) for strand in strands]
+        fold = holdings[0][1]
+        pins = _standing(fold, history)
+        conflicts = {fold.pins[key].key: pin for key, pin in fold.conflicts.items()}
+        if len(strands) > 1:
+            pins, across = pooled([(s, f, _standing(f, s.history)) for s, f in holdings])
+            conflicts = {key: pin for key, pin in (across | conflicts).items() if find(pins, key)}
         ranked = sorted(pins, key=lambda p: (not p.locked, _rank(p), -p.confidence, -p.changed_at))
         if places := {fold_key(key): place for place, key in enumerate(fold.order)}:
             for listing in (pins, ranked):
                 listing.sort(key=lambda pin: places.get(fold_key(pin.key), len(places)))
-        conflicts = {fold.pins[key].key: pin for key, pin in fold.conflicts.items()}
         placed = sum(fold_key(pin.key) in places for pin in pins) if places else 0
         latest = next((m.position for m in reversed(history) if m.role == "user"), 0)
         return Dictionary(pins, ranked, conflicts, fold.events, placed, latest)
 
-    def _fold(self, edits: list[Edit], history: Sequence[Message], progress: Progress) -> Fold:
-        fold = self._kept.copy() if _leads_to(self._kept, edits, history) else Fold()
+    def _fold(
+        self, strand: Strand, before: Message | None, progress: Progress
+    ) -> tuple[Fold, Fold]:
+        """As of the last message, and with the edits since."""
+        edits = [e for e in self.edits.of(strand.chat) if not before or e.after < before.id]
+        kept, history = self._kept.get(strand.chat), strand.history
+        fold = kept.copy() if kept and _leads_to(kept, edits, history) else Fold()
         pending = edits[len(fold.edits) :]
         for message in history[fold.last.position if fold.last else 0 :]:
             progress.report("Reading messages", message.position, len(history))
             while pending and pending[0].after < message.id:
                 fold.edit(pending.pop(0))
-            fold.hear(message, self._read(message, history))
-        self._kept = fold.copy()
+            fold.hear(message, self.statements(message, history))
+        kept = fold.copy()
         for edit in pending:
             fold.edit(edit)
-        return fold
+        return kept, fold
 
-    def _read(self, message: Message, history: Sequence[Message]) -> list[Statement]:
+    def statements(self, message: Message, history: Sequence[Message]) -> list[Statement]:
         if message.role != "user":
             return []
         key = (message.id, version())
@@ -129,8 +144,16 @@ def _leads_to(fold: Fold, edits: list[Edit], history: Sequence[Message]) -> bool
     return fold.edits == tuple(edit for edit in edits if edit.after < fold.last.id)
 
 
+def _standing(fold: Fold, history: Sequence[Message]) -> list[Pin]:
+    """Once unlocked, a pin belongs to its message's branch again."""
+    seen = (_seen_from(history, pin) for pin in fold.pins.values())
+    return [pin for pin in seen if pin.locked or pin.message or not pin.quote]
+
+
 def _seen_from(history: Sequence[Message], pin: Pin) -> Pin:
     """A pin that was locked on another branch has no position on this one."""
-    if pin.message and pin.message_id and not on_path(history, pin.message, pin.message_id):
-        return replace(pin, message=None)
-    return pin
+    if not pin.message_id:
+        return pin
+    at = bisect_left(history, pin.message_id, key=lambda message: message.id) + 1
+    position = at if on_path(history, at, pin.message_id) else None
+    return pin if position == pin.message else replace(pin, message=position)

@@ -10,6 +10,7 @@ from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.pin import Change, Pin, find, free_key
 from ctxchat.memory.store.database import Database, now
 from ctxchat.memory.store.log import Log
+from ctxchat.memory.store.projects import take_latest
 
 MAX_KEY = 200
 MAX_VALUE = 100_000
@@ -51,15 +52,19 @@ class PinEdits:
 
     def lock(self, chat: str, pin: Pin, locked: bool = True) -> None:
         """A locked pin stays as it is. An unlocked one follows later messages again."""
+        if lender := pin.lender:
+            chat, pin = lender.chat, replace(pin, key=lender.key, lender=None)
         self.record(chat, [Change(pin.key, replace(pin, locked=locked))])
 
     def restore(self, chat: str, version: Pin, current: Pin | None) -> None:
         """Put a version from the history, or from a conflict, in place of the current one."""
-        pin = replace(version, locked=True) if version.value else None
-        self.record(chat, [Change((current or version).key, pin)])
+        pin = _bare(version) if version.lender else version
+        pin = replace(pin, locked=True, replaces=(current or version).stands_for)
+        change = Change((current or version).key, pin if pin.value else None)
+        self.record(chat, [change], among=[current] if current else [])
 
     def remove(self, chat: str, pin: Pin) -> None:
-        self.record(chat, [Change(pin.key, None)])
+        self.record(chat, [Change(pin.key, None)], among=[pin])
 
     def copy(self, chat: str, pins: Sequence[Pin], there: Sequence[Pin]) -> list[Pin]:
         """Copy pins into a chat that has `there`, and return those copied. Its locked pins win.
@@ -73,25 +78,34 @@ class PinEdits:
                 key = free_key(key, [*there, *pins, *copies])  # A second allergy, say.
             elif other and (other.locked or other.reads == pin.reads):
                 continue
-            copies.append(
-                replace(pin, key=key, quote=None, message=None, message_id=None, was=None)
-            )
+            copies.append(replace(_bare(pin), key=key))
         self.record(chat, [Change(pin.key, pin) for pin in copies])
         return copies
 
     def undo(self, chat: str) -> str:
-        """Take back the latest edit, and say what it had changed."""
-        with self._db.write() as db:
-            if not (edits := self.of(chat)):
-                raise CtxchatError("there is nothing to undo: no pin was changed by hand")
-            latest = "SELECT max(id) FROM pin_edits WHERE chat = ?"
-            db.execute(f"DELETE FROM pin_edits WHERE id = ({latest})", (chat,))
-        return ", ".join(change.key for change in edits[-1].changes) or "the order"
+        """Take back the latest edit in the chat or its project, and say what it had changed."""
+        if not (edit := take_latest(self._db, "pin_edits", chat)):
+            raise CtxchatError("there is nothing to undo: no pin was changed by hand")
+        changes = msgspec.json.decode(edit, type=Edit).changes
+        return ", ".join(change.key for change in changes) or "the order"
 
-    def record(self, chat: str, changes: Sequence[Change], order: list[str] | None = None) -> None:
-        if changes or order is not None:
-            with self._db.write():
-                self.add(chat, Edit(Log(self._db).newest(chat), now(), list(changes), order))
+    def record(
+        self,
+        chat: str,
+        changes: Sequence[Change],
+        order: list[str] | None = None,
+        among: Sequence[Pin] = (),
+    ) -> None:
+        """A shared pin `among` those changed is removed from the chat that it belongs to."""
+        by_chat: dict[str, list[Change]] = {} if order is None else {chat: []}
+        for change in changes:
+            lender = old.lender if not change.pin and (old := find(among, change.key)) else None
+            owner, key = lender[:2] if lender else (chat, change.key)
+            by_chat.setdefault(owner, []).append(Change(key, change.pin))
+        with self._db.write():
+            for owner, own in by_chat.items():
+                after = Log(self._db).newest(owner)
+                self.add(owner, Edit(after, now(), own, order if owner == chat else None))
 
     def add(self, chat: str, edit: Edit) -> None:
         with self._db.write() as db:
@@ -109,6 +123,18 @@ def typed_pin(key: str, value: str, replacing: Pin | None = None) -> Pin:
     pin = Pin(key, value, locked=True)
     if old := replacing:  # It is still about the same thing, so later messages are set against it.
         return replace(
-            pin, kind=old.kind, form=old.form, subject=old.subject, slot=old.slot, topic=old.topic
+            pin,
+            kind=old.kind,
+            form=old.form,
+            subject=old.subject,
+            slot=old.slot,
+            topic=old.topic,
+            replaces=old.stands_for,
         )
     return pin
+
+
+def _bare(pin: Pin) -> Pin:
+    """Without anything that ties it to the chat that it is from."""
+    ties = ("quote", "message", "message_id", "was", "lender", "replaces")
+    return replace(pin, **dict.fromkeys(ties))

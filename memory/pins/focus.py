@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from ctxchat.memory.pins.grammar import pattern
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.pins.reading.statement import Statement
 
 NEARBY = 8

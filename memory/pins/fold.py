@@ -39,6 +39,8 @@ class Fold:
     events: tuple[Event, ...] = ()
     order: Sequence[str] = ()
     focus: Focus = field(default_factory=Focus)
+    withdrawals: tuple[tuple[str, Statement], ...] = ()
+    """With their times. They may be meant for a pin of another chat in the project."""
 
     def copy(self) -> "Fold":
         return replace(self, pins=dict(self.pins), conflicts=dict(self.conflicts))
@@ -51,6 +53,8 @@ class Fold:
             self.focus = self.focus.after(statement, message.position)
             if statement.form in ("topic", "aside"):
                 continue
+            if statement.form == "withdrawal":
+                self.withdrawals += ((message.created_at, statement),)
             # In a conflict, the next message goes on from what the last one said.
             pins = self.pins | {key: pin for key, pin in self.conflicts.items() if pin.value}
             for change in revise(self.focus.resolve(statement), pins, self.focus):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import count
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -12,6 +12,14 @@ from ctxchat.memory.text import terms
 Kind = Literal["prohibition", "limit", "requirement", "preference", "fact"]
 Form = Literal["attribute", "rule", "detail"]
 """As in "the budget is $500", "never use tabs", and "on Friday" within a request."""
+
+
+class Lender(NamedTuple):
+    """Where in the project a shared pin belongs."""
+
+    chat: str
+    key: str
+    title: str
 
 
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
@@ -33,6 +41,9 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     """What it read before its latest change."""
     changed_at: int = 0
     """How long the branch was at that change."""
+    lender: Lender | None = None
+    replaces: tuple[str, str] | None = None
+    """The chat and key of the shared pin that this one was set in place of."""
 
     # What a later statement is compared with, to tell a correction from a second fact.
     form: Form = "attribute"
@@ -54,6 +65,8 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     @property
     def source(self) -> str:
+        if self.lender:
+            return f"from {self.lender.title}{', locked' * self.locked}"
         if not self.quote:
             if self.confidence < 1:
                 return "copied, locked" if self.locked else "copied"
@@ -64,7 +77,13 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     @property
     def objection(self) -> str:
         """This pin, as what a message said against a locked one."""
-        return f"#{self.message} " + (f"says {self.reads}" if self.value else "withdraws it")
+        who = self.lender.title if self.lender else f"#{self.message}"
+        return f"{who} says {self.reads}" if self.value else f"{who} withdraws it"
+
+    @property
+    def stands_for(self) -> tuple[str, str] | None:
+        """What a pin that is set in its place `replaces`."""
+        return self.lender[:2] if self.lender else self.replaces
 
     @cached_property
     def terms(self) -> set[str]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.pins.compare import same_value, thing_in
 from ctxchat.memory.pins.focus import Focus
-from ctxchat.memory.pins.grammar import pattern
 from ctxchat.memory.pins.pin import Change, Pin, free_key
 from ctxchat.memory.pins.reading.amounts import find_amounts
 from ctxchat.memory.pins.reading.phrase import Phrase

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.pins.compare import (
     gist,
     is_bare_request,
@@ -10,7 +11,6 @@ from ctxchat.memory.pins.compare import (
     thing_in,
 )
 from ctxchat.memory.pins.focus import NEARBY, Focus
-from ctxchat.memory.pins.grammar import pattern
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.pins.reading.amounts import allowed_range, number_in
 from ctxchat.memory.pins.reading.statement import DESCRIPTIVE, Statement

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ctxchat.memory.messages import Message
+from ctxchat.memory.messages import SPEAKERS, Message
 from ctxchat.memory.recall.chunks import embedded_chunks
 from ctxchat.memory.recall.excerpt import excerpt_for_prompt
 from ctxchat.memory.recall.finder import Found
 from ctxchat.memory.recall.pins import Outdated
 from ctxchat.memory.sql.anchors import Anchor
-from ctxchat.memory.summaries.extractive import SPEAKERS
 from ctxchat.memory.view import View
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.store.database import Database, now
+from ctxchat.memory.store.prompts import Prompts
 from ctxchat.memory.text import shorten
 
 TITLE_WIDTH = 60
@@ -26,6 +27,8 @@ class Chat:
     length: int
     created_at: str
     updated_at: str
+    project: str
+    """Empty if it is in none."""
 
     @property
     def name(self) -> str:
@@ -53,8 +56,9 @@ class Chats:
     def blank(self) -> Chat:
         """A chat with nothing in it. One that was left untouched is used again."""
         untouched = self._select(
-            "head IS NULL AND title = '' AND draft = '' AND settings = '{}'"
-            " AND chats.id NOT IN (SELECT chat FROM pin_edits UNION SELECT chat FROM attachments)"
+            "head IS NULL AND title = '' AND draft = '' AND settings = '{}' AND project = ''"
+            " AND chats.id NOT IN (SELECT chat FROM pin_edits UNION SELECT chat FROM attachments"
+            " UNION SELECT chat FROM card_edits)"
         )
         return untouched[0] if untouched else self.create()
 
@@ -92,6 +96,20 @@ class Chats:
         if not self.get(chat).title:
             self.rename(chat, shorten(message.strip(), TITLE_WIDTH))
 
+    def set_project(self, chat: str, name: str) -> None:
+        """Names that differ only in letter case are one project. With none, the chat leaves its."""
+        name = " ".join(name.split())
+        if len(name) > TITLE_WIDTH:
+            raise CtxchatError(f"a project's name can have {TITLE_WIDTH} characters; shorten it")
+        rows = self._db.rows("SELECT DISTINCT project FROM chats WHERE id != ?", chat)
+        known = (other for (other,) in rows if other.casefold() == name.casefold())
+        self._update(chat, project=next(known, name))
+
+    def beside(self, chat: str) -> list[Chat]:
+        """The other chats of its project."""
+        project = "SELECT project FROM chats WHERE id = ?1 AND project != ''"
+        return self._select(f"project = ({project}) AND chats.id != ?1", chat)
+
     def save_settings(self, chat: str, settings: Mapping[str, object]) -> None:
         self._update(chat, settings=json.dumps(settings))
 
@@ -106,6 +124,7 @@ class Chats:
     def delete(self, chat: str) -> None:
         with self._db.write() as db:
             had_messages = self._db.row("SELECT 1 FROM messages WHERE chat = ? LIMIT 1", chat)
+            Prompts(self._db).call_in(chat)
             db.execute("DELETE FROM chats WHERE id = ?", (chat,))
             if had_messages:  # Until its segments are merged, FTS5 keeps the words of deleted rows.
                 db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
@@ -119,7 +138,7 @@ class Chats:
     def _select(self, where: str, *parameters: object) -> list[Chat]:
         rows = self._db.rows(
             "SELECT settings, chats.id, title, head, coalesce(position, 0), chats.created_at,"
-            " updated_at FROM chats LEFT JOIN messages ON messages.id = head"
+            " updated_at, project FROM chats LEFT JOIN messages ON messages.id = head"
             f" WHERE {where} ORDER BY updated_at DESC, chats.rowid DESC",
             *parameters,
         )

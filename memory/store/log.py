@@ -1,16 +1,14 @@
 """The message log: a tree that only grows."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-
-import msgspec
 
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message, Role, Status, check_length, on_path
 from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.store import keywords
 from ctxchat.memory.store.database import Database, now
+from ctxchat.memory.store.prompts import Prompts
 
 _SELECT = "SELECT id, parent, position, role, content, status, created_at FROM messages"
 
@@ -46,8 +44,7 @@ class Log:
                 *fields,
             )
             if prompt:
-                packed = zlib.compress(msgspec.json.encode(prompt))
-                db.execute("INSERT INTO prompts VALUES (?, ?)", (message.id, packed))
+                Prompts(self._db).add(message.id, prompt)
             keywords.index(self._db, message)
             self.move_head(chat, message.id)
         return message
@@ -130,8 +127,7 @@ class Log:
 
     def prompt_of(self, reply: Message) -> Prompt | None:
         """What the model was sent for this reply. An imported reply has none."""
-        row = self._db.row("SELECT prompt FROM prompts WHERE message = ?", reply.id)
-        return msgspec.json.decode(zlib.decompress(row[0]), type=Prompt) if row else None
+        return Prompts(self._db).of(reply.id)
 
     def move_head(self, chat: str, message: int) -> None:
         with self._db.write() as db:

@@ -229,3 +229,46 @@ def add_graph_and_audit(db: sqlite_utils.Database) -> None:
         )
         """,
     )
+
+
+@migrations()
+def add_projects_and_cards(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        ALTER TABLE chats ADD COLUMN project TEXT NOT NULL DEFAULT '';
+        CREATE INDEX chats_by_project ON chats (project);
+
+        -- Made by hand.
+        CREATE TABLE card_edits (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            edit TEXT NOT NULL
+        );
+        CREATE INDEX card_edits_by_chat ON card_edits (chat);
+
+        -- What a reply's prompt held: cards, each known by its first message, and text of
+        -- other chats.
+        CREATE TABLE card_uses (
+            reply INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            card INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            indexes TEXT NOT NULL,
+            PRIMARY KEY (reply, card)
+        ) WITHOUT ROWID;
+        CREATE INDEX card_uses_by_card ON card_uses (card);
+        CREATE TABLE loans (
+            lender TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            reply INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            PRIMARY KEY (lender, reply)
+        ) WITHOUT ROWID;
+        CREATE INDEX loans_by_reply ON loans (reply);
+
+        -- Derived from the log.
+        CREATE TABLE fragments (
+            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            parser TEXT NOT NULL,
+            fragment BLOB NOT NULL,
+            PRIMARY KEY (message, parser)
+        ) WITHOUT ROWID
+        """,
+    )

@@ -110,7 +110,9 @@ def dictionary(view: View, without: Collection[str] = ()) -> tuple[list[Block], 
 def listed(pins: Sequence[Pin], why: str, heading: str = PINS_HEADING) -> list[Block]:
     text = "\n".join([heading, *(pin.line for pin in pins)])
     keys = tuple(pin.key for pin in pins)
-    return [Block("pins", text, why, messages=_sources(pins), pins=keys)] if pins else []
+    lenders = tuple(dict.fromkeys(pin.lender.chat for pin in pins if pin.lender))
+    block = Block("pins", text, why, messages=_sources(pins), pins=keys, lenders=lenders)
+    return [block] if pins else []
 
 
 def beside_message(blocks: Iterable[Block], kind: str) -> list[Block]:

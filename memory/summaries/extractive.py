@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from ctxchat.memory.messages import SPEAKERS
 from ctxchat.memory.protocols import Tokenizer
 from ctxchat.memory.sql.find import without_anchors
 from ctxchat.memory.text import names_and_numbers, sentences, terms, without_code
 
-SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Tool", "system": "System"}
 CODE_MENTION = "[code]"
 LONGEST_SENTENCE = 300
 MOST_SENTENCES = 400

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 from ctxchat.memory.digest import digest
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import Message
+from ctxchat.memory.messages import SPEAKERS, Message
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.prompt import Runs
 from ctxchat.memory.protocols import Generator, Tokenizer
@@ -17,7 +17,7 @@ from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.summaries.compressor import MODEL_FAILED, Compressed, Compressor, extract
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
-from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, passages
+from ctxchat.memory.summaries.extractive import Passage, passages
 from ctxchat.memory.summaries.plan import Span
 
 VERSION = 2

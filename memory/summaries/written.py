@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ctxchat.memory.digest import digest
-from ctxchat.memory.messages import split_reasoning
+from ctxchat.memory.messages import SPEAKERS, split_reasoning
 from ctxchat.memory.protocols import Completion, Tokenizer
 from ctxchat.memory.sql.find import find_code, without_anchors
 from ctxchat.memory.sql.guard import BeyondRestoringError, Guard, Restoration
@@ -13,7 +13,6 @@ from ctxchat.memory.store.audit import PASSED, Step
 from ctxchat.memory.summaries.asker import Asker
 from ctxchat.memory.summaries.extractive import (
     CODE_MENTION,
-    SPEAKERS,
     Passage,
     passages,
     summarise,

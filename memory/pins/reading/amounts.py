@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from ctxchat.memory.pins.grammar import Match, pattern
+from ctxchat.memory.grammar import Match, pattern
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.words import stem, tag
 from ctxchat.memory.text import STOP_WORDS

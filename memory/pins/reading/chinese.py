@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ctxchat.memory.pins.grammar import pattern
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.pins.pin import Kind
 from ctxchat.memory.pins.reading.amounts import find_amounts
 from ctxchat.memory.pins.reading.chinese_details import details, noun_phrases, topic_of

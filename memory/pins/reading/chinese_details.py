@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ctxchat.memory.pins.grammar import pattern, word_set
+from ctxchat.memory.grammar import pattern, word_set
 from ctxchat.memory.pins.reading.amounts import Amount, find_amounts
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.statement import Statement, detail

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from ctxchat.memory.pins.grammar import Match, pattern, word_set
+from ctxchat.memory.grammar import Match, pattern, word_set
 from ctxchat.memory.pins.pin import Kind
 from ctxchat.memory.pins.reading.amounts import find_amounts
 from ctxchat.memory.pins.reading.phrase import Phrase

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ctxchat.memory.pins.grammar import pattern, word_set
+from ctxchat.memory.grammar import pattern, word_set
 from ctxchat.memory.pins.reading.amounts import Amount
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.words import describes, is_function_word, is_known, tag

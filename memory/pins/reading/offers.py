@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ctxchat.memory.pins.grammar import pattern
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.pins.reading.amounts import find_amounts
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.statement import Statement, detail

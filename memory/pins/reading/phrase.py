@@ -4,7 +4,7 @@ import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ctxchat.memory.pins.grammar import Match, pattern
+from ctxchat.memory.grammar import Match, pattern
 
 _SHORT_FORMS = {
     r"\bca ?n['’]?t\b|\bcannot\b": "can not",

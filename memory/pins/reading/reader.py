@@ -7,8 +7,8 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from ctxchat.memory.grammar import pattern, rules
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.grammar import pattern, rules
 from ctxchat.memory.pins.reading import chinese, english, offers
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.said import own_sentences, without_secrets

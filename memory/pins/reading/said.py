@@ -2,7 +2,7 @@
 
 import re
 
-from ctxchat.memory.pins.grammar import Match, pattern
+from ctxchat.memory.grammar import Match, pattern
 from ctxchat.memory.text import sentences, without_code
 
 LONGEST_MESSAGE = 4000

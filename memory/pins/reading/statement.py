@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from ctxchat.memory.pins.grammar import pattern
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.pins.pin import Form, Kind
 from ctxchat.memory.pins.reading.amounts import find_amounts
 from ctxchat.memory.pins.reading.phrase import Phrase

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-from ctxchat.memory.pins.grammar import word_set
+from ctxchat.memory.grammar import word_set
 from ctxchat.memory.text import STOP_WORDS, words
 
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ic|y|(?<![su])s|(?:(?<=bus)|(?<=ss|ch|sh))es)$")

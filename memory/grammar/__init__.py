@@ -1,4 +1,4 @@
-"""The wordings that the extractor knows, kept as data in the TOML files beside this one.
+"""The wordings that pins and cards are read by, kept as data in the TOML files beside this one.
 
 A rule is a regular expression with one alternative on each line. `<name>` stands for another
 rule, and letter case is ignored. Contractions are spelt out before matching, so rules say
