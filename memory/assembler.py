@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from ctxchat.memory.protocols import Generator, Rendered, Speaker, Tokenizer, Tu
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.sql.cut import cut, fitting
 from ctxchat.memory.sql.find import find_code
-from ctxchat.memory.store.audit import Step
+from ctxchat.memory.store.audit import Entry, Step
 from ctxchat.memory.summaries.plan import Plan
 
 SEPARATOR = "\n\n"
@@ -46,6 +46,8 @@ class Selection:
     """How the choice went, for the audit log."""
     chores: Sequence[Callable[[Generator], object]] = ()
     """Background work that makes the next prompt better or quicker."""
+    compressions: Callable[[], Iterable[tuple[str, Entry]]] = tuple
+    """Entries for the audit log, by key. They are made only if the prompt is sent."""
 
 
 def assemble(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> Prompt:

@@ -1,4 +1,4 @@
-"""Hides a chat's secrets in text that leaves the machine."""
+"""Hides a chat's secrets in cards, and in text that leaves the machine."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,7 +27,7 @@ class Secrets:
         named = (text[start:end] for text in texts for start, end in _spans(text))
         whole: set[str] = set()
         self._stretches: set[str] = set()
-        for secret in (*named, *_answers(messages)):
+        for secret in (*named, *answers_for_secret(messages)):
             words = [word.strip(_AROUND) for word in secret.split()]
             odd = [word for word in words if not is_known(word)]
             whole.update(odd, _phrases(words))
@@ -38,19 +38,26 @@ class Secrets:
         self._whole = re.compile(rf"(?<![a-z\d])(?:{choices})(?![a-z\d])", re.I)
 
     def mask(self, text: str) -> str:
-        hidden = [False] * len(text)
-        for start, end in (
-            *_spans(text),
+        known = (
             *(match.span() for match in self._whole.finditer(text)),
             *((at, at + STRETCH) for at in self._stretches_in(text)),
             *(m.span() for m in _DIGITS.finditer(text) if self._stretches_in(_squeezed(m[0]))),
-        ):
-            hidden[start:end] = [True] * (end - start)
-        runs = groupby(zip(hidden, text, strict=True), key=lambda pair: pair[0])
-        return "".join(MASK if hide else "".join(c for _, c in run) for hide, run in runs)
+        )
+        return masked(text, known)
 
     def _stretches_in(self, text: str) -> list[int]:
         return [at for at, stretch in _stretches(text) if stretch in self._stretches]
+
+
+def masked(text: str, known: Iterable[tuple[int, int]] = ()) -> str:
+    """Without the secrets that the text itself names as such, and those at the `known` places."""
+    if not (spans := [*_spans(text), *known]):
+        return text
+    hidden = [False] * len(text)
+    for start, end in spans:
+        hidden[start:end] = [True] * (end - start)
+    runs = groupby(zip(hidden, text, strict=True), key=lambda pair: pair[0])
+    return "".join(MASK if hide else "".join(c for _, c in run) for hide, run in runs)
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
@@ -61,7 +68,7 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
         yield start, start + len(inner)
 
 
-def _answers(messages: Sequence[Message]) -> Iterator[str]:
+def answers_for_secret(messages: Sequence[Message]) -> Iterator[str]:
     """The user's short replies to a request for a secret."""
     was_asked = False
     for message in messages:

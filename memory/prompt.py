@@ -86,7 +86,7 @@ class Prompt(msgspec.Struct, frozen=True):
 
     @property
     def recalls(self) -> bool:
-        return any(block.kind == "recall" for block in self.blocks)
+        return any(block.kind == "recall" or block.cards for block in self.blocks)
 
     def without(self, lender: str) -> "Prompt":
         """With a mark for each block that has text of this chat. The ids would give it away."""

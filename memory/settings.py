@@ -18,6 +18,13 @@ def _about(description: str, takes: str) -> Meta:
     return Meta(description=description, extra={"takes": takes})
 
 
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+def _share(description: str) -> Meta:
+    return _about(description, "a number from 0 to 1")
+
+
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     strategy: Annotated[str, _about("How the prompt is chosen", "a name")] = "auto"
     budget: Annotated[
@@ -78,6 +85,22 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=0, lt=2**31)] | None,
         _about("Makes replies repeatable; unset is random", "a whole number from 0 to 2147483647"),
     ] = None
+    tier_recency: Annotated[Share, _share("Tier score: the weight of recency")] = 0.4
+    tier_dependency: Annotated[Share, _share("Of what open work hangs on a card")] = 0.25
+    tier_stability: Annotated[Share, _share("Of how long its facts have stood")] = 0.1
+    tier_frequency: Annotated[Share, _share("Of how often it is used")] = 0.1
+    tier_evidence: Annotated[Share, _share("Of how well it is attested")] = 0.15
+    tier_sensitivity: Annotated[Share, _share("The penalty for a secret")] = 0.2
+    tier_feedback: Annotated[Share, _share("The weight of your feedback")] = 0.3
+    working_cutoff: Annotated[Share, _share("The least score in working memory")] = 0.52
+    task_cutoff: Annotated[Share, _share("The least in task memory")] = 0.33
+    recall_similarity: Annotated[Share, _share("Card recall: the weight of similarity")] = 0.5
+    recall_entity: Annotated[Share, _share("Of shared entities")] = 0.2
+    recall_stage: Annotated[Share, _share("Of the same stage")] = 0.05
+    recall_action: Annotated[Share, _share("Of a related open action")] = 0.15
+    recall_time: Annotated[Share, _share("Of recency, or of a day that is named")] = 0.1
+    min_retention: Annotated[Share, _share("Repair a card that keeps fewer facts")] = 0.9
+    min_coverage: Annotated[Share, _share("Or fewer open actions")] = 1.0
 
     @property
     def token_threshold(self) -> int:
@@ -141,5 +164,10 @@ def combine(*layers: Mapping[str, object]) -> Settings:
         raise SettingsError(
             f"compact_after_tokens={settings.token_threshold} would let messages overflow before "
             f"they are summarised; keep it within budget={settings.budget}"
+        )
+    if settings.task_cutoff > settings.working_cutoff:
+        raise SettingsError(
+            f"task_cutoff={settings.task_cutoff} would leave task memory empty; keep it within "
+            f"working_cutoff={settings.working_cutoff}"
         )
     return settings

@@ -1,7 +1,7 @@
 """A chat's memory as of one message, under one set of settings."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -17,9 +17,12 @@ from ctxchat.memory.sql.attachment import Attachment, Attachments
 from ctxchat.memory.sql.twins import Twins
 from ctxchat.memory.store.counts import TokenCounts
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.projects import Strand
 from ctxchat.memory.summaries.edits import SummaryEdits
 from ctxchat.memory.summaries.nodes import Summaries
 from ctxchat.memory.summaries.plan import Planner
+from ctxchat.memory.tiers.deck import Deck
+from ctxchat.memory.tiers.ledgers import Ledgers
 
 if TYPE_CHECKING:  # Recall brings NumPy, which stays out of start-up.
     from ctxchat.memory.causal.online import Graphs
@@ -30,20 +33,45 @@ Embedders = Callable[[str], Embedder | None]
 """From the value of the `embedder` setting to what it names."""
 
 
+class Folds:
+    """What is read from the log with no model. Each resumes from its last branch."""
+
+    def __init__(self, db: Database) -> None:
+        self.pins = Pins(db)
+        self.anchors = Anchors(db)
+        self.ledgers = Ledgers(db, self.pins)
+
+    def deck(
+        self,
+        strands: Sequence[Strand],
+        dictionary: Dictionary,
+        settings: Settings,
+        progress: Progress,
+        replayed: Message | None = None,
+    ) -> Deck:
+        ledger = self.ledgers.of(strands, replayed, progress)
+        return Deck(
+            ledger, strands, dictionary, settings, replayed.day if replayed else date.today()
+        )
+
+
 class Memory:
     """What views share: the database, a tokenizer, and the caches built on the two."""
 
     def __init__(
-        self, db: Database, pins: Pins, tokenizer: Tokenizer, embedders: Embedders
+        self,
+        db: Database,
+        tokenizer: Tokenizer,
+        embedders: Embedders = lambda _: None,
+        folds: Folds | None = None,
     ) -> None:
         self.db = db
-        self.pins = pins
+        self.folds = folds or Folds(db)
         self.tokenizer = tokenizer
         self.counts = TokenCounts(db, tokenizer)
-        self.anchors = Anchors(db)
         self.planner = Planner(self.counts)
         self._embedders = embedders
-        self._embeddings: Embeddings | None = None
+        self._embeddings: dict[str, Embeddings] = {}
 
     @cached_property
     def finder(self) -> "Finder":
@@ -57,15 +85,20 @@ class Memory:
 
         return Graphs()
 
-    def embeddings(self, settings: Settings) -> "Embeddings | None":
+    def embeddings(self, settings: Settings, chat: str) -> "Embeddings | None":
+        """Each chat has its own, which remembers its last branch."""
         from ctxchat.memory.recall.embeddings import Embeddings
 
         if not (embedder := self._embedders(settings.embedder)):
             return None
-        kept = self._embeddings
+        kept = self._embeddings.get(chat)
         if not kept or kept.embedder is not embedder:
-            kept = self._embeddings = Embeddings(self.db, embedder)
+            kept = self._embeddings[chat] = Embeddings(self.db, embedder)
         return kept
+
+    def keep_only(self, chats: Collection[str]) -> None:
+        """Let go of the vectors of every other chat."""
+        self._embeddings = {c: kept for c, kept in self._embeddings.copy().items() if c in chats}
 
     def view(
         self,
@@ -127,11 +160,11 @@ class View:
 
     @cached_property
     def dictionary(self) -> Dictionary:
-        return self.memory.pins.of(self.chat, self.history, self.progress, self.replayed)
+        return self.memory.folds.pins.of(self.chat, self.history, self.progress, self.replayed)
 
     @cached_property
     def anchors(self) -> list[Anchor]:
-        return self.memory.anchors.of(self.chat, self.history, self.progress, self.replayed)
+        return self.memory.folds.anchors.of(self.chat, self.history, self.progress, self.replayed)
 
     @cached_property
     def twins(self) -> Twins:
@@ -143,12 +176,34 @@ class View:
 
     @cached_property
     def embeddings(self) -> "Embeddings | None":
-        return self.memory.embeddings(self.settings)
+        self.memory.keep_only([strand.chat for strand in self.strands])
+        return self.embeddings_of(self.chat)
+
+    def embeddings_of(self, chat: str) -> "Embeddings | None":
+        return self.memory.embeddings(self.settings, chat)
+
+    @cached_property
+    def strands(self) -> list[Strand]:
+        """This chat, and the others of its project."""
+        return self.memory.folds.pins.projects.strands(self.chat, self.history, self.replayed)
+
+    @cached_property
+    def deck(self) -> Deck:
+        return self.memory.folds.deck(
+            self.strands, self.dictionary, self.settings, self.progress, self.replayed
+        )
 
     @cached_property
     def summaries(self) -> Summaries:
         db, tokenizer = self.memory.db, self.memory.tokenizer
         edits = SummaryEdits(db).in_force(self.chat, self.history, self.replayed)
         return Summaries(
-            db, tokenizer, self.chat, self.history, edits, self.settings, self.progress
+            db,
+            tokenizer,
+            self.chat,
+            self.history,
+            edits,
+            self.settings,
+            self.progress,
+            lambda: self.deck,
         )

@@ -54,7 +54,7 @@ class Assistant:
         self.name = name
         self.engine = engine
         self.embedders = embedders
-        self.memory = Memory(workspace.db, workspace.pins, tokenizer, embedders)
+        self.memory = Memory(workspace.db, tokenizer, embedders, workspace.folds)
 
     @classmethod
     def load(cls, workspace: Workspace, name_or_path: str) -> "Assistant":
@@ -106,7 +106,9 @@ class Assistant:
         if (embed or selection.embeds) and view.embeddings:
             from ctxchat.memory.recall.pins import pin_texts
 
-            view.embeddings.of(view.history, progress)
+            for strand in view.strands:
+                if embeddings := view.embeddings_of(strand.chat):
+                    embeddings.of(strand.history, progress)
             # The next turn then finds the embedder loaded and the pins embedded.
             view.embeddings.embed(["", *pin_texts(view.dictionary)], progress)
         summariser = Summariser(self.engine, progress)

@@ -71,7 +71,10 @@ def take_snapshot(view: View) -> Snapshot:
     if plan and plan.keeps_recent:
         verbatim = view.history[plan.covered :]
         load = Load(len(verbatim), sum(map(view.memory.counts.of, verbatim)))
-    _ = view.twins.firsts  # Here, so that the screen does not wait for them.
+    _ = (
+        view.twins.firsts,
+        summaries and view.deck,
+    )  # Here, so that the screen does not wait for them.
     replies = [message for message in view.history[-1:] if message.role == "assistant"]
     breaches = _breaches(replies[0].text, tuple(view.dictionary.pins)) if replies else []
     return Snapshot(view, prompt, summaries, load, breaches, awaits_recall)

@@ -5,8 +5,6 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from filelock import FileLock, Timeout
-
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.read_ahead import carried_over
 from ctxchat.app.chat.workspace import Workspace
@@ -67,7 +65,7 @@ def take_turn(
         raise CtxchatError("the message is empty; type something to send")
     check_length(text)
     workspace = assistant.workspace
-    with _one_at_a_time(workspace, chat, progress):
+    with workspace.turn_of(chat, progress):
         history, message = _place(workspace, chat, text, instead_of)
         assistant.engine.stop_reading()  # The embedder needs the cores for a moment.
         ahead = None if message or instead_of else carried_over(assistant, ahead, text)
@@ -120,21 +118,6 @@ def _place(
     if history and history[-1].role == "user" and history[-1].content == text:
         return history[:-1], history[-1]  # Sent again after it got no reply.
     return history, None
-
-
-@contextmanager
-def _one_at_a_time(workspace: Workspace, chat: str, progress: Progress) -> Iterator[None]:
-    """Two programs that write to one chat take turns, or each would hide the other's message."""
-    lock = FileLock(workspace.db.path.parent / "locks" / chat, timeout=0.1, mode=0o600)
-    while not lock.is_locked:
-        try:
-            lock.acquire()
-        except Timeout:
-            progress.report("Waiting for another ctxchat that is using this chat", 0, 1)
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class _Reply:

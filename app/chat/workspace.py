@@ -1,22 +1,25 @@
 """The user's chats and settings: everything that needs no model."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from ctxchat.app.chat.config import database_path, load_config
 from ctxchat.app.llm.discover import embedder_folder
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Dictionary, Pins
+from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.settings import Settings, combine, parse
-from ctxchat.memory.sql.anchors import Anchors
 from ctxchat.memory.sql.attachment import Attachments
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.strategies import strategy_named
+from ctxchat.memory.tiers.deck import Deck
+from ctxchat.memory.view import Folds
 
 
 class Workspace:
@@ -29,8 +32,8 @@ class Workspace:
         self.db = Database(database_path())
         self.chats = Chats(self.db)
         self.log = Log(self.db)
-        self.pins = Pins(self.db)
-        self.anchors = Anchors(self.db)
+        self.folds = Folds(self.db)
+        self.pins, self.anchors = self.folds.pins, self.folds.anchors
         self.attachments = Attachments(self.db)
 
     def history(self, chat: str) -> Sequence[Message]:
@@ -39,6 +42,26 @@ class Workspace:
 
     def dictionary(self, chat: str, progress: Progress = UNWATCHED) -> Dictionary:
         return self.pins.of(chat, self.history(chat), progress)
+
+    def deck(self, chat: str, progress: Progress = UNWATCHED) -> Deck:
+        strands = self.pins.projects.strands(chat, self.history(chat), None)
+        return self.folds.deck(
+            strands, self.dictionary(chat, progress), self.settings(chat), progress
+        )
+
+    @contextmanager
+    def turn_of(self, chat: str, progress: Progress) -> Iterator[None]:
+        """Two programs that write to one chat take turns, or each would hide the other's message."""
+        lock = FileLock(self.db.path.parent / "locks" / chat, timeout=0.1, mode=0o600)
+        while not lock.is_locked:
+            try:
+                lock.acquire()
+            except Timeout:
+                progress.report("Waiting for another ctxchat that is using this chat", 0, 1)
+        try:
+            yield
+        finally:
+            lock.release()
 
     def settings(self, chat: str | None) -> Settings:
         """Those in force for a chat, or outside any."""

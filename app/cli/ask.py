@@ -1,6 +1,5 @@
 """`ask`, `prompt` and `digest`."""
 
-import sys
 import time
 from contextlib import closing
 from typing import IO
@@ -12,6 +11,7 @@ from ctxchat.app.chat.turn import Finished, Sent, take_turn
 from ctxchat.app.cli.common import (
     Call,
     ProgressLine,
+    given_text,
     note,
     read_text,
     records,
@@ -48,11 +48,7 @@ def ask(
     """Send TEXT, or standard input, and stream the reply."""
     chats = call.workspace.chats
     chat_id = chats.get(chat).id if chat is not None else None
-    if text in (None, "-") and not each:
-        if sys.stdin.isatty():
-            note("Type the message, then press Ctrl+D.")
-        text = read_text(sys.stdin.buffer).rstrip("\n")
-    messages = _messages(text, each)
+    messages = _messages(text if each else given_text(text), each)
     call.assistant.engine.start()
     chat_id = chat_id or chats.create().id
     try:

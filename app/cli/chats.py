@@ -24,7 +24,10 @@ def list_chats(call: Call) -> None:
     if not chats:
         note("No chats yet. Start one with `ctxchat` or `ctxchat ask`.")
     call.result(
-        [describe(chat) | {"updated_at": chat.updated_at} for chat in chats],
+        [
+            describe(chat) | {"updated_at": chat.updated_at, "project": chat.project or None}
+            for chat in chats
+        ],
         records([describe(chat) | {"updated": chat.last_used} for chat in chats]),
     )
 

@@ -12,12 +12,14 @@ from typing import IO, Any, Self
 import click
 from rich.cells import cell_len
 
-from ctxchat.app.chat.assistant import Assistant, default_model
+from ctxchat.app.chat.assistant import Assistant, available_model, default_model
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.estimate import EstimatingTokenizer
 from ctxchat.memory.messages import MAX_CHARACTERS
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.text import printable, unix_lines
+from ctxchat.memory.view import Memory
 
 QUIET_SECONDS = 0.5
 """Work that is done sooner shows no progress."""
@@ -42,6 +44,17 @@ class Call(ExitStack):
     def assistant(self) -> Assistant:
         name = default_model(self.workspace, self.model)
         return self.enter_context(closing(Assistant.load(self.workspace, name)))
+
+    @cached_property
+    def memory(self) -> Memory:
+        """For commands that only count tokens, and so can do without a model."""
+        if available_model(self.workspace, self.model):
+            return self.assistant.memory
+        from ctxchat.app.llm.embedder import Embedders  # Keeps NumPy out of start-up.
+
+        note("There is no model, so tokens are estimated from characters.")
+        embedders = self.enter_context(closing(Embedders()))
+        return Memory(self.workspace.db, EstimatingTokenizer(), embedders, self.workspace.folds)
 
     def result(self, data: object, text: str) -> None:
         if self.as_json:
@@ -92,6 +105,15 @@ def read_text(file: IO[bytes], limit: int = 50 * MAX_CHARACTERS) -> str:
             f"{file.name} is not UTF-8 or UTF-16 text (byte {error.start}); save it as UTF-8"
         ) from None
     return unix_lines(text)
+
+
+def given_text(text: str | None) -> str:
+    """An argument, or standard input in its place."""
+    if text is not None and text != "-":
+        return text
+    if sys.stdin.isatty():
+        note("Type the text, then press Ctrl+D.")
+    return read_text(sys.stdin.buffer).rstrip("\n")
 
 
 def write(text: str) -> None:

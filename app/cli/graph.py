@@ -1,18 +1,15 @@
 """`graph` and `audit`."""
 
 import json
-from contextlib import closing
 
 import click
 import msgspec
 
 from ctxchat.app.chat.assistant import Summariser, available_model
 from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options, write
-from ctxchat.memory.estimate import EstimatingTokenizer
 from ctxchat.memory.prompt import label
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.strategies.causal import pruned_for
-from ctxchat.memory.view import Memory
 
 
 @click.command()
@@ -27,18 +24,14 @@ def graph(call: Call, chat: str, text: str, form: str, consolidates: bool) -> No
     """Write a chat's dependency graph, with what `causal` would keep of it for TEXT."""
     # These keep NumPy out of every other command's start-up.
     from ctxchat.app.exchange.graph import as_graphml, as_json
-    from ctxchat.app.llm.embedder import Embedders
     from ctxchat.memory.causal.consolidate import consolidate
 
     workspace = call.workspace
     chat, history = (found := workspace.chats.get(chat)).id, workspace.history(found.id)
-    assistant = call.assistant if available_model(workspace, call.model) else None
-    if assistant:
-        memory = assistant.memory
-    else:
-        note("There is no model, so tokens are estimated from characters.")
-        embedders = call.enter_context(closing(Embedders()))
-        memory = Memory(workspace.db, workspace.pins, EstimatingTokenizer(), embedders)
+    assistant, memory = (
+        call.assistant if available_model(workspace, call.model) else None,
+        call.memory,
+    )
     with ProgressLine() as progress:
         view = memory.view(chat, history, workspace.settings(chat), text, progress)
         if consolidates:
@@ -65,6 +58,8 @@ def audit(call: Call, chat: str) -> None:
             "messages": label(entry.messages),
             "tokens": entry.tokens,
             "ratio": f"{entry.ratio:.2f}",
+            "facts": f"{entry.quality.retention:.0%}" if entry.quality else "",
+            "actions": f"{entry.quality.coverage:.0%}" if entry.quality else "",
             "repaired": entry.repaired,
             "seconds": f"{entry.seconds:.3f}",
             "steps": "; ".join(f"{name}: {outcome}" for name, outcome in entry.steps),

@@ -5,7 +5,20 @@ import sys
 
 import click
 
-from ctxchat.app.cli import ask, chats, compare, doctor, files, graph, models, pins, search, sql
+from ctxchat.app.cli import (
+    ask,
+    chats,
+    compare,
+    doctor,
+    files,
+    graph,
+    models,
+    pins,
+    search,
+    sql,
+    tiers,
+    work,
+)
 from ctxchat.app.cli.common import Call, note, shared_options
 from ctxchat.memory.errors import CtxchatError
 
@@ -47,6 +60,11 @@ for command in (
     files.import_chats,
     files.export,
     pins.pins,
+    work.record,
+    work.feedback,
+    work.project,
+    tiers.tiers,
+    tiers.actions,
     sql.attach,
     sql.sql,
     graph.graph,

@@ -17,7 +17,6 @@ from ctxchat.app.llm.wire import Sampling, Text
 from ctxchat.memory.assembler import assemble
 from ctxchat.memory.errors import CtxchatError, DoesNotFitError, SettingsError
 from ctxchat.memory.messages import split_reasoning
-from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.prompt import Prompt, shared_length
 from ctxchat.memory.strategies import select
@@ -67,7 +66,7 @@ class Track:
         except SettingsError as error:
             raise SettingsError(f"{contender.name}: {error}") from None
         # A memory of its own, as each resumes from its last view.
-        self._memory = Memory(recording.db, Pins(recording.db), tokenizer, assistant.embedders)
+        self._memory = Memory(recording.db, tokenizer, assistant.embedders)
         self._is_embedded = False
         self._prompts: LRUCache[Step, Prompt | CtxchatError] = LRUCache(KEPT_PROMPTS)
         self._in_cache: dict[bool, tuple[Prompt, str]] = {}

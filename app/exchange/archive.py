@@ -6,18 +6,22 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxchat.app.exchange.openai import UnreadableError
-from ctxchat.memory.messages import Message
+from ctxchat.memory.messages import Message, moment
 from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.pins.edits import Edit, PinEdits
 from ctxchat.memory.pins.pin import Change, Pin
+from ctxchat.memory.prompt import Use
 from ctxchat.memory.settings import combine
 from ctxchat.memory.sql.repairs import Repair, Repairs
 from ctxchat.memory.store.chats import Chat, Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.store.probes import Probe, Probes
+from ctxchat.memory.store.prompts import Prompts
 from ctxchat.memory.strategies import strategy_named
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
+from ctxchat.memory.tiers.edits import CardEdits
+from ctxchat.memory.tiers.edits import Edit as CardEdit
 
 
 class Archive(msgspec.Struct, frozen=True):
@@ -33,22 +37,31 @@ class Archive(msgspec.Struct, frozen=True):
     summary_edits: list[SummaryEdit]
     probes: list[Probe] = []
     repairs: list[Repair] = []
+    project: str = ""
+    card_edits: list[CardEdit] = []
+    card_uses: list[tuple[int, Use]] = []
+    """The chat's own cards that each reply was given."""
 
 
 def as_archive(db: Database, chat: Chat) -> Any:
     branch, pins = Log(db).path(chat.head), Pins(db)
+    everything = Log(db).everything(chat.id)
+    own = {message.id for message in everything}
     active = {message.id for message in branch}
     archive = Archive(
         "ctxchat-1",
         chat.title,
         chat.settings,
         list(branch),
-        [message for message in Log(db).everything(chat.id) if message.id not in active],
+        [message for message in everything if message.id not in active],
         list(pins.of(chat.id, branch, shared=False).pins),
         pins.edits.of(chat.id),
         SummaryEdits(db).of(chat.id),
         Probes(db).of(chat.id),
         Repairs(db).of(chat.id),
+        chat.project,
+        CardEdits(db).of(chat.id),
+        [(m.id, use) for m in everything for use in Prompts(db).uses(m.id) if use.card in own],
     )
     return msgspec.to_builtins(archive)
 
@@ -97,4 +110,14 @@ def restore(db: Database, record: Any) -> Chat:
         for repair in archive.repairs:
             ids = {"message": new_id(repair.message), "after": new_id(repair.after)}
             Repairs(db).add(chat, replace(repair, **ids))
+        chats.set_project(chat, archive.project)
+        for change in archive.card_edits:
+            moment(change.at)
+            ids = {
+                name: (old := getattr(change, name)) and new_id(old)
+                for name in ("message", "after")
+            }
+            CardEdits(db).add(chat, replace(change, **ids))
+        for reply, use in archive.card_uses:
+            Prompts(db).add_use(new_id(reply), use._replace(card=new_id(use.card)))
     return chats.get(chat)

@@ -37,8 +37,9 @@ class AuditDialog(Dialog[None]):
     def _show_steps(self, event: OptionList.OptionHighlighted) -> None:
         entry = self._entries[event.option_index]
         steps = (plain(f"{name:<9}", MUTED) + one_line(outcome) for name, outcome in entry.steps)
+        quality = [plain(f"{'quality':<9}", MUTED) + str(entry.quality)] if entry.quality else []
         self.query_one("#steps", Static).update(
-            Content("\n").join([plain(entry.time, "bold"), *steps])
+            Content("\n").join([plain(entry.time, "bold"), *quality, *steps])
         )
 
 

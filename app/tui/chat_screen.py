@@ -1,5 +1,7 @@
 """The main screen: one open chat, its turns, and what the panes show of it."""
 
+from contextlib import suppress
+
 from textual import on
 from textual.binding import Binding
 from textual.timer import Timer
@@ -17,6 +19,7 @@ from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.panes_screen import PanesScreen
 from ctxchat.app.tui.text import one_line, reported, tell, tell_failure
 from ctxchat.app.tui.typing_pace import TypingPace
+from ctxchat.app.tui.work_forms import RecordForm
 from ctxchat.app.tui.workers import (
     Digested,
     MemoryRead,
@@ -29,13 +32,16 @@ from ctxchat.app.tui.workers import (
     Working,
 )
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.estimate import EstimatingTokenizer
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.store.audit import Audit
+from ctxchat.memory.tiers.corrections import rate_reply
 
 FRAME_SECONDS = 0.25
 """Drawing takes processor time from the model, so a reply is drawn four times a second."""
 TYPING_SECONDS = 0.15
+WATCH_SECONDS = 1
 IDLE_SECONDS = 20
 
 
@@ -54,6 +60,20 @@ class ChatScreen(PanesScreen):
         ),
         Binding("f8", "graph", "Graph", show=False, priority=True, tooltip="What depends on what"),
         Binding("f9", "audit", "Audit", show=False, priority=True, tooltip="Every compression"),
+        Binding(
+            "ctrl+t",
+            "tiers",
+            "Tiers",
+            priority=True,
+            tooltip="Open actions, the stage and the cards",
+        ),
+        Binding(
+            "ctrl+g",
+            "record",
+            "Add a record",
+            show=False,
+            tooltip="A tool's result, a write-back or a change of state",
+        ),
         Binding("ctrl+l", "choose_model", "Choose model", show=False),
     ]
 
@@ -74,6 +94,7 @@ class ChatScreen(PanesScreen):
     def on_mount(self) -> None:
         self._draft.restore(self.chat)
         self.set_interval(FRAME_SECONDS, self._draw_frame)
+        self.set_interval(WATCH_SECONDS, self._catch_up)
         self._idle = self.set_interval(IDLE_SECONDS, self._consolidate)
         self.call_after_refresh(self._start)  # The editor is ready before anything slow begins.
 
@@ -116,6 +137,15 @@ class ChatScreen(PanesScreen):
                     self.chat, self.workspace.history(self.chat), stay=stay
                 )
             self._update_memory()
+
+    async def _catch_up(self) -> None:
+        """Another program may have added a record, or a turn."""
+        with suppress(CtxchatError):  # It was deleted. That is reported when it is next used.
+            if (
+                not self.work.turn
+                and self.workspace.chats.get(self.chat).head != self.conversation.head
+            ):
+                await self._show_chat(stay=True)
 
     @on(MemoryPane.Edited)
     def _update_memory(self) -> None:
@@ -299,7 +329,7 @@ class ChatScreen(PanesScreen):
             else:
                 await self._show_chat()
 
-        self.app.push_screen(ChatsScreen(self.workspace.chats, self.chat, self._delete), chosen)
+        self.app.push_screen(ChatsScreen(self.workspace, self.chat, self._delete), chosen)
 
     def action_search(self) -> None:
         from ctxchat.app.tui.search_screen import SearchScreen  # Kept out of start-up.
@@ -341,6 +371,24 @@ class ChatScreen(PanesScreen):
         with reported(self):
             dialog = GraphDialog(self._assistant, self.chat, self.editor.text)
             self.app.push_screen(dialog, lambda _: self._update_memory())
+
+    def action_tiers(self) -> None:
+        from ctxchat.app.tui.tiers_dialog import TiersDialog  # Kept out of start-up.
+
+        tokenizer = (
+            self.work.assistant.memory.tokenizer if self.work.assistant else EstimatingTokenizer()
+        )
+        dialog = TiersDialog(self.workspace, self.chat, tokenizer)
+        self.app.push_screen(dialog, lambda _: self._update_memory())
+
+    def action_record(self) -> None:
+        self.app.push_screen(RecordForm(self.workspace, self.chat), lambda _: self._catch_up())
+
+    def action_rate(self, is_good: bool) -> None:
+        if reply := self.conversation.selected:
+            with reported(self):
+                tell(self, rate_reply(self.workspace.db, self.chat, reply, is_good=is_good))
+            self._update_memory()
 
     def action_audit(self) -> None:
         from ctxchat.app.tui.audit_dialog import MOST_LISTED, AuditDialog  # Kept out of start-up.

@@ -9,9 +9,11 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import OptionList
 
+from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Confirm, Dialog, Form
-from ctxchat.app.tui.text import MUTED, one_line, reported
-from ctxchat.memory.store.chats import Chat, Chats
+from ctxchat.app.tui.text import MUTED, one_line, plain, reported
+from ctxchat.app.tui.work_forms import project_form
+from ctxchat.memory.store.chats import Chat
 
 
 class ChatsScreen(Dialog[str]):
@@ -20,12 +22,15 @@ class ChatsScreen(Dialog[str]):
     BINDINGS = [
         Binding("n", "new", "New"),
         Binding("r", "rename", "Rename"),
+        Binding("p", "project", "Project"),
         Binding("d,delete", "delete", "Delete"),
     ]
 
-    def __init__(self, chats: Chats, current: str, delete: Callable[[str], None]) -> None:
-        super().__init__("Chats", "enter open · n new · r rename · d delete · esc close")
-        self._chats = chats
+    def __init__(self, workspace: Workspace, current: str, delete: Callable[[str], None]) -> None:
+        super().__init__(
+            "Chats", "enter open · n new · r rename · p project · d delete · esc close"
+        )
+        self._workspace, self._chats = workspace, workspace.chats
         self._current = current
         self._delete = delete
         self._listed: list[Chat] = []
@@ -45,6 +50,7 @@ class ChatsScreen(Dialog[str]):
                 ("● " if chat.id == self._current else "  ", "$primary"),
                 (f"{chat.last_used} {chat.length:>6,} messages  ", MUTED),
                 one_line(chat.name),
+                plain(f"  ▸ {chat.project}" * bool(chat.project), "$text-accent"),
             )
             for chat in self._listed
         )
@@ -67,6 +73,10 @@ class ChatsScreen(Dialog[str]):
         if chat := self._highlighted:
             save = partial(self._chats.rename, chat.id)
             self.app.push_screen(Form("Rename chat", {"Title": chat.title}, save), self._fill)
+
+    def action_project(self) -> None:
+        if chat := self._highlighted:
+            self.app.push_screen(project_form(self._workspace, chat.id), self._fill)
 
     def action_delete(self) -> None:
         if not (chat := self._highlighted):

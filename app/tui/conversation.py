@@ -43,6 +43,16 @@ class Conversation(VerticalScroll):
             "p", "screen.pin_text", "Pin", tooltip="Pin the text that you dragged over, or all"
         ),
         Binding("c", "copy", "Copy"),
+        Binding(
+            "plus",
+            "screen.rate(True)",
+            "Good reply",
+            show=False,
+            tooltip="A good reply: its cards gain",
+        ),
+        Binding(
+            "minus", "screen.rate(False)", "Bad reply", show=False, tooltip="A bad reply: they lose"
+        ),
         Binding("d", "screen.diff", "Diff", tooltip="How its prompt differs from the one before"),
         Binding("t", "fold", "Unfold", show=False, tooltip="Show thinking, or a long message"),
     ]
@@ -124,6 +134,11 @@ class Conversation(VerticalScroll):
         self._select(self._history[position - 1])
         for view in self.query(".selected"):
             self.call_after_refresh(self._reveal, view)
+
+    @property
+    def head(self) -> int | None:
+        """The id of the last message that it was given."""
+        return self._history[-1].id if self._history else None
 
     def deselect(self) -> None:
         self._select(None)

@@ -83,7 +83,7 @@ class Form(Action):
 
     def body(self) -> ComposeResult:
         for label, text in self._fields.items():
-            yield Label(label)
+            yield Label(plain(label))
             yield Editor(text)
 
     def on_mount(self) -> None:

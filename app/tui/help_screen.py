@@ -31,6 +31,7 @@ class HelpScreen(Dialog[None]):
 
     def body(self) -> ComposeResult:
         from ctxchat.app.tui.compare.screen import CompareScreen  # Kept out of start-up.
+        from ctxchat.app.tui.tiers_dialog import TiersDialog
 
         sections: list[tuple[str, str, tuple[type[DOMNode], ...]]] = [
             ("Anywhere", "Tab moves between panes", (type(self.app), PanesScreen, ChatScreen)),
@@ -40,6 +41,11 @@ class HelpScreen(Dialog[None]):
             ("Summaries", "Enter opens a node", (SummariesPane,)),
             ("Anchors", "● whole in the next prompt  ← grew out of", (AnchorsPane,)),
             ("Prompt", "grey text is the model's template", (PromptPane,)),
+            (
+                "Tiers",
+                "after Ctrl+T; ? a possible action  ■ set by hand  ○ all replaced",
+                (TiersDialog,),
+            ),
             ("Compare", "after F6; the chat itself is never changed", (CompareScreen,)),
         ]
         lines = []

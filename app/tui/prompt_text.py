@@ -15,9 +15,16 @@ COLOURS = {
     "pins": "$text-warning",
     "summary": "$text-accent",
     "recall": "$text-error",
+    "actions": "$text-warning",
+    "latest": "$text-warning",
+    "stage": "$text-secondary",
+    "working": "$text-success",
+    "task": "$text-error",
+    "archive": "$text-accent",
     "recent": "$text-primary",
     "message": "$text-success",
 }
+RECALLED = ("recall", "actions", "working", "task", "archive")
 EMPTY = "$border-blurred"
 
 
@@ -27,8 +34,10 @@ def coloured(prompt: Prompt, *, reasons: bool) -> Content:
     for block in prompt.blocks:
         parts.append(plain(prompt.text[at : block.start], MUTED))
         is_beside = is_beside or block.kind == "recent"
-        if reasons and (block.kind == "recall" or (block.kind == "pins" and is_beside)):
-            where = f"{label(block.messages)} " if block.kind == "recall" else ""
+        if reasons and (block.kind in RECALLED or (block.kind in ("pins", "latest") and is_beside)):
+            where = f"{label(block.messages)} " * (
+                block.kind in RECALLED and len(block.messages) == 1
+            )
             parts.append(plain(f"▌{where}{block.why}\n", "italic $text-secondary"))
         parts.append(plain(prompt.text[block.start : block.end], COLOURS.get(block.kind, "")))
         at = block.end

@@ -65,7 +65,7 @@ class SearchScreen(Dialog[Result]):
             return
         db, settings = self._workspace.db, self._workspace.settings(self._chat)
         by_words = search(db, text, LIMIT)
-        embeddings = self._assistant and self._assistant.memory.embeddings(settings)
+        embeddings = self._assistant and self._assistant.memory.embeddings(settings, chat="")
         note = "by keyword; searching by meaning…" if embeddings else "by keyword only"
         self.post_message(_Searched(text, by_words, note))
         if embeddings:

@@ -16,6 +16,7 @@ from ctxchat.app.tui.dialogs import Confirm, Form
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.text import MUTED, plain, reported, tell
 from ctxchat.memory.prompt import label
+from ctxchat.memory.quality import Quality
 from ctxchat.memory.summaries.nodes import BY_HAND, Summary
 from ctxchat.memory.view import View
 
@@ -36,6 +37,7 @@ class SummariesPane(MemoryPane):
         self._view: View | None = None
         self._shown: object = None
         self._hint = ""
+        self._qualities: dict[Summary, Quality] = {}
 
     def compose(self) -> ComposeResult:
         yield self._tree
@@ -49,6 +51,7 @@ class SummariesPane(MemoryPane):
         shown = [(s.span.shape, s.messages, s.text, s.method, s.note) for s in summaries]
         if shown != self._shown:
             self._shown, line = shown, self._tree.cursor_line
+            self._qualities = {}
             self._tree.clear()
             for summary in summaries:
                 _add(self._tree.root, summary)
@@ -72,8 +75,15 @@ class SummariesPane(MemoryPane):
         text = plain(self._hint, MUTED)
         if summary := self._highlighted:
             note = plain(f"({summary.note})\n" if summary.note else "", "$text-warning")
-            text = Content.assemble(note, plain(summary.text, "$text-accent"))
+            quality = plain(f"\n{self._quality(summary)}", MUTED)
+            text = Content.assemble(note, plain(summary.text, "$text-accent"), quality)
         self.query_one("#summary-text", Static).update(text)
+
+    def _quality(self, summary: Summary) -> Quality | None:
+        """Measured once, when the node is first shown. The snapshot has made the cards."""
+        if self._view and summary not in self._qualities:
+            self._qualities[summary] = self._view.summaries.quality(summary.span, summary.text)
+        return self._qualities.get(summary)
 
     def action_edit(self) -> None:
         if self._view and (summary := self._highlighted):

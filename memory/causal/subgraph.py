@@ -9,7 +9,6 @@ from ctxchat.memory.causal.prune import Piece, Pruned
 from ctxchat.memory.causal.texts import Texts
 from ctxchat.memory.messages import Message
 from ctxchat.memory.prompt import Block, runs_at
-from ctxchat.memory.recall.pins import Outdated
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.strategies import parts
 from ctxchat.memory.view import View
@@ -27,7 +26,7 @@ def blocks_of(view: View, pruned: Pruned) -> list[Block]:
         messages = Texts(view).messages(piece.node, pruned.graph)
         runs = runs_at(message.position for message in messages)
         text = parts.summary_text(runs, piece.text)
-        text += _notes(Outdated(view.dictionary), messages, piece.text)
+        text += _notes(view, messages, piece.text)
         notes.append(Block("summary", text, _why(piece, pruned), messages=runs))
     if names := [piece.text for piece in kept if piece.node.kind == "entity"]:
         notes.append(Block("entities", ENTITIES + ", ".join(names), "entities in the graph"))
@@ -40,7 +39,7 @@ def blocks_of(view: View, pruned: Pruned) -> list[Block]:
 
 def _exchanges(view: View, pruned: Pruned, intents: Sequence[Piece]) -> Iterator[Block]:
     """Room that is left over goes to giving messages in full, the most needed first."""
-    texts, outdated, count = Texts(view), Outdated(view.dictionary), view.memory.tokenizer.count
+    texts, count = Texts(view), view.memory.tokenizer.count
     spare, anchors = pruned.room - pruned.tokens, defaultdict[int, list[Anchor]](list)
     for anchor in view.anchors:
         anchors[anchor.message.position].append(anchor)
@@ -61,14 +60,13 @@ def _exchanges(view: View, pruned: Pruned, intents: Sequence[Piece]) -> Iterator
         for message in step.messages(view.history):
             for block in parts.verbatim([message], _why(piece, pruned), "whole"):
                 said = text_of(message)
-                notes = _notes(outdated, [message], said)
+                notes = _notes(view, [message], said)
                 text = block.text.removesuffix(message.text) + said + notes
                 yield from [replace(block, kind="recall", text=text, rank=rank)] * bool(said)
 
 
-def _notes(outdated: Outdated, messages: Sequence[Message], said: str) -> str:
-    notes = dict.fromkeys(note for message in messages for note in outdated.notes(message, said))
-    return "".join(f"\n[outdated, {note}]" for note in notes)
+def _notes(view: View, messages: Sequence[Message], said: str) -> str:
+    return "".join(f"\n{note}" for note in view.deck.changes(messages, said))
 
 
 def _why(piece: Piece, pruned: Pruned) -> str:

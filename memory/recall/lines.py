@@ -9,7 +9,6 @@ from ctxchat.memory.messages import SPEAKERS, Message
 from ctxchat.memory.recall.chunks import embedded_chunks
 from ctxchat.memory.recall.excerpt import excerpt_for_prompt
 from ctxchat.memory.recall.finder import Found
-from ctxchat.memory.recall.pins import Outdated
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
@@ -42,17 +41,13 @@ class Lines:
             asked = [anchor for anchor in self._asked if anchor.message.id == message.id]
             repaired = self._repaired.get(message.id, [])
             said = "\n".join(a.fenced for a in asked or repaired) or self._passage(message)
-            notes = "".join(f" [outdated, {note}]" for note in self._outdated.notes(message, said))
+            notes = "".join(f" {note}" for note in self._view.deck.changes([message], said))
             if anchors := asked or repaired:
                 text = _with_question(anchors[0], said + "\n" * bool(notes) + notes.strip())
             else:
                 text = f"{SPEAKERS[message.role]}: {said}{notes}"
             self._made[message.id] = Line(text, said, bool(notes))
         return self._made[message.id]
-
-    @cached_property
-    def _outdated(self) -> Outdated:
-        return Outdated(self._view.dictionary)
 
     @cached_property
     def _repaired(self) -> dict[int, list[Anchor]]:

@@ -1,12 +1,10 @@
-"""What pins add to recall: which of them bear on a message, and which old values are outdated."""
+"""Which pins bear on a message."""
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.pins.pin import Pin, fold_key
+from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.recall.embeddings import Embeddings
 from ctxchat.memory.recall.query import Query
@@ -58,40 +56,6 @@ def relevant_pins(
             scored.append(match)
     scored.sort(key=lambda match: -match.score)
     return [match for match in scored[:MOST_RELEVANT] if match.score >= scored[0].score - NEAR_BEST]
-
-
-class Outdated:
-    """The values that pins once had."""
-
-    def __init__(self, dictionary: Dictionary) -> None:
-        versions: dict[str, list[Pin]] = {}
-        self._replaced: list[tuple[Pin, Pin | None]] = []
-        for event in dictionary.events:
-            earlier = versions.pop(fold_key(event.key), [])
-            if event.pin:
-                versions[fold_key(event.pin.key)] = [*earlier, event.pin]
-            elif not event.by_hand:  # A pin that is deleted by hand may be true, but unwanted.
-                self._replaced += ((old, None) for old in earlier)
-        for *earlier, now in versions.values():
-            self._replaced += ((old, now) for old in earlier if old.reads != now.reads)
-
-    def notes(self, message: Message, text: str) -> list[str]:
-        """What has changed of that which this text of the message says."""
-        found = (
-            f"now {shorten(now.entry, 120)}" if now else f"{old.key} no longer applies"
-            for old, now in self._replaced
-            if _states(message, text, old) and not (now and _states(message, text, now))
-        )
-        return list(dict.fromkeys(found))
-
-
-def _states(message: Message, text: str, pin: Pin) -> bool:
-    """The value alone could be about anything, unless this is its source or the reply to that."""
-    value = re.escape(pin.value)
-    if not re.search(rf"(?<![A-Za-z\d])(?<!\d[.,]){value}(?![A-Za-z\d]|[.,]\d)", text, re.I):
-        return False
-    is_source = pin.message_id is not None and pin.message_id in (message.id, message.parent)
-    return is_source or not _terms(pin.key).isdisjoint(query_terms(text))
 
 
 @lru_cache(maxsize=4096)

@@ -1,10 +1,13 @@
 """The audit log: what each compression took in and gave out, and how each of its steps went."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxchat.memory.prompt import Runs
+from ctxchat.memory.quality import Quality
 from ctxchat.memory.store.database import Database, now
 
 PASSED = "passed"
@@ -16,7 +19,7 @@ Step = tuple[str, str]
 class Entry(msgspec.Struct, frozen=True):
     strategy: str
     kind: str
-    """`summary`, `prompt`, or for the graph `gist` and `theme`."""
+    """`summary`, `prompt`, `card`, or for the graph `gist` and `theme`."""
     messages: Runs
     before: int
     after: int
@@ -24,7 +27,8 @@ class Entry(msgspec.Struct, frozen=True):
     seconds: float
     steps: list[Step]
     repaired: int = 0
-    """How many anchors were restored."""
+    """How many anchors were restored, or notes put back."""
+    quality: Quality | None = None
     at: str = msgspec.field(default_factory=now)
 
     @property
@@ -63,11 +67,13 @@ class Audit:
     def has(self, key: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM audit WHERE chat = ? AND key = ?", self._chat, key))
 
-    def note_use(self, key: str) -> bool:
-        """Whether this is the first use."""
+    def note_use(self, key: str, measure: Callable[[], Quality]) -> bool:
+        """Whether this is the first use. Only then is it worth measuring."""
         where = "WHERE chat = ? AND key = ? AND NOT is_used"
-        if not self._db.row(f"SELECT 1 FROM audit {where}", self._chat, key):
+        if not (row := self._db.row(f"SELECT entry FROM audit {where}", self._chat, key)):
             return False
+        entry = replace(msgspec.json.decode(row[0], type=Entry), quality=measure())
         with self._db.write(derived=True) as db:
-            db.execute(f"UPDATE audit SET is_used = TRUE {where}", (self._chat, key))
+            sql = f"UPDATE audit SET is_used = TRUE, entry = ? {where}"
+            db.execute(sql, (msgspec.json.encode(entry), self._chat, key))
         return True

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ctxchat.memory.assembler import Selection, assemble
 from ctxchat.memory.errors import SettingsError
 from ctxchat.memory.prompt import Prompt
-from ctxchat.memory.strategies import auto, causal, full, pinned, semantic, summary, window
+from ctxchat.memory.strategies import auto, causal, full, pinned, semantic, summary, tiered, window
 from ctxchat.memory.view import View
 
 Strategy = Callable[[View], Selection]
@@ -14,6 +14,7 @@ STRATEGIES: dict[str, Strategy] = {
     "auto": auto.choose,
     "pinned": pinned.choose,
     "semantic": semantic.choose,
+    "tiered": tiered.choose,
     "causal": causal.choose,
     "summary": summary.choose,
     "window": window.choose,

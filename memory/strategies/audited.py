@@ -17,6 +17,10 @@ def log_prompt(view: View, selection: Selection, prompt: Prompt, seconds: float)
     """One that holds the whole chat word for word is no compression."""
     if selection.plan:
         view.summaries.note_use(selection.plan.spans)
+    audit = Audit(view.memory.db, view.chat)
+    for key, entry in selection.compressions():
+        if not audit.has(key):
+            audit.add(key, entry)
     whole = {p for b in prompt.blocks if b.kind == "recent" for p in positions(b.messages)}
     if not prompt.left_out and all(m.position in whole or not m.text for m in view.history):
         return
@@ -29,7 +33,7 @@ def log_prompt(view: View, selection: Selection, prompt: Prompt, seconds: float)
     entry = Entry(
         prompt.strategy, "prompt", runs, before, prompt.tokens, counted_by, seconds, steps
     )
-    Audit(memory.db, view.chat).add(_key(view), entry)
+    audit.add(_key(view), entry)
 
 
 def log_standing_prompt(view: View) -> None:

@@ -8,7 +8,7 @@ from ctxchat.memory.assembler import Selection, estimate
 from ctxchat.memory.messages import EXCHANGE
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.prompt import Block, LeftOut
-from ctxchat.memory.strategies import anchored, parts
+from ctxchat.memory.strategies import anchored, parts, tracked
 from ctxchat.memory.summaries.plan import Plan
 from ctxchat.memory.view import View
 
@@ -35,12 +35,14 @@ def choose(view: View) -> Selection:
 
     # Between two compactions this much only grows at its end. All that varies comes after it.
     plan = view.memory.planner.nodes(view.history, view.settings, view.progress)
-    fresh = _fresh_pins(view, plan)
-    dictionary, waiting = parts.dictionary(view, without={pin.key for pin in fresh})
+    past, changed = tracked.past_pins(view)
+    fresh = [pin for pin in _fresh_pins(view, plan) if pin.key not in past]
+    dictionary, waiting = parts.dictionary(view, without=past | {pin.key for pin in fresh})
     preamble = parts.preamble(view)
     prefix = [
         *preamble,
         *dictionary,
+        *changed,
         *parts.summary_nodes(view, plan.spans),
         *anchored.references(view, plan.covered),
     ]
@@ -49,13 +51,16 @@ def choose(view: View) -> Selection:
         for block in parts.verbatim(view.history[plan.covered :], "not yet summarised", "clip")
     ]
     recalled = Recalled(view, plan.covered)
-    end = [*anchored.named_tables(view, preamble), *recalled.pins(), parts.new_message(view)]
+    work, unlisted = tracked.beside_message(view, plan.covered)
+    tables = anchored.named_tables(view, preamble)
+    end = [*tables, *work, *recalled.pins(without=past), parts.new_message(view)]
     layout = _lay_out(view, recalled, prefix, fresh, recent, end)
 
     blocks = [*layout.past, *layout.recalled, *end]
     sent = {key for block in blocks for key in block.pins}
     left_out = [
         *recalled.left_out(blocks),
+        *unlisted,
         *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.gave_way or ()),
         *parts.outside(sum(pin.key not in sent for pin in (*waiting, *fresh))),
     ]
@@ -64,7 +69,7 @@ def choose(view: View) -> Selection:
         parts.HAND_SET_REMEDY,
         left_out,
         plan,
-        embeds=plan.covered > 0,
+        embeds=plan.covered > 0 or len(view.strands) > 1,
         reads_ahead=True,
         made_room=layout.gave_way is not None,
         chores=[lambda _: anchored.prepare(view)] if plan.covered else [],

@@ -3,7 +3,7 @@
 `benchmarks/answers.py` chose the wording and the order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -84,10 +84,11 @@ class Recalled:
         longest = int(budget * MOST_SHARE * LONGEST_SHARE)
         self._lines = Lines(view, self._found, longest, [match.anchor for match in self._asked])
 
-    def pins(self) -> list[Block]:
+    def pins(self, without: Collection[str]) -> list[Block]:
         """The best match goes last, nearest to the message."""
-        why = "; ".join(f"{pin.key} matches the message ({score:.2f})" for pin, score in self._pins)
-        blocks = parts.listed([match.pin for match in reversed(self._pins)], why, PINS_HEADING)
+        matches = [match for match in self._pins if match.pin.key not in without]
+        why = "; ".join(f"{pin.key} matches the message ({score:.2f})" for pin, score in matches)
+        blocks = parts.listed([match.pin for match in reversed(matches)], why, PINS_HEADING)
         return parts.beside_message(blocks, "pins")
 
     def left_out(self, sent: Sequence[Block]) -> list[LeftOut]:

@@ -11,6 +11,7 @@ from ctxchat.memory.messages import SPEAKERS, Message
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.prompt import Runs
 from ctxchat.memory.protocols import Generator, Tokenizer
+from ctxchat.memory.quality import Quality
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.store.database import Database
@@ -19,6 +20,7 @@ from ctxchat.memory.summaries.compressor import MODEL_FAILED, Compressed, Compre
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
 from ctxchat.memory.summaries.extractive import Passage, passages
 from ctxchat.memory.summaries.plan import Span
+from ctxchat.memory.tiers.deck import Deck
 
 VERSION = 2
 """Part of every cache key. Raise it when the same source would give another summary."""
@@ -59,7 +61,9 @@ class Summaries:
         edits: Sequence[SummaryEdit],
         settings: Settings,
         progress: Progress,
+        deck: Callable[[], Deck],
     ) -> None:
+        self._deck = deck
         self._db = db
         self._tokenizer = tokenizer
         self._chat = chat
@@ -106,12 +110,22 @@ class Summaries:
         compressor = Compressor(generator, self._tokenizer, self._settings)
         self._fill(spans, "model", compressor.compress)
 
+    def quality(self, span: Span, text: str) -> Quality:
+        """Against the messages themselves, also for a summary of summaries."""
+        messages = self._history[span.first - 1 : span.last]
+        return self._deck().quality_of(text, self._tokenizer.count(text), messages, span.tokens)
+
     def note_use(self, spans: Sequence[Span]) -> None:
         """Put these and their parts in the audit log. A preview or a replay leaves none there."""
         audit, stack = Audit(self._db, self._chat), list(spans)
         while stack:
             span = stack.pop()
-            if sum(audit.note_use(self._key(span, method)) for method in get_args(Method)):
+            made = ((method, self._stored(span, method)) for method in get_args(Method))
+            if sum(
+                audit.note_use(self._key(span, method), partial(self.quality, span, summary.text))
+                for method, summary in made
+                if summary
+            ):
                 stack += span.children
 
     def edit(self, span: Span, text: str) -> None:

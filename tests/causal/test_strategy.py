@@ -130,7 +130,7 @@ def test_every_strategy_logs_its_compressions_and_a_preview_logs_none(
     *summaries, sent = Audit(workspace.db, analysis).entries()
     assert (sent.strategy, sent.kind, sent.after) == (strategy, "prompt", turn.prompt.tokens)
     assert sent.ratio < 0.6
-    assert bool(summaries) == (strategy in ("auto", "pinned", "summary"))
+    assert bool(summaries) == (strategy in ("auto", "pinned", "tiered", "summary"))
     assert all(entry.after < entry.before and entry.steps for entry in summaries)
 
 

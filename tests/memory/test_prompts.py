@@ -8,7 +8,7 @@ from ctxchat.memory.errors import DoesNotFitError, SettingsError
 from ctxchat.memory.strategies import STRATEGIES
 from support import add, blocks, chatter, pins_of, prompt_for, say
 
-WITH_PINS = ("auto", "pinned", "causal")
+WITH_PINS = ("auto", "pinned", "tiered", "causal")
 
 
 def kinds(prompt):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.pins import grammar
+from ctxchat.memory import grammar
 from support import add, pins_of
 
 
@@ -276,7 +276,7 @@ def test_every_value_is_a_span_of_its_quote_and_message(workspace, texts):
 
 
 def test_every_rule_compiles_and_is_used():
-    folder = Path(grammar.__file__).parents[2]
+    folder = Path(grammar.__file__).parents[1]
     source = "".join(p.read_text() for p in folder.rglob("*") if p.suffix in (".py", ".toml"))
     built_up = r"slot_\w+|(?:zh_)?(?:prohibition|requirement|preference|fact)"
     for name in grammar.rules():

@@ -1,5 +1,7 @@
 """Breaks an English request into its details: what, where, when and how many."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from ctxchat.memory.pins.reading.amounts import Amount, find_amounts
@@ -7,6 +9,7 @@ from ctxchat.memory.pins.reading.noun_phrases import Chunk, names, noun_phrases
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.statement import Statement, detail, ruled_out
 from ctxchat.memory.pins.reading.words import tag
+from ctxchat.memory.prompt import join_runs
 
 END_VERB_REACH = 12
 """How many characters may part "until" or "return" from the date that it ends on."""
@@ -34,6 +37,31 @@ def details(clause: Phrase, *, only_specific: bool = False) -> list[Statement]:
             topic, thing = [Statement("topic", head)], replace(thing, subject=head, value=value)
         found[chunk.start] = thing
     return [*topic, *(found[start] for start in sorted(found))]
+
+
+def particulars(clause: Phrase, known: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Where a request has anything that may matter: the `known` spans, and every noun phrase.
+
+    Each keeps the words before it that bound, place or negate it.
+    """
+    amounts = find_amounts(clause)
+    chunks = noun_phrases(clause, amounts, list(names(clause)))
+    wanted = [(c.start, c.end) for c in chunks if not clause[: c.start].search("<asked_for>")]
+    found = []
+    for start, end in (*known, *wanted, *((a.start, a.end) for a in amounts)):
+        lead = clause[:start].search(r"<negated>|\b(?:from|to|by|after|before|until) (?:the )?$")
+        found.append((lead.start() if lead else start, end))
+    # A name such as "Rose and Crown" is one thing.
+    found += (
+        m.span()
+        for m in clause.find_all(r" (?:and|-|by|in the|of the) ")
+        if _bridges(m.span(), found)
+    )
+    return list(join_runs(found))
+
+
+def _bridges(gap: tuple[int, int], spans: Sequence[tuple[int, int]]) -> bool:
+    return any(end == gap[0] for _, end in spans) and any(start == gap[1] for start, _ in spans)
 
 
 def _thing(clause: Phrase, chunk: Chunk) -> Statement | None:

@@ -1,0 +1,39 @@
+"""Adds what no person said to a chat: a tool's result, a write-back or a change of state."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.messages import Message, Record
+from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.tiers.deck import Deck
+
+
+def add_record(
+    workspace: Workspace,
+    chat: str,
+    kind: Record,
+    text: str,
+    at: datetime | None = None,
+    progress: Progress = UNWATCHED,
+) -> Message:
+    if not text.strip():
+        raise CtxchatError("the record is empty; give some text to store")
+    with workspace.turn_of(chat, progress):
+        history, time = workspace.history(chat), at.isoformat() if at else None
+        parent = history[-1] if history else None
+        return workspace.log.append(chat, parent, kind, text.strip(), created_at=time)
+
+
+def effects_of(record: Message, deck: Deck) -> Iterator[tuple[str, str]]:
+    """What it changed: `stage`, `replaces`, or the status that it gave an action."""
+    ledger = deck.ledger
+    if stage := ledger.cards[record.id].parts[0].fragment.stage:
+        yield "stage", stage
+    for action in ledger.agenda.actions.values():
+        if record in (action.source, action.ended_by):
+            yield action.status, deck.mask(action.line(deck.today))
+    for gone in (gone for found in ledger.states.replaced.values() for gone in found):
+        if gone.by.message == record and gone.by.state.slot != "stage":
+            yield "replaces", deck.mask(gone.value)

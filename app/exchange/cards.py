@@ -1,0 +1,54 @@
+"""Fragments, cards and actions as JSON."""
+
+from typing import Any
+
+import msgspec
+
+from ctxchat.memory.prompt import positions
+from ctxchat.memory.tiers.actions import Action
+from ctxchat.memory.tiers.card import Part
+from ctxchat.memory.tiers.deck import Deck
+from ctxchat.memory.tiers.listing import Listed
+
+
+def fragment_json(part: Part, deck: Deck) -> dict[str, Any]:
+    notes = part.fragment.notes
+    return {
+        "entities": [deck.mask(name) for name in part.fragment.entities],
+        "notes": [
+            {"kind": note.kind, "text": deck.mask(note.text), "confidence": note.confidence}
+            for note in notes
+        ],
+        "times": [{"text": t.words, "day": str(t.day)} for note in notes for t in note.times],
+    }
+
+
+def card_json(name: str, listed: Listed) -> dict[str, Any]:
+    card, score = listed.card, listed.score
+    return {
+        "card": name,
+        "chat": card.chat,
+        "messages": positions(card.messages),
+        "tier": score.tier,
+        "text": listed.text,
+        "fields": listed.fields,
+        "stage": card.stage or None,
+        "score": score.total,
+        "factors": {name: {"value": float(v), "weight": w} for name, v, w in score.factors},
+        "strengths": card.strengths,
+        "quality": msgspec.to_builtins(listed.quality),
+        "repaired": listed.repaired,
+        "replaced": [{"was": was, "now": now} for was, now in listed.replaced],
+    }
+
+
+def action_json(name: str, action: Action, deck: Deck) -> dict[str, Any]:
+    return {
+        "action": name,
+        "text": deck.mask(action.text),
+        "due": action.due and str(action.due),
+        "status": action.status,
+        "confidence": action.confidence,
+        "chat": action.chat,
+        "message": action.source and action.source.position,
+    }

@@ -1,0 +1,207 @@
+"""The tiers view: open actions, the stage and the cards, with the keys that correct them."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
+from textual.widgets import Label, OptionList, Static
+from textual.widgets.option_list import Option
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui import tiers_text
+from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
+from ctxchat.app.tui.waiting import Waiting
+from ctxchat.app.tui.work_forms import project_form
+from ctxchat.memory.progress import Progress
+from ctxchat.memory.protocols import Tokenizer
+from ctxchat.memory.strategies.carded import HEADINGS
+from ctxchat.memory.tiers.actions import Action
+from ctxchat.memory.tiers.corrections import Corrections
+from ctxchat.memory.tiers.deck import Deck
+from ctxchat.memory.tiers.edits import TIERS, Tier
+from ctxchat.memory.tiers.listing import Listed, listing
+
+MOST_CARDS, MOST_ACTIONS, MOST_ENDED = 500, 500, 30
+ACTION_KEYS = "x done or not · e edit · d remove"
+CARD_KEYS = "1 2 3 tier, 0 by score · + - rate · e edit · d remove"
+OTHER_KEYS = "a add action · s stage · p project · u undo · esc close"
+
+
+class _Loaded(NamedTuple):
+    deck: Deck
+    project: str
+    cards: list[Listed]
+
+
+class TiersDialog(Waiting):
+    BINDINGS = [
+        Binding("x", "toggle_done", "Done", tooltip="Mark the action as done, or open it again"),
+        Binding("a", "add", "Add an action"),
+        Binding("e", "edit", "Edit", tooltip="Edit the card or the action"),
+        Binding("d,delete", "remove", "Remove", tooltip="Take it out of memory"),
+        Binding("1", "move('working')", "Keep the card in working memory"),
+        Binding("2", "move('task')", "In task memory"),
+        Binding("3", "move('archive')", "In the archive"),
+        Binding("0", "move(None)", "Leave its tier to its score"),
+        Binding("plus", "rate(True)", "Mark the card as good"),
+        Binding("minus", "rate(False)", "Mark it as bad"),
+        Binding("s", "stage", "Stage", tooltip="Set the stage, or take the one suggested"),
+        Binding("p", "project", "Project", tooltip="Put this chat in a project, or take it out"),
+        Binding("u", "undo", "Undo"),
+    ]
+
+    def __init__(self, workspace: Workspace, chat: str, tokenizer: Tokenizer) -> None:
+        super().__init__("Tiers", OTHER_KEYS)
+        self._workspace, self._chat, self._tokenizer = workspace, chat, tokenizer
+        self._list = OptionList(compact=True)
+        self._loaded: _Loaded | None = None
+        self._items: list[Action | Listed | None] = []
+
+    def body(self) -> ComposeResult:
+        yield Label(id="load")
+        yield Label(classes="waiting")
+        yield self._list
+        with Horizontal(id="detail"):
+            with VerticalScroll(can_focus=False):
+                yield Static(id="about")
+            yield Static(id="score")
+        yield Label(id="keys")
+
+    def work(self, progress: Progress) -> _Loaded:
+        deck = self._workspace.deck(self._chat, progress)
+        cards = listing(deck, self._tokenizer, progress, MOST_CARDS)
+        return _Loaded(deck, self._workspace.chats.get(self._chat).project, cards)
+
+    async def show(self, outcome: _Loaded) -> None:
+        before, index = self._highlighted, self._list.highlighted or 0
+        self._loaded = outcome
+        self.query_one("#load", Label).update(_standing(outcome))
+        rows = list(_rows(outcome))
+        self._items = [item for item, _ in rows]
+        self._list.set_options(Option(row, disabled=item is None) for item, row in rows)
+        # The cursor follows a card to its new tier, but stays among the actions still open.
+        cards = [item.card.id if isinstance(item, Listed) else None for item in self._items]
+        if isinstance(before, Listed) and before.card.id in cards:
+            index = cards.index(before.card.id)
+        places = [place for place, item in enumerate(self._items) if item]
+        self._list.highlighted = min(places, key=lambda p: (abs(p - index), -p), default=None)
+        self._show_detail()
+
+    @property
+    def _highlighted(self) -> Action | Listed | None:
+        return None if self._list.highlighted is None else self._items[self._list.highlighted]
+
+    @on(OptionList.OptionHighlighted)
+    def _show_detail(self) -> None:
+        item, about, score, keys = self._highlighted, [], [], ""
+        if isinstance(item, Listed):
+            about, score = list(tiers_text.about_card(item)), list(tiers_text.score_lines(item))
+            keys = CARD_KEYS
+        elif item and self._loaded:
+            about, keys = list(tiers_text.about_action(item, self._loaded.deck)), ACTION_KEYS
+        self.query_one("#about", Static).update(Content("\n").join(about))
+        self.query_one("#score", Static).update(Content("\n").join(score))
+        self.query_one("#keys", Label).update(keys)
+
+    def _correct(self, change: Callable[[Corrections], object]) -> None:
+        if self._loaded:
+            with reported(self):
+                change(Corrections(self._workspace.db, self._loaded.deck))
+            self.start()
+
+    def _ask(self, title: str, fields: dict[str, str], save: Callable[..., object]) -> None:
+        """`save` takes the corrections, and then the fields' texts."""
+        if self._loaded:
+            corrections = Corrections(self._workspace.db, self._loaded.deck)
+            self.app.push_screen(
+                Form(title, fields, partial(save, corrections)), lambda _: self.start()
+            )
+
+    def action_toggle_done(self) -> None:
+        if isinstance(action := self._highlighted, Action):
+            self._correct(
+                lambda c: c.set_status(action, "done" if action.status == "open" else "open")
+            )
+
+    def action_add(self) -> None:
+        self._ask("New action", {"What has to be done, and by when": ""}, Corrections.add_action)
+
+    @on(OptionList.OptionSelected)
+    def action_edit(self) -> None:
+        match self._highlighted:
+            case Listed(card=card, body=body):
+                self._ask("Edit card", {"Text": body}, lambda c, text: c.rewrite(card, text))
+            case Action() as action:
+                fields = {
+                    "Due, such as 2027-03-31 or Friday": str(action.due or ""),
+                    "Action": action.text,
+                }
+                self._ask(
+                    "Edit action", fields, lambda c, due, text: c.edit_action(action, text, due)
+                )
+
+    def action_remove(self) -> None:
+        match self._highlighted:
+            case Listed(card=card):
+                self._correct(lambda c: c.remove(card))
+            case Action() as action:
+                self._correct(lambda c: c.set_status(action, "removed"))
+            case _:
+                return
+        tell(self, "Removed. Press u to undo.")
+
+    def action_move(self, tier: Tier | None) -> None:
+        if isinstance(listed := self._highlighted, Listed):
+            self._correct(lambda c: c.move(listed.card, tier))
+
+    def action_rate(self, is_good: bool) -> None:
+        if isinstance(listed := self._highlighted, Listed):
+            self._correct(lambda c: c.rate(listed.card, is_good=is_good))
+
+    def action_stage(self) -> None:
+        if self._loaded:
+            ledger = self._loaded.deck.ledger
+            fields = {"Stage of the work": ledger.suggested_stage or ledger.stage}
+            self._ask("Stage", fields, Corrections.set_stage)
+
+    def action_project(self) -> None:
+        self.app.push_screen(project_form(self._workspace, self._chat), lambda _: self.start())
+
+    def action_undo(self) -> None:
+        self._correct(lambda c: tell(self, f"Undid {c.undo()}."))
+
+
+def _standing(loaded: _Loaded) -> Content:
+    ledger, others = loaded.deck.ledger, len(loaded.deck.strands) - 1
+    shared = f", with {others} other {'chat' if others == 1 else 'chats'}" * bool(others)
+    return Content.assemble(
+        ("Stage ", MUTED),
+        one_line(ledger.stage or "not set", "bold $text"),
+        plain(
+            f"  suggested: {ledger.suggested_stage}" * bool(ledger.suggested_stage), "$text-warning"
+        ),
+        ("    Project ", MUTED),
+        one_line(loaded.project or "none", "bold $text"),
+        (shared, MUTED),
+    )
+
+
+def _rows(loaded: _Loaded) -> Iterator[tuple[Action | Listed | None, Content]]:
+    deck = loaded.deck
+    yield None, tiers_text.heading("Open actions", sum(a.is_firm for a in deck.open_actions))
+    yield from ((a, tiers_text.action_row(a, deck)) for a in deck.open_actions[:MOST_ACTIONS])
+    for tier in TIERS:
+        own = [listed for listed in loaded.cards if listed.score.tier == tier]
+        title = HEADINGS[tier].rstrip(":")
+        yield None, tiers_text.heading(title, len(own), tiers_text.COLOURS[tier])
+        yield from ((listed, tiers_text.card_row(listed, deck)) for listed in own)
+    actions = reversed(deck.ledger.agenda.actions.values())
+    if ended := [action for action in actions if action.status in ("done", "cancelled")]:
+        yield None, tiers_text.heading("Ended actions", len(ended), MUTED)
+        yield from ((action, tiers_text.action_row(action, deck)) for action in ended[:MOST_ENDED])

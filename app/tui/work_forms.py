@@ -1,0 +1,53 @@
+"""The forms that add a record to a chat, and that put a chat in a project."""
+
+from functools import partial
+
+from textual import on
+from textual.app import ComposeResult
+from textual.widgets import Label, Select
+
+from ctxchat.app.chat.records import add_record
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.tui.dialogs import Action, Form
+from ctxchat.app.tui.editor import Editor
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.messages import Record
+from ctxchat.memory.progress import Progress
+
+KINDS: dict[str, Record] = {
+    "A change of task state, or a stage": "state",
+    "A write-back from another system": "writeback",
+    "A tool's result": "tool",
+}
+
+
+class RecordForm(Action):
+    AUTO_FOCUS = "Editor"
+
+    def __init__(self, workspace: Workspace, chat: str) -> None:
+        super().__init__("Add a record", "enter save · tab kind · ctrl+j new line · esc cancel")
+        self._add = partial(add_record, workspace, chat, progress=Progress(_refuse))
+        self._kind = Select(KINDS.items(), allow_blank=False, compact=True)
+
+    def body(self) -> ComposeResult:
+        yield self._kind
+        yield Label("It goes into the chat and its cards, and gets no reply.")
+        yield Editor(placeholder="Ticket WH-4471: resolved")
+
+    @on(Editor.Submitted)
+    def _submit(self, event: Editor.Submitted) -> None:
+        self.finish(lambda: self._add(self._kind.selection, event.text))
+
+
+def project_form(workspace: Workspace, chat: str) -> Form:
+    known = ", ".join(
+        list(dict.fromkeys(c.project for c in workspace.chats.all() if c.project))[:5]
+    )
+    label = "Project; leave it empty for none" + f". You have: {known}" * bool(known)
+    fields = {label: workspace.chats.get(chat).project}
+    return Form("Share pins and cards", fields, partial(workspace.set_project, chat))
+
+
+def _refuse(*_: object) -> None:
+    """The screen must not wait for the chat's turn."""
+    raise CtxchatError("a reply is being written in this chat; try again when it has ended")

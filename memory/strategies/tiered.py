@@ -1,0 +1,116 @@
+import time
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ctxchat.memory.assembler import Selection, estimate
+from ctxchat.memory.digest import digest
+from ctxchat.memory.messages import EXCHANGE, Message
+from ctxchat.memory.prompt import Block, LeftOut, positions, runs_at
+from ctxchat.memory.recall.dates import spelled
+from ctxchat.memory.store.audit import PASSED, Entry
+from ctxchat.memory.strategies import carded, parts
+from ctxchat.memory.tiers.parsing.parser import asks_what_is_open
+from ctxchat.memory.tiers.recall import related_actions
+from ctxchat.memory.view import View
+
+LEAST_SHARE = 0.6
+"""Of the budget, for actions and cards, even if a long last reply must be cut for them."""
+ACTIONS_SHARE = 0.35
+"""Of that room, unless the message asks what is open."""
+NEAR_BEST, LEAST_RELEVANCE = 0.4, 0.05
+MOST_VERBATIM = 2 * EXCHANGE
+
+
+def choose(view: View) -> Selection:
+    """Open actions and cards from working, task and archive memory, recalled under the budget."""
+    deck, tokenizer, budget = view.deck, view.memory.tokenizer, view.settings.budget
+    # The cards have the details of requests, and know which tasks and values are past.
+    carried = (
+        pin.key
+        for pin in view.dictionary.pins
+        if not pin.locked and (pin.form == "detail" or deck.is_outdated(pin) or deck.action_of(pin))
+    )
+    dictionary, waiting = parts.dictionary(view, without=set(carried))
+    pins, outside = parts.recall_pins(view, waiting)
+    start, last = [*parts.preamble(view), *dictionary], _last_exchange(view)
+    recent = [
+        replace(b, text=deck.mask(b.text))
+        for b in parts.verbatim(last, "the last exchange", "clip")
+    ]
+    heading, end = _heading(view), [*pins, parts.new_message(view)]
+    least = min(int(budget * LEAST_SHARE), budget - estimate([*start, *heading, *end], tokenizer))
+    room = max(budget - estimate([*start, *recent, *heading, *end], tokenizer), least)
+
+    is_asked, related = asks_what_is_open(view.asked), related_actions(deck, view.asked)
+    wanted = [action for action in deck.open_actions if is_asked or action.is_firm]
+    if not is_asked:
+        wanted.sort(key=lambda action: -related.get(action, 0))
+    why = "the message asks what is open" if is_asked else "open actions, the most relevant first"
+    actions, listed = carded.action_list(
+        view, wanted, room if is_asked else int(room * ACTIONS_SHARE), why
+    )
+    room -= sum(tokenizer.count(block.text) + EXCHANGE for block in actions)
+
+    hits = carded.search(view, deck.strands)
+    floor = max(NEAR_BEST * max((hit.relevance for hit in hits), default=0), LEAST_RELEVANCE)
+    hits = [h for h in hits if h.relevance >= floor or deck.score(h.card).tier == "working"]
+    chosen = carded.fitting(view, hits, room, listed, {message.id for message in last})
+    cards = carded.card_blocks(view, chosen)
+
+    blocks = [*start, *recent, *heading, *actions, *cards, *end]
+    sent = {
+        position for block in blocks if not block.pins for position in positions(block.messages)
+    }
+    lost = runs_at(m.position for m in view.history if m.text and m.position not in sent)
+    left_out = [LeftOut("recall", "their cards were not recalled", lost)] * bool(lost)
+    left_out += carded.unlisted(wanted, listed) if is_asked else []
+    if lost and not view.embeddings and view.settings.embedder != "off":
+        left_out.append(parts.BY_KEYWORD)
+    steps = [
+        ("recall", f"{len(chosen)} of {len(deck.ledger.cards):,} cards, {len(listed)} actions")
+    ]
+    return Selection(
+        blocks,
+        parts.HAND_SET_REMEDY,
+        [*left_out, *outside],
+        embeds=True,
+        steps=steps,
+        compressions=lambda: _audited(view, chosen),
+    )
+
+
+def _last_exchange(view: View) -> Sequence[Message]:
+    """With any records since. What a later one has outdated is left to the cards."""
+    tail, replaced = view.history[-MOST_VERBATIM:], view.deck.ledger.states.replaced
+    start = max((n for n, message in enumerate(tail) if message.role == "user"), default=0)
+    found: list[Message] = []
+    is_outdated = False
+    for message in tail[start:]:
+        if message.role != "assistant":  # A reply goes with its message.
+            is_outdated = any(id_ in replaced for id_, _ in view.deck.notes_in(message.id))
+        found += [message] * (not is_outdated)
+    return found
+
+
+def _heading(view: View) -> list[Block]:
+    stage = view.deck.ledger.stage
+    text = f"Today is {spelled(view.today)}." + f" Stage of the work: {stage}." * bool(stage)
+    lenders = carded.lenders(view, [view.deck.ledger.stage_from or view.chat])
+    block = Block("stage", text, "what the cards' dates and stages count from", lenders=lenders)
+    return parts.beside_message([block], "stage")
+
+
+def _audited(view: View, chosen: Sequence[carded.Chosen]) -> Iterator[tuple[str, Entry]]:
+    """Another chat's card is logged when that chat uses it."""
+    tokenizer = view.memory.tokenizer
+    for card in (one.hit.card for one in chosen if one.hit.card.chat == view.chat):
+        began = time.perf_counter()
+        draft = view.deck.draft(card)
+        quality, repaired = view.deck.quality(draft, tokenizer), len(draft.restored)
+        before = sum(tokenizer.count(part.message.text) for part in card.parts)
+        steps = [("tier", draft.tier), ("check", f"{repaired} put back" if repaired else PASSED)]
+        counts = (before, tokenizer.count(draft.text), tokenizer.counts_by)
+        seconds = time.perf_counter() - began
+        entry = Entry("tiered", "card", card.messages, *counts, seconds, steps, repaired, quality)
+        yield digest(card.id, draft.tier, draft.said), entry

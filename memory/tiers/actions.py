@@ -1,0 +1,196 @@
+"""The action items of a project, and how later notes end, move or repeat them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+from ctxchat.memory.grammar import pattern
+from ctxchat.memory.messages import Message
+from ctxchat.memory.tiers.card import NoteId
+from ctxchat.memory.tiers.edits import ChangeAction, Status
+from ctxchat.memory.tiers.fragment import FIRM, Note, Outcome, Task, Terms
+from ctxchat.memory.tiers.parsing.actions import written_task
+from ctxchat.memory.tiers.parsing.times import spoken
+
+MOST_A_TERM = 40
+"""Only so many of the latest actions about one term are looked at."""
+
+
+@dataclass(frozen=True)
+class Action:
+    id: NoteId
+    """One that was added by hand has the message 0."""
+    chat: str
+    origin: str
+    text: str
+    task: Task
+    due: date | None
+    confidence: float
+    source: Message | None
+    status: Status = "open"
+    ended_by: Message | None = None
+    by_hand: bool = False
+    """Whether its words or its due date were set by hand."""
+    is_held: bool = False
+    """Whether its status was."""
+
+    @property
+    def is_firm(self) -> bool:
+        return self.confidence >= FIRM
+
+    def standing(self, today: date) -> str:
+        """Its status, with `possible` and `overdue` told from `open`."""
+        if self.status != "open" or not self.is_firm:
+            return "possible" if self.status == "open" else self.status
+        return "overdue" if self.due and self.due < today else "open"
+
+    def line(self, today: date) -> str:
+        if not self.due or self.status != "open":
+            return self.text
+        due = "overdue since" if self.standing(today) == "overdue" else "due"
+        return f"{self.text} ({due} {self.due:%A} {spoken(self.due, today)})"
+
+    def moved_to(self, due: date | None) -> "Action":
+        """Its words lose the day that they had."""
+        text = self.text if due == self.due else pattern("(?: on)? ?<when>").sub("", self.text)
+        return replace(self, text=text.strip() or self.text, due=due)
+
+
+@dataclass
+class Agenda:
+    actions: dict[NoteId, Action] = field(default_factory=dict)
+    repeats: dict[NoteId, NoteId] = field(default_factory=dict)
+    """For a note that only says an action again, that action."""
+    by_term: dict[str, tuple[NoteId, ...]] = field(default_factory=dict)
+    """The action index."""
+
+    def copy(self) -> "Agenda":
+        return Agenda(dict(self.actions), dict(self.repeats), dict(self.by_term))
+
+    def of_note(self, id_: NoteId) -> Action | None:
+        return self.actions.get(self.repeats.get(id_, id_))
+
+    def about(self, terms: Terms) -> Iterator[Action]:
+        ids = {id_ for term in terms for id_ in self.by_term.get(term, ())}
+        return (self.actions[id_] for id_ in sorted(ids))
+
+    def hear(self, chat: str, message: Message, id_: NoteId, note: Note) -> Action | None:
+        """Returns the action that the note ends, if any."""
+        if note.task:
+            self._raise(
+                Action(
+                    id_,
+                    chat,
+                    note.text,
+                    note.text,
+                    note.task,
+                    note.task.due,
+                    note.confidence,
+                    message,
+                )
+            )
+        elif moved := self._moved(note):
+            self.actions[moved.id] = moved
+        elif note.outcome:
+            return self._end(note.outcome, message)
+        return None
+
+    def edit(self, chat: str, edit: ChangeAction) -> Action:
+        task = written_task(edit.text)
+        own = [a for a in self.actions.values() if a.id[0] == edit.message and a.chat == chat]
+        was = written_task(edit.origin).terms
+        alike = (a for a in own if edit.message and len(a.task.terms & was) > len(was) / 2)
+        old = next((a for a in own if a.origin == edit.origin), None) or next(alike, None)
+        if not old:
+            id_ = (edit.message, -1 - len(self.actions))
+            old = Action(id_, chat, edit.origin, "", task, None, 1.0, None)
+        action = replace(
+            old,
+            text=edit.text,
+            task=old.task if edit.text == old.text else task,
+            due=edit.due,
+            confidence=1.0,
+            status=edit.status,
+            ended_by=old.ended_by if edit.status == old.status else None,
+            by_hand=old.by_hand or (edit.text, edit.due) != (old.text, old.due),
+            is_held=old.is_held or edit.status != old.status,
+        )
+        self._put(action)
+        return action
+
+    def _put(self, action: Action) -> None:
+        self.actions[action.id] = action
+        for term in action.task.terms | action.task.names:
+            self.by_term[term] = (*self.by_term.get(term, ())[1 - MOST_A_TERM :], action.id)
+
+    def _raise(self, new: Action) -> None:
+        is_echo = new.source is not None and new.source.role == "assistant"
+        for old in self.about(frozenset(new.task.thing)):
+            if (is_echo or old.status == "open") and _is_same(new.task, old.task, is_echo):
+                self.repeats[new.id] = old.id
+                if not is_echo:
+                    due = old.due if old.by_hand else new.due or old.due
+                    confidence = max(old.confidence, new.confidence)
+                    self.actions[old.id] = replace(old.moved_to(due), confidence=confidence)
+                return
+        self._put(new)
+
+    def _moved(self, note: Note) -> Action | None:
+        """As by "the quote has slipped to Monday"."""
+        state = next((s for s in note.states if s.slot == "date" and s.changes), None)
+        if not state or not note.times:
+            return None
+        key = frozenset(state.key) - {"deadlin", "due"}
+        fitting = [
+            action
+            for action in self.about(key)
+            if action.status == "open"
+            and key <= action.task.terms
+            and action.task.thing[-1:]
+            and action.task.thing[-1] in key
+        ]
+        is_free = len(fitting) == 1 and not fitting[0].by_hand
+        return fitting[0].moved_to(note.times[-1].day) if is_free else None
+
+    def _end(self, outcome: Outcome, message: Message) -> Action | None:
+        wanted = "done" if outcome.status == "open" else "open"
+        candidates = [
+            action
+            for action in self.about(outcome.terms | outcome.names)
+            if action.status == wanted and not action.is_held and action.id[0] != message.id
+        ]
+        fits = [(fit, action) for action in candidates if (fit := _fit(outcome, action.task))]
+        if not fits:
+            return None
+        best, action = max(fits, key=lambda pair: (pair[0], pair[1].confidence))
+        # "Sent the quote" says too little if two quotes are owed.
+        if sum(fit == best and other.is_firm for fit, other in fits) > 1:
+            return None
+        ended = replace(action, status=outcome.status, ended_by=message)
+        self.actions[action.id] = ended
+        return ended
+
+
+def _is_same(new: Task, old: Task, is_echo: bool) -> bool:
+    if is_echo:
+        return len(set(new.thing) & old.terms) >= min(2, len(new.thing))
+    is_alike = set(new.thing) == set(old.thing) and bool(new.verbs & old.verbs or not new.verbs)
+    return is_alike and (new.terms <= old.terms or (len(new.thing) > 1 and new.names == old.names))
+
+
+def _fit(outcome: Outcome, task: Task) -> float:
+    """How surely the outcome is that of the task. At 0, it is not."""
+    if outcome.names and task.names and outcome.names.isdisjoint(task.names):
+        return 0
+    if outcome.verbs and task.verbs and outcome.verbs.isdisjoint(task.verbs):
+        return 0
+    shared = outcome.terms.intersection(task.thing)
+    others = (outcome.terms & task.terms) - shared - task.verbs
+    has_id = any(name[-1].isdigit() for name in outcome.names & task.names)
+    head = task.thing[-1] if task.thing else ""
+    if len(shared) >= 2 and (head in shared or len(task.thing) > 3 or not outcome.verbs):
+        return len(shared) + len(others) / 2
+    is_plain = head in outcome.known or (len(task.thing) == 1 and bool(others or outcome.verbs))
+    if (head in shared and is_plain) or (has_id and (not outcome.verbs or len(task.thing) < 3)):
+        return len(shared) + len(others) / 2 + has_id
+    return 0

@@ -1,0 +1,160 @@
+"""What is known of a project: the fold of its fragments and of the user's corrections."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import TypeVar
+
+from ctxchat.memory.messages import RECORDS, Message
+from ctxchat.memory.prompt import Use
+from ctxchat.memory.store.projects import Strand
+from ctxchat.memory.tiers import edits
+from ctxchat.memory.tiers.actions import Action, Agenda
+from ctxchat.memory.tiers.card import INDEXES, Card, Part
+from ctxchat.memory.tiers.fragment import Fragment
+from ctxchat.memory.tiers.parsing.values import terms_of
+from ctxchat.memory.tiers.states import Held, States
+
+STEP, WEAKEST, STRONGEST = 0.25, 0.25, 2.0
+"""How one piece of feedback changes the strength of an index, and within what."""
+MOST_TOUCHED = 3
+"""Of the cards about an entity, the latest so many are what a mention of it refers to."""
+
+Ids = tuple[int, ...]
+Key = TypeVar("Key")
+
+
+@dataclass
+class Ledger:
+    cards: dict[int, Card] = field(default_factory=dict)
+    agenda: Agenda = field(default_factory=Agenda)
+    states: States = field(default_factory=States)
+    stage: str = ""
+    stage_from: str = ""
+    """The chat that set it."""
+    suggested_stage: str = ""
+    heard: int = 0
+    sensitive: tuple[Message, ...] = ()
+    """The messages with a secret, each after the one that may have asked for it."""
+    card_of: dict[int, int] = field(default_factory=dict)
+    """By a message's id."""
+    uses: dict[int, Sequence[Use]] = field(default_factory=dict)
+    ratings: dict[int, int] = field(default_factory=dict)
+    """By a reply's id: 1 for good, or -1."""
+
+    # With the agenda's, and with the messages' vectors, these are the indexes.
+    by_term: dict[str, Ids] = field(default_factory=dict)
+    by_entity: dict[str, Ids] = field(default_factory=dict)
+    by_stage: dict[str, Ids] = field(default_factory=dict)
+    by_day: dict[date, Ids] = field(default_factory=dict)
+
+    def copy(self) -> "Ledger":
+        """Every value inside is frozen, so a copy of each container is enough."""
+        parts = {name: part.copy() for name, part in vars(self).items() if hasattr(part, "copy")}
+        return replace(self, **parts)
+
+    def hear(
+        self, strand: Strand, message: Message, fragment: Fragment, uses: Sequence[Use]
+    ) -> None:
+        self.heard += 1
+        if fragment.has_secret:
+            self.sensitive += tuple(strand.history[max(message.position - 2, 0) : message.position])
+        if fragment.stage:
+            self._set_stage(fragment.stage, strand)
+        elif fragment.suggested_stage.casefold() not in ("", self.stage.casefold()):
+            self.suggested_stage = fragment.suggested_stage
+        card = self._file(strand.chat, Part(message, fragment))
+        self._note_uses(message, uses)
+        entities = {term for name in fragment.entities for term in terms_of(name)}
+        if message.role != "assistant":
+            touched = {
+                id_ for term in entities for id_ in self.by_entity.get(term, ())[-MOST_TOUCHED:]
+            }
+            self._touch(touched - {card.id}, message)
+        for index, note in enumerate(fragment.notes):
+            id_ = (message.id, index)
+            if ended := self.agenda.hear(strand.chat, message, id_, note):
+                self._ended(ended, message)
+            for state in note.states:
+                self.states.hear(Held(id_, strand.chat, message, note, state))
+        days = {message.day, *(when.day for note in fragment.notes for when in note.times)}
+        _enter(self.by_term, fragment.terms, card.id)
+        _enter(self.by_entity, entities, card.id)
+        _enter(self.by_stage, [card.stage.casefold()], card.id)
+        _enter(self.by_day, days, card.id)
+
+    def edit(self, strand: Strand, edit: edits.Edit) -> None:
+        card = self.cards.get(self.card_of.get(edit.message, 0))
+        match edit:
+            case edits.SetStage():
+                self._set_stage(edit.stage, strand)
+            case edits.ChangeAction() if card or not edit.message:
+                before = self.agenda.actions.copy()
+                action = self.agenda.edit(strand.chat, edit)
+                if action.id in before and action.status != before[action.id].status:
+                    self._ended(action, None)
+            case edits.MoveCard() if card:
+                self.cards[card.id] = replace(card, tier_by_hand=edit.tier)
+            case edits.RewriteCard() if card:
+                self.cards[card.id] = replace(card, text_by_hand=edit.text)
+                _enter(self.by_term, terms_of(edit.text), card.id)
+            case edits.RateCard() if card:
+                self._rate([Use(card.id, INDEXES)], 1 if edit.is_good else -1)
+            case edits.RateReply() if card:
+                # A reply has one rating, so a second takes the place of the first.
+                rating, key = 1 if edit.is_good else -1, edit.message
+                self._rate(self.uses.get(edit.message, ()), rating - self.ratings.get(key, 0))
+                self.ratings[key] = rating
+
+    def _set_stage(self, stage: str, strand: Strand) -> None:
+        self.stage, self.stage_from, self.suggested_stage = stage, strand.chat, ""
+
+    def _file(self, chat: str, part: Part) -> Card:
+        card = self.cards.get(self.card_of.get(part.message.parent or 0, 0))
+        if card and card.takes(*part):
+            card = replace(card, parts=(*card.parts, part), heard_at=self.heard)
+        else:
+            card = Card(part.message.id, chat, (part,), self.stage, self.heard)
+        self.cards[card.id], self.card_of[part.message.id] = card, card.id
+        return card
+
+    def _note_uses(self, reply: Message, uses: Sequence[Use]) -> None:
+        if known := [use for use in uses if use.card in self.cards]:
+            self.uses[reply.id] = known
+        for card in (self.cards[use.card] for use in known):
+            self.cards[card.id] = replace(card, accesses=card.accesses + 1)
+
+    def _touch(self, ids: Iterable[int], message: Message) -> None:
+        """A record about a card's entities is evidence for it, and not only a mention."""
+        is_record = message.role in RECORDS
+        for card in (self.cards[id_] for id_ in ids):
+            self.cards[card.id] = replace(
+                _strengthened(card, ["entity"], STEP * is_record),
+                accesses=card.accesses + 1,
+                confirmations=card.confirmations + is_record,
+            )
+
+    def _ended(self, action: Action, by: Message | None) -> None:
+        if card := self.cards.get(self.card_of.get(action.id[0], 0)):
+            card = _strengthened(card, ["action"], STEP if action.status == "open" else -STEP)
+            is_record = by is not None and by.role in RECORDS
+            self.cards[card.id] = replace(card, confirmations=card.confirmations + is_record)
+
+    def _rate(self, uses: Sequence[Use], by: int) -> None:
+        for use in uses:
+            card = _strengthened(self.cards[use.card], use.indexes, STEP * by)
+            self.cards[card.id] = replace(card, ratings=card.ratings + by)
+
+
+def _strengthened(card: Card, indexes: Sequence[str], by: float) -> Card:
+    strengths = {
+        index: min(max(strength + by * (index in indexes), WEAKEST), STRONGEST)
+        for index, strength in card.strengths.items()
+    }
+    return replace(card, strengths=strengths)
+
+
+def _enter(index: dict[Key, Ids], keys: Iterable[Key], card: int) -> None:
+    for key in keys:
+        if card not in (ids := index.get(key, ()))[-2:]:
+            index[key] = (*ids, card)

@@ -1,0 +1,166 @@
+"""Parses a message or a record. Secrets are masked first, so no fragment holds one."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import cache
+
+from msgspec.structs import replace
+
+from ctxchat.memory.grammar import pattern, rules
+from ctxchat.memory.masking import MASK, answers_for_secret, masked
+from ctxchat.memory.messages import RECORDS, Message
+from ctxchat.memory.pins.reading.phrase import Phrase
+from ctxchat.memory.pins.reading.said import LONGEST_MESSAGE, LONGEST_SENTENCE, own_sentences
+from ctxchat.memory.pins.reading.statement import Statement
+from ctxchat.memory.text import sentences, without_code
+from ctxchat.memory.tiers.fragment import FIRM, Fragment, Note, State
+from ctxchat.memory.tiers.parsing import actions
+from ctxchat.memory.tiers.parsing.notes import Reader
+from ctxchat.memory.tiers.parsing.records import Piece, items_of
+from ctxchat.memory.tiers.parsing.states import stage_hinted, stage_named
+from ctxchat.memory.tiers.parsing.times import time_anchors
+from ctxchat.memory.tiers.parsing.values import terms_of, values_in
+
+CODE_VERSION = 1
+"""Raise it when this code would parse a message differently."""
+MOST_SENTENCES = 80
+HEARSAY = 0.5
+"""The most confidence that anything the assistant says can have."""
+
+
+@cache
+def version() -> str:
+    return f"{CODE_VERSION}-{zlib.crc32(repr(sorted(rules().items())).encode()):08x}"
+
+
+def parse(message: Message, before: Message | None, statements: Sequence[Statement]) -> Fragment:
+    """`before` is the message that it follows, and `statements` what was read of it for pins."""
+    if before and any(answers_for_secret([before, message])):
+        return Fragment(has_secret=True)
+    if message.role in RECORDS:
+        return _record(message)
+    label = pattern("<speaker_label>").match(message.text)
+    text = message.text[label.end() if label else 0 :]
+    if message.role == "user":
+        is_answer = (
+            before and before.role == "assistant" and pattern("<asks>").search(before.text[-200:])
+        )
+        fragment = _said(text, Reader(message.day, statements, is_answer=bool(is_answer)))
+    elif message.role == "assistant" and not (before and asks_what_is_open(before.text)):
+        fragment = _replied(text, message.day)
+    else:
+        return Fragment()
+    topic = next((s.value for s in statements if s.form == "topic"), "")
+    return replace(fragment, topic=topic, speaker=label[0].rstrip(": ") if label else "")
+
+
+def asks_what_is_open(text: str) -> bool:
+    ends = (text[:LONGEST_SENTENCE], text[LONGEST_SENTENCE:][-LONGEST_SENTENCE:])
+    return any(
+        (phrase := Phrase.of(sentence)).search("<asks_what_is_open>")
+        and not phrase.search("<action_label>|<reminder>|<list_heading>")
+        for sentence in sentences("\n".join(ends))
+    )
+
+
+def _said(text: str, reader: Reader) -> Fragment:
+    if len(text) > LONGEST_MESSAGE:  # Of a paste, only what is marked as an action is read.
+        marked = pattern(r"(?m)^[ \t*-]*(?:<action_label>).+").findall(without_code(text))
+        text = "\n".join([*own_sentences(text), *marked[:MOST_SENTENCES]])
+    clear, suggested = masked(without_code(text)), ""
+    for line in sentences(clear)[:MOST_SENTENCES]:
+        sentence = Phrase.of(bare := pattern("<bullet>").sub("", line[:LONGEST_SENTENCE]))
+        if sentence.after("<filler>").match("<sets_a_scene>"):
+            break
+        reader.read(sentence, is_listed=len(bare) < len(line))
+        if not line.endswith(("?", "？")) and not sentence.search("<unfinished>"):
+            is_named = sentence.search(r"^<stage_word>|\b(?:we|project|deal)\b.*<stage_word>|进入")
+            named = stage_named(bare, is_state=False) if is_named else ""
+            suggested = named or stage_hinted(sentence.text) or suggested
+    return _fragment(reader.notes, MASK in clear, suggested_stage=suggested)
+
+
+def _replied(text: str, day: date) -> Fragment:
+    """A model guesses and echoes, so it can neither end an action nor change a state."""
+    notes: list[Note] = []
+    kept = pattern(r"<reports>|<gives_reference>|\bI(?:['’]ll| will) ")
+    clear = masked(without_code(text[:LONGEST_MESSAGE]))
+    for sentence in filter(kept.search, sentences(clear)):
+        (reader := Reader(day)).read(Phrase.of(sentence[:LONGEST_SENTENCE]))
+        is_promise = not pattern("<reports>|<gives_reference>").search(sentence)
+        for note in reader.notes:
+            if note.task.due if note.task else not is_promise and note.kind in ("event", "fact"):
+                confidence = min(note.confidence, HEARSAY)
+                notes.append(replace(note, states=(), outcome=None, confidence=confidence))
+    return _fragment(notes, MASK in clear)
+
+
+def _record(message: Message) -> Fragment:
+    notes: list[Note] = []
+    stage, has_secret = "", False
+    for item in items_of(message.text):
+        pieces = [piece._replace(text=masked(piece.text[:LONGEST_SENTENCE])) for piece in item]
+        has_secret |= any(MASK in piece.text for piece in pieces)
+        found = list(_item(pieces, message.day))
+        for piece in pieces if message.role != "tool" else ():
+            is_alone = message.role == "state" and len(pieces) == 1 and not found[:1] == []
+            if named := stage_named(piece.text, is_state=is_alone and not found[0].task):
+                stage = named
+        if stage and len(found) == 1 and not any(s.slot == "stage" for s in found[0].states):
+            state = State("stage", stage, (), frozenset(), is_labelled=True)
+            found = [replace(found[0], states=(state,), outcome=None)]
+        notes += found
+    return _fragment(notes, has_secret, stage=stage)
+
+
+def _item(pieces: Sequence[Piece], day: date) -> Iterator[Note]:
+    """Fields tell of one thing together. In prose, the words before the first colon name it."""
+    fields = [piece.text for piece in pieces if piece.is_field]
+    naming = [text for text in fields if pattern("<naming_field>").match(text)]
+    lead = "" if pieces[0].is_field else pattern(r"[:：](?!\d)").split(pieces[0].text)[0]
+    head = Phrase.of("; ".join(filter(None, [lead, *naming])) or pieces[0].text)
+    status = next(filter(None, map(pattern("<status_field>").match, fields)), None)
+    is_over = status and pattern(r"<final_status>|<finished>|<zh_finished>").match(status["status"])
+    reader = Reader(
+        day, head=head, whole="\n".join(piece.text for piece in pieces)[:LONGEST_MESSAGE]
+    )
+    for piece in pieces:
+        text = piece.text
+        if piece.is_field and text in naming and (is_over or (len(pieces) > 1 and not status)):
+            reader.name(Phrase.of(text), is_task=not is_over)
+        elif piece.is_field and text in naming and pattern("<task_field>").match(text):
+            reader.read(Phrase.of("todo: " + text.partition(": ")[2]))
+        elif text in naming and len(pieces) > 1:
+            reader.name(Phrase.of(text), is_task=False)
+        else:
+            reader.read(Phrase.of(text))
+    due = next(
+        (
+            when.day
+            for piece in pieces
+            if pattern("<due_field>").match(piece.text)
+            for _, when in time_anchors(piece.text, day)
+        ),
+        None,
+    )
+    for note in reader.notes:
+        task = note.task and replace(note.task, due=note.task.due or due)
+        confidence = (
+            max(note.confidence, actions.LIKELY) if note.confidence < FIRM else note.confidence
+        )
+        yield replace(note, task=task, confidence=confidence)
+
+
+def _fragment(notes: Sequence[Note], has_secret: bool, **stages: str) -> Fragment:
+    notes = [note for note in notes if note.text.strip() and note.text != MASK]
+    entities = [
+        phrase[value.start : value.end].typed
+        for phrase in (Phrase.of(note.text) for note in notes if note.values)
+        for value in values_in(phrase)
+        if value.slot in ("name", "id")
+    ]
+    terms = frozenset(t for note in notes if note.kind != "aside" for t in terms_of(note.text))
+    return Fragment(
+        tuple(notes), tuple(dict.fromkeys(entities)), terms, has_secret=has_secret, **stages
+    )

@@ -1,0 +1,123 @@
+"""Finds the cards for a message through five indexes, and ranks them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import timedelta
+from itertools import islice
+from typing import NamedTuple
+
+from ctxchat.memory.recall.dates import periods
+from ctxchat.memory.tiers.actions import Action
+from ctxchat.memory.tiers.card import Card, Index
+from ctxchat.memory.tiers.deck import Deck
+from ctxchat.memory.tiers.parsing.values import terms_of
+from ctxchat.memory.tiers.score import recency
+
+MOST_A_KEY, MOST_RANKED = 60, 40
+LEAST_COSINE, FULL_COSINE = 0.25, 0.65
+NOTABLE = 0.2
+"""From this value on, an index counts as having found a card."""
+RECENT = 3
+LONGEST_PERIOD = 62
+
+
+class Hit(NamedTuple):
+    card: Card
+    score: float
+    found: dict[Index, float]
+    """What each index says of it, from 0 to 1."""
+    relevance: float
+    """The part of the score that the message itself accounts for."""
+
+    @property
+    def indexes(self) -> tuple[Index, ...]:
+        return tuple(index for index, value in self.found.items() if value >= NOTABLE)
+
+    @property
+    def why(self) -> str:
+        parts = ", ".join(f"{index} {self.found[index]:.2f}" for index in self.indexes)
+        return f"recall score {self.score:.2f}: {parts}".rstrip(": ")
+
+
+def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
+    """The best first. `cosines` are those of the query with the messages, by id."""
+    ledger, settings, terms = deck.ledger, deck.settings, terms_of(query)
+    words, entities = (
+        _matches(index, terms, len(ledger.cards)) for index in (ledger.by_term, ledger.by_entity)
+    )
+    meanings: dict[int, float] = defaultdict(float)
+    for message, cosine in cosines.items():
+        id_ = ledger.card_of.get(message, 0)
+        meanings[id_] = max(meanings[id_], _between(cosine))
+    actions: dict[int, float] = defaultdict(float)
+    for action, relevance in related_actions(deck, query).items():
+        id_ = ledger.card_of.get(action.id[0], 0)
+        actions[id_] = max(actions[id_], relevance)
+    dated = _dated(deck, query)
+    named = [stage for stage in ledger.by_stage if stage and stage in query.casefold()]
+    stages = named or [ledger.stage.casefold()] * bool(ledger.stage)
+    staged = {id_ for stage in stages for id_ in ledger.by_stage.get(stage, ())[-MOST_A_KEY:]}
+    newest = islice(reversed(ledger.cards), RECENT)
+    hits = []
+    for id_ in {*words, *entities, *meanings, *actions, *dated, *staged, *newest} - {0}:
+        card = ledger.cards[id_]
+        found: dict[Index, float] = {
+            "meaning": (words[id_] + meanings[id_]) / 2 if cosines else words[id_],
+            "entity": entities[id_],
+            "stage": id_ in staged,
+            "action": actions[id_],
+            "time": 1 if id_ in dated else recency(card, ledger, deck.today),
+        }
+        weights = (
+            settings.recall_similarity,
+            settings.recall_entity,
+            settings.recall_stage,
+            settings.recall_action,
+            settings.recall_time,
+        )
+        parts = {i: found[i] * card.strengths[i] * w for i, w in zip(found, weights, strict=True)}
+        unasked = parts["stage"] * (not named) + parts["time"] * (id_ not in dated)
+        hits.append(Hit(card, total := sum(parts.values()), found, total - unasked))
+    return sorted(hits, key=lambda hit: (-hit.score, -hit.card.id))[:MOST_RANKED]
+
+
+def related_actions(deck: Deck, query: str) -> dict[Action, float]:
+    """The open actions that the message speaks of, each with how much of its object it names."""
+    terms = frozenset(terms_of(query))
+    found = {}
+    for action in deck.ledger.agenda.about(terms):
+        thing = frozenset(action.task.thing) or action.task.terms
+        if action.status == "open":
+            shared = len(terms & thing) + len(terms & (action.task.terms - thing)) / 2
+            found[action] = min(shared / min(len(thing) or 1, 3), 1) * action.confidence
+    return found
+
+
+def _matches(
+    index: Mapping[str, tuple[int, ...]], terms: tuple[str, ...], cards: int
+) -> dict[int, float]:
+    """For each card, its share of the terms' weight. A rare term weighs more."""
+    weights = {term: math.log1p(cards / len(index[term])) for term in terms if term in index}
+    whole = max(math.fsum(weights.values()), math.log1p(cards))
+    found: dict[int, float] = defaultdict(float)
+    for term, weight in weights.items():
+        for id_ in set(index[term][-MOST_A_KEY:]):
+            found[id_] += weight / whole
+    return found
+
+
+def _dated(deck: Deck, query: str) -> set[int]:
+    """The cards that were written on, or that speak of, a day that the message names."""
+    by_day, year = deck.ledger.by_day, deck.today.year
+    spans = periods(query, deck.today, range(year - 5, year + 2))
+    days = (
+        first + timedelta(n)
+        for first, last in spans
+        for n in range(min((last - first).days + 1, LONGEST_PERIOD))
+    )
+    return {id_ for day in days for id_ in by_day.get(day, ())}
+
+
+def _between(cosine: float) -> float:
+    return min(max((cosine - LEAST_COSINE) / (FULL_COSINE - LEAST_COSINE), 0), 1)

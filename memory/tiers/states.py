@@ -1,0 +1,156 @@
+"""The states that stand in a project, and which of them a newer one takes the place of."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ctxchat.memory.grammar import pattern
+from ctxchat.memory.messages import RECORDS, Message
+from ctxchat.memory.pins.compare import same_value
+from ctxchat.memory.pins.reading.amounts import number_in
+from ctxchat.memory.tiers.card import NoteId
+from ctxchat.memory.tiers.fragment import Note, State, Terms
+
+MOST_A_TERM, MOST_A_SLOT = 24, 12
+"""Only so many of the latest states are looked at."""
+ENOUGH, CERTAIN = 1.2, 2.0
+
+
+class Held(NamedTuple):
+    id: NoteId
+    chat: str
+    message: Message
+    note: Note
+    state: State
+
+
+class Replacement(NamedTuple):
+    value: str
+    by: Held
+    is_certain: bool
+
+
+@dataclass
+class States:
+    standing: dict[tuple[str, str], tuple[Held, ...]] = field(default_factory=dict)
+    """By slot and term. Under the empty term are the latest of a slot."""
+    replaced: dict[NoteId, tuple[Replacement, ...]] = field(default_factory=dict)
+
+    def copy(self) -> "States":
+        return States(dict(self.standing), dict(self.replaced))
+
+    def latest(self, replacement: Replacement) -> Held:
+        """The end of a chain of changes."""
+        held, seen = replacement.by, {replacement.by.id}
+        while later := [r for r in self.replaced.get(held.id, ()) if r.value == held.state.value]:
+            if (held := later[0].by).id in seen:
+                break
+            seen.add(held.id)
+        return held
+
+    def newest(self) -> list[Held]:
+        """The states that surely took the place of another, and still stand. The latest first."""
+        found = (one for gone in reversed(self.replaced.values()) for one in gone if one.is_certain)
+        return list({one.by.id: one.by for one in found if not self._is_replaced(one.by)}.values())
+
+    def hear(self, new: Held) -> None:
+        others = [old for old in self._near(new.state) if old.message.id != new.message.id]
+        fits = [(_fit(new, old), old) for old in others if not self._is_replaced(old)]
+        if fits and (best := max(fits, key=lambda pair: (pair[0], pair[1].id)))[0] >= ENOUGH:
+            for fit, old in fits:
+                # The old value may have been said more than once.
+                is_meant = (
+                    old is best[1]
+                    or fit >= max(best[0], CERTAIN)
+                    or (fit > 0 and same_value(old.state.value, best[1].state.value))
+                )
+                if is_meant:
+                    # A record that comes late does not undo what has happened since.
+                    pair = (new, old) if new.message.day < old.message.day else (old, new)
+                    self._replace(*pair, is_certain=fit >= CERTAIN)
+        for term in ("", *new.state.key, *new.state.context, *new.state.ids):
+            key, most = (new.state.slot, term), MOST_A_TERM if term else MOST_A_SLOT
+            self.standing[key] = (*self.standing.get(key, ())[1 - most :], new)
+
+    def _near(self, state: State) -> Iterator[Held]:
+        terms = ("", *state.key, *sorted(state.context), *sorted(state.ids))
+        found = (held for term in terms for held in self.standing.get((state.slot, term), ()))
+        return iter({(held.id, held.state.value): held for held in found}.values())
+
+    def _is_replaced(self, held: Held) -> bool:
+        return any(one.value == held.state.value for one in self.replaced.get(held.id, ()))
+
+    def _replace(self, old: Held, new: Held, *, is_certain: bool) -> None:
+        replacement = Replacement(old.state.value, new, is_certain)
+        self.replaced[old.id] = (*self.replaced.get(old.id, ()), replacement)
+
+
+def _fit(later: Held, earlier: Held) -> float:
+    """How surely the two are states of one thing, with different values."""
+    new, old = later.state, earlier.state
+    is_loose = new.slot == "number" and not (new.is_labelled and old.is_labelled)
+    if is_loose or _repeats(later, earlier) or _are_rivals(new.ids, old.ids):
+        return 0
+    if new.slot == "stage":
+        is_another = _are_apart(new.owners, old.owners) and new.context.isdisjoint(old.owners)
+        return 0 if is_another else CERTAIN
+    keys, has_id = set(new.key) & set(old.key), bool(new.ids & old.ids)
+    if new.was and new.was.casefold() in old.value.casefold() and new.context & old.context:
+        return 2 * CERTAIN
+    # "Staging port" and "production port" differ, but "total" and "job total" need not.
+    differ = set(new.key) - old.context and set(old.key) - new.context
+    is_anothers = _are_apart(new.owners, old.owners) and not has_id
+    is_anothers &= new.owners.isdisjoint(old.context) and old.owners.isdisjoint(new.context)
+    has_head = bool(new.key and old.key) and (new.key[-1] == old.key[-1] or len(keys) > 1)
+    if new.slot == "status":
+        is_passing = old.is_labelled or pattern("<passing_status>").fullmatch(old.value)
+        is_about = (keys and not differ) or (
+            not new.key and not old.key and (has_id or new.owners & old.owners)
+        )
+        return CERTAIN if is_passing and is_about and not is_anothers else 0
+    if not new.changes:
+        is_restated = new.is_labelled and has_head and not differ and not is_anothers
+        is_standing = old.is_labelled or (new.slot != "text" and not earlier.note.outcome)
+        return CERTAIN if is_restated and is_standing else 0
+    if is_anothers and set(new.key) & new.owners and set(old.key) & old.owners:
+        return 0
+    crossed = (set(new.key) & old.context | set(old.key) & new.context) - keys
+    around = (new.context & old.context) - keys - crossed
+    has_head |= bool(keys) and new.slot != "text" and new.is_labelled != old.is_labelled
+    score = 2 * has_head + len(keys) + 0.8 * len(crossed) + 0.3 * len(around) + has_id
+    if new.slot == "text":
+        is_told = new.key and new.key[-1] in old.context and not old.is_labelled
+        is_about = has_head or is_told or (not new.key and (around or crossed))
+        return score if has_head else min(score + 1, CERTAIN - 0.1) * bool(is_about)
+    if differ and not keys and new.is_labelled and old.is_labelled:
+        score -= 1.5
+    return score + _closeness(new, old) * (
+        1 if later.message.role in RECORDS and not score else 1.3
+    )
+
+
+def _closeness(new: State, old: State) -> float:
+    """A sum or a count seldom changes by much. Dates and bare numbers give no such hint."""
+    sizes = [number_in(state.value) for state in (new, old)]
+    if new.slot in ("date", "time", "number", "%") or not (sizes[0] and sizes[1]):
+        return 0
+    distance = abs(math.log(sizes[0] / sizes[1]))
+    return 1 - distance / 10 if distance < math.log(2.1) else -distance / 4
+
+
+def _repeats(later: Held, earlier: Held) -> bool:
+    new, old = later.state.value.casefold(), earlier.state.value.casefold()
+    if later.state.slot == "date" and later.note.times and earlier.note.times:
+        return later.note.times[-1].day == earlier.note.times[-1].day
+    return same_value(new, old) or (later.state.slot == "text" and (new in old or old in new))
+
+
+def _are_apart(a: Terms, b: Terms) -> bool:
+    return bool(a and b) and a.isdisjoint(b)
+
+
+def _are_rivals(a: Terms, b: Terms) -> bool:
+    """WH-1 is not WH-2, but may well be about the same thing as PO-7."""
+    series = [{id_.rstrip("0123456789") for id_ in ids} for ids in (a, b)]
+    return a.isdisjoint(b) and not series[0].isdisjoint(series[1])
