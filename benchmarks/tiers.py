@@ -142,9 +142,8 @@ def main() -> None:
     with scratch_assistant(options.model) as assistant:
         if options.part == "values":
             for name in ("sgd", "multiwoz"):
-                print(
-                    f"{name}: {values(assistant, rows_of(Path(options.names[0], name, 'dev.jsonl')))}"
-                )
+                rows = rows_of(Path(options.names[0], name, "dev.jsonl"))
+                print(f"{name}: {values(assistant, rows)}")
             return
         for name in options.names or ["tiered", "auto", "semantic", "pinned"]:
             for apart in (False, True):

@@ -51,7 +51,7 @@ class Workspace:
 
     @contextmanager
     def turn_of(self, chat: str, progress: Progress) -> Iterator[None]:
-        """Two programs that write to one chat take turns, or each would hide the other's message."""
+        """Two programs that write to one chat take turns, or one would hide the other's message."""
         lock = FileLock(self.db.path.parent / "locks" / chat, timeout=0.1, mode=0o600)
         while not lock.is_locked:
             try:

@@ -36,7 +36,7 @@ class RecordForm(Action):
 
     @on(Editor.Submitted)
     def _submit(self, event: Editor.Submitted) -> None:
-        self.finish(lambda: self._add(self._kind.selection, event.text))
+        self.finish(lambda: self._add(self._kind.selection or "state", event.text))
 
 
 def project_form(workspace: Workspace, chat: str) -> Form:

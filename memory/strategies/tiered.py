@@ -16,7 +16,7 @@ from ctxchat.memory.view import View
 
 LEAST_SHARE = 0.6
 """Of the budget, for actions and cards, even if a long last reply must be cut for them."""
-ACTIONS_SHARE = 0.35
+ACTIONS_SHARE = 0.5
 """Of that room, unless the message asks what is open."""
 NEAR_BEST, LEAST_RELEVANCE = 0.4, 0.05
 MOST_VERBATIM = 2 * EXCHANGE

@@ -8,12 +8,14 @@ from ctxchat.memory.grammar import pattern
 from ctxchat.memory.messages import Message
 from ctxchat.memory.tiers.card import NoteId
 from ctxchat.memory.tiers.edits import ChangeAction, Status
-from ctxchat.memory.tiers.fragment import FIRM, Note, Outcome, Task, Terms
+from ctxchat.memory.tiers.fragment import FIRM, PROGRESS, Note, Outcome, Task, Terms
 from ctxchat.memory.tiers.parsing.actions import written_task
 from ctxchat.memory.tiers.parsing.times import spoken
 
 MOST_A_TERM = 40
 """Only so many of the latest actions about one term are looked at."""
+EXACTING = frozenset(("pay", "check", "send", "sign", "cancel", "fix"))
+"""Deeds that are not done just because the thing has come, or is there."""
 
 
 @dataclass(frozen=True)
@@ -146,8 +148,7 @@ class Agenda:
             for action in self.about(key)
             if action.status == "open"
             and key <= action.task.terms
-            and action.task.thing[-1:]
-            and action.task.thing[-1] in key
+            and (key & action.task.heads or not action.task.heads)
         ]
         is_free = len(fitting) == 1 and not fitting[0].by_hand
         return fitting[0].moved_to(note.times[-1].day) if is_free else None
@@ -182,15 +183,16 @@ def _fit(outcome: Outcome, task: Task) -> float:
     """How surely the outcome is that of the task. At 0, it is not."""
     if outcome.names and task.names and outcome.names.isdisjoint(task.names):
         return 0
-    if outcome.verbs and task.verbs and outcome.verbs.isdisjoint(task.verbs):
+    is_its_deed = not outcome.verbs or not outcome.verbs.isdisjoint(task.verbs)
+    if not is_its_deed and (PROGRESS not in outcome.verbs or task.verbs & EXACTING):
         return 0
-    shared = outcome.terms.intersection(task.thing)
+    shared, heads = outcome.terms.intersection(task.thing), outcome.terms & task.heads
     others = (outcome.terms & task.terms) - shared - task.verbs
     has_id = any(name[-1].isdigit() for name in outcome.names & task.names)
-    head = task.thing[-1] if task.thing else ""
-    if len(shared) >= 2 and (head in shared or len(task.thing) > 3 or not outcome.verbs):
-        return len(shared) + len(others) / 2
-    is_plain = head in outcome.known or (len(task.thing) == 1 and bool(others or outcome.verbs))
-    if (head in shared and is_plain) or (has_id and (not outcome.verbs or len(task.thing) < 3)):
+    is_named = len(shared) >= 2 and (heads or not task.heads or not outcome.verbs)
+    # One word is enough only with the very deed, and if nothing says that it is another one.
+    is_alone = len(task.heads) == 1 and (heads & outcome.known or (heads and len(task.thing) == 1))
+    is_numbered = has_id and (not outcome.verbs or len(task.thing) < 3)
+    if is_named or (is_its_deed and (is_alone or is_numbered)):
         return len(shared) + len(others) / 2 + has_id
     return 0

@@ -48,7 +48,7 @@ class Deck:
     @cached_property
     def open_actions(self) -> list[Action]:
         """The firm ones first, and of those the soonest due."""
-        found = (a for a in self.ledger.agenda.actions.values() if a.status == "open")
+        found = filter(self._is_open, self.ledger.agenda.actions.values())
         return sorted(found, key=lambda a: (not a.is_firm, a.due or date.max))
 
     def mask(self, text: str) -> str:
@@ -90,19 +90,18 @@ class Deck:
             entry = Entry(note, message.id, message.day, fragment.speaker)
             if note.task:
                 action = self.ledger.agenda.actions.get(id_)
-                if action and action.status == "open":
+                if action and self._is_open(action):
                     yield entry._replace(action=action)
             elif not (gone := self._outdated_values(id_, message, note)):
                 yield entry
             elif values := tuple(v for v in note.values if not any(v in g or g in v for g in gone)):
-                is_whole = (
-                    note.text in gone
-                    or (all(
+                is_whole = note.text in gone or (
+                    all(
                         s.slot in ("text", "status", "stage")
                         for s in note.states
                         if s.value in gone
                     )
-                    and note.kind != "detail")
+                    and note.kind != "detail"
                 )
                 if not is_whole:  # Its other figures still hold.
                     yield entry._replace(note=replace(note, kind="detail", values=values))
@@ -157,6 +156,11 @@ class Deck:
         card = self.ledger.cards.get(self.ledger.card_of.get(message_id, 0))
         notes = card.notes() if card else ()
         return ((id_, note) for id_, _, note in notes if id_[0] == message_id)
+
+    def _is_open(self, action: Action) -> bool:
+        """A mere wish lapses when what it wished for changes."""
+        has_lapsed = not action.is_firm and action.id in self.ledger.states.replaced
+        return action.status == "open" and not has_lapsed
 
     def _notes_of(self, pin: Pin) -> Iterator[tuple[NoteId, Note]]:
         return self.notes_in(0 if pin.locked else pin.message_id or 0)

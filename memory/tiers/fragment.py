@@ -12,6 +12,11 @@ Kind = Literal["goal", "action", "event", "fact", "constraint", "risk", "detail"
 FIRM = 0.6
 """An action with less confidence is only a possible one."""
 
+NAMED = "="
+"""Starts an id that is made of a record's naming fields."""
+PROGRESS = "*"
+"""Among an outcome's verbs: something got to its end, whichever deed that took."""
+
 
 class When(NamedTuple):
     """A time anchor."""
@@ -27,7 +32,9 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     verbs: Terms
     """The verb's stem, and the sorts of deed that it is."""
     thing: tuple[str, ...]
-    """The terms of its object, the head last."""
+    """The terms of its object."""
+    heads: Terms
+    """Those of them that name it, such as the "quote" of "the revised quote"."""
     terms: Terms
     names: Terms = frozenset()
     due: date | None = None

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ctxchat.memory.grammar import pattern
-from ctxchat.memory.messages import RECORDS, Message
+from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.compare import same_value
 from ctxchat.memory.pins.reading.amounts import number_in
 from ctxchat.memory.tiers.card import NoteId
-from ctxchat.memory.tiers.fragment import Note, State, Terms
+from ctxchat.memory.tiers.fragment import NAMED, Note, State, Terms
 
 MOST_A_TERM, MOST_A_SLOT = 24, 12
 """Only so many of the latest states are looked at."""
-ENOUGH, CERTAIN = 1.2, 2.0
+ENOUGH, GUESSED, CERTAIN = 1.2, 1.9, 2.0
 
 
 class Held(NamedTuple):
@@ -62,7 +62,7 @@ class States:
                 # The old value may have been said more than once.
                 is_meant = (
                     old is best[1]
-                    or fit >= max(best[0], CERTAIN)
+                    or fit >= max(best[0] - 2, CERTAIN)
                     or (fit > 0 and same_value(old.state.value, best[1].state.value))
                 )
                 if is_meant:
@@ -92,51 +92,65 @@ def _fit(later: Held, earlier: Held) -> float:
     is_loose = new.slot == "number" and not (new.is_labelled and old.is_labelled)
     if is_loose or _repeats(later, earlier) or _are_rivals(new.ids, old.ids):
         return 0
-    if new.slot == "stage":
-        is_another = _are_apart(new.owners, old.owners) and new.context.isdisjoint(old.owners)
-        return 0 if is_another else CERTAIN
-    keys, has_id = set(new.key) & set(old.key), bool(new.ids & old.ids)
     if new.was and new.was.casefold() in old.value.casefold() and new.context & old.context:
         return 2 * CERTAIN
-    # "Staging port" and "production port" differ, but "total" and "job total" need not.
-    differ = set(new.key) - old.context and set(old.key) - new.context
-    is_anothers = _are_apart(new.owners, old.owners) and not has_id
-    is_anothers &= new.owners.isdisjoint(old.context) and old.owners.isdisjoint(new.context)
-    has_head = bool(new.key and old.key) and (new.key[-1] == old.key[-1] or len(keys) > 1)
+    pair = _Pair(new, old)
+    if new.slot == "stage":
+        return 0 if pair.is_anothers else CERTAIN
     if new.slot == "status":
         is_passing = old.is_labelled or pattern("<passing_status>").fullmatch(old.value)
-        is_about = (keys and not differ) or (
-            not new.key and not old.key and (has_id or new.owners & old.owners)
+        is_whole = not new.key and not old.key and (pair.has_id or new.owners & old.owners)
+        is_about = (pair.keys and not pair.differ) or is_whole
+        return CERTAIN if is_passing and is_about and not pair.is_anothers else 0
+    if new.changes:
+        return _as_change(pair)
+    # Without a word of change, only the very same label will do. A payment stays true.
+    is_same = pair.has_head and not pair.differ and not pair.is_anothers
+    is_stated = new.is_labelled or (pair.has_id and new.key == old.key)
+    is_standing = old.is_labelled or (new.slot != "text" and not earlier.note.outcome)
+    return CERTAIN if is_same and is_stated and is_standing else 0
+
+
+class _Pair:
+    def __init__(self, new: State, old: State) -> None:
+        self.new, self.old = new, old
+        self.keys = set(new.key) & set(old.key)
+        self.has_id = bool(new.ids & old.ids)
+        self.has_head = bool(self.keys) and (new.key[-1] == old.key[-1] or len(self.keys) > 1)
+        # "Staging port" and "production port" differ, but "total" and "job total" need not.
+        self.differ = bool(set(new.key) - old.context and set(old.key) - new.context)
+        self.is_anothers = (
+            bool(new.owners and old.owners and not self.has_id)
+            and new.owners.isdisjoint(old.owners | old.context)
+            and old.owners.isdisjoint(new.context)
         )
-        return CERTAIN if is_passing and is_about and not is_anothers else 0
-    if not new.changes:
-        is_restated = new.is_labelled and has_head and not differ and not is_anothers
-        is_standing = old.is_labelled or (new.slot != "text" and not earlier.note.outcome)
-        return CERTAIN if is_restated and is_standing else 0
-    if is_anothers and set(new.key) & new.owners and set(old.key) & old.owners:
+
+
+def _as_change(pair: _Pair) -> float:
+    """The wording says that something is replaced, so less is needed to tell what."""
+    new, old, keys = pair.new, pair.old, pair.keys
+    if pair.is_anothers and new.owners.intersection(new.key) and old.owners.intersection(old.key):
         return 0
-    crossed = (set(new.key) & old.context | set(old.key) & new.context) - keys
+    crossed = (old.context.intersection(new.key) | new.context.intersection(old.key)) - keys
     around = (new.context & old.context) - keys - crossed
-    has_head |= bool(keys) and new.slot != "text" and new.is_labelled != old.is_labelled
-    score = 2 * has_head + len(keys) + 0.8 * len(crossed) + 0.3 * len(around) + has_id
-    if new.slot == "text":
+    score = 2 * pair.has_head + len(keys) + 0.8 * len(crossed) + 0.3 * len(around) + pair.has_id
+    if new.slot == "text" and not pair.has_head:
         is_told = new.key and new.key[-1] in old.context and not old.is_labelled
-        is_about = has_head or is_told or (not new.key and (around or crossed))
-        return score if has_head else min(score + 1, CERTAIN - 0.1) * bool(is_about)
-    if differ and not keys and new.is_labelled and old.is_labelled:
-        score -= 1.5
-    return score + _closeness(new, old) * (
-        1 if later.message.role in RECORDS and not score else 1.3
-    )
+        is_about = is_told or (not new.key and (around or crossed))
+        return min(score + 1, GUESSED) if is_about else 0
+    if pair.differ and not keys and new.is_labelled and old.is_labelled:
+        score -= 1
+    score += 1.3 * _closeness(new, old) + 0.5 * bool(keys)
+    return score if keys else min(score, GUESSED)
 
 
 def _closeness(new: State, old: State) -> float:
     """A sum or a count seldom changes by much. Dates and bare numbers give no such hint."""
     sizes = [number_in(state.value) for state in (new, old)]
-    if new.slot in ("date", "time", "number", "%") or not (sizes[0] and sizes[1]):
+    if new.slot in ("date", "time", "number", "%", "text") or not (sizes[0] and sizes[1]):
         return 0
     distance = abs(math.log(sizes[0] / sizes[1]))
-    return 1 - distance / 10 if distance < math.log(2.1) else -distance / 4
+    return 1 - distance / 10 if distance < math.log(2.1) else -distance
 
 
 def _repeats(later: Held, earlier: Held) -> bool:
@@ -146,11 +160,9 @@ def _repeats(later: Held, earlier: Held) -> bool:
     return same_value(new, old) or (later.state.slot == "text" and (new in old or old in new))
 
 
-def _are_apart(a: Terms, b: Terms) -> bool:
-    return bool(a and b) and a.isdisjoint(b)
-
-
 def _are_rivals(a: Terms, b: Terms) -> bool:
     """WH-1 is not WH-2, but may well be about the same thing as PO-7."""
-    series = [{id_.rstrip("0123456789") for id_ in ids} for ids in (a, b)]
+    series = [
+        {NAMED if id_[0] == NAMED else id_.rstrip("0123456789") for id_ in ids} for ids in (a, b)
+    ]
     return a.isdisjoint(b) and not series[0].isdisjoint(series[1])

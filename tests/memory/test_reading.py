@@ -278,7 +278,9 @@ def test_every_value_is_a_span_of_its_quote_and_message(workspace, texts):
 def test_every_rule_compiles_and_is_used():
     folder = Path(grammar.__file__).parents[1]
     source = "".join(p.read_text() for p in folder.rglob("*") if p.suffix in (".py", ".toml"))
-    built_up = r"slot_\w+|(?:zh_)?(?:prohibition|requirement|preference|fact)"
+    built_up = (
+        r"slot_\w+|to_\w+|\w+_done|owed|undone|(?:zh_)?(?:prohibition|requirement|preference|fact)"
+    )
     for name in grammar.rules():
         grammar.pattern(f"<{name}>")
         assert f"<{name}>" in source or f'"{name}"' in source or re.fullmatch(built_up, name), name

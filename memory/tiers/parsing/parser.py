@@ -1,7 +1,7 @@
 """Parses a message or a record. Secrets are masked first, so no fragment holds one."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from functools import cache
 
@@ -14,12 +14,11 @@ from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.said import LONGEST_MESSAGE, LONGEST_SENTENCE, own_sentences
 from ctxchat.memory.pins.reading.statement import Statement
 from ctxchat.memory.text import sentences, without_code
-from ctxchat.memory.tiers.fragment import FIRM, Fragment, Note, State
-from ctxchat.memory.tiers.parsing import actions
+from ctxchat.memory.tiers.fragment import Fragment, Note
 from ctxchat.memory.tiers.parsing.notes import Reader
-from ctxchat.memory.tiers.parsing.records import Piece, items_of
+from ctxchat.memory.tiers.parsing.pieces import items_of
+from ctxchat.memory.tiers.parsing.records import read_item, with_stage
 from ctxchat.memory.tiers.parsing.states import stage_hinted, stage_named
-from ctxchat.memory.tiers.parsing.times import time_anchors
 from ctxchat.memory.tiers.parsing.values import terms_of, values_in
 
 CODE_VERSION = 1
@@ -75,8 +74,8 @@ def _said(text: str, reader: Reader) -> Fragment:
             break
         reader.read(sentence, is_listed=len(bare) < len(line))
         if not line.endswith(("?", "？")) and not sentence.search("<unfinished>"):
-            is_named = sentence.search(r"^<stage_word>|\b(?:we|project|deal)\b.*<stage_word>|进入")
-            named = stage_named(bare, is_state=False) if is_named else ""
+            is_named = sentence.search("<tells_the_stage>")
+            named = stage_named(bare) if is_named else ""
             suggested = named or stage_hinted(sentence.text) or suggested
     return _fragment(reader.notes, MASK in clear, suggested_stage=suggested)
 
@@ -100,56 +99,14 @@ def _record(message: Message) -> Fragment:
     notes: list[Note] = []
     stage, has_secret = "", False
     for item in items_of(message.text):
-        pieces = [piece._replace(text=masked(piece.text[:LONGEST_SENTENCE])) for piece in item]
+        pieces = [piece._replace(text=masked(piece.text)[:LONGEST_SENTENCE]) for piece in item]
         has_secret |= any(MASK in piece.text for piece in pieces)
-        found = list(_item(pieces, message.day))
-        for piece in pieces if message.role != "tool" else ():
-            is_alone = message.role == "state" and len(pieces) == 1 and not found[:1] == []
-            if named := stage_named(piece.text, is_state=is_alone and not found[0].task):
-                stage = named
-        if stage and len(found) == 1 and not any(s.slot == "stage" for s in found[0].states):
-            state = State("stage", stage, (), frozenset(), is_labelled=True)
-            found = [replace(found[0], states=(state,), outcome=None)]
+        found = read_item(pieces, message.day)
+        if message.role != "tool":  # A build has stages too, which are not those of the work.
+            named, found = with_stage(pieces, found, is_state=message.role == "state")
+            stage = named or stage
         notes += found
     return _fragment(notes, has_secret, stage=stage)
-
-
-def _item(pieces: Sequence[Piece], day: date) -> Iterator[Note]:
-    """Fields tell of one thing together. In prose, the words before the first colon name it."""
-    fields = [piece.text for piece in pieces if piece.is_field]
-    naming = [text for text in fields if pattern("<naming_field>").match(text)]
-    lead = "" if pieces[0].is_field else pattern(r"[:：](?!\d)").split(pieces[0].text)[0]
-    head = Phrase.of("; ".join(filter(None, [lead, *naming])) or pieces[0].text)
-    status = next(filter(None, map(pattern("<status_field>").match, fields)), None)
-    is_over = status and pattern(r"<final_status>|<finished>|<zh_finished>").match(status["status"])
-    reader = Reader(
-        day, head=head, whole="\n".join(piece.text for piece in pieces)[:LONGEST_MESSAGE]
-    )
-    for piece in pieces:
-        text = piece.text
-        if piece.is_field and text in naming and (is_over or (len(pieces) > 1 and not status)):
-            reader.name(Phrase.of(text), is_task=not is_over)
-        elif piece.is_field and text in naming and pattern("<task_field>").match(text):
-            reader.read(Phrase.of("todo: " + text.partition(": ")[2]))
-        elif text in naming and len(pieces) > 1:
-            reader.name(Phrase.of(text), is_task=False)
-        else:
-            reader.read(Phrase.of(text))
-    due = next(
-        (
-            when.day
-            for piece in pieces
-            if pattern("<due_field>").match(piece.text)
-            for _, when in time_anchors(piece.text, day)
-        ),
-        None,
-    )
-    for note in reader.notes:
-        task = note.task and replace(note.task, due=note.task.due or due)
-        confidence = (
-            max(note.confidence, actions.LIKELY) if note.confidence < FIRM else note.confidence
-        )
-        yield replace(note, task=task, confidence=confidence)
 
 
 def _fragment(notes: Sequence[Note], has_secret: bool, **stages: str) -> Fragment:

@@ -1,85 +1,76 @@
-"""Cuts a record into fields and sentences, whether it is JSON, `key=value` pairs or prose."""
+"""Reads one item of a record, whose fields and sentences tell of one thing together."""
 
-import json
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Sequence
+from datetime import date
 
-from ctxchat.memory.text import sentences
+from msgspec.structs import replace
 
-MOST_PIECES = 60
-LONGEST_JSON = 200_000
+from ctxchat.memory.grammar import pattern
+from ctxchat.memory.pins.reading.phrase import Phrase
+from ctxchat.memory.tiers.fragment import FIRM, NAMED, Note, State
+from ctxchat.memory.tiers.parsing.actions import LIKELY
+from ctxchat.memory.tiers.parsing.notes import Reader, Subject
+from ctxchat.memory.tiers.parsing.pieces import Piece
+from ctxchat.memory.tiers.parsing.states import stage_named
+from ctxchat.memory.tiers.parsing.times import time_anchors
+from ctxchat.memory.tiers.parsing.values import ids_in, names_in
 
-_PAIR = re.compile(
-    r"""(?<![^\s,;，；：])([\w.-]{1,40})=("[^"]*"|(?:(?![,;]?\s+[\w.-]+=)[^;，；。\n])*)"""
-)
-
-
-class Piece(NamedTuple):
-    text: str
-    is_field: bool
+NAMED_FROM = 3
+"""Of so many fields or more, the first says what they are about, whatever it is called."""
 
 
-def items_of(record: str) -> list[list[Piece]]:
-    """The things that a record tells of. Each line, and each object in a list, is one."""
-    with suppress(ValueError, RecursionError):
-        data = json.loads(record) if len(record) <= LONGEST_JSON else None
-        if isinstance(data, dict | list):
-            return _limited(_objects(data))
-    lines = record.split("\n", 4 * MOST_PIECES)[: 4 * MOST_PIECES]
-    is_form = all(re.match(r"[^\W\d][\w ]{0,24}[:=：]|\s*$", line) for line in lines)
-    labels = [re.split("[:=：]", line)[0] for line in lines if line.strip()]
-    if is_form and len(set(labels)) == len(labels) > 1:
-        return _limited(
-            iter([[p._replace(is_field=True) for line in lines for p in _pieces(line)]])
-        )
-    return _limited(list(_pieces(line)) for line in lines)
+def read_item(pieces: Sequence[Piece], day: date) -> list[Note]:
+    whole = Phrase.of("\n".join(piece.text for piece in pieces))
+    naming, is_over = _naming(pieces), whole.search("<is_over>")
+    is_open = not is_over and whole.search("<is_open_item>")
+    reader = Reader(day, subject=_subject(pieces, naming, whole))
+    for piece in pieces:
+        if not is_over and (task := pattern("<task_name>: ").match(piece.text)):
+            reader.read(Phrase.of(f"todo: {piece.text[task.end() :]}"))
+        elif piece in naming:
+            reader.name(Phrase.of(piece.text))
+        else:
+            reader.read(Phrase.of(piece.text))
+    if is_open and not any(note.task for note in reader.notes):
+        title = whole.search("<item_title>")
+        reader.read(Phrase.of(f"todo: {title['title'] if title else pieces[0].text}"))
+    dues = (piece.text for piece in pieces if pattern("<due_field>").match(piece.text))
+    due = next((when.day for text in dues for _, when in time_anchors(text, day)), None)
+    notes = []
+    for note in reader.notes:
+        if note.task and (is_open or due or note.confidence >= FIRM):
+            task_ = replace(note.task, due=note.task.due or due)
+            note = replace(note, task=task_, confidence=max(note.confidence, LIKELY))
+        notes.append(note)
+    return notes
 
 
-def _limited(items: Iterator[list[Piece]]) -> list[list[Piece]]:
-    found, room = [], MOST_PIECES
-    for item in islice(filter(None, items), MOST_PIECES):
-        found += [item[:room]] * (room > 0)
-        room -= len(item)
-    return found
+def with_stage(
+    pieces: Sequence[Piece], notes: list[Note], *, is_state: bool
+) -> tuple[str, list[Note]]:
+    """The stage that the item names, if any. A state record may give it as a bare word."""
+    is_bare = is_state and len(notes) == 1 and not (notes[0].task and notes[0].confidence >= FIRM)
+    stage = next(filter(None, (stage_named(p.text, is_bare=is_bare) for p in pieces)), "")
+    if stage and is_bare and not any(state.slot == "stage" for state in notes[0].states):
+        state = State("stage", stage, (), frozenset(), is_labelled=True)
+        notes = [replace(notes[0], kind="fact", states=(state,), task=None, outcome=None)]
+    return stage, notes
 
 
-def _objects(data: object) -> Iterator[list[Piece]]:
-    nested: list[object] = []
-
-    def fields(key: str, value: object) -> Iterator[Piece]:
-        if isinstance(value, dict):
-            for name, inner in value.items():
-                yield from fields(f"{key} {name}", inner)
-        elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
-            nested.extend(value)
-        elif isinstance(value, list):
-            yield from (piece for item in value for piece in fields(key, item))
-        elif value not in (None, ""):
-            yield _field(key, value if isinstance(value, str) else json.dumps(value))
-
-    yield list(fields("", data))
-    for item in nested:
-        yield from _objects(item)
+def _naming(pieces: Sequence[Piece]) -> list[Piece]:
+    fields = [piece for piece in pieces if piece.is_field and len(pieces) > 1]
+    leads = len(fields) >= NAMED_FROM and not pattern("<changing_field>").match(pieces[0].text)
+    return [
+        f for f in fields if pattern("<naming_field>").match(f.text) or (leads and f is pieces[0])
+    ]
 
 
-def _pieces(line: str) -> Iterator[Piece]:
-    at, line = 0, line[: 100 * MOST_PIECES]
-    for pair in _PAIR.finditer(line):
-        yield from _prose(line[at : pair.start()])
-        yield _field(pair[1], pair[2].strip('"'))
-        at = pair.end()
-    yield from _prose(line[at:])
-
-
-def _prose(text: str) -> Iterator[Piece]:
-    return (
-        Piece(one, False) for one in sentences(text.strip(" ,;:，；：")) if re.search(r"\w", one)
-    )
-
-
-def _field(key: str, value: str) -> Piece:
-    key = " ".join(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key).split())
-    return Piece(f"{key}: {' '.join(value.split())}" if key else value, True)
+def _subject(pieces: Sequence[Piece], naming: Sequence[Piece], whole: Phrase) -> Subject:
+    """In prose, the words before the first colon name it."""
+    lead = "" if pieces[0].is_field else pattern(r"[:：](?!\d)").split(pieces[0].text)[0]
+    references = (match[0] for match in whole.find_all("<reference_field>"))
+    head = Phrase.of("; ".join(filter(None, [lead, *(f.text for f in naming), *references])))
+    ids = ids_in(head) or ids_in(Phrase.of(pieces[0].text)) or ids_in(whole)
+    if naming and not ids:  # Those fields are then its id, so that one job's figures stay its own.
+        ids = frozenset([NAMED + " ".join(field.text.lower() for field in naming)])
+    return Subject(head, names_in(head), ids, bool(whole.search("<changes>")))

@@ -13,17 +13,16 @@ from ctxchat.memory.tiers.parsing.values import Value, ids_in, names_in, terms_o
 NEAREST = 3
 """Terms before a figure that has no label, which say what it is of."""
 SHORT_VALUE, LONGEST_VALUE = 4, 8
-LONGEST_STAGE = 4
 
 
 class Setting(NamedTuple):
     """What a clause takes from its sentence or its record."""
 
     context: Terms
-    owners: Terms
-    ids: Terms
-    changes: bool
-    is_record: bool
+    owners: Terms = frozenset()
+    ids: Terms = frozenset()
+    changes: bool = False
+    is_record: bool = False
 
 
 def without_outdated(clause: Phrase) -> tuple[Phrase, str]:
@@ -32,7 +31,7 @@ def without_outdated(clause: Phrase) -> tuple[Phrase, str]:
         return clause, ""
     kept = clause[: match.start()], clause[match.end() :]
     before, after = (clause.source[p.spans[0][0] : p.spans[-1][1]] if p else "" for p in kept)
-    return Phrase.of(before + after), match["old"]
+    return Phrase.of(before + " " * before.endswith(":") + after), match["old"]
 
 
 def states_of(clause: Phrase, setting: Setting, was: str) -> tuple[State, ...]:
@@ -44,7 +43,10 @@ def states_of(clause: Phrase, setting: Setting, was: str) -> tuple[State, ...]:
     base = replace(base, owners=base.owners.difference(terms_of(value.text)))
     figures = [v for v in values if _is_a_figure(clause, v)]
     found = [
-        replace(state, changes=changes or setting.changes)
+        replace(
+            state,
+            changes=changes or (setting.changes and (state.is_labelled or not setting.is_record)),
+        )
         for state in _figures(clause, figures, base, label, value)
     ]
     named = replace(base, owners=_owners(label) or base.owners)
@@ -60,23 +62,18 @@ def states_of(clause: Phrase, setting: Setting, was: str) -> tuple[State, ...]:
             *found,
             replace(named, slot="text", value=value.typed, key=key, is_labelled=is_labelled),
         )
-    changes = bool(clause.search(r"\b(?:instead|switch(?:ed|ing) to)\b"))
+    changes = bool(clause.search(r"\b(?:instead(?! of)|switch(?:ed|ing) to)\b"))
     if changes or clause.search("<chooses>") or any(v.slot == "name" for v in values):
         # No label says what of. It still tells of a choice, which a later one may replace.
         return (*found, replace(base, slot="text", value=clause.typed, changes=changes))
     return tuple(found)
 
 
-def stage_named(text: str, *, is_state: bool) -> str:
-    """A state record of a few words, such as "negotiation", is the stage itself."""
+def stage_named(text: str, *, is_bare: bool = False) -> str:
+    """With `is_bare`, a few words such as "negotiation" may be the stage itself."""
     if match := pattern("<sets_stage>").search(text):
         return match["stage"].strip(" '")
-    is_bare = is_state and pattern(r"[^\d:：=>→]{2,40}").fullmatch(text := text.strip(" .。"))
-    is_short = len(text.split()) <= LONGEST_STAGE and not pattern(r"\s(?:is|are|was)\s").search(
-        text
-    )
-    has_status = pattern(r".(?<![a-z])(?:<status>|<chore_done>)$").search(text)
-    return text if is_bare and is_short and not has_status else ""
+    return text.strip(" .。") if is_bare and pattern("<bare_stage>").fullmatch(text) else ""
 
 
 def stage_hinted(text: str) -> str:
@@ -98,7 +95,8 @@ def _labelled(clause: Phrase) -> tuple[Phrase, Phrase]:
 
 def _is_short_value(text: Phrase) -> bool:
     is_report = text.search(r"\w (?:<chore_done>|<status>|required)$")
-    return len(text.text.split()) <= SHORT_VALUE and not is_report
+    is_long = len(text.text.split()) > SHORT_VALUE or text.search(r"<han>{7}|<han>{3}\d")
+    return not is_long and not is_report
 
 
 def _is_a_figure(clause: Phrase, value: Value) -> bool:
@@ -140,23 +138,26 @@ def _figures(
 
 
 def _status(clause: Phrase, label: Phrase, value: Phrase, base: State) -> State | None:
-    if label.search("<stage_word>$") or clause.search("<moves> to <stage_word>"):
-        stage = stage_named(clause.text, is_state=False)
+    if label.search("<stage_word><has_moved>$") or clause.search("<moves> to <stage_word>"):
+        stage = stage_named(clause.text)
         owners = base.owners.difference(terms_of(stage))
         return replace(base, slot="stage", value=stage, owners=owners, is_labelled=True)
-    if label.search("<status_word>"):
-        subject, status = label.before("<status_word>"), value.typed
+    if label.search("<status_word>") or (ids_in(label) and clause.search(r"\bmoved to \D")):
+        subject, status = label.before("<status_word>"), value.before(" by ").typed
     elif match := clause.search(r"(?<=\S.{0,2})(?<![a-z])<status>(?![a-z])"):
         subject, status = clause[: match.start()].after(r"[^:：]*[:：](?=.*\w)"), match[0]
+        if subject.search("<moves>$|\\bcomes?$"):  # "Went down" is no status.
+            return None
         is_plain = base.ids or not clause[match.end() :].match(r" (?!<prepositions>|now|again)\w")
         if not is_plain or subject.search(r"\b(?:not|will|be|an?|the|to)$"):
             return None
     else:
         return None
     is_labelled = bool(label.search("<status_word>") or value.text.startswith(status))
-    key = (
-        () if ids_in(subject.before(r"\s(?:for|on|of)\s")) else _key(subject)
-    )  # The id says it all.
+    is_the_ids = (ids_in(subject.before(r"\s(?:for|on|of)\s")) and '"' not in subject.text) or (
+        base.ids and label.search("<status_word>")
+    )
+    key = () if is_the_ids else _key(subject)
     return replace(base, slot="status", value=status, key=key, is_labelled=is_labelled)
 
 
