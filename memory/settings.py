@@ -91,7 +91,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     tier_frequency: Annotated[Share, _share("Of how often it is used")] = 0.1
     tier_evidence: Annotated[Share, _share("Of how well it is attested")] = 0.15
     tier_sensitivity: Annotated[Share, _share("The penalty for a secret")] = 0.2
-    tier_feedback: Annotated[Share, _share("The weight of your feedback")] = 0.3
+    tier_feedback: Annotated[Share, _share("The weight of your feedback")] = 0.4
     working_cutoff: Annotated[Share, _share("The least score in working memory")] = 0.52
     task_cutoff: Annotated[Share, _share("The least in task memory")] = 0.33
     recall_similarity: Annotated[Share, _share("Card recall: the weight of similarity")] = 0.5

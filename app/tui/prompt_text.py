@@ -16,6 +16,7 @@ COLOURS = {
     "summary": "$text-accent",
     "recall": "$text-error",
     "actions": "$text-warning",
+    "loose": "$text-warning",
     "latest": "$text-warning",
     "stage": "$text-secondary",
     "working": "$text-success",
@@ -24,7 +25,7 @@ COLOURS = {
     "recent": "$text-primary",
     "message": "$text-success",
 }
-RECALLED = ("recall", "actions", "working", "task", "archive")
+RECALLED = ("recall", "actions", "loose", "working", "task", "archive")
 EMPTY = "$border-blurred"
 
 

@@ -1,11 +1,11 @@
 """The blocks that are made of a project's cards and open actions."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from ctxchat.memory.assembler import separator_tokens
-from ctxchat.memory.prompt import Block, LeftOut, Use, runs_at
+from ctxchat.memory.prompt import Block, LeftOut, Use, join_runs, runs_at
 from ctxchat.memory.recall.query import readings
 from ctxchat.memory.strategies import parts
 from ctxchat.memory.tiers.actions import Action
@@ -17,7 +17,8 @@ from ctxchat.memory.view import View
 
 HEADINGS = {"working": "Working memory:", "task": "Task memory:", "archive": "Archive:"}
 OPEN, MAYBE = "Open actions:", "Perhaps also to do:"
-MOST_NEAREST = 60
+LOOSE = "Other notes that look ahead:"
+MOST_NEAREST, MOST_LOOSE = 60, 30
 EMBED_AT_ONCE = 64
 LONGEST_SHARE = 0.4
 """Of the room for cards, for one of them."""
@@ -73,6 +74,27 @@ def action_list(
         lenders=lenders(view, (action.chat for action in listed)),
     )
     return parts.beside_message([block] * bool(listed), "actions"), listed
+
+
+def loose_ends(view: View, room: int) -> list[Block]:
+    """What else looks ahead, as far as there is room, in the order of time."""
+    deck, count = view.deck, view.memory.tokenizer.count
+    lines: dict[tuple[int, int], str] = {}
+    room -= count(LOOSE) + 1 + separator_tokens(view.memory.tokenizer)
+    for index, entry in enumerate(islice(deck.loose_ends(), MOST_LOOSE)):
+        if (size := count(line := deck.mask(f"- {entry.line(deck.today)}")) + 1) <= room:
+            lines[entry.message, index], room = line, room - size
+    cards = [deck.ledger.cards[deck.ledger.card_of[message]] for message, _ in lines]
+    block = Block(
+        "loose",
+        "\n".join([LOOSE, *(lines[key] for key in sorted(lines))]),
+        "the message asks what is open, and these look ahead",
+        messages=join_runs(
+            run for card in cards if card.chat == view.chat for run in card.messages
+        ),
+        lenders=lenders(view, (card.chat for card in cards)),
+    )
+    return parts.beside_message([block] * bool(lines), "loose")
 
 
 def unlisted(wanted: Sequence[Action], listed: Sequence[Action]) -> list[LeftOut]:

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ctxchat.memory.assembler import Selection, estimate
+from ctxchat.memory.assembler import Selection, estimate, separator_tokens
 from ctxchat.memory.digest import digest
 from ctxchat.memory.messages import EXCHANGE, Message
 from ctxchat.memory.prompt import Block, LeftOut, positions, runs_at
@@ -18,6 +18,8 @@ LEAST_SHARE = 0.6
 """Of the budget, for actions and cards, even if a long last reply must be cut for them."""
 ACTIONS_SHARE = 0.5
 """Of that room, unless the message asks what is open."""
+LOOSE_SHARE = 0.7
+"""Of what is left then, if it does."""
 NEAR_BEST, LEAST_RELEVANCE = 0.4, 0.05
 MOST_VERBATIM = 2 * EXCHANGE
 
@@ -50,15 +52,21 @@ def choose(view: View) -> Selection:
     actions, listed = carded.action_list(
         view, wanted, room if is_asked else int(room * ACTIONS_SHARE), why
     )
-    room -= sum(tokenizer.count(block.text) + EXCHANGE for block in actions)
+    room -= _size(view, actions)
+    loose = carded.loose_ends(view, int(room * LOOSE_SHARE)) if is_asked else []
+    room -= _size(view, loose)
 
     hits = carded.search(view, deck.strands)
     floor = max(NEAR_BEST * max((hit.relevance for hit in hits), default=0), LEAST_RELEVANCE)
-    hits = [h for h in hits if h.relevance >= floor or deck.score(h.card).tier == "working"]
+    hits = [
+        hit
+        for hit in sorted(hits, key=lambda hit: not hit.card.text_by_hand)
+        if hit.relevance >= floor or hit.card.text_by_hand or deck.score(hit.card).tier == "working"
+    ]
     chosen = carded.fitting(view, hits, room, listed, {message.id for message in last})
     cards = carded.card_blocks(view, chosen)
 
-    blocks = [*start, *recent, *heading, *actions, *cards, *end]
+    blocks = [*start, *recent, *heading, *actions, *loose, *cards, *end]
     sent = {
         position for block in blocks if not block.pins for position in positions(block.messages)
     }
@@ -78,6 +86,11 @@ def choose(view: View) -> Selection:
         steps=steps,
         compressions=lambda: _audited(view, chosen),
     )
+
+
+def _size(view: View, blocks: Sequence[Block]) -> int:
+    tokenizer = view.memory.tokenizer
+    return sum(tokenizer.count(block.text) + separator_tokens(tokenizer) for block in blocks)
 
 
 def _last_exchange(view: View) -> Sequence[Message]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -21,9 +22,12 @@ from ctxchat.memory.tiers.card import Card, NoteId
 from ctxchat.memory.tiers.compress import Draft, Entry, compress, source_of
 from ctxchat.memory.tiers.fragment import Note
 from ctxchat.memory.tiers.ledger import Ledger
+from ctxchat.memory.tiers.parsing.actions import OBLIGED
 from ctxchat.memory.tiers.parsing.values import terms_of
 from ctxchat.memory.tiers.score import Score, score
 from ctxchat.memory.tiers.states import Held
+
+MOST_SEARCHED = 200
 
 _secrets = lru_cache(maxsize=4)(Secrets)
 
@@ -50,6 +54,15 @@ class Deck:
         """The firm ones first, and of those the soonest due."""
         found = filter(self._is_open, self.ledger.agenda.actions.values())
         return sorted(found, key=lambda a: (not a.is_firm, a.due or date.max))
+
+    def loose_ends(self) -> Iterator[Entry]:
+        """Notes that look ahead but are no action that a rule knows, the likeliest first."""
+        cards = islice(reversed(self.ledger.cards.values()), MOST_SEARCHED)
+        found = (e for card in cards if card.text_by_hand is None for e in self.entries(card))
+        loose = (
+            e for e in found if e.note.ahead > bool(e.note.outcome) and e.note.kind != "detail"
+        )
+        return iter(sorted(loose, key=lambda entry: bool(entry.note.outcome) - entry.note.ahead))
 
     def mask(self, text: str) -> str:
         """A secret that was named in one message may stand bare in another."""
@@ -158,8 +171,8 @@ class Deck:
         return ((id_, note) for id_, _, note in notes if id_[0] == message_id)
 
     def _is_open(self, action: Action) -> bool:
-        """A mere wish lapses when what it wished for changes."""
-        has_lapsed = not action.is_firm and action.id in self.ledger.states.replaced
+        """A wish or an expectation lapses when its date or its figure changes."""
+        has_lapsed = action.confidence < OBLIGED and action.id in self.ledger.states.replaced
         return action.status == "open" and not has_lapsed
 
     def _notes_of(self, pin: Pin) -> Iterator[tuple[NoteId, Note]]:

@@ -82,6 +82,8 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
     states: tuple[State, ...] = ()
     task: Task | None = None
     outcome: Outcome | None = None
+    ahead: int = 0
+    """How many of its words look ahead. With some, it may be an action that no rule knows."""
 
 
 class Fragment(msgspec.Struct, frozen=True, omit_defaults=True):

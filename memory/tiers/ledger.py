@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import TypeVar
 
-from ctxchat.memory.messages import RECORDS, Message
+from ctxchat.memory.messages import RECORDS, Message, moment
 from ctxchat.memory.prompt import Use
 from ctxchat.memory.store.projects import Strand
 from ctxchat.memory.tiers import edits
@@ -32,6 +32,7 @@ class Ledger:
     stage: str = ""
     stage_from: str = ""
     """The chat that set it."""
+    stage_since: date = date.min
     suggested_stage: str = ""
     heard: int = 0
     sensitive: tuple[Message, ...] = ()
@@ -60,7 +61,8 @@ class Ledger:
         if fragment.has_secret:
             self.sensitive += tuple(strand.history[max(message.position - 2, 0) : message.position])
         if fragment.stage:
-            self._set_stage(fragment.stage, strand)
+            if message.day >= self.stage_since:  # A late record does not undo a newer stage.
+                self._set_stage(fragment.stage, strand, message.day)
         elif fragment.suggested_stage.casefold() not in ("", self.stage.casefold()):
             self.suggested_stage = fragment.suggested_stage
         card = self._file(strand.chat, Part(message, fragment))
@@ -87,7 +89,7 @@ class Ledger:
         card = self.cards.get(self.card_of.get(edit.message, 0))
         match edit:
             case edits.SetStage():
-                self._set_stage(edit.stage, strand)
+                self._set_stage(edit.stage, strand, moment(edit.at).astimezone().date())
             case edits.ChangeAction() if card or not edit.message:
                 before = self.agenda.actions.copy()
                 action = self.agenda.edit(strand.chat, edit)
@@ -106,8 +108,9 @@ class Ledger:
                 self._rate(self.uses.get(edit.message, ()), rating - self.ratings.get(key, 0))
                 self.ratings[key] = rating
 
-    def _set_stage(self, stage: str, strand: Strand) -> None:
-        self.stage, self.stage_from, self.suggested_stage = stage, strand.chat, ""
+    def _set_stage(self, stage: str, strand: Strand, day: date) -> None:
+        self.stage, self.stage_from, self.stage_since = stage, strand.chat, day
+        self.suggested_stage = ""
 
     def _file(self, chat: str, part: Part) -> Card:
         card = self.cards.get(self.card_of.get(part.message.parent or 0, 0))

@@ -41,7 +41,7 @@ class Hit(NamedTuple):
 
 
 def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
-    """The best first. `cosines` are those of the query with the messages, by id."""
+    """The best first, and all that were set by hand. `cosines` are by message id."""
     ledger, settings, terms = deck.ledger, deck.settings, terms_of(query)
     words, entities = (
         _matches(index, terms, len(ledger.cards)) for index in (ledger.by_term, ledger.by_entity)
@@ -54,13 +54,29 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
     for action, relevance in related_actions(deck, query).items():
         id_ = ledger.card_of.get(action.id[0], 0)
         actions[id_] = max(actions[id_], relevance)
+    # What speaks of an old state is about the new one too, whatever its words.
+    for (message, _), replacements in ledger.states.replaced.items():
+        old = ledger.card_of[message]
+        for held in map(
+            ledger.states.latest, replacements if old in words or old in meanings else ()
+        ):
+            new = ledger.card_of[held.message.id]
+            words[new], meanings[new] = (
+                max(words[new], words[old]),
+                max(meanings[new], meanings[old]),
+            )
     dated = _dated(deck, query)
     named = [stage for stage in ledger.by_stage if stage and stage in query.casefold()]
     stages = named or [ledger.stage.casefold()] * bool(ledger.stage)
     staged = {id_ for stage in stages for id_ in ledger.by_stage.get(stage, ())[-MOST_A_KEY:]}
     newest = islice(reversed(ledger.cards), RECENT)
+    kept = {
+        id_
+        for id_, card in ledger.cards.items()
+        if card.text_by_hand or card.tier_by_hand == "working"
+    }
     hits = []
-    for id_ in {*words, *entities, *meanings, *actions, *dated, *staged, *newest} - {0}:
+    for id_ in {*words, *entities, *meanings, *actions, *dated, *staged, *newest, *kept} - {0}:
         card = ledger.cards[id_]
         found: dict[Index, float] = {
             "meaning": (words[id_] + meanings[id_]) / 2 if cosines else words[id_],
@@ -79,7 +95,8 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
         parts = {i: found[i] * card.strengths[i] * w for i, w in zip(found, weights, strict=True)}
         unasked = parts["stage"] * (not named) + parts["time"] * (id_ not in dated)
         hits.append(Hit(card, total := sum(parts.values()), found, total - unasked))
-    return sorted(hits, key=lambda hit: (-hit.score, -hit.card.id))[:MOST_RANKED]
+    hits.sort(key=lambda hit: (-hit.score, -hit.card.id))
+    return [hit for rank, hit in enumerate(hits) if rank < MOST_RANKED or hit.card.id in kept]
 
 
 def related_actions(deck: Deck, query: str) -> dict[Action, float]:

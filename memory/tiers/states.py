@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ctxchat.memory.grammar import pattern
-from ctxchat.memory.messages import Message
+from ctxchat.memory.messages import RECORDS, Message
 from ctxchat.memory.pins.compare import same_value
 from ctxchat.memory.pins.reading.amounts import number_in
 from ctxchat.memory.tiers.card import NoteId
@@ -106,7 +106,9 @@ def _fit(later: Held, earlier: Held) -> float:
         return _as_change(pair)
     # Without a word of change, only the very same label will do. A payment stays true.
     is_same = pair.has_head and not pair.differ and not pair.is_anothers
-    is_stated = new.is_labelled or (pair.has_id and new.key == old.key)
+    is_stated = new.is_labelled or (
+        new.key == old.key and (pair.has_id or later.message.role in RECORDS)
+    )
     is_standing = old.is_labelled or (new.slot != "text" and not earlier.note.outcome)
     return CERTAIN if is_same and is_stated and is_standing else 0
 

@@ -13,7 +13,7 @@ from ctxchat.memory.pins.reading.statement import Statement
 from ctxchat.memory.prompt import join_runs
 from ctxchat.memory.tiers.fragment import FIRM, NAMED, Kind, Note, Terms
 from ctxchat.memory.tiers.parsing import references
-from ctxchat.memory.tiers.parsing.actions import EXPLICIT, LIKELY, Cue, cue_in, task_of
+from ctxchat.memory.tiers.parsing.actions import EXPLICIT, LIKELY, OBLIGED, Cue, cue_in, task_of
 from ctxchat.memory.tiers.parsing.outcomes import outcome_of
 from ctxchat.memory.tiers.parsing.states import Setting, states_of, without_outdated
 from ctxchat.memory.tiers.parsing.times import time_anchors, undated
@@ -102,10 +102,10 @@ class Reader:
         (text, due), task = undated(words.typed, self._day), task_of(clause, cue)
         ids = [i for i in self._subject.ids if i[0] != NAMED] if self._subject else []
         task = replace(task, due=due and due.day, names=task.names.union(ids))
-        # What is only wished for is also a fact, which may change.
+        # What is only wished for or expected is also a fact, which may change.
         is_wish = cue.confidence < FIRM
         values = self._values(Phrase.of(text), is_wish=is_wish and bool(clause.search("<request>")))
-        states = states_of(clause, self._setting(sentence), "") if is_wish else ()
+        states = states_of(clause, self._setting(sentence), "") if cue.confidence < OBLIGED else ()
         return Note("action", text, cue.confidence, values, (due,) if due else (), states, task)
 
     def _promote(self, clause: Phrase, sentence: Phrase) -> None:
@@ -133,6 +133,12 @@ class Reader:
         is_past = bool(outcome) and not any(state.changes for state in states)
         times = tuple(when for _, when in time_anchors(clause.typed, self._day, is_past=is_past))
         is_firm = bool(self._subject) or any(state.is_labelled or state.changes for state in states)
+        is_news = not asks and clause.search("<changes>") and len(terms_of(clause.text)) > 1
+        ahead = (
+            0
+            if asks
+            else len(list(clause.find_all("<looks_ahead>"))) + any(t.day > self._day for t in times)
+        )
         kind: Kind = "aside"
         if not outcome and any(s.form == "rule" and s.kind != "fact" for s in stated):
             kind = "constraint"
@@ -140,12 +146,14 @@ class Reader:
             kind = "goal" if clause.search("<goal>") else "risk"
         elif is_request and values and not is_firm:
             kind = "detail"
-        elif is_firm or (not asks and (values or stated)):
+        elif is_firm or is_news or (not asks and (values or stated)):
             kind = "event" if is_past else "fact"
         elif not asks and len(terms_of(clause.text)) >= LEAST_EVENT and clause.search("<narrates>"):
-            return Note("event", clause.typed, ASIDE, states=states, outcome=outcome)
+            return Note("event", clause.typed, ASIDE, states=states, outcome=outcome, ahead=ahead)
         confidence = STATED if is_firm else ASIDE if kind == "aside" else TOLD
-        return Note(kind, clause.typed, confidence, values, times, states, outcome=outcome)
+        return Note(
+            kind, clause.typed, confidence, values, times, states, outcome=outcome, ahead=ahead
+        )
 
     def _setting(self, sentence: Phrase) -> Setting:
         changes = bool(sentence.search("<changes>"))

@@ -13,6 +13,7 @@ from ctxchat.memory.messages import RECORDS, Message
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.said import LONGEST_MESSAGE, LONGEST_SENTENCE, own_sentences
 from ctxchat.memory.pins.reading.statement import Statement
+from ctxchat.memory.pins.reading.words import is_known
 from ctxchat.memory.text import sentences, without_code
 from ctxchat.memory.tiers.fragment import Fragment, Note
 from ctxchat.memory.tiers.parsing.notes import Reader
@@ -24,6 +25,7 @@ from ctxchat.memory.tiers.parsing.values import terms_of, values_in
 CODE_VERSION = 1
 """Raise it when this code would parse a message differently."""
 MOST_SENTENCES = 80
+LONGEST_ANSWER = 200
 HEARSAY = 0.5
 """The most confidence that anything the assistant says can have."""
 
@@ -40,18 +42,22 @@ def parse(message: Message, before: Message | None, statements: Sequence[Stateme
     if message.role in RECORDS:
         return _record(message)
     label = pattern("<speaker_label>").match(message.text)
-    text = message.text[label.end() if label else 0 :]
+    speaker = label[0].rstrip(": ") if label and not is_known(label[0].rstrip(": ")) else ""
+    text = message.text.removeprefix(f"{speaker}: ")
     if message.role == "user":
-        is_answer = (
+        was_asked = (
             before and before.role == "assistant" and pattern("<asks>").search(before.text[-200:])
         )
-        fragment = _said(text, Reader(message.day, statements, is_answer=bool(is_answer)))
-    elif message.role == "assistant" and not (before and asks_what_is_open(before.text)):
-        fragment = _replied(text, message.day)
-    else:
+        is_answer = bool(was_asked) and len(text) <= LONGEST_ANSWER and not speaker
+        fragment = _said(text, Reader(message.day, statements, is_answer=is_answer))
+    elif message.role != "assistant" or (before and asks_what_is_open(before.text)):
         return Fragment()
+    elif speaker:  # In a transcript, the other side is a person too.
+        fragment = _said(text, Reader(message.day))
+    else:
+        fragment = _replied(text, message.day)
     topic = next((s.value for s in statements if s.form == "topic"), "")
-    return replace(fragment, topic=topic, speaker=label[0].rstrip(": ") if label else "")
+    return replace(fragment, topic=topic, speaker=speaker)
 
 
 def asks_what_is_open(text: str) -> bool:

@@ -13,7 +13,7 @@ from ctxchat.memory.tiers.parsing.notes import Reader, Subject
 from ctxchat.memory.tiers.parsing.pieces import Piece
 from ctxchat.memory.tiers.parsing.states import stage_named
 from ctxchat.memory.tiers.parsing.times import time_anchors
-from ctxchat.memory.tiers.parsing.values import ids_in, names_in
+from ctxchat.memory.tiers.parsing.values import ids_in, names_in, terms_of
 
 NAMED_FROM = 3
 """Of so many fields or more, the first says what they are about, whatever it is called."""
@@ -32,8 +32,9 @@ def read_item(pieces: Sequence[Piece], day: date) -> list[Note]:
         else:
             reader.read(Phrase.of(piece.text))
     if is_open and not any(note.task for note in reader.notes):
-        title = whole.search("<item_title>")
-        reader.read(Phrase.of(f"todo: {title['title'] if title else pieces[0].text}"))
+        title = match["title"] if (match := whole.search("<item_title>")) else pieces[0].text
+        if len(terms_of(pattern("<identifier_code>").sub("", title))) > 1:  # An id is no deed.
+            reader.read(Phrase.of(f"todo: {title}"))
     dues = (piece.text for piece in pieces if pattern("<due_field>").match(piece.text))
     due = next((when.day for text in dues for _, when in time_anchors(text, day)), None)
     notes = []

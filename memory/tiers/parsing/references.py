@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ctxchat.memory.grammar import pattern
 from ctxchat.memory.masking import MASK
 from ctxchat.memory.tiers.fragment import Note, Task, When
-from ctxchat.memory.tiers.parsing.actions import OBLIGED
+from ctxchat.memory.tiers.parsing.actions import EXPLICIT, OBLIGED, POSSIBLE
 from ctxchat.memory.tiers.parsing.values import terms_of
 
 LONGEST_ANTECEDENT = 3
@@ -34,6 +34,8 @@ def add(notes: list[Note], action: Note, goes_on: bool, cause: Sequence[Note] | 
         cause[-1].task or (cause[-1].states and cause[-1].values) or MASK in cause[-1].text
     ):
         action = replace(action, text=f"{cause[-1].text}; {action.text}")
+    elif not task.thing and action.confidence < EXPLICIT:  # Nothing says what it is about.
+        action = replace(action, confidence=min(action.confidence, POSSIBLE))
     notes.append(action)
 
 

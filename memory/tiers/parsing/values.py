@@ -60,7 +60,10 @@ def _candidates(clause: Phrase) -> Iterator[Value]:
             slot = currency_of(amount.figure) or slot
         if not amount.figure.lower().startswith(("one ", "一")) or slot == "duration":
             yield Value(start, start + len(amount.figure), slot)
-    yield from (Value(span.start, span.stop, "name") for span in names(clause))
+    for span in names(clause):
+        is_addressed = clause[: span.start].search("<greets>") and clause[span.stop :].match("$|,")
+        if not is_addressed or clause[: span.start].search(r"\b(?:is|was|called)\b"):
+            yield Value(span.start, span.stop, "name")
 
 
 @lru_cache(maxsize=1)

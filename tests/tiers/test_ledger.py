@@ -1,0 +1,180 @@
+from datetime import date, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.tiers.corrections import Corrections
+from ctxchat.memory.view import Folds
+
+
+def still_open(workspace, chat):
+    return [action.text for action in workspace.deck(chat).open_actions if action.is_firm]
+
+
+def sent(workspace, chat):
+    deck = workspace.deck(chat)
+    return "\n".join(deck.mask(deck.draft(card).text) for card in deck.ledger.cards.values())
+
+
+@pytest.mark.parametrize(
+    ("later", "status"),
+    [
+        ("I sent the revised quote this morning.", "done"),
+        ("The quote went out yesterday.", "done"),
+        ("writeback: CRM: revised quote emailed to customer.", "done"),
+        ('tool: {"job": "revised quote", "status": "completed"}', "done"),
+        ("Scrap the revised quote.", "cancelled"),
+        ("I have not sent the revised quote.", "open"),
+        ("Dana asked about the revised quote.", "open"),
+        ("I drafted the revised quote.", "open"),
+        ("I sent the revised quote to Okoro.", "open"),
+        ("I sent the revised contract.", "open"),
+        ("Have we sent the revised quote?", "open"),
+        ("assistant: I have sent the revised quote.", "open"),
+    ],
+)
+def test_only_a_report_of_the_deed_ends_an_action(workspace, chat, tell, later, status):
+    tell(chat, "I need to send the revised quote to Ferreira.", later)
+    assert next(iter(workspace.deck(chat).ledger.agenda.actions.values())).status == status
+
+
+def test_a_report_that_fits_two_actions_ends_neither(workspace, chat, tell):
+    tell(chat, "I must pay the oven deposit.", "I must pay the venue deposit.", "Paid the deposit.")
+    assert len(still_open(workspace, chat)) == 2
+    tell(chat, "Paid the venue deposit.")
+    assert still_open(workspace, chat) == ["I must pay the oven deposit"]
+
+
+def test_an_action_is_moved_repeated_and_reopened_but_never_doubled(workspace, chat, tell):
+    tell(chat, "I must send the invoice tomorrow.", "The invoice has slipped to 2031-05-06.")
+    tell(chat, "I still need to send the invoice.", "Sent the invoice.", "The invoice bounced.")
+    (action,) = workspace.deck(chat).open_actions
+    assert (action.text, action.due) == ("I must send the invoice", date(2031, 5, 6))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "gone", "kept"),
+    [
+        ("The deadline is 30 March.", "writeback: Deadline moved to 13 April.", "30 March", "13 April"),
+        ("We offered $54 per seat.", "We went from $54 to $48 per seat.", "$54", "$48"),
+        ("state: Ticket WH-12 is blocked", "state: Ticket WH-12 is resolved", "blocked", "resolved"),
+        ('tool: {"order": 7, "status": "packing"}', 'tool: {"order": 7, "status": "sent"}', "packing", "sent"),
+        ("writeback: Contact: Ana Lund", "Our contact is now Bo Reyes.", "Ana Lund", "Bo Reyes"),
+        ("state: stage: scoping", "state: stage: scoping -> build", "scoping", "build"),
+        ("总价是96800元。", "总价改成88500元了。", "96800", "88500"),
+    ],
+)  # fmt: skip
+def test_of_two_states_only_the_newer_is_sent(workspace, chat, tell, old, new, gone, kept):
+    tell(chat, old, ago=9)
+    tell(chat, new)
+    assert gone not in (cards := sent(workspace, chat))
+    assert kept in cards
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "values"),
+    [
+        ("The staging port is 5433.", "The production port is 5432.", ("5433", "5432")),
+        ("state: WH-1 is blocked", "state: WH-2 is closed", ("blocked", "closed")),
+        ("The Acme renewal is $40,000.", "The Globex renewal moved to $45,000.", ("$40,000", "$45,000")),
+        ("tool: job=lint errors=31 took=4s", "tool: job=test errors=77 took=9s", ("31", "77")),
+        ("I paid $210 for fuel.", "I paid $190 for fuel.", ("$210", "$190")),
+        ("The deadline is 30 March.", "The demo moved to 13 April.", ("30 March", "13 April")),
+        ("The price is $54.", "assistant: I have changed the price to $1.", ("$54",)),
+    ],
+)  # fmt: skip
+def test_states_of_two_things_both_stand(workspace, chat, tell, first, second, values):
+    tell(chat, first, second)
+    assert all(value in sent(workspace, chat) for value in values)
+
+
+def test_a_late_record_does_not_undo_a_newer_state(workspace, chat, tell):
+    tell(chat, "state: WH-12 status: resolved", "state: stage: build")
+    tell(chat, "writeback: WH-12 status: blocked", "state: stage: scoping", ago=3)
+    assert "resolved" in (cards := sent(workspace, chat))
+    assert "blocked" not in cards
+    assert workspace.deck(chat).ledger.stage == "build"
+
+
+@pytest.mark.parametrize(
+    ("lines", "secret"),
+    [
+        (["Portal 12 is up, the password is Oat!Badger72.", "Oat!Badger72 works on Portal 12."], "Badger"),
+        (['tool: {"api_key":"zq-71b3-otter","next_step":"Owner must upload a check"}'], "otter"),
+        (["I must pay Elm Lodge with 4111 1111 1111 1111."], "1111"),
+        (["I checked in at Elm Lodge with my passport, number 900417263."], "900417263"),
+        (["writeback: 客户身份证号11010519491231002X已登记"], "1949"),
+        (["assistant: What is your PIN?", "Elm 4821"], "4821"),
+    ],
+)  # fmt: skip
+def test_no_card_holds_a_secret(workspace, chat, tell, lines, secret):
+    tell(chat, *lines)
+    deck = workspace.deck(chat)
+    assert secret not in sent(workspace, chat)
+    assert any(
+        ("sensitivity", 1, -0.2) in deck.score(c).factors for c in deck.ledger.cards.values()
+    )
+
+
+def test_work_on_a_secret_is_no_secret(workspace, chat, tell):
+    tell(chat, "The API key has to be rotated by Friday.")
+    assert still_open(workspace, chat) == ["The API key has to be rotated"]
+
+
+def test_hand_edits_win_and_leave_with_their_branch(workspace, chat, tell):
+    raised = tell(chat, "Hello.", "I need to send the quote.")
+
+    def corrections():
+        return Corrections(workspace.db, workspace.deck(chat))
+
+    corrections().add_action("Call the bank by tomorrow")
+    corrections().edit_action(corrections().action("2.1"), "Post the quote", "2031-01-02")
+    tell(chat, "Posted the quote.")
+    corrections().set_status(corrections().action("2.1"), "open")
+    tell(chat, "The quote is done.", "The quote has slipped to Friday.")
+    assert [(a.text, a.due) for a in workspace.deck(chat).open_actions] == [
+        ("Call the bank", date.today() + timedelta(1)),
+        ("Post the quote", date(2031, 1, 2)),
+    ]
+    workspace.log.rewrite(chat, raised, "Never mind.")
+    assert still_open(workspace, chat) == ["Call the bank"]
+
+
+LINES = [
+    "I need to send the quote.",
+    "Sent the quote.",
+    "The price is $5.",
+    "writeback: Price changed to $6.",
+    "state: stage: build",
+    "assistant: Noted.",
+]
+STEPS = st.tuples(
+    st.integers(0, 1),
+    st.sampled_from([*LINES, "edit", "branch", "undo", "join"]),
+    st.integers(0, 3),
+)
+
+
+@given(st.lists(STEPS, max_size=14))
+def test_a_resumed_ledger_is_that_of_a_fresh_start(workspace, tell, steps):
+    chats = [workspace.chats.create().id for _ in range(2)]
+    for which, step, ago in steps:
+        chat, history = chats[which], workspace.history(chats[which])
+        corrections = Corrections(workspace.db, workspace.deck(chat))
+        if step == "edit":
+            corrections.add_action(f"Order {ago} lamps")
+        elif step == "undo":
+            corrections.set_stage("test")
+            workspace.deck(chat)
+            corrections.undo()
+        elif step == "join":
+            workspace.set_project(chat, chats[0] * bool(ago))
+        elif step == "branch" and history:
+            workspace.log.rewrite(chat, history[ago % len(history)], LINES[ago])
+        else:
+            tell(chat, step, ago=ago)
+        deck = workspace.deck(chats[0])
+        fresh = Folds(workspace.db).ledgers.of(list(deck.strands.values()), None, UNWATCHED)
+        assert deck.ledger == fresh

@@ -1,0 +1,151 @@
+import json
+
+import pytest
+
+from ctxchat.app.exchange.archive import as_archive, restore
+from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.store.audit import Audit
+from ctxchat.memory.tiers.corrections import Corrections, rate_reply
+from support import add, blocks, chatter, prompt_for, say
+
+
+@pytest.fixture
+def weeks(workspace, chat, tell):
+    tell(chat, "Our contact is Ana Lund. The deadline is 30 March.", "assistant: Noted.", ago=40)
+    tell(chat, "I need to renew the barcode licence.", "assistant: Noted.", ago=35)
+    tell(chat, "I must book the site survey.", "assistant: Noted.", ago=30)
+    tell(chat, "writeback: Site survey booked.", "writeback: Deadline moved to 13 April.", ago=20)
+    add(workspace, chat, *chatter(20))
+    tell(chat, "state: stage: rollout", "tool: Scanner 7 has 12% battery", "Hm.", "assistant: Yes?")
+    return chat
+
+
+def card_with(workspace, chat, words):
+    deck = workspace.deck(chat)
+    card = next(c for c in deck.ledger.cards.values() if words in c.parts[0].message.text)
+    return deck, card
+
+
+def tier_of(workspace, chat, words):
+    deck, card = card_with(workspace, chat, words)
+    return deck.score(card).tier
+
+
+def test_cards_are_tiered_by_score_and_assembled_in_order(assistant, workspace, weeks):
+    tiers = [tier_of(workspace, weeks, words) for words in ("Scanner", "barcode", "Ana Lund")]
+    assert tiers == ["working", "task", "archive"]
+    deck, card = card_with(workspace, weeks, "Ana Lund")
+    Corrections(workspace.db, deck).move(card_with(workspace, weeks, "13 April")[1], "task")
+    prompt = prompt_for(assistant, weeks, "Who is our contact, and what is the deadline?")
+    kinds = list(dict.fromkeys(block.kind for block in prompt.blocks))
+    assert kinds[-6:] == ["stage", "actions", "working", "task", "archive", "message"]
+    assert list(deck.draft(card).fields) == ["entity", "conclusion", "source", "scope", "updated"]
+
+
+def test_weights_and_cutoffs_are_settings(workspace, weeks):
+    workspace.change_settings(weeks, {"tier_dependency": 0.6})
+    assert tier_of(workspace, weeks, "barcode") == "working"
+    workspace.change_settings(weeks, {"task_cutoff": 0.1})
+    assert tier_of(workspace, weeks, "Ana Lund") == "task"
+    with pytest.raises(SettingsError, match="task_cutoff"):
+        workspace.change_settings(weeks, {"task_cutoff": 0.9})
+
+
+@pytest.mark.parametrize("strategy", ["tiered", "auto"])
+def test_open_actions_and_the_latest_state_reach_the_prompt(assistant, workspace, weeks, strategy):
+    workspace.change_settings(weeks, {"strategy": strategy})
+    (listed,) = blocks(prompt_for(assistant, weeks, "What is still open?"), "actions")
+    assert listed["text"] == "Open actions:\n- I need to renew the barcode licence"
+    prompt = prompt_for(assistant, weeks, "When is the deadline?")
+    assert "13 April" in prompt.text
+    for block in prompt.as_json()["blocks"]:
+        if "30 March" in block["text"] and block["kind"] != "summary":
+            assert strategy == "auto"
+            assert "[outdated, now Deadline moved to 13 April]" in block["text"]
+
+
+def test_what_a_tier_leaves_out_is_put_back_below_the_threshold(workspace, chat, tell, tokenizer):
+    tell(chat, "The risk is that Norvik leaves. I must call the bank.")
+    deck, card = card_with(workspace, chat, "Norvik")
+    Corrections(workspace.db, deck).move(card, "archive")
+
+    def measured(**settings):
+        workspace.change_settings(chat, settings)
+        deck, card = card_with(workspace, chat, "Norvik")
+        quality = deck.quality(draft := deck.draft(card), tokenizer)
+        return quality.retention, quality.coverage, len(draft.restored)
+
+    assert measured() == (1, 1, 2)
+    assert measured(min_retention=0) == (0, 1, 1)
+    assert measured(min_coverage=0) == (0, 0, 0)
+
+
+def test_quality_is_in_the_audit_log_for_cards_and_summaries(assistant, workspace, weeks):
+    say(assistant, weeks, "Who is our contact?")
+    workspace.change_settings(weeks, {"strategy": "pinned"})
+    say(assistant, weeks, "Thanks.")
+    entries = [entry for entry in Audit(workspace.db, weeks).entries() if entry.kind != "prompt"]
+    assert {entry.kind for entry in entries} == {"card", "summary"}
+    assert all(entry.quality.ratio == pytest.approx(entry.ratio) for entry in entries)
+    assert min(e.quality.retention for e in entries if e.kind == "card") >= 0.9
+    assert min(e.quality.retention for e in entries if e.kind == "summary") < 0.9
+
+
+def test_feedback_a_tool_result_and_a_finished_action_move_cards(assistant, workspace, weeks, tell):
+    reply = say(assistant, weeks, "Who is our contact?").reply
+    assert tier_of(workspace, weeks, "Ana Lund") == "archive"
+    for is_good, tier, strength in (
+        (True, "task", 1.25),
+        (True, "task", 1.25),
+        (False, "archive", 0.75),
+    ):
+        rate_reply(workspace.db, weeks, reply, is_good=is_good)
+        deck, card = card_with(workspace, weeks, "Ana Lund")
+        assert (deck.score(card).tier, card.strengths["meaning"]) == (tier, strength)
+        assert card.strengths["stage"] == 1
+
+    before = deck.score(card).total
+    tell(weeks, "tool: Directory lookup found Ana Lund")
+    deck, card = card_with(workspace, weeks, "Ana Lund")
+    assert deck.score(card).total > before
+    assert card.strengths["entity"] == 1.25
+
+    tell(weeks, "Renewed the barcode licence.")
+    deck, card = card_with(workspace, weeks, "barcode")
+    assert (deck.score(card).tier, card.strengths["action"]) == ("archive", 0.75)
+
+
+def test_an_edited_card_is_sent_as_it_was_typed_and_a_removed_one_never(
+    assistant, workspace, weeks
+):
+    deck, card = card_with(workspace, weeks, "Ana Lund")
+    corrections = Corrections(workspace.db, deck)
+    corrections.rewrite(card, "Bo Reyes signs for them")
+    corrections.remove(card_with(workspace, weeks, "Scanner")[1])
+    assert (
+        "Bo Reyes signs for them [edited" in prompt_for(assistant, weeks, "And the scanner?").text
+    )
+    assert "battery" not in prompt_for(assistant, weeks, "And the scanner?").text
+    corrections.undo()
+    assert "battery" in prompt_for(assistant, weeks, "And the scanner?").text
+
+
+def test_a_long_record_gives_what_the_message_asks_about(assistant, chat, tell):
+    rows = "\n".join(f"Aisle {n} has {n + 100} pallets of Brand{n}." for n in range(50))
+    tell(chat, f"tool: {rows}", "Hm.", "assistant: Yes?")
+    assert "has 133 pallets" in prompt_for(assistant, chat, "How many pallets of Brand33?").text
+
+
+def test_an_export_brings_back_records_corrections_and_feedback(assistant, workspace, weeks):
+    rate_reply(
+        workspace.db, weeks, say(assistant, weeks, "Who is our contact?").reply, is_good=True
+    )
+    corrections = Corrections(workspace.db, workspace.deck(weeks))
+    corrections.add_action("Call the bank", "2031-01-02")
+    corrections.set_status(corrections.action("3.1"), "done")
+    before = prompt_for(assistant, weeks, "Who is our contact, and what is left to do?")
+    archive = json.dumps(as_archive(workspace.db, workspace.chats.get(weeks)))
+    workspace.delete(weeks)
+    copy = restore(workspace.db, json.loads(archive)).id
+    after = prompt_for(assistant, copy, "Who is our contact, and what is left to do?")
+    assert after.as_json() == before.as_json()
