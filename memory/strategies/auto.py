@@ -53,7 +53,7 @@ def choose(view: View) -> Selection:
     recalled = Recalled(view, plan.covered)
     work, unlisted = tracked.beside_message(view, plan.covered)
     tables = anchored.named_tables(view, preamble)
-    end = [*tables, *work, *recalled.pins(without=past), parts.new_message(view)]
+    end = [*tables, *recalled.pins(without=past), *work, parts.new_message(view)]
     layout = _lay_out(view, recalled, prefix, fresh, recent, end)
 
     blocks = [*layout.past, *layout.recalled, *end]

@@ -16,7 +16,9 @@ from ctxchat.memory.tiers.recall import Hit, ranked
 from ctxchat.memory.view import View
 
 HEADINGS = {"working": "Working memory:", "task": "Task memory:", "archive": "Archive:"}
-OPEN, MAYBE = "Open actions:", "Perhaps also to do:"
+OPEN, MAYBE = "These are still to be done:", "Perhaps also:"
+LIST_THEM = "Answer by listing all that is still to be done."
+"""Without it, a small model often takes up the last exchange again."""
 LOOSE = "Other notes that look ahead:"
 MOST_NEAREST, MOST_LOOSE = 60, 30
 EMBED_AT_ONCE = 64
@@ -47,12 +49,14 @@ def search(view: View, chats: Collection[str]) -> list[Hit]:
 
 
 def action_list(
-    view: View, actions: Sequence[Action], room: int, why: str
+    view: View, actions: Sequence[Action], room: int, *, is_asked: bool
 ) -> tuple[list[Block], list[Action]]:
-    """As many of the actions as fit, and those."""
+    """As many of the actions as fit, and those. The list goes last, next to the message."""
     deck, count = view.deck, view.memory.tokenizer.count
     lines: dict[Action, str] = {}
-    room -= count(f"{OPEN}\n{MAYBE}\n") + separator_tokens(view.memory.tokenizer)
+    room -= count(f"{OPEN}\n{MAYBE}\n" + LIST_THEM * is_asked) + separator_tokens(
+        view.memory.tokenizer
+    )
     for action in actions:
         line = deck.mask(f"- {' '.join(action.line(deck.today).split())}")
         if (size := count(line) + 1) <= room:
@@ -67,8 +71,8 @@ def action_list(
     cards = {deck.ledger.card_of.get(action.id[0], 0) for action in listed} - {0}
     block = Block(
         "actions",
-        text,
-        why,
+        text + f"\n\n{LIST_THEM}" * (is_asked and OPEN in text),
+        "the message asks what is open" if is_asked else "open actions, the most relevant first",
         messages=runs_at(own),
         cards=tuple(Use(card, ("action",)) for card in sorted(cards)),
         lenders=lenders(view, (action.chat for action in listed)),

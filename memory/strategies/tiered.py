@@ -11,7 +11,7 @@ from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.store.audit import PASSED, Entry
 from ctxchat.memory.strategies import carded, parts
 from ctxchat.memory.tiers.parsing.parser import asks_what_is_open
-from ctxchat.memory.tiers.recall import related_actions
+from ctxchat.memory.tiers.recall import Hit, related_actions
 from ctxchat.memory.view import View
 
 LEAST_SHARE = 0.6
@@ -20,7 +20,7 @@ ACTIONS_SHARE = 0.5
 """Of that room, unless the message asks what is open."""
 LOOSE_SHARE = 0.7
 """Of what is left then, if it does."""
-NEAR_BEST, LEAST_RELEVANCE = 0.4, 0.05
+NEAR_BEST, LEAST_RELEVANCE, NAMED = 0.4, 0.05, 0.25
 MOST_VERBATIM = 2 * EXCHANGE
 
 
@@ -48,25 +48,17 @@ def choose(view: View) -> Selection:
     wanted = [action for action in deck.open_actions if is_asked or action.is_firm]
     if not is_asked:
         wanted.sort(key=lambda action: -related.get(action, 0))
-    why = "the message asks what is open" if is_asked else "open actions, the most relevant first"
-    actions, listed = carded.action_list(
-        view, wanted, room if is_asked else int(room * ACTIONS_SHARE), why
-    )
+    share = 1 if is_asked else ACTIONS_SHARE
+    actions, listed = carded.action_list(view, wanted, int(room * share), is_asked=is_asked)
     room -= _size(view, actions)
     loose = carded.loose_ends(view, int(room * LOOSE_SHARE)) if is_asked else []
     room -= _size(view, loose)
 
-    hits = carded.search(view, deck.strands)
-    floor = max(NEAR_BEST * max((hit.relevance for hit in hits), default=0), LEAST_RELEVANCE)
-    hits = [
-        hit
-        for hit in sorted(hits, key=lambda hit: not hit.card.text_by_hand)
-        if hit.relevance >= floor or hit.card.text_by_hand or deck.score(hit.card).tier == "working"
-    ]
+    hits = _worth_sending(view, carded.search(view, deck.strands), is_asked=is_asked)
     chosen = carded.fitting(view, hits, room, listed, {message.id for message in last})
     cards = carded.card_blocks(view, chosen)
 
-    blocks = [*start, *recent, *heading, *actions, *loose, *cards, *end]
+    blocks = [*start, *recent, *heading, *cards, *loose, *actions, *end]
     sent = {
         position for block in blocks if not block.pins for position in positions(block.messages)
     }
@@ -86,6 +78,19 @@ def choose(view: View) -> Selection:
         steps=steps,
         compressions=lambda: _audited(view, chosen),
     )
+
+
+def _worth_sending(view: View, hits: Sequence[Hit], *, is_asked: bool) -> list[Hit]:
+    """Edited cards first. Beside a list of what is open, others distract unless they are named."""
+    best = max((hit.relevance for hit in hits), default=0)
+    floor = NAMED if is_asked else max(NEAR_BEST * best, LEAST_RELEVANCE)
+    return [
+        hit
+        for hit in sorted(hits, key=lambda hit: not hit.card.text_by_hand)
+        if hit.relevance >= floor
+        or hit.card.text_by_hand
+        or (not is_asked and view.deck.score(hit.card).tier == "working")
+    ]
 
 
 def _size(view: View, blocks: Sequence[Block]) -> int:

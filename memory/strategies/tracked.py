@@ -41,15 +41,15 @@ def beside_message(view: View, out_of_view: int) -> tuple[list[Block], list[Left
         return chat != view.chat or position <= out_of_view
 
     if is_asked := asks_what_is_open(view.asked):
-        wanted, share, why = deck.open_actions, ALL_ACTIONS_SHARE, "the message asks what is open"
+        wanted = deck.open_actions
     else:
         related = related_actions(deck, view.asked).items()
         named = (action for action, score in related if score >= NAMES_AN_ACTION and action.is_firm)
         wanted = [
             a for a in named if a.by_hand or is_unseen(a.chat, a.source.position if a.source else 0)
         ]
-        share, why = SOME_ACTIONS_SHARE, "open actions that the message names"
-    actions, listed = carded.action_list(view, wanted, int(budget * share), why)
+    share = ALL_ACTIONS_SHARE if is_asked else SOME_ACTIONS_SHARE
+    actions, listed = carded.action_list(view, wanted, int(budget * share), is_asked=is_asked)
 
     cards: list[Block] = []
     if others := [chat for chat in deck.strands if chat != view.chat]:
@@ -69,7 +69,7 @@ def beside_message(view: View, out_of_view: int) -> tuple[list[Block], list[Left
     ]
     changed.sort(key=lambda held: -len(terms.intersection(held.state.key)))
     latest = _latest(view, changed[:MOST_LATEST], "the message names something that changed")
-    blocks = [*actions, *cards, *parts.beside_message(latest, "latest")]
+    blocks = [*cards, *parts.beside_message(latest, "latest"), *actions]
     return blocks, carded.unlisted(wanted, listed) if is_asked else []
 
 

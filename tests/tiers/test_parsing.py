@@ -121,6 +121,9 @@ def test_records_set_the_stage_and_text_only_suggests_one(role, text, stage, sug
         ("还有哪些事没办完？", True),
         ("When does the shop open?", False),
         ("What is the capital of Peru?", False),
+        ("What is left of the Roman wall?", False),
+        ("What are the next steps to install it?", False),
+        ("What is open on Sunday?", False),
         ("Todo: open the shop", False),
     ],
 )
