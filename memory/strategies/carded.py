@@ -20,7 +20,7 @@ OPEN, MAYBE = "These are still to be done:", "Perhaps also:"
 LIST_THEM = "Answer by listing all that is still to be done."
 """Without it, a small model often takes up the last exchange again."""
 LOOSE = "Other notes that look ahead:"
-MOST_NEAREST, MOST_LOOSE = 60, 30
+MOST_NEAREST, MOST_LOOSE = 60, 60
 EMBED_AT_ONCE = 64
 LONGEST_SHARE = 0.4
 """Of the room for cards, for one of them."""

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from ctxchat.memory.assembler import Selection, estimate, separator_tokens
 from ctxchat.memory.digest import digest
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.messages import EXCHANGE, Message
 from ctxchat.memory.prompt import Block, LeftOut, positions, runs_at
 from ctxchat.memory.recall.dates import spelled
@@ -18,8 +19,9 @@ LEAST_SHARE = 0.6
 """Of the budget, for actions and cards, even if a long last reply must be cut for them."""
 ACTIONS_SHARE = 0.5
 """Of that room, unless the message asks what is open."""
-LOOSE_SHARE = 0.7
-"""Of what is left then, if it does."""
+BESIDE_ALL_SHARE = 0.25
+"""If it does, of what the actions leave, for cards."""
+LONGEST_ASKING = 200
 NEAR_BEST, LEAST_RELEVANCE, NAMED = 0.4, 0.05, 0.25
 MOST_VERBATIM = 2 * EXCHANGE
 
@@ -44,19 +46,24 @@ def choose(view: View) -> Selection:
     least = min(int(budget * LEAST_SHARE), budget - estimate([*start, *heading, *end], tokenizer))
     room = max(budget - estimate([*start, *recent, *heading, *end], tokenizer), least)
 
-    is_asked, related = asks_what_is_open(view.asked), related_actions(deck, view.asked)
-    wanted = [action for action in deck.open_actions if is_asked or action.is_firm]
-    if not is_asked:
+    hits, is_asked = carded.search(view, deck.strands), asks_what_is_open(view.asked)
+    may_ask = pattern("<may_ask_what_is_open>").search(view.asked[:LONGEST_ASKING])
+    wants_all = is_asked or bool(may_ask and all(hit.relevance < NAMED for hit in hits))
+    wanted = [action for action in deck.open_actions if wants_all or action.is_firm]
+    if not wants_all:
+        related = related_actions(deck, view.asked)
         wanted.sort(key=lambda action: -related.get(action, 0))
-    share = 1 if is_asked else ACTIONS_SHARE
+    share = 1 if wants_all else ACTIONS_SHARE
     actions, listed = carded.action_list(view, wanted, int(room * share), is_asked=is_asked)
     room -= _size(view, actions)
-    loose = carded.loose_ends(view, int(room * LOOSE_SHARE)) if is_asked else []
-    room -= _size(view, loose)
 
-    hits = _worth_sending(view, carded.search(view, deck.strands), is_asked=is_asked)
-    chosen = carded.fitting(view, hits, room, listed, {message.id for message in last})
+    hits, share = (
+        _worth_sending(view, hits, is_asked=is_asked),
+        BESIDE_ALL_SHARE if wants_all else 1,
+    )
+    chosen = carded.fitting(view, hits, int(room * share), listed, {message.id for message in last})
     cards = carded.card_blocks(view, chosen)
+    loose = carded.loose_ends(view, room - _size(view, cards)) if wants_all else []
 
     blocks = [*start, *recent, *heading, *cards, *loose, *actions, *end]
     sent = {

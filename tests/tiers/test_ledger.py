@@ -105,6 +105,8 @@ def test_a_late_record_does_not_undo_a_newer_state(workspace, chat, tell):
         (['tool: {"api_key":"zq-71b3-otter","next_step":"Owner must upload a check"}'], "otter"),
         (["I must pay Elm Lodge with 4111 1111 1111 1111."], "1111"),
         (["I checked in at Elm Lodge with my passport, number 900417263."], "900417263"),
+        (["Checked in at Elm Lodge with my passport, no. 548812907"], "548812907"),
+        (["Ana has the Elm Lodge login, the password's Buckets4Tansy! which is fine"], "Tansy"),
         (["writeback: 客户身份证号11010519491231002X已登记"], "1949"),
         (["assistant: What is your PIN?", "Elm 4821"], "4821"),
     ],

@@ -149,6 +149,6 @@ def test_an_export_brings_back_records_corrections_and_feedback(assistant, works
     before = prompt_for(assistant, weeks, "Who is our contact?")
     archive = json.dumps(as_archive(workspace.db, workspace.chats.get(weeks)))
     workspace.delete(weeks)
-    copy = restore(workspace.db, json.loads(archive)).id
+    copy = restore(workspace.db, json.loads(archive)).chat
     after = prompt_for(assistant, copy, "Who is our contact?")
     assert after.as_json() == before.as_json()
