@@ -15,7 +15,7 @@ Fit = Literal["required", "whole", "clip"]
 """What happens when room is short: the turn is refused, the block is left out, or it is cut."""
 
 
-GONE = "[from a chat that was deleted]"
+GONE = "[from another chat, which is not here]"
 
 
 class Use(NamedTuple):
@@ -95,7 +95,7 @@ class Prompt(msgspec.Struct, frozen=True):
             text += self.text[at : block.start]
             said, at = self.text[block.start : block.end], block.end
             if lender in block.lenders:
-                said, block = GONE, replace(block, why=GONE, pins=())
+                said, block = GONE, replace(block, why=GONE, pins=(), cards=(), lenders=())
             blocks.append(replace(block, start=len(text), end=len(text := text + said)))
         return replace(self, text=text + self.text[at:], ids=[0] * self.tokens, blocks=blocks)
 

@@ -52,11 +52,11 @@ class Workspace:
     @contextmanager
     def turn_of(self, chat: str, progress: Progress) -> Iterator[None]:
         """Two programs that write to one chat take turns, or one would hide the other's message."""
-        lock = FileLock(self.db.path.parent / "locks" / chat, timeout=0.1, mode=0o600)
+        lock = FileLock(self._lock_path(chat), timeout=0.1, mode=0o600)
         while not lock.is_locked:
-            try:
+            with self.db.explained(), suppress(Timeout):
                 lock.acquire()
-            except Timeout:
+            if not lock.is_locked:
                 progress.report("Waiting for another ctxchat that is using this chat", 0, 1)
         try:
             yield
@@ -103,6 +103,7 @@ class Workspace:
     def delete(self, chat: str) -> None:
         sharing = self.chats.beside(chat)
         self.chats.delete(chat)
+        self._lock_path(chat).unlink(missing_ok=True)
         self._forget_states([chat, *(other.id for other in sharing)])
 
     def set_project(self, chat: str, name: str) -> None:
@@ -114,6 +115,9 @@ class Workspace:
 
     def close(self) -> None:
         self.db.close()
+
+    def _lock_path(self, chat: str) -> Path:
+        return self.db.path.parent / "locks" / chat
 
     def _forget_states(self, chats: Sequence[str]) -> None:
         """A saved cache holds its prompt, and so whatever the chat's project lent it."""

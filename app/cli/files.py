@@ -1,6 +1,7 @@
 """`import` and `export`."""
 
 import json
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,20 +13,45 @@ from ctxchat.app.exchange.archive import as_archive
 from ctxchat.app.exchange.export import as_markdown, as_openai
 from ctxchat.app.exchange.importer import import_files
 
+MOST_NAMED = 20
+
 
 @click.command("import")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=Path)
 @shared_options
 def import_chats(call: Call, files: tuple[Path, ...]) -> None:
-    """Import OpenAI-style JSON or JSON Lines. Fails only if nothing could be imported."""
+    """Import ChatGPT, Claude, OpenAI, ShareGPT, SillyTavern or ctxchat exports.
+
+    FILE is JSON, JSON Lines, a ZIP or a folder. What is here already is not added again.
+    """
     with ProgressLine() as progress:
         report = import_files(call.workspace.db, files, progress)
-    imported = [describe(chat) for chat in report.imported]
-    for skipped in report.skipped:
+    imported = [describe(chat) | {"added": report.added[chat.id]} for chat in report.imported]
+    failed = [skipped for skipped in report.skipped if not skipped.chat]
+    for skipped in failed[:MOST_NAMED]:
         note(f"ctxchat: skipped {skipped.where}: {skipped.reason}")
-    data = {"imported": imported, "skipped": [asdict(skipped) for skipped in report.skipped]}
+    if len(failed) > MOST_NAMED:
+        for cause, count in Counter(one.reason for one in failed[MOST_NAMED:]).most_common(
+            MOST_NAMED
+        ):
+            note(f"ctxchat: skipped {count:,} more: {cause}")
+    known = len(report.skipped) - len(failed)
+    if imported or known or len(failed) > 1:
+        note(
+            f"Chats imported: {len(imported):,}. Here already: {known:,}. Skipped: {len(failed):,}."
+        )
+    if report.left_out:
+        note(
+            "Left out of them: "
+            + ", ".join(f"{what} ({n:,})" for what, n in report.left_out.items())
+        )
+    data = {
+        "imported": imported,
+        "skipped": [*map(asdict, report.skipped)],
+        "left_out": report.left_out,
+    }
     call.result(data, records(imported))
-    if not imported:
+    if not imported and not known:
         raise click.exceptions.Exit(1)
 
 

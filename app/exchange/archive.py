@@ -1,27 +1,34 @@
 """Our own format, which holds a whole chat: every branch, its settings and the hand edits."""
 
-from typing import Any, Literal
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from ctxchat.app.exchange.openai import UnreadableError
+from ctxchat.app.exchange.conversation import Conversation, Incoming, UnreadableError
+from ctxchat.app.exchange.merge import Merged, merge
+from ctxchat.memory.digest import digest
 from ctxchat.memory.messages import Message, moment
 from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.pins.edits import Edit, PinEdits
 from ctxchat.memory.pins.pin import Change, Pin
-from ctxchat.memory.prompt import Use
+from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.settings import combine
 from ctxchat.memory.sql.repairs import Repair, Repairs
 from ctxchat.memory.store.chats import Chat, Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
+from ctxchat.memory.store.origins import Origins
 from ctxchat.memory.store.probes import Probe, Probes
-from ctxchat.memory.store.prompts import Prompts
+from ctxchat.memory.store.prompts import Prompts, packed, unpacked
 from ctxchat.memory.strategies import strategy_named
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
 from ctxchat.memory.tiers.edits import CardEdits
 from ctxchat.memory.tiers.edits import Edit as CardEdit
+
+T = TypeVar("T")
 
 
 class Archive(msgspec.Struct, frozen=True):
@@ -32,22 +39,26 @@ class Archive(msgspec.Struct, frozen=True):
     """The active branch, so that other programs can read this as OpenAI messages."""
     other_branches: list[Message]
     pins: list[Pin]
-    """For readers. An import derives them again."""
+    """For readers. An import derives them again, with their history."""
     pin_edits: list[Edit]
     summary_edits: list[SummaryEdit]
     probes: list[Probe] = []
     repairs: list[Repair] = []
-    project: str = ""
     card_edits: list[CardEdit] = []
-    card_uses: list[tuple[int, Use]] = []
-    """The chat's own cards that each reply was given."""
+    project: str = ""
+    draft: str = ""
+    origins: list[str] = []
+    """The chat's own name first, and then those that it was imported under."""
+    created_at: str = ""
+    updated_at: str = ""
+    prompts: dict[int, bytes] = {}
+    """By the id of its reply, packed."""
 
 
 def as_archive(db: Database, chat: Chat) -> Any:
-    branch, pins = Log(db).path(chat.head), Pins(db)
-    everything = Log(db).everything(chat.id)
-    own = {message.id for message in everything}
+    branch, everything, pins = Log(db).path(chat.head), Log(db).everything(chat.id), Pins(db)
     active = {message.id for message in branch}
+    prompts = ((message.id, Prompts(db).of(message.id)) for message in everything)
     archive = Archive(
         "ctxchat-1",
         chat.title,
@@ -59,65 +70,124 @@ def as_archive(db: Database, chat: Chat) -> Any:
         SummaryEdits(db).of(chat.id),
         Probes(db).of(chat.id),
         Repairs(db).of(chat.id),
-        chat.project,
         CardEdits(db).of(chat.id),
-        [(m.id, use) for m in everything for use in Prompts(db).uses(m.id) if use.card in own],
+        chat.project,
+        Chats(db).draft(chat.id),
+        [_own_origin(chat), *Origins(db).of(chat.id)],
+        chat.created_at,
+        chat.updated_at,
+        {reply: packed(_own_part(prompt)) for reply, prompt in prompts if prompt},
     )
-    return msgspec.to_builtins(archive)
+    return msgspec.to_builtins(archive, str_keys=True)
 
 
 def is_archive(record: Any) -> bool:
     return isinstance(record, dict) and str(record.get("format")).startswith("ctxchat-")
 
 
-def restore(db: Database, record: Any) -> Chat:
-    """Store the archive as a new chat, all of it or none."""
-    archive = msgspec.convert(record, Archive)
+def restore(db: Database, record: Any) -> Merged:
+    """Store all of the archive or none. A chat that is here already gets only what it lacks."""
+    if record["format"] != "ctxchat-1":
+        raise UnreadableError("it was written by a newer ctxchat; upgrade to import it")
+    archive = msgspec.convert(record, Archive, str_keys=True)
     strategy_named(combine(archive.settings).strategy)
-    chats, log = Chats(db), Log(db)
-    stored: dict[int | None, Message] = {}
+    messages = sorted([*archive.messages, *archive.other_branches], key=lambda m: m.id)
+    for time in (
+        *(m.created_at for m in messages),
+        *(e.at for e in (*archive.pin_edits, *archive.card_edits)),
+    ):
+        moment(time)
+    incoming = [
+        Incoming(m.id, m.parent, m.role, m.content, m.created_at, m.status) for m in messages
+    ]
+    head = archive.messages[-1].id if archive.messages else None
+    chats, origins = Chats(db), archive.origins or [digest(archive.title, messages)]
+    with db.write():
+        merged = merge(db, Conversation(archive.title, "", incoming, head), _here(db, origins))
+        Origins(db).add(merged.chat, origins)
+        merged.added += sum(_add_edits(db, archive, merged))
+        if merged.is_new:
+            chats.save_settings(merged.chat, archive.settings)
+            chats.save_draft(merged.chat, archive.draft)
+            chats.set_project(merged.chat, archive.project)
+        if merged.is_new and archive.created_at and archive.updated_at:
+            chats.set_times(merged.chat, moment(archive.created_at), moment(archive.updated_at))
+    return merged
 
-    def new_id(old: int) -> int:
-        if old not in stored:
-            raise UnreadableError(f"it refers to a message with the id {old}, which it lacks")
-        return stored[old].id
+
+def _own_origin(chat: Chat) -> str:
+    return f"ctxchat:{chat.id}"
+
+
+def _here(db: Database, origins: Sequence[str]) -> str | None:
+    """The chat that it was exported from, or that it was imported as before."""
+    own = (origin.removeprefix("ctxchat:") for origin in origins if origin.startswith("ctxchat:"))
+    named = [origin for origin in origins if ":" in origin] or origins
+    return next(filter(Chats(db).exists, own), None) or next(iter(Origins(db).chats(named)), None)
+
+
+def _own_part(prompt: Prompt) -> Prompt:
+    """Other chats' text is not this one's to give away."""
+    lenders = {lender for block in prompt.blocks for lender in block.lenders}
+    return reduce(Prompt.without, lenders, prompt)
+
+
+def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
+    """With the ids that the messages now have. Yields how many of each sort were new."""
+    chat, new_id = merged.chat, partial(_new_id, merged.stored)
 
     def moved(change: Change) -> Change:
         if not (change.pin and change.pin.message_id):
             return change
         return replace(change, pin=replace(change.pin, message_id=new_id(change.pin.message_id)))
 
-    with db.write():
-        chat = chats.create(archive.title, archive.settings).id
-        for m in sorted([*archive.messages, *archive.other_branches], key=lambda m: m.id):
-            parent = stored[m.parent] if m.parent and new_id(m.parent) else None
-            stored[m.id] = log.append(
-                chat, parent, m.role, m.content, status=m.status, created_at=m.created_at
-            )
-        if archive.messages:
-            log.move_head(chat, new_id(archive.messages[-1].id))
-        for edit in archive.pin_edits:
-            changes = [moved(change) for change in edit.changes]
-            PinEdits(db).add(
-                chat, replace(edit, after=edit.after and new_id(edit.after), changes=changes)
-            )
-        for summary in archive.summary_edits:
-            after = new_id(summary.after) if summary.after else log.newest(chat)
-            moved_summary = replace(summary, last_id=new_id(summary.last_id), after=after)
-            SummaryEdits(db).add(chat, moved_summary)
-        for probe in archive.probes:
-            Probes(db).add(chat, probe)
-        for repair in archive.repairs:
-            ids = {"message": new_id(repair.message), "after": new_id(repair.after)}
-            Repairs(db).add(chat, replace(repair, **ids))
-        chats.set_project(chat, archive.project)
-        for change in archive.card_edits:
-            moment(change.at)
-            ids = {
-                name: (old := getattr(change, name)) and new_id(old)
-                for name in ("message", "after")
-            }
-            CardEdits(db).add(chat, replace(change, **ids))
-        for reply, use in archive.card_uses:
-            Prompts(db).add_use(new_id(reply), use._replace(card=new_id(use.card)))
-    return chats.get(chat)
+    def add(store: Any, items: Iterable[T]) -> int:
+        had: list[T] = store.of(chat)
+        new = [item for item in items if item not in had]
+        for item in new:
+            store.add(chat, item)
+        return len(new)
+
+    newest = Log(db).newest(chat)
+    yield add(
+        PinEdits(db),
+        (
+            replace(e, after=new_id(e.after), changes=[*map(moved, e.changes)])
+            for e in archive.pin_edits
+        ),
+    )
+    yield add(
+        CardEdits(db),
+        (replace(e, message=new_id(e.message), after=new_id(e.after)) for e in archive.card_edits),
+    )
+    yield add(Probes(db), archive.probes)
+    # These take the place of an earlier one, so an older file must not undo what was done since.
+    edited = {(e.first, e.last_id) for e in SummaryEdits(db).of(chat)}
+    summaries = (
+        replace(e, last_id=new_id(e.last_id), after=new_id(e.after) or newest)
+        for e in archive.summary_edits
+    )
+    yield add(SummaryEdits(db), (e for e in summaries if (e.first, e.last_id) not in edited))
+    repaired = {(r.message, r.damaged) for r in Repairs(db).of(chat)}
+    repairs = (
+        replace(r, message=new_id(r.message), after=new_id(r.after)) for r in archive.repairs
+    )
+    yield add(Repairs(db), (r for r in repairs if (r.message, r.damaged) not in repaired))
+    for reply, data in archive.prompts.items():
+        if not Prompts(db).of(new_id(reply)):
+            Prompts(db).add(new_id(reply), _moved(_own_part(unpacked(data)), new_id))
+
+
+def _moved(prompt: Prompt, new_id: Callable[[int], int]) -> Prompt:
+    blocks = [
+        replace(block, cards=tuple(use._replace(card=new_id(use.card)) for use in block.cards))
+        for block in prompt.blocks
+    ]
+    return replace(prompt, blocks=blocks)
+
+
+def _new_id(stored: Mapping[Hashable, Message], old: int) -> int:
+    """The id 0 stands for no message."""
+    if old and old not in stored:
+        raise UnreadableError(f"it refers to a message with the id {old}, which it lacks")
+    return old and stored[old].id

@@ -4,11 +4,12 @@ import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.store.database import Database, now
+from ctxchat.memory.messages import moment
+from ctxchat.memory.store.database import Database, now, stamp
 from ctxchat.memory.store.prompts import Prompts
 from ctxchat.memory.text import shorten
 
@@ -68,6 +69,15 @@ class Chats:
     def touch(self, chat: str) -> None:
         """Make it the most recently used, which is the one that opens next time."""
         self._update(chat, updated_at=now())
+
+    def date_by_messages(self, chat: str) -> None:
+        """An imported chat takes its place in the list by when it was written."""
+        rows = self._db.rows("SELECT created_at FROM messages WHERE chat = ?", chat)
+        times = [min(moment(time), datetime.now(UTC)) for (time,) in rows]
+        self.set_times(chat, min(times), max(times))
+
+    def set_times(self, chat: str, created: datetime, updated: datetime) -> None:
+        self._update(chat, created_at=stamp(created), updated_at=stamp(updated))
 
     def all(self) -> list[Chat]:
         """The most recently used first."""

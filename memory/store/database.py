@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from errno import errorcode
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,10 @@ from ctxchat.memory.store.schema import migrations
 BUSY_SECONDS = 30
 REMEDIES = {
     "SQLITE_FULL": "free some disk space",
+    "SQLITE_IOERR_WRITE": "free some disk space, or check the disk",
+    "SQLITE_IOERR_SHMSIZE": "free some disk space",
+    "ENOSPC": "free some disk space",
+    "EDQUOT": "free some disk space",
     "SQLITE_BUSY": "another ctxchat is writing; try again",
     "SQLITE_CORRUPT": "restore it from a backup, or move it away to start afresh",
     "SQLITE_NOTADB": "restore it from a backup, or move it away to start afresh",
@@ -25,14 +30,19 @@ REMEDIES = {
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+    return stamp(datetime.now(UTC))
+
+
+def stamp(time: datetime) -> str:
+    """In a form that sorts as text."""
+    return time.astimezone(UTC).isoformat(timespec="milliseconds")
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._opened: dict[threading.Thread, sqlite_utils.Database] = {}
-        with self._explained():
+        with self.explained():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(f"{path}.lock", mode=0o600):
                 # SQLite gives its journal files the mode of this one.
@@ -40,7 +50,7 @@ class Database:
                 self._migrate()
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
-        with self._explained():
+        with self.explained():
             return self._db.execute(sql, parameters).fetchall()
 
     def row(self, sql: str, *parameters: object) -> Any:
@@ -49,7 +59,7 @@ class Database:
     @contextmanager
     def write(self, *, derived: bool = False) -> Iterator[sqlite_utils.Database]:
         """A transaction. `derived` data can be made again, so it does not wait for the disk."""
-        with self._explained():
+        with self.explained():
             db = self._db
             if db.conn.in_transaction:
                 yield db
@@ -91,10 +101,11 @@ class Database:
         migrations.apply(self._db)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
+        """An error of the database or of its folder gets its remedy."""
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            name = getattr(error, "sqlite_errorname", "")
+            name = getattr(error, "sqlite_errorname", errorcode.get(getattr(error, "errno", 0), ""))
             remedy = REMEDIES.get(name, "check that its folder is writable, or set CTXCHAT_HOME")
             raise StoreError(f"cannot use {self.path}: {error}; {remedy}") from error

@@ -7,6 +7,9 @@ import msgspec
 from ctxchat.memory.prompt import Prompt, Use
 from ctxchat.memory.store.database import Database
 
+LARGEST = 100_000_000
+"""Bytes, unpacked. A prompt of a million tokens has a tenth of that."""
+
 
 class Prompts:
     def __init__(self, db: Database) -> None:
@@ -14,7 +17,7 @@ class Prompts:
 
     def of(self, reply: int) -> Prompt | None:
         row = self._db.row("SELECT prompt FROM prompts WHERE message = ?", reply)
-        return msgspec.json.decode(zlib.decompress(row[0]), type=Prompt) if row else None
+        return unpacked(row[0]) if row else None
 
     def add(self, reply: int, prompt: Prompt) -> None:
         with self._db.write() as db:
@@ -22,19 +25,14 @@ class Prompts:
                 sql = "INSERT INTO loans SELECT id, ? FROM chats WHERE id = ?"
                 if not db.execute(sql, (reply, lender)).rowcount:  # Deleted during the turn.
                     prompt = prompt.without(lender)
-            for block in prompt.blocks:
-                for use in block.cards:
-                    self.add_use(reply, use)
+            for card, indexes in (use for block in prompt.blocks for use in block.cards):
+                sql = "INSERT OR IGNORE INTO card_uses SELECT ?, id, ? FROM messages WHERE id = ?"
+                db.execute(sql, (reply, " ".join(indexes), card))
             self._put(reply, prompt)
 
     def uses(self, reply: int) -> list[Use]:
         rows = self._db.rows("SELECT card, indexes FROM card_uses WHERE reply = ?", reply)
         return [Use(card, tuple(indexes.split())) for card, indexes in rows]
-
-    def add_use(self, reply: int, use: Use) -> None:
-        with self._db.write() as db:
-            sql = "INSERT OR IGNORE INTO card_uses SELECT ?, id, ? FROM messages WHERE id = ?"
-            db.execute(sql, (reply, " ".join(use.indexes), use.card))
 
     def call_in(self, lender: str) -> None:
         """Take a chat's text out of the prompts of other chats."""
@@ -44,5 +42,12 @@ class Prompts:
 
     def _put(self, reply: int, prompt: Prompt) -> None:
         with self._db.write() as db:
-            packed = zlib.compress(msgspec.json.encode(prompt))
-            db.execute("INSERT OR REPLACE INTO prompts VALUES (?, ?)", (reply, packed))
+            db.execute("INSERT OR REPLACE INTO prompts VALUES (?, ?)", (reply, packed(prompt)))
+
+
+def packed(prompt: Prompt) -> bytes:
+    return zlib.compress(msgspec.json.encode(prompt))
+
+
+def unpacked(data: bytes) -> Prompt:
+    return msgspec.json.decode(zlib.decompressobj().decompress(data, LARGEST), type=Prompt)

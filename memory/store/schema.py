@@ -272,3 +272,19 @@ def add_projects_and_cards(db: sqlite_utils.Database) -> None:
         ) WITHOUT ROWID
         """,
     )
+
+
+@migrations()
+def add_origins(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        -- What a chat was imported from, so that a later import can find it again.
+        CREATE TABLE origins (
+            origin TEXT NOT NULL,
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            PRIMARY KEY (origin, chat)
+        ) WITHOUT ROWID;
+        CREATE INDEX origins_by_chat ON origins (chat)
+        """,
+    )

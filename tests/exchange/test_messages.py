@@ -6,24 +6,13 @@ from hypothesis import strategies as st
 
 from ctxchat.app.exchange.archive import as_archive
 from ctxchat.app.exchange.export import as_markdown, as_openai
-from ctxchat.app.exchange.importer import import_files
-from support import add, blocks, chatter, pins_of, prompt_for
+from support import add, blocks, chatter, pins_of, prompt_for, say
 
 MESSAGES = [
     {"role": "user", "content": "Où? 预算\u2028五千"},
     {"role": "assistant", "content": "Ici."},
 ]
 LINE = json.dumps({"messages": MESSAGES}, ensure_ascii=False)
-
-
-@pytest.fixture
-def load(workspace, tmp_path):
-    def load(data):
-        path = tmp_path / "chats.json"
-        path.write_bytes(data if isinstance(data, bytes) else data.encode())
-        return import_files(workspace.db, [path])
-
-    return load
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -101,8 +90,21 @@ def test_our_own_export_brings_back_branches_settings_and_hand_edits(
     workspace.pins.edits.lock(chat, pins_of(workspace, chat)["budget"], True)
     add(workspace, chat, "Our budget is $6.", "OK.", *chatter(14))
     assistant.view(chat).summaries.edit(assistant.digest(chat).plan.spans[0], "Lamps.")
-    (copy,) = load(json.dumps(as_archive(workspace.db, workspace.chats.get(chat)))).imported
-    assert prompt_for(assistant, copy.id) == prompt_for(assistant, chat)
+    reply = say(assistant, chat, "Thanks.")
+    workspace.chats.save_draft(chat, "half a thought")
+    before, old = prompt_for(assistant, chat), workspace.chats.get(chat)
+    events, archive = workspace.dictionary(chat).events, json.dumps(as_archive(workspace.db, old))
+    assert load(archive).imported == []
+    workspace.delete(chat)
+
+    (copy,) = load(archive).imported
+    assert prompt_for(assistant, copy.id) == before
+    assert workspace.log.prompt_of(workspace.history(copy.id)[-1]) == reply.prompt
+    assert (copy.created_at, workspace.chats.draft(copy.id)) == (old.created_at, "half a thought")
+    assert [(e.pin.value, e.by_hand, e.at) for e in workspace.dictionary(copy.id).events] == [
+        (e.pin.value, e.by_hand, e.at) for e in events
+    ]
+    assert load(archive).imported == []
     assert "First." in [message.content for message in workspace.log.everything(copy.id)]
 
 
@@ -119,5 +121,8 @@ message = st.fixed_dictionaries(
 @given(st.lists(message, min_size=1, max_size=6))
 def test_what_is_imported_is_exported_unchanged(workspace, load, messages):
     (chat,) = load(json.dumps({"messages": messages})).imported
-    (again,) = load(json.dumps(as_archive(workspace.db, chat))).imported
+    archive = json.dumps(as_archive(workspace.db, chat))
+    workspace.delete(chat.id)
+    (again,) = load(archive).imported
     assert as_openai(workspace.db, again) == {"messages": messages}
+    workspace.delete(again.id)

@@ -1,0 +1,29 @@
+"""Other programs' exports. Each format is one file, and is told from the others by content."""
+
+from ctxchat.app.exchange.conversation import Conversation, fields_of, items_of
+from ctxchat.app.exchange.formats import chatgpt, claude, openai, sharegpt, sillytavern
+
+
+def is_line(value: object) -> bool:
+    """Whether it is one line of a conversation that has a file or an array to itself."""
+    return any(f.is_line(fields_of(value)) for f in (openai, sharegpt, sillytavern))
+
+
+def read_conversation(value: object) -> Conversation:
+    fields = fields_of(value)
+    if fields.keys() & {"mapping", "current_node", "create_time"} and "messages" not in fields:
+        return chatgpt.read(fields)
+    if "chat_messages" in fields:
+        return claude.read(fields)
+    lists = (
+        fields[key]
+        for key in ("messages", "conversations", "conversation", "items")
+        if key in fields
+    )
+    items = next(lists, value)
+    lines = [fields_of(item) for item in items_of(items)]
+    if any(map(sillytavern.is_line, lines)):
+        return sillytavern.read(lines)
+    if any(map(sharegpt.is_line, lines)):
+        return sharegpt.read(fields, lines)
+    return openai.read(fields, items)

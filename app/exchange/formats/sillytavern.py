@@ -1,0 +1,73 @@
+"""Reads a SillyTavern chat: a header, unless it is a group's, and then a message on each line."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+
+from ctxchat.app.exchange.conversation import (
+    Conversation,
+    Fields,
+    fields_of,
+    items_of,
+    text_of,
+    word,
+)
+from ctxchat.memory.digest import digest
+from ctxchat.memory.messages import Role
+
+_CLOCK = re.compile(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s", re.I)
+
+
+def is_line(fields: Fields) -> bool:
+    return "mes" in fields or bool(fields.keys() & {"chat_metadata", "character_name"})
+
+
+def read(lines: list[Fields]) -> Conversation:
+    header = {} if "mes" in lines[0] else lines[0]
+    messages = [line for line in lines if "mes" in line]
+    began = [header.get("create_date"), *(line.get("send_date") for line in messages[:1])]
+    names = [line.get("name") for line in messages[:1]]
+    conversation = Conversation(origin=f"sillytavern:{digest(began, names)}" if any(began) else "")
+    conversation.left_out["lines that are no message"] += len(lines) - len(messages) - bool(header)
+    if note := text_of(fields_of(header.get("chat_metadata")).get("note_prompt")).strip():
+        conversation.pins["author's note"] = note
+    speakers = {str(line.get("name")) for line in messages if _role(line) == "assistant"}
+    for line in messages:
+        if not (role := _role(line)):
+            conversation.left_out["hidden messages"] += 1
+            continue
+        # In a group, the name is all that tells one character from another.
+        name = f"{line.get('name')}: " * (role == "assistant" and len(speakers) > 1)
+        _add(conversation, role, name, line)
+    return conversation
+
+
+def _role(line: Fields) -> Role | None:
+    """`is_system` means hidden from the model, and is no system text."""
+    if line.get("is_system") is True:
+        return None
+    if word(fields_of(line.get("extra")).get("type")) == "narrator":
+        return "system"
+    return "user" if word(line.get("is_user")) == "true" else "assistant"
+
+
+def _add(conversation: Conversation, role: Role, name: str, line: Fields) -> None:
+    """Each swipe is a branch. `mes` is the chosen one, with any edit."""
+    texts, text = list(map(text_of, items_of(line.get("swipes")))), text_of(line["mes"])
+    chosen = line.get("swipe_id")
+    if not isinstance(chosen, int) or not 0 <= chosen < len(texts):
+        chosen = texts.index(text) if text in texts else len(texts)
+    texts[chosen : chosen + 1] = [text]
+    parent, first = conversation.head, len(conversation.messages)
+    for one in texts:
+        conversation.head = parent
+        conversation.add(role, name + one, _time(line.get("send_date")))
+    conversation.head = first + chosen
+
+
+def _time(value: object) -> object:
+    with suppress(ValueError):
+        if clock := _CLOCK.match(str(value)):
+            return datetime(*map(int, clock.groups())).isoformat()  # type: ignore[arg-type]
+        return datetime.strptime(str(value), "%B %d, %Y %I:%M%p").isoformat()
+    return value

@@ -1,0 +1,39 @@
+"""Makes a conversation of nodes that name their parents, as ChatGPT's and Claude's do."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+from ctxchat.app.exchange.conversation import Conversation, time_of
+from ctxchat.memory.messages import Role, moment
+
+
+class Node(NamedTuple):
+    parent: str | None
+    role: Role | None = None
+    """None if it is no message. Its children then follow its parent."""
+    text: str = ""
+    time: object = None
+
+
+def grow(conversation: Conversation, nodes: Mapping[str, Node], current: str | None) -> None:
+    """Parents come first, and otherwise the older. Without `current`, the newest is the head."""
+    children: dict[str | None, list[tuple[float, int, str]]] = defaultdict(list)
+    for place, (key, node) in enumerate(nodes.items()):
+        time = moment(written).timestamp() if (written := time_of(node.time)) else 0
+        children[node.parent if node.parent in nodes else None].append((time, place, key))
+    heads: dict[str | None, Hashable] = {}
+    waiting = sorted(children[None])
+    while waiting:
+        *_, key = heapq.heappop(waiting)
+        node = nodes[key]
+        conversation.head = heads.get(node.parent)
+        if node.role:
+            conversation.add(node.role, node.text, node.time)
+        heads[key] = conversation.head
+        for child in children[key]:
+            heapq.heappush(waiting, child)
+    conversation.left_out["messages that are their own ancestors"] += len(nodes) - len(heads)
+    head = heads.get(current) if current else None
+    conversation.head = len(conversation.messages) - 1 if head is None else head
