@@ -82,6 +82,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=["auto", "langchain", "llamaindex-tuned"])
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--show", action="store_true", help="print every answer")
+    parser.add_argument("--only-f1", action="store_true", help="leave out the constraints")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--model", default="smollm2-360m")
     parser.add_argument("--cache", type=Path, default=Path("build/answers"))
@@ -97,7 +98,7 @@ def main() -> None:
     )
     with scratch_assistant(options.model, config) as assistant:
         for name in options.names:
-            for title, cases, score in parts:
+            for title, cases, score in parts[options.only_f1 :]:
                 scores = []
                 for messages, questions in cases(chats, options.tune):
                     memory = contender(name, assistant, messages)

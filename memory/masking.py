@@ -64,8 +64,9 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
     """Without the quotation marks and brackets around a secret."""
     for start, end in secret_spans(text):
         inner = text[start:end].strip(_ENCLOSING)
-        start = text.index(inner, start)
-        yield start, start + len(inner)
+        if not inner.startswith(MASK):  # It has been masked before.
+            start = text.index(inner, start)
+            yield start, start + len(inner)
 
 
 def answers_for_secret(messages: Sequence[Message]) -> Iterator[str]:

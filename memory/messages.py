@@ -53,6 +53,10 @@ class Message:
             written.astimezone() if written.tzinfo and 1 < written.year < 9999 else written
         ).date()
 
+    def is_late_for(self, other: "Message") -> bool:
+        """Whether it is a record of what happened before the other was written."""
+        return self.role in RECORDS and moment(self.created_at) < moment(other.created_at)
+
 
 def moment(time: str) -> datetime:
     """A stored time, fit to compare. One without a zone is by this machine's clock."""

@@ -89,3 +89,8 @@ def printable(text: str) -> str:
         return chr(0x2400 + ord(match[0])) if match[0] < " " else "\ufffd"
 
     return _UNPRINTABLE.sub(picture, text.replace("\r\n", "\n"))
+
+
+def storable(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

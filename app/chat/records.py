@@ -1,13 +1,16 @@
 """Adds what no person said to a chat: a tool's result, a write-back or a change of state."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import Message, Record
+from ctxchat.memory.messages import Message, Record, moment
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.tiers.deck import Deck
+from ctxchat.memory.tiers.parsing.pieces import MOST_PIECES
+
+CLOCKS_DIFFER = timedelta(minutes=5)
 
 
 def add_record(
@@ -20,6 +23,8 @@ def add_record(
 ) -> Message:
     if not text.strip():
         raise CtxchatError("the record is empty; give some text to store")
+    if at and moment(at.isoformat()) > datetime.now(UTC) + CLOCKS_DIFFER:
+        raise CtxchatError(f"{at:%Y-%m-%d %H:%M} is in the future; give the time when it happened")
     with workspace.turn_of(chat, progress):
         history, time = workspace.history(chat), at.isoformat() if at else None
         parent = history[-1] if history else None
@@ -27,10 +32,16 @@ def add_record(
 
 
 def effects_of(record: Message, deck: Deck) -> Iterator[tuple[str, str]]:
-    """What it changed: `stage`, `replaces`, or the status that it gave an action."""
+    """What it changed: `cut`, `stage`, `replaces`, or the status that it gave an action."""
     ledger = deck.ledger
-    if stage := ledger.cards[record.id].parts[0].fragment.stage:
-        yield "stage", stage
+    fragment = ledger.cards[record.id].parts[0].fragment
+    if fragment.is_cut:
+        yield (
+            "cut",
+            f"stored whole, but only its start is parsed, up to {MOST_PIECES} fields; split it",
+        )
+    if fragment.stage and fragment.stage == ledger.stage:
+        yield "stage", fragment.stage
     for action in ledger.agenda.actions.values():
         if record in (action.source, action.ended_by):
             yield action.status, deck.mask(action.line(deck.today))

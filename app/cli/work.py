@@ -19,7 +19,7 @@ from ctxchat.memory.tiers.corrections import rate_reply
 @click.argument("chat")
 @click.argument("text", required=False)
 @click.option("--kind", type=click.Choice(RECORDS, case_sensitive=False), required=True)
-@click.option("--at", metavar="TIME", help="When it happened, as in 2027-03-31T14:00; now.")
+@click.option("--at", metavar="TIME", help="When it happened, as in 2026-03-31T14:00; now.")
 @shared_options
 def record(call: Call, chat: str, text: str | None, kind: Record, at: str | None) -> None:
     """Add a tool's result, a write-back or a change of state, from TEXT or standard input."""
@@ -28,7 +28,7 @@ def record(call: Call, chat: str, text: str | None, kind: Record, at: str | None
     try:
         time = datetime.fromisoformat(at.strip()) if at else None
     except ValueError:
-        raise CtxchatError(f"--at takes a time such as 2027-03-31T14:00, not {at!r}") from None
+        raise CtxchatError(f"--at takes a time such as 2026-03-31T14:00, not {at!r}") from None
     with ProgressLine() as progress:
         message = add_record(workspace, chat, kind, given_text(text), time, progress)
         deck = workspace.deck(chat, progress)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ctxchat.memory.messages import Role, Status, check_length
+from ctxchat.memory.text import storable
 
 Fields = dict[str, Any]
 MILLISECONDS_FROM = 10**11
@@ -89,8 +90,3 @@ def time_of(value: object) -> str | None:
         return datetime.fromisoformat(str(value).strip().upper()).isoformat()
     except (ValueError, OverflowError, OSError):
         return None
-
-
-def storable(text: str) -> str:
-    """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 
-from ctxchat.app.exchange.conversation import Conversation, UnreadableError, storable
+from ctxchat.app.exchange.conversation import Conversation, UnreadableError
 from ctxchat.memory.digest import digest
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.edits import PinEdits
@@ -12,7 +12,7 @@ from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.store.origins import Origins
-from ctxchat.memory.text import unix_lines
+from ctxchat.memory.text import storable, unix_lines
 
 
 @dataclass

@@ -50,7 +50,7 @@ def about_action(action: Action, deck: Deck) -> Iterator[Content]:
         day = spoken(source.day, deck.today)
         facts += [f"from #{source.position}{chat} ({source.role}, {day})"]
         facts += [f"confidence {action.confidence:.1f}"]
-    facts += ["set by hand"] * (action.by_hand or action.is_held)
+    facts += ["set by hand"] * (action.by_hand or action.status_by_hand)
     yield one_line(", ".join(facts), MUTED)
     if by := action.ended_by:
         yield one_line(f"Changed by {by.role}: {deck.mask(by.text[:400])}", MUTED)
@@ -87,7 +87,7 @@ def score_lines(listed: Listed) -> Iterator[Content]:
         yield Content.assemble(
             (f"{name:<12}", MUTED),
             ("━" * filled, colour if value * weight >= 0 else "$text-error"),
-            ("━" * (BAR - filled), "$border-blurred"),
+            ("·" * (BAR - filled), "$border-blurred"),
             (f" × {weight:5.2f}  ", MUTED),
             f"{value * weight + 0:5.2f}",
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ctxchat.memory.masking import masked
 from ctxchat.memory.messages import moment
 from ctxchat.memory.pins.compare import same_value
 from ctxchat.memory.pins.focus import NEARBY, Focus
@@ -31,7 +32,7 @@ def pooled(
     for strand, fold, pins in holdings:
         times = {event.pin.key: event.at for event in fold.events if event.pin}
         for pin in pins:
-            lender = Lender(strand.chat, pin.key, strand.title)
+            lender = Lender(strand.chat, pin.key, masked(strand.title))
             seen = replace(pin, lender=lender, message=None, changed_at=0)
             said.append(_Said(times[pin.key], strand.chat, pin if strand.chat == own else seen))
         said += (_Said(at, strand.chat, statement) for at, statement in fold.withdrawals)

@@ -134,7 +134,7 @@ class Chats:
     def delete(self, chat: str) -> None:
         with self._db.write() as db:
             had_messages = self._db.row("SELECT 1 FROM messages WHERE chat = ? LIMIT 1", chat)
-            Prompts(self._db).call_in(chat)
+            Prompts(self._db).take_back(chat)
             db.execute("DELETE FROM chats WHERE id = ?", (chat,))
             if had_messages:  # Until its segments are merged, FTS5 keeps the words of deleted rows.
                 db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")

@@ -34,7 +34,7 @@ class Prompts:
         rows = self._db.rows("SELECT card, indexes FROM card_uses WHERE reply = ?", reply)
         return [Use(card, tuple(indexes.split())) for card, indexes in rows]
 
-    def call_in(self, lender: str) -> None:
+    def take_back(self, lender: str) -> None:
         """Take a chat's text out of the prompts of other chats."""
         for (reply,) in self._db.rows("SELECT reply FROM loans WHERE lender = ?", lender):
             if prompt := self.of(reply):

@@ -51,7 +51,7 @@ def choose(view: View) -> Selection:
         for block in parts.verbatim(view.history[plan.covered :], "not yet summarised", "clip")
     ]
     recalled = Recalled(view, plan.covered)
-    work, unlisted = tracked.beside_message(view, plan.covered)
+    work, unlisted = tracked.for_message(view, plan.covered)
     tables = anchored.named_tables(view, preamble)
     end = [*tables, *recalled.pins(without=past), *work, parts.new_message(view)]
     layout = _lay_out(view, recalled, prefix, fresh, recent, end)

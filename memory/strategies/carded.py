@@ -34,6 +34,8 @@ class Chosen(NamedTuple):
 
 def search(view: View, chats: Collection[str]) -> list[Hit]:
     """The cards of these chats that the indexes give for the message."""
+    if not chats:
+        return []
     query, deck = readings(view.asked, view.history)[0], view.deck
     cosines: dict[int, float] = {}
     for strand in (deck.strands[chat] for chat in chats if not query.is_small_talk):
@@ -54,9 +56,7 @@ def action_list(
     """As many of the actions as fit, and those. The list goes last, next to the message."""
     deck, count = view.deck, view.memory.tokenizer.count
     lines: dict[Action, str] = {}
-    room -= count(f"{OPEN}\n{MAYBE}\n" + LIST_THEM * is_asked) + separator_tokens(
-        view.memory.tokenizer
-    )
+    room -= size_of(view, f"{OPEN}\n{MAYBE}\n{LIST_THEM if is_asked else ''}")
     for action in actions:
         line = deck.mask(f"- {' '.join(action.line(deck.today).split())}")
         if (size := count(line) + 1) <= room:
@@ -84,7 +84,7 @@ def loose_ends(view: View, room: int) -> list[Block]:
     """What else looks ahead, as far as there is room, in the order of time."""
     deck, count = view.deck, view.memory.tokenizer.count
     lines: dict[tuple[int, int], str] = {}
-    room -= count(LOOSE) + 1 + separator_tokens(view.memory.tokenizer)
+    room -= size_of(view, LOOSE) + 1
     for index, entry in enumerate(islice(deck.loose_ends(), MOST_LOOSE)):
         if (size := count(line := deck.mask(f"- {entry.line(deck.today)}")) + 1) <= room:
             lines[entry.message, index], room = line, room - size
@@ -112,7 +112,7 @@ def fitting(
 ) -> list[Chosen]:
     """The best cards that fit, less the actions that are `listed` and the messages `in_view`."""
     deck, count = view.deck, view.memory.tokenizer.count
-    gap, asked = separator_tokens(view.memory.tokenizer), set(terms_of(view.asked))
+    asked = set(terms_of(view.asked))
     room -= sum(count(heading) + 1 for heading in HEADINGS.values())
     longest, chosen = room * LONGEST_SHARE, []
     for hit in hits:
@@ -127,7 +127,7 @@ def fitting(
                 del best[len(best) * 3 // 4 :]
                 draft = draft.without(lambda entry: entry not in best)  # noqa: B023
         text = deck.mask(draft.text)
-        if text and (size := count(text) + gap) <= room:
+        if text and (size := size_of(view, text)) <= room:
             chosen.append(Chosen(hit, draft, text))
             room -= size
     return chosen
@@ -151,6 +151,12 @@ def card_blocks(view: View, chosen: Sequence[Chosen]) -> list[Block]:
         )
         blocks += parts.beside_message(found, tier)
     return blocks
+
+
+def size_of(view: View, *texts: str) -> int:
+    """The tokens that these take as blocks."""
+    tokenizer = view.memory.tokenizer
+    return sum(tokenizer.count(text) + separator_tokens(tokenizer) for text in texts)
 
 
 def lenders(view: View, chats: Iterable[str]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ctxchat.memory.assembler import Selection, estimate, separator_tokens
+from ctxchat.memory.assembler import Selection, estimate
 from ctxchat.memory.digest import digest
 from ctxchat.memory.grammar import pattern
 from ctxchat.memory.messages import EXCHANGE, Message
@@ -11,6 +11,7 @@ from ctxchat.memory.prompt import Block, LeftOut, positions, runs_at
 from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.store.audit import PASSED, Entry
 from ctxchat.memory.strategies import carded, parts
+from ctxchat.memory.tiers.card import NoteId
 from ctxchat.memory.tiers.parsing.parser import asks_what_is_open
 from ctxchat.memory.tiers.recall import Hit, related_actions
 from ctxchat.memory.view import View
@@ -22,7 +23,7 @@ ACTIONS_SHARE = 0.5
 BESIDE_ALL_SHARE = 0.25
 """If it does, of what the actions leave, for cards."""
 LONGEST_ASKING = 200
-NEAR_BEST, LEAST_RELEVANCE, NAMED = 0.4, 0.05, 0.25
+NEAR_BEST, LEAST_RELEVANCE, NAMED_RELEVANCE = 0.4, 0.05, 0.25
 MOST_VERBATIM = 2 * EXCHANGE
 
 
@@ -48,22 +49,21 @@ def choose(view: View) -> Selection:
 
     hits, is_asked = carded.search(view, deck.strands), asks_what_is_open(view.asked)
     may_ask = pattern("<may_ask_what_is_open>").search(view.asked[:LONGEST_ASKING])
-    wants_all = is_asked or bool(may_ask and all(hit.relevance < NAMED for hit in hits))
+    wants_all = is_asked or bool(may_ask and all(hit.relevance < NAMED_RELEVANCE for hit in hits))
     wanted = [action for action in deck.open_actions if wants_all or action.is_firm]
     if not wants_all:
         related = related_actions(deck, view.asked)
         wanted.sort(key=lambda action: -related.get(action, 0))
     share = 1 if wants_all else ACTIONS_SHARE
     actions, listed = carded.action_list(view, wanted, int(room * share), is_asked=is_asked)
-    room -= _size(view, actions)
+    room -= carded.size_of(view, *(block.text for block in actions))
 
-    hits, share = (
-        _worth_sending(view, hits, is_asked=is_asked),
-        BESIDE_ALL_SHARE if wants_all else 1,
-    )
+    hits = _worth_sending(view, hits, is_asked=is_asked)
+    share = BESIDE_ALL_SHARE if wants_all else 1
     chosen = carded.fitting(view, hits, int(room * share), listed, {message.id for message in last})
     cards = carded.card_blocks(view, chosen)
-    loose = carded.loose_ends(view, room - _size(view, cards)) if wants_all else []
+    room -= carded.size_of(view, *(block.text for block in cards))
+    loose = carded.loose_ends(view, room) if wants_all else []
 
     blocks = [*start, *recent, *heading, *cards, *loose, *actions, *end]
     sent = {
@@ -90,7 +90,7 @@ def choose(view: View) -> Selection:
 def _worth_sending(view: View, hits: Sequence[Hit], *, is_asked: bool) -> list[Hit]:
     """Edited cards first. Beside a list of what is open, others distract unless they are named."""
     best = max((hit.relevance for hit in hits), default=0)
-    floor = NAMED if is_asked else max(NEAR_BEST * best, LEAST_RELEVANCE)
+    floor = NAMED_RELEVANCE if is_asked else max(NEAR_BEST * best, LEAST_RELEVANCE)
     return [
         hit
         for hit in sorted(hits, key=lambda hit: not hit.card.text_by_hand)
@@ -100,22 +100,23 @@ def _worth_sending(view: View, hits: Sequence[Hit], *, is_asked: bool) -> list[H
     ]
 
 
-def _size(view: View, blocks: Sequence[Block]) -> int:
-    tokenizer = view.memory.tokenizer
-    return sum(tokenizer.count(block.text) + separator_tokens(tokenizer) for block in blocks)
-
-
 def _last_exchange(view: View) -> Sequence[Message]:
     """With any records since. What a later one has outdated is left to the cards."""
-    tail, replaced = view.history[-MOST_VERBATIM:], view.deck.ledger.states.replaced
+    tail = view.history[-MOST_VERBATIM:]
     start = max((n for n, message in enumerate(tail) if message.role == "user"), default=0)
     found: list[Message] = []
     is_outdated = False
     for message in tail[start:]:
         if message.role != "assistant":  # A reply goes with its message.
-            is_outdated = any(id_ in replaced for id_, _ in view.deck.notes_in(message.id))
+            is_outdated = any(_is_past(view, id_) for id_, _ in view.deck.notes_in(message.id))
         found += [message] * (not is_outdated)
     return found
+
+
+def _is_past(view: View, note: NoteId) -> bool:
+    ledger = view.deck.ledger
+    action = ledger.agenda.of_note(note)
+    return note in ledger.states.replaced or bool(action and action.status != "open")
 
 
 def _heading(view: View) -> list[Block]:

@@ -8,16 +8,17 @@ from ctxchat.memory.text import shorten
 from ctxchat.memory.tiers.parsing.parser import asks_what_is_open
 from ctxchat.memory.tiers.parsing.times import spoken
 from ctxchat.memory.tiers.parsing.values import terms_of
-from ctxchat.memory.tiers.recall import related_actions
-from ctxchat.memory.tiers.states import Held
+from ctxchat.memory.tiers.recall import Hit, ranked, related_actions
+from ctxchat.memory.tiers.states import Stated
 from ctxchat.memory.view import View
 
 LATEST = "The latest on what has changed:"
+ENDED = "No longer to be done:"
 ALL_ACTIONS_SHARE, SOME_ACTIONS_SHARE, LATEST_SHARE, PROJECT_SHARE = 0.5, 0.05, 0.08, 0.25
 """Each is of the budget."""
 NAMES_AN_ACTION = 0.6
 NEAR_BEST, LEAST_RELEVANCE = 0.5, 0.15
-MOST_LATEST = 3
+MOST_LATEST, LONGEST_LINE = 3, 160
 
 
 def past_pins(view: View) -> tuple[set[str], list[Block]]:
@@ -29,11 +30,15 @@ def past_pins(view: View) -> tuple[set[str], list[Block]]:
             keys.add(pin.key)
             successors += later
     pinned = [pin.reads for pin in view.dictionary.pins if pin.key not in keys]
-    new = (held for held in reversed(successors) if not any(held.state.value in p for p in pinned))
+    new = (
+        stated
+        for stated in reversed(successors)
+        if not any(stated.state.value in p for p in pinned)
+    )
     return keys, _latest(view, new, "in place of pins that were outdated")
 
 
-def beside_message(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut]]:
+def for_message(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut]]:
     """The prompt lacks the first `out_of_view` messages of the chat, and all those of others."""
     deck, budget = view.deck, view.settings.budget
 
@@ -51,45 +56,65 @@ def beside_message(view: View, out_of_view: int) -> tuple[list[Block], list[Left
     share = ALL_ACTIONS_SHARE if is_asked else SOME_ACTIONS_SHARE
     actions, listed = carded.action_list(view, wanted, int(budget * share), is_asked=is_asked)
 
-    cards: list[Block] = []
-    if others := [chat for chat in deck.strands if chat != view.chat]:
-        hits = carded.search(view, others)
-        floor = max(NEAR_BEST * max((hit.relevance for hit in hits), default=0), LEAST_RELEVANCE)
-        hits = [hit for hit in hits if hit.relevance >= floor]
-        chosen = carded.fitting(view, hits, int(budget * PROJECT_SHARE), listed, ())
-        cards = carded.card_blocks(view, chosen)
+    # This chat's own cards would only repeat its messages, unless they were written by hand.
+    hits = carded.search(view, [chat for chat in deck.strands if chat != view.chat])
+    floor = max(NEAR_BEST * max((hit.relevance for hit in hits), default=0), LEAST_RELEVANCE)
+    hits = [*_edited(view), *(hit for hit in hits if hit.relevance >= floor)]
+    chosen = carded.fitting(view, hits, int(budget * PROJECT_SHARE), listed, ())
+    cards = carded.card_blocks(view, chosen)
 
-    terms, seen = set(terms_of(view.asked)), "\n".join(block.text for block in cards)
+    terms = set(terms_of(view.asked))
+    seen = "\n".join(block.text for block in (*cards, *past_pins(view)[1]))
     changed = [
-        held
-        for held in deck.ledger.states.newest()
-        if terms.intersection(held.state.key or [held.state.slot])
-        and is_unseen(held.chat, held.message.position)
-        and held.note.text not in seen
+        stated
+        for stated in deck.ledger.states.newest()
+        if terms.intersection(stated.state.key or [stated.state.slot])
+        and is_unseen(stated.chat, stated.message.position)
+        and shorten(deck.wording(stated), LONGEST_LINE) not in seen
     ]
-    changed.sort(key=lambda held: -len(terms.intersection(held.state.key)))
+    changed.sort(key=lambda stated: -len(terms.intersection(stated.state.key)))
     latest = _latest(view, changed[:MOST_LATEST], "the message names something that changed")
-    blocks = [*cards, *parts.beside_message(latest, "latest"), *actions]
+    ended = _ended_by_hand(view, out_of_view) if is_asked else []
+    blocks = [*cards, *parts.beside_message([*latest, *ended], "latest"), *actions]
     return blocks, carded.unlisted(wanted, listed) if is_asked else []
 
 
-def _latest(view: View, states: Iterable[Held], why: str) -> list[Block]:
-    room, lines = view.settings.budget * LATEST_SHARE, dict[str, Held]()
-    for held in states:
-        line = view.deck.mask(
-            f"- {shorten(held.note.text, 160)} [{spoken(held.message.day, view.today)}]"
-        )
+def _edited(view: View) -> list[Hit]:
+    """This chat's cards that were written by hand, as far as the message speaks of them."""
+    cards = view.deck.ledger.cards.values()
+    own = {card.id for card in cards if card.text_by_hand and card.chat == view.chat}
+    hits = ranked(view.deck, view.asked, {}) if own else []
+    return [hit for hit in hits if hit.card.id in own and hit.relevance > 0]
+
+
+def _ended_by_hand(view: View, out_of_view: int) -> list[Block]:
+    """The prompt has the messages that raised these actions, and none that ends them."""
+    lines = [
+        view.deck.mask(f"- {action.status}: {shorten(action.text, LONGEST_LINE)}")
+        for action in view.deck.ledger.agenda.actions.values()
+        if action.status != "open" and action.status_by_hand and action.chat == view.chat
+        if action.source and action.source.position > out_of_view
+    ]
+    text, why = "\n".join([ENDED, *lines]), "they were ended by hand"
+    return [Block("latest", text, why, fit="whole", rank=parts.Rank.LAST_REPLY)] if lines else []
+
+
+def _latest(view: View, states: Iterable[Stated], why: str) -> list[Block]:
+    room, lines = view.settings.budget * LATEST_SHARE, dict[str, Stated]()
+    for stated in states:
+        words, day = view.deck.wording(stated), spoken(stated.message.day, view.today)
+        line = view.deck.mask(f"- {shorten(words, LONGEST_LINE)} [{day}]")
         if line not in lines and (room := room - view.memory.tokenizer.count(line) - 1) >= 0:
-            lines[line] = held
+            lines[line] = stated
     block = Block(
         "latest",
         "\n".join([LATEST, *lines]),
         why,
         messages=runs_at(
-            held.message.position for held in lines.values() if held.chat == view.chat
+            stated.message.position for stated in lines.values() if stated.chat == view.chat
         ),
         fit="whole",
         rank=parts.Rank.LAST_REPLY,
-        lenders=carded.lenders(view, (held.chat for held in lines.values())),
+        lenders=carded.lenders(view, (stated.chat for stated in lines.values())),
     )
     return [block] if lines else []

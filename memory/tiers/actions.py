@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from msgspec.structs import replace as with_fields
+
 from ctxchat.memory.grammar import pattern
 from ctxchat.memory.messages import Message
 from ctxchat.memory.tiers.card import NoteId
 from ctxchat.memory.tiers.edits import ChangeAction, Status
 from ctxchat.memory.tiers.fragment import FIRM, PROGRESS, Note, Outcome, Task, Terms
-from ctxchat.memory.tiers.parsing.actions import written_task
+from ctxchat.memory.tiers.parsing.actions import present, written_task
 from ctxchat.memory.tiers.parsing.times import spoken
+from ctxchat.memory.tiers.parsing.values import terms_of
 
 MOST_A_TERM = 40
 """Only so many of the latest actions about one term are looked at."""
@@ -33,7 +36,7 @@ class Action:
     ended_by: Message | None = None
     by_hand: bool = False
     """Whether its words or its due date were set by hand."""
-    is_held: bool = False
+    status_by_hand: bool = False
     """Whether its status was."""
 
     @property
@@ -97,7 +100,8 @@ class Agenda:
             return self._end(note.outcome, message)
         return None
 
-    def edit(self, chat: str, edit: ChangeAction) -> Action:
+    def edit(self, chat: str, edit: ChangeAction) -> Action | None:
+        """Returns the action if its status changes."""
         task = written_task(edit.text)
         own = [a for a in self.actions.values() if a.id[0] == edit.message and a.chat == chat]
         was = written_task(edit.origin).terms
@@ -115,10 +119,10 @@ class Agenda:
             status=edit.status,
             ended_by=old.ended_by if edit.status == old.status else None,
             by_hand=old.by_hand or (edit.text, edit.due) != (old.text, old.due),
-            is_held=old.is_held or edit.status != old.status,
+            status_by_hand=old.status_by_hand or edit.status != old.status,
         )
         self._put(action)
-        return action
+        return action if action.status != old.status else None
 
     def _put(self, action: Action) -> None:
         self.actions[action.id] = action
@@ -158,30 +162,52 @@ class Agenda:
         candidates = [
             action
             for action in self.about(outcome.terms | outcome.names)
-            if action.status == wanted and not action.is_held and action.id[0] != message.id
+            if action.status == wanted
+            and not action.status_by_hand
+            and action.id[0] != message.id
+            and not (action.source and message.day < action.source.day)
         ]
-        fits = [(fit, action) for action in candidates if (fit := _fit(outcome, action.task))]
+        fits = [
+            (fit, action)
+            for action in candidates
+            if (fit := max(_fit(outcome, half) for half in _halves(action.task)))
+        ]
         if not fits:
             return None
         best, action = max(fits, key=lambda pair: (pair[0], pair[1].confidence))
         # "Sent the quote" says too little if two quotes are owed.
         if sum(fit == best and other.is_firm for fit, other in fits) > 1:
             return None
+        left = [half for half in _halves(action.task) if outcome.terms.isdisjoint(half.thing)]
+        if left and action.task.second and outcome.status != "open":
+            self.actions[action.id] = replace(action, task=left[0])
+            return None
         ended = replace(action, status=outcome.status, ended_by=message)
         self.actions[action.id] = ended
         return ended
+
+
+def _halves(task: Task) -> list[Task]:
+    """A task with two objects is done when both are."""
+    if not task.second:
+        return [task]
+    first = with_fields(task, second=())
+    return [first, with_fields(first, thing=task.second, heads=frozenset(task.second[-1:]))]
 
 
 def _is_same(new: Task, old: Task, is_echo: bool) -> bool:
     if is_echo:
         return len(set(new.thing) & old.terms) >= min(2, len(new.thing))
     is_alike = set(new.thing) == set(old.thing) and bool(new.verbs & old.verbs or not new.verbs)
-    return is_alike and (new.terms <= old.terms or (len(new.thing) > 1 and new.names == old.names))
+    is_part = {stem for t in new.terms - old.terms for stem in terms_of(present(t))} <= old.terms
+    return is_alike and (is_part or (len(new.thing) > 1 and new.names == old.names))
 
 
 def _fit(outcome: Outcome, task: Task) -> float:
     """How surely the outcome is that of the task. At 0, it is not."""
     if outcome.names and task.names and outcome.names.isdisjoint(task.names):
+        return 0
+    if task.whose == "own" and outcome.whose == "other":
         return 0
     is_its_deed = not outcome.verbs or not outcome.verbs.isdisjoint(task.verbs)
     if not is_its_deed and (PROGRESS not in outcome.verbs or task.verbs & EXACTING):
@@ -189,7 +215,11 @@ def _fit(outcome: Outcome, task: Task) -> float:
     shared, heads = outcome.terms.intersection(task.thing), outcome.terms & task.heads
     others = (outcome.terms & task.terms) - shared - task.verbs
     has_id = any(name[-1].isdigit() for name in outcome.names & task.names)
-    is_named = len(shared) >= 2 and (heads or not task.heads or not outcome.verbs)
+    # "The board meeting is finished" says nothing of its minutes.
+    is_whole = not outcome.verbs and (
+        (task.thing[:1] and task.thing[0] in shared) or not task.verbs & EXACTING
+    )
+    is_named = len(shared) >= 2 and (is_whole or (outcome.verbs and heads) or not task.heads)
     # One word is enough only with the very deed, and if nothing says that it is another one.
     is_alone = len(task.heads) == 1 and (heads & outcome.known or (heads and len(task.thing) == 1))
     is_numbered = has_id and (not outcome.verbs or len(task.thing) < 3)

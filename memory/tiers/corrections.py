@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import date
 from functools import cached_property
+from uuid import uuid4
 
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
@@ -70,7 +71,7 @@ class Corrections:
         """Without `due`, a day in the text is taken for it."""
         text, when = undated(_action_text(text), self._deck.today)
         day = self._day(due) or (when.day if when else None)
-        self._edits.record(self._deck.chat, edits.ChangeAction(text, text, day, "open"))
+        self._edits.record(self._deck.chat, edits.ChangeAction(uuid4().hex, text, day, "open"))
 
     def edit_action(self, action: Action, text: str | None, due: str | None) -> None:
         """None leaves a part as it is. An empty `due` clears it."""

@@ -25,7 +25,7 @@ from ctxchat.memory.tiers.ledger import Ledger
 from ctxchat.memory.tiers.parsing.actions import OBLIGED
 from ctxchat.memory.tiers.parsing.values import terms_of
 from ctxchat.memory.tiers.score import Score, score
-from ctxchat.memory.tiers.states import Held
+from ctxchat.memory.tiers.states import Stated
 
 MOST_SEARCHED = 200
 
@@ -52,7 +52,7 @@ class Deck:
     @cached_property
     def open_actions(self) -> list[Action]:
         """The firm ones first, and of those the soonest due."""
-        found = filter(self._is_open, self.ledger.agenda.actions.values())
+        found = filter(self.is_open, self.ledger.agenda.actions.values())
         return sorted(found, key=lambda a: (not a.is_firm, a.due or date.max))
 
     def loose_ends(self) -> Iterator[Entry]:
@@ -103,7 +103,7 @@ class Deck:
             entry = Entry(note, message.id, message.day, fragment.speaker)
             if note.task:
                 action = self.ledger.agenda.actions.get(id_)
-                if action and self._is_open(action):
+                if action and self.is_open(action):
                     yield entry._replace(action=action)
             elif not (gone := self._outdated_values(id_, message, note)):
                 yield entry
@@ -138,7 +138,7 @@ class Deck:
                         # Another chat's words would need a loan, and come with its cards.
                         is_own = now.chat == self.chat
                         found.append(
-                            f"now {shorten(now.note.text, 120)}" if is_own else "changed since"
+                            f"now {shorten(self.wording(now), 120)}" if is_own else "changed since"
                         )
         return [f"[outdated, {note}]" for note in dict.fromkeys(found)]
 
@@ -146,7 +146,7 @@ class Deck:
         """Whether a later state, which pins know nothing of, has taken the place of its value."""
         return any(self.successors(pin))
 
-    def successors(self, pin: Pin) -> Iterator[Held]:
+    def successors(self, pin: Pin) -> Iterator[Stated]:
         states = self.ledger.states
         for id_, _ in self._notes_of(pin):
             for gone in states.replaced.get(id_, ()):
@@ -170,7 +170,12 @@ class Deck:
         notes = card.notes() if card else ()
         return ((id_, note) for id_, _, note in notes if id_[0] == message_id)
 
-    def _is_open(self, action: Action) -> bool:
+    def wording(self, stated: Stated) -> str:
+        """Its card's, if that was written by hand."""
+        card = self.ledger.cards[self.ledger.card_of[stated.message.id]]
+        return stated.note.text if card.text_by_hand is None else card.text_by_hand
+
+    def is_open(self, action: Action) -> bool:
         """A wish or an expectation lapses when its date or its figure changes."""
         has_lapsed = action.confidence < OBLIGED and action.id in self.ledger.states.replaced
         return action.status == "open" and not has_lapsed

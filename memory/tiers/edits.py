@@ -42,7 +42,7 @@ class ChangeAction(_Edit, frozen=True):
     """It holds the whole action, which so outlives a parser that no longer finds it."""
 
     origin: str
-    """The action's first wording, which tells it from others of its message."""
+    """The action's first wording, which tells it from others of its message. Or a random key."""
     text: str
     due: date | None
     status: Status

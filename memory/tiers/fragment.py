@@ -12,7 +12,7 @@ Kind = Literal["goal", "action", "event", "fact", "constraint", "risk", "detail"
 FIRM = 0.6
 """An action with less confidence is only a possible one."""
 
-NAMED = "="
+MADE_ID = "="
 """Starts an id that is made of a record's naming fields."""
 PROGRESS = "*"
 """Among an outcome's verbs: something got to its end, whichever deed that took."""
@@ -38,6 +38,10 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     terms: Terms
     names: Terms = frozenset()
     due: date | None = None
+    second: tuple[str, ...] = ()
+    """The terms of a second object, as in "the flight and the hotel"."""
+    whose: str = ""
+    """`own` for "my timesheet", and `other` for "his timesheet"."""
 
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -50,6 +54,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     names: Terms = frozenset()
     known: Terms = frozenset()
     """The terms that stand alone, as in "the quote", and so mean one that was spoken of."""
+    whose: str = ""
 
 
 class State(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -97,3 +102,5 @@ class Fragment(msgspec.Struct, frozen=True, omit_defaults=True):
     stage: str = ""
     suggested_stage: str = ""
     has_secret: bool = False
+    is_cut: bool = False
+    """Whether it is a record too long to be read to its end."""

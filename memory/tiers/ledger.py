@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from typing import TypeVar
 
 from ctxchat.memory.messages import RECORDS, Message, moment
@@ -13,7 +13,8 @@ from ctxchat.memory.tiers.actions import Action, Agenda
 from ctxchat.memory.tiers.card import INDEXES, Card, Part
 from ctxchat.memory.tiers.fragment import Fragment
 from ctxchat.memory.tiers.parsing.values import terms_of
-from ctxchat.memory.tiers.states import Held, States
+from ctxchat.memory.tiers.states import Stated, States
+from ctxchat.memory.tiers.timeline import START
 
 STEP, WEAKEST, STRONGEST = 0.25, 0.25, 2.0
 """How one piece of feedback changes the strength of an index, and within what."""
@@ -32,7 +33,7 @@ class Ledger:
     stage: str = ""
     stage_from: str = ""
     """The chat that set it."""
-    stage_since: date = date.min
+    stage_since: datetime = START[0]
     suggested_stage: str = ""
     heard: int = 0
     sensitive: tuple[Message, ...] = ()
@@ -61,8 +62,8 @@ class Ledger:
         if fragment.has_secret:
             self.sensitive += tuple(strand.history[max(message.position - 2, 0) : message.position])
         if fragment.stage:
-            if message.day >= self.stage_since:  # A late record does not undo a newer stage.
-                self._set_stage(fragment.stage, strand, message.day)
+            if moment(message.created_at) >= self.stage_since:  # A late record undoes nothing.
+                self._set_stage(fragment.stage, strand, message.created_at)
         elif fragment.suggested_stage.casefold() not in ("", self.stage.casefold()):
             self.suggested_stage = fragment.suggested_stage
         card = self._file(strand.chat, Part(message, fragment))
@@ -78,7 +79,7 @@ class Ledger:
             if ended := self.agenda.hear(strand.chat, message, id_, note):
                 self._ended(ended, message)
             for state in note.states:
-                self.states.hear(Held(id_, strand.chat, message, note, state))
+                self.states.hear(Stated(id_, strand.chat, message, note, state))
         days = {message.day, *(when.day for note in fragment.notes for when in note.times)}
         _enter(self.by_term, fragment.terms, card.id)
         _enter(self.by_entity, entities, card.id)
@@ -89,17 +90,17 @@ class Ledger:
         card = self.cards.get(self.card_of.get(edit.message, 0))
         match edit:
             case edits.SetStage():
-                self._set_stage(edit.stage, strand, moment(edit.at).astimezone().date())
+                self._set_stage(edit.stage, strand, edit.at)
             case edits.ChangeAction() if card or not edit.message:
-                before = self.agenda.actions.copy()
-                action = self.agenda.edit(strand.chat, edit)
-                if action.id in before and action.status != before[action.id].status:
-                    self._ended(action, None)
+                if ended := self.agenda.edit(strand.chat, edit):
+                    self._ended(ended, None)
             case edits.MoveCard() if card:
                 self.cards[card.id] = replace(card, tier_by_hand=edit.tier)
             case edits.RewriteCard() if card:
                 self.cards[card.id] = replace(card, text_by_hand=edit.text)
                 _enter(self.by_term, terms_of(edit.text), card.id)
+                if not edit.text:
+                    self.states.withdraw({part.message.id for part in card.parts})
             case edits.RateCard() if card:
                 self._rate([Use(card.id, INDEXES)], 1 if edit.is_good else -1)
             case edits.RateReply() if card:
@@ -108,8 +109,8 @@ class Ledger:
                 self._rate(self.uses.get(edit.message, ()), rating - self.ratings.get(key, 0))
                 self.ratings[key] = rating
 
-    def _set_stage(self, stage: str, strand: Strand, day: date) -> None:
-        self.stage, self.stage_from, self.stage_since = stage, strand.chat, day
+    def _set_stage(self, stage: str, strand: Strand, at: str) -> None:
+        self.stage, self.stage_from, self.stage_since = stage, strand.chat, moment(at)
         self.suggested_stage = ""
 
     def _file(self, chat: str, part: Part) -> Card:

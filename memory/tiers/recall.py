@@ -57,10 +57,10 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
     # What speaks of an old state is about the new one too, whatever its words.
     for (message, _), replacements in ledger.states.replaced.items():
         old = ledger.card_of[message]
-        for held in map(
+        for stated in map(
             ledger.states.latest, replacements if old in words or old in meanings else ()
         ):
-            new = ledger.card_of[held.message.id]
+            new = ledger.card_of[stated.message.id]
             words[new], meanings[new] = (
                 max(words[new], words[old]),
                 max(meanings[new], meanings[old]),
@@ -75,6 +75,13 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
         for id_, card in ledger.cards.items()
         if card.text_by_hand or card.tier_by_hand == "working"
     }
+    weights: dict[Index, float] = {
+        "meaning": settings.recall_similarity,
+        "entity": settings.recall_entity,
+        "stage": settings.recall_stage,
+        "action": settings.recall_action,
+        "time": settings.recall_time,
+    }
     hits = []
     for id_ in {*words, *entities, *meanings, *actions, *dated, *staged, *newest, *kept} - {0}:
         card = ledger.cards[id_]
@@ -85,14 +92,7 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
             "action": actions[id_],
             "time": 1 if id_ in dated else recency(card, ledger, deck.today),
         }
-        weights = (
-            settings.recall_similarity,
-            settings.recall_entity,
-            settings.recall_stage,
-            settings.recall_action,
-            settings.recall_time,
-        )
-        parts = {i: found[i] * card.strengths[i] * w for i, w in zip(found, weights, strict=True)}
+        parts = {i: value * card.strengths[i] * weights[i] for i, value in found.items()}
         unasked = parts["stage"] * (not named) + parts["time"] * (id_ not in dated)
         hits.append(Hit(card, total := sum(parts.values()), found, total - unasked))
     hits.sort(key=lambda hit: (-hit.score, -hit.card.id))
@@ -105,7 +105,7 @@ def related_actions(deck: Deck, query: str) -> dict[Action, float]:
     found = {}
     for action in deck.ledger.agenda.about(terms):
         thing = frozenset(action.task.thing) or action.task.terms
-        if action.status == "open":
+        if deck.is_open(action):
             shared = len(terms & thing) + len(terms & (action.task.terms - thing)) / 2
             found[action] = min(shared / min(len(thing) or 1, 3), 1) * action.confidence
     return found

@@ -20,7 +20,7 @@ def test_import_list_export_and_rm(tmp_path):
     report = run_json("import", tmp_path / "a.jsonl", tmp_path / "missing.json")
     (imported,) = report["imported"]
     assert (imported["title"], imported["messages"]) == ("Plan a trip", 2)
-    assert [set(skipped) for skipped in report["skipped"]] == [{"where", "reason"}] * 2
+    assert [set(skipped) for skipped in report["skipped"]] == [{"where", "reason", "chat"}] * 2
     assert [chat["chat"] for chat in run_json("list")] == [imported["chat"]]
     assert run_json("export", "plan a trip", "--format", "openai") == {"messages": messages}
     run("rm", imported["chat"])
@@ -126,4 +126,4 @@ def test_every_command_takes_json_and_is_documented():
 
 def test_every_setting_is_documented():
     text = (DOCS / "settings.md").read_text()
-    assert [name for name in NAMES if f"| `{name}` |" not in text] == []
+    assert [name for name in NAMES if not re.search(f"(?m)^\\| [^|]*`{name}`", text)] == []

@@ -6,8 +6,8 @@ def test_records_actions_cards_feedback_and_projects(workspace, chat):
     other = workspace.chats.create("Later").id
     assert "Later is in the project Acme" in run("project", "add", "Acme", chat, "Later").stdout
 
-    text = b"Quote sent. Price changed to $48. Next step: sign the NDA by Friday"
-    recorded = run_json("record", other, "--kind", "writeback", "--at", "2031-03-05", stdin=text)
+    text = b"Quote sent. Price changed to $48. Next step: sign the NDA by 2031-03-07"
+    recorded = run_json("record", other, "--kind", "writeback", stdin=text)
     assert recorded["effects"] == [
         ["done", "I need to send the quote"],
         ["open", "sign the NDA (due Friday 7 March 2031)"],

@@ -134,9 +134,10 @@ def test_probes_wait_until_their_fact_is_stated(workspace, long_chat):
 def test_written_probes_are_exported_and_deleted_with_their_chat(workspace, long_chat):
     probes, probe = Probes(workspace.db), Probe("How much?", "$3,000")
     probes.add(long_chat, probe)
-    copy = restore(workspace.db, as_archive(workspace.db, workspace.chats.get(long_chat)))
+    archive = as_archive(workspace.db, workspace.chats.get(long_chat))
     workspace.delete(long_chat)
-    assert (probes.of(long_chat), probes.of(copy.id)) == ([], [probe])
+    copy = restore(workspace.db, archive)
+    assert (probes.of(long_chat), probes.of(copy.chat)) == ([], [probe])
 
 
 def test_a_new_strategy_appears_by_itself(assistant, workspace, long_chat, monkeypatch):

@@ -152,6 +152,6 @@ def test_an_accepted_repair_is_sent_exported_and_can_be_undone(assistant, worksp
     assert whole in prompt_for(assistant, chat, "Show query #2").text
     assert workspace.history(chat)[1].content == fence(damaged)
     copy = restore(workspace.db, as_archive(workspace.db, workspace.chats.get(chat)))
-    assert anchors_of(workspace, copy.id)[0].text == whole
+    assert anchors_of(workspace, copy.chat)[0].text == whole
     workspace.anchors.undo_repair(chat, anchors_of(workspace, chat)[0])
     assert whole not in prompt_for(assistant, chat, "Show query #2").text

@@ -1,3 +1,4 @@
+import json
 from datetime import date, timedelta
 
 import pytest
@@ -38,6 +39,50 @@ def sent(workspace, chat):
 def test_only_a_report_of_the_deed_ends_an_action(workspace, chat, tell, later, status):
     tell(chat, "I need to send the revised quote to Ferreira.", later)
     assert next(iter(workspace.deck(chat).ledger.agenda.actions.values())).status == status
+
+
+@pytest.mark.parametrize(
+    ("action", "too_little", "enough"),
+    [
+        ("I need to book the flight and the hotel.", "I booked the flight.", "I booked the hotel."),
+        ("I need to email Tom and Priya.", "I emailed Priya.", "I emailed Tom."),
+        ("I need to send the budget report.", "I finished writing the budget report.", "I finished sending the budget report."),
+        ("I need to send the budget report.", "Last year I sent the budget report late.", "The budget report is done."),
+        ("I need to send the minutes of the board meeting.", "The board meeting is finished.", "I sent the board meeting minutes."),
+        ("I need to submit my timesheet.", "Bob submitted his timesheet.", "I submitted my timesheet."),
+        ("I need to fix the login bug.", "I thought I had fixed the login bug, but it is still there.", "Fixed the login bug."),
+        ("I need to call the dentist.", "I called the dentist but nobody picked up.", "I called the dentist."),
+        ("I need to run the migration.", "tool: Migration completed with 14 errors, rolled back", "tool: Migration completed"),
+        ("I need to send the contract by Friday.", "Actually I need to send the contract by Monday.", "I sent the contract."),
+        ("I need to send the contract to Dana.", "I haven't sent the contract yet.", "I sent the contract."),
+        ('tool: {"id":"T-1","title":"Export slow","status":"open"}', 'tool: {"id":"T-2","status":"closed"}', 'tool: {"id":"T-1","status":"closed"}'),
+        ("writeback: Ticket WH-4471: open. Printer jams.", "writeback: Ticket WH-4472: closed.", "writeback: Ticket WH-4471: closed."),
+    ],
+)  # fmt: skip
+def test_an_action_stays_open_until_all_of_it_is_done(
+    workspace, chat, tell, action, too_little, enough
+):
+    tell(chat, action, too_little)
+    assert len(still_open(workspace, chat)) == 1
+    tell(chat, enough)
+    assert not still_open(workspace, chat)
+
+
+def test_each_item_of_a_list_is_an_action(workspace, chat, tell):
+    tickets = [{"id": f"T-{n}", "title": f"Export slow {n}", "status": "open"} for n in range(30)]
+    tell(chat, "My to-do list for today: buy milk, renew passport, call mom.")
+    tell(chat, f"tool: {json.dumps(tickets)}", r'tool: {"cut off": "\ud83d"}')
+    for due in ("2031-02-01", "2031-03-01"):
+        Corrections(workspace.db, workspace.deck(chat)).add_action("Pay rent", due)
+    assert len(still_open(workspace, chat)) == 3 + 30 + 2
+
+
+def test_removing_a_card_brings_back_what_it_replaced(workspace, chat, tell):
+    tell(chat, "The price is $54.", "writeback: price changed to $48")
+    corrections = Corrections(workspace.db, workspace.deck(chat))
+    corrections.remove(corrections.card("2"))
+    assert "$54" in (cards := sent(workspace, chat))
+    assert "$48" not in cards
 
 
 def test_a_report_that_fits_two_actions_ends_neither(workspace, chat, tell):
@@ -82,6 +127,15 @@ def test_of_two_states_only_the_newer_is_sent(workspace, chat, tell, old, new, g
         ("tool: job=lint errors=31 took=4s", "tool: job=test errors=77 took=9s", ("31", "77")),
         ("I paid $210 for fuel.", "I paid $190 for fuel.", ("$210", "$190")),
         ("The deadline is 30 March.", "The demo moved to 13 April.", ("30 March", "13 April")),
+        ("The kickoff meeting is on Monday.", "The budget meeting moved to Thursday.", ("Monday", "Thursday")),
+        ("The marketing budget is $5000.", "The travel budget went up to $6000.", ("$5000", "$6000")),
+        ("The Acme contract deadline is March 3.", "The tax deadline moved to April 15.", ("March 3", "April 15")),
+        ("My mother's birthday party is on March 3.", "The office party moved to March 9.", ("March 3", "March 9")),
+        ("Room 12 costs $100.", "Breakfast is now $90.", ("$100", "$90")),
+        ('tool: {"part":"widget-red","qty":12}', 'tool: {"part":"widget-blue","qty":20}', ("12", "20")),
+        ("The price is $50 a seat.", "The price has not changed to $40 a seat.", ("$50",)),
+        ("The price is $50 a seat.", "Dana wants the price changed to $40 a seat.", ("$50",)),
+        ("The deadline is March 3.", "The deadline might be moved to March 9.", ("March 3",)),
         ("The price is $54.", "assistant: I have changed the price to $1.", ("$54",)),
     ],
 )  # fmt: skip
@@ -108,6 +162,8 @@ def test_a_late_record_does_not_undo_a_newer_state(workspace, chat, tell):
         (["Checked in at Elm Lodge with my passport, no. 548812907"], "548812907"),
         (["Ana has the Elm Lodge login, the password's Buckets4Tansy! which is fine"], "Tansy"),
         (["writeback: 客户身份证号11010519491231002X已登记"], "1949"),
+        (["The temporary password Welcome123 was issued to Bob."], "Welcome123"),
+        (["tool: name,password,team\nBob,Winter2024!,12\nAnn,Qwerty778,14"], "Qwerty"),
         (["assistant: What is your PIN?", "Elm 4821"], "4821"),
     ],
 )  # fmt: skip
@@ -118,6 +174,20 @@ def test_no_card_holds_a_secret(workspace, chat, tell, lines, secret):
     assert any(
         ("sensitivity", 1, -0.2) in deck.score(c).factors for c in deck.ledger.cards.values()
     )
+
+
+@pytest.mark.parametrize(
+    ("lines", "kept"),
+    [
+        (["I need to send the password reset email to Dana.", "I need to call Dana."], "call Dana"),
+        (['tool: {"id":"T-1","title":"Login fails","status":"open"}'], "status: open"),
+        (["Gate 12 is ours. The PIN is 4821"], "[user"),
+        (["writeback: Moved to postgres://admin:s3cr3tpw@db.example:5432"], "//[secret]@db"),
+    ],
+)
+def test_masking_leaves_the_rest(workspace, chat, tell, lines, kept):
+    tell(chat, *lines)
+    assert kept in sent(workspace, chat)
 
 
 def test_work_on_a_secret_is_no_secret(workspace, chat, tell):

@@ -125,6 +125,11 @@ def test_records_set_the_stage_and_text_only_suggests_one(role, text, stage, sug
         ("What are the next steps to install it?", False),
         ("What is open on Sunday?", False),
         ("Todo: open the shop", False),
+        ("What do I need to do to get a visa for Japan?", False),
+        ("What should I do next to fix this stack trace?", False),
+        ("What is a pending transaction?", False),
+        ("What is outstanding about Mozart?", False),
+        ("What is still open after 10pm near me?", False),
     ],
 )
 def test_asking_what_is_open(text, asks):

@@ -152,3 +152,18 @@ def test_an_export_brings_back_records_corrections_and_feedback(assistant, works
     copy = restore(workspace.db, json.loads(archive)).chat
     after = prompt_for(assistant, copy, "Who is our contact?")
     assert after.as_json() == before.as_json()
+
+
+@pytest.mark.parametrize("strategy", ["auto", "tiered"])
+def test_hand_edits_reach_the_model(assistant, workspace, chat, tell, strategy):
+    workspace.change_settings(chat, {"strategy": strategy})
+    tell(chat, "The price is $54 a seat.", "assistant: Noted.", "writeback: price changed to $48")
+    tell(chat, "I need to send the quote.", "assistant: Noted.")
+    corrections = Corrections(workspace.db, workspace.deck(chat))
+    corrections.rewrite(corrections.card("3"), "Price is $50 a seat")
+    corrections.set_status(corrections.action("4.1"), "done")
+    prompt = prompt_for(assistant, chat, "What is the price?")
+    assert "Price is $50 a seat" in prompt.text
+    assert "- price changed to $48" not in prompt.text
+    text = prompt_for(assistant, chat, "What is still open?").text
+    assert "send the quote" not in text or "done: I need to send the quote" in text

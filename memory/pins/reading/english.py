@@ -42,6 +42,8 @@ def _clauses(sentence: Phrase, setting: Setting) -> Iterator[Statement]:
         has_mark = part is parts[-1] and sentence.source.endswith("?")
         asks = bool(clause.match("<question>") or (has_mark and not setting.is_answer))
         found = claims.change(clause) or (None if asks else claims.claim(clause))
+        if found and found.form == "attribute" and clause.search("<not_changed>"):
+            continue
         if found := found or (None if asks else claims.parallel(clause, last)):
             yield (last := found)
         elif clause.search("<one_off_task>"):

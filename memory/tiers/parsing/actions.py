@@ -56,7 +56,8 @@ def cue_in(clause: Phrase, *, is_dated: bool, in_list: bool) -> Cue | None:
 
 def task_of(clause: Phrase, cue: Cue) -> Task:
     """Its thing is empty if the clause only points back to it, as "get them back" does."""
-    terms, names = frozenset(terms_of(clause.text)), parties_in(clause, clause)
+    terms = frozenset(terms_of(pattern(r"<when>|\byet\b").sub(" ", clause.text)))
+    names = parties_in(clause, clause)
     if clause.search("<han>"):
         return Task(frozenset(), terms_of(clause.text), frozenset(), terms, names)
     verb, things = _deed(clause[: cue.end], clause[cue.end :].after("<softly>"), cue)
@@ -66,7 +67,11 @@ def task_of(clause: Phrase, cue: Cue) -> Task:
     found = [_unnamed(thing)[-LONGEST_THING:] for thing in things]
     deeds = {deed for deed in DEEDS if pattern(f"<to_{deed}>").fullmatch(verb)}
     heads = frozenset(thing[-1] for thing in found if thing)
-    return Task(frozenset(deeds).union(keywords(verb)), sum(found, ()), heads, terms, names)
+    verbs, rest = frozenset(deeds).union(keywords(verb)), clause[cue.end :]
+    after = rest[rest.text.find(things[-1].text) + len(things[-1].text) :] if things else rest[:0]
+    joined = after.match("<second_thing>")
+    second = terms_of(after[joined.end() :].before("<after_the_thing>").text) if joined else ()
+    return Task(verbs, sum(found, ()), heads, terms, names, second=second, whose=whose_in(rest))
 
 
 def written_task(text: str) -> Task:
@@ -80,6 +85,11 @@ def parties_in(clause: Phrase, around: Phrase) -> Terms:
     """The ids, and the people that something goes to or comes from."""
     found = (match["name"] for match in clause.find_all("<party>"))
     return ids_in(around).union(name.lower() for name in found if not is_known(name))
+
+
+def whose_in(clause: Phrase) -> str:
+    match = clause.search("<whose>")
+    return str(match.lastgroup) if match else ""
 
 
 def present(verb: str) -> str:

@@ -11,7 +11,7 @@ from ctxchat.memory.pins.reading.details import particulars
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.statement import Statement
 from ctxchat.memory.prompt import join_runs
-from ctxchat.memory.tiers.fragment import FIRM, NAMED, Kind, Note, Terms
+from ctxchat.memory.tiers.fragment import FIRM, MADE_ID, Kind, Note, Terms
 from ctxchat.memory.tiers.parsing import references
 from ctxchat.memory.tiers.parsing.actions import EXPLICIT, LIKELY, OBLIGED, Cue, cue_in, task_of
 from ctxchat.memory.tiers.parsing.outcomes import outcome_of
@@ -54,6 +54,9 @@ class Reader:
     def read(self, sentence: Phrase, *, is_listed: bool = False) -> None:
         """`is_listed` is whether it had a bullet."""
         if sentence.after("<lead_in>").match("<hypothetical>|<zh_hypothetical>"):
+            return
+        if sentence.search("<came_to_nothing>") and not sentence.search("<obliged>(?!.*\\bbut )"):
+            self.notes.append(Note("risk", sentence.typed, TOLD, self._values(sentence)))
             return
         is_item, first, asks = self._under_heading and is_listed, len(self.notes), False
         self._under_heading |= bool(sentence.search("<list_heading>"))
@@ -100,7 +103,7 @@ class Reader:
     def _action(self, clause: Phrase, cue: Cue, sentence: Phrase) -> Note:
         words = clause[cue.start :].before("<on_my_list>") if cue.start else clause
         (text, due), task = undated(words.typed, self._day), task_of(clause, cue)
-        ids = [i for i in self._subject.ids if i[0] != NAMED] if self._subject else []
+        ids = [i for i in self._subject.ids if i[0] != MADE_ID] if self._subject else []
         task = replace(task, due=due and due.day, names=task.names.union(ids))
         # What is only wished for or expected is also a fact, which may change.
         is_wish = cue.confidence < FIRM

@@ -17,7 +17,7 @@ from ctxchat.memory.pins.reading.words import is_known
 from ctxchat.memory.text import sentences, without_code
 from ctxchat.memory.tiers.fragment import Fragment, Note
 from ctxchat.memory.tiers.parsing.notes import Reader
-from ctxchat.memory.tiers.parsing.pieces import items_of
+from ctxchat.memory.tiers.parsing.pieces import Piece, items_of
 from ctxchat.memory.tiers.parsing.records import read_item, with_stage
 from ctxchat.memory.tiers.parsing.states import stage_hinted, stage_named
 from ctxchat.memory.tiers.parsing.values import terms_of, values_in
@@ -64,7 +64,7 @@ def asks_what_is_open(text: str) -> bool:
     ends = (text[:LONGEST_SENTENCE], text[LONGEST_SENTENCE:][-LONGEST_SENTENCE:])
     return any(
         (phrase := Phrase.of(sentence)).search("<asks_what_is_open>")
-        and not phrase.search("<action_label>|<reminder>|<list_heading>")
+        and not phrase.search("<action_label>|<reminder>|<list_heading>|<about_something_else>")
         for sentence in sentences("\n".join(ends))
     )
 
@@ -83,7 +83,7 @@ def _said(text: str, reader: Reader) -> Fragment:
             is_named = sentence.search("<tells_the_stage>")
             named = stage_named(bare) if is_named else ""
             suggested = named or stage_hinted(sentence.text) or suggested
-    return _fragment(reader.notes, MASK in clear, suggested_stage=suggested)
+    return replace(_fragment(reader.notes, MASK in clear), suggested_stage=suggested)
 
 
 def _replied(text: str, day: date) -> Fragment:
@@ -104,18 +104,20 @@ def _replied(text: str, day: date) -> Fragment:
 def _record(message: Message) -> Fragment:
     notes: list[Note] = []
     stage, has_secret = "", False
-    for item in items_of(message.text):
-        pieces = [piece._replace(text=masked(piece.text)[:LONGEST_SENTENCE]) for piece in item]
+    items, is_cut = items_of(message.text)
+    for item in items:
+        texts = (masked(piece.text[:LONGEST_MESSAGE])[:LONGEST_SENTENCE] for piece in item)
+        pieces = list(map(Piece, texts, (piece.is_field for piece in item)))
         has_secret |= any(MASK in piece.text for piece in pieces)
         found = read_item(pieces, message.day)
         if message.role != "tool":  # A build has stages too, which are not those of the work.
             named, found = with_stage(pieces, found, is_state=message.role == "state")
             stage = named or stage
         notes += found
-    return _fragment(notes, has_secret, stage=stage)
+    return replace(_fragment(notes, has_secret), stage=stage, is_cut=is_cut)
 
 
-def _fragment(notes: Sequence[Note], has_secret: bool, **stages: str) -> Fragment:
+def _fragment(notes: Sequence[Note], has_secret: bool) -> Fragment:
     notes = [note for note in notes if note.text.strip() and note.text != MASK]
     entities = [
         phrase[value.start : value.end].typed
@@ -124,6 +126,4 @@ def _fragment(notes: Sequence[Note], has_secret: bool, **stages: str) -> Fragmen
         if value.slot in ("name", "id")
     ]
     terms = frozenset(t for note in notes if note.kind != "aside" for t in terms_of(note.text))
-    return Fragment(
-        tuple(notes), tuple(dict.fromkeys(entities)), terms, has_secret=has_secret, **stages
-    )
+    return Fragment(tuple(notes), tuple(dict.fromkeys(entities)), terms, has_secret=has_secret)

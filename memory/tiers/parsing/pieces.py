@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
-from ctxchat.memory.text import sentences
+from ctxchat.memory.masking import masked
+from ctxchat.memory.text import sentences, storable
 
-MOST_PIECES = 60
-LONGEST_JSON = 200_000
+MOST_PIECES = 300
+LONGEST_PROSE = 100 * MOST_PIECES
 
 _PAIR = re.compile(
     r"""(?<![^\s,;，；：])([\w.-]{1,40})=("[^"]*"|(?:(?![,;]?\s+[\w.-]+=)[^;，；。\n])*)"""
@@ -22,28 +22,32 @@ class Piece(NamedTuple):
     is_field: bool
 
 
-def items_of(record: str) -> list[list[Piece]]:
-    """The things that a record tells of. Each line, and each object in a list, is one."""
+def items_of(record: str) -> tuple[list[list[Piece]], bool]:
+    """The things that a record tells of, as far as it is read, and whether there is more."""
+    found: list[list[Piece]] = []
+    room = MOST_PIECES
+    for item in filter(None, _items(record)):
+        if room <= 0:
+            return found, True
+        found.append(item[:room])
+        room -= len(item)
+    return found, room < 0 or len(record) > LONGEST_PROSE
+
+
+def _items(record: str) -> Iterator[list[Piece]]:
+    """Each line, and each object in a list, is one."""
     with suppress(ValueError, RecursionError):
-        data = json.loads(record) if len(record) <= LONGEST_JSON else None
-        if isinstance(data, dict | list):
-            return _limited(_objects(data))
-    lines = record.split("\n", 4 * MOST_PIECES)[: 4 * MOST_PIECES]
+        if isinstance(data := json.loads(record), dict | list):
+            yield from _objects(data)
+            return
+    # A table's heading names the secrets of the lines below it.
+    lines = masked(record[:LONGEST_PROSE]).split("\n")
     is_form = all(re.match(r"[^\W\d][\w ]{0,24}[:=：]|\s*$", line) for line in lines)
     labels = [re.split("[:=：]", line)[0] for line in lines if line.strip()]
     if is_form and len(set(labels)) == len(labels) > 1:
-        return _limited(
-            iter([[p._replace(is_field=True) for line in lines for p in _pieces(line)]])
-        )
-    return _limited(list(_pieces(line)) for line in lines)
-
-
-def _limited(items: Iterator[list[Piece]]) -> list[list[Piece]]:
-    found, room = [], MOST_PIECES
-    for item in islice(filter(None, items), MOST_PIECES):
-        found += [item[:room]] * (room > 0)
-        room -= len(item)
-    return found
+        yield [piece._replace(is_field=True) for line in lines for piece in _pieces(line)]
+    else:
+        yield from (list(_pieces(line)) for line in lines)
 
 
 def _objects(data: object) -> Iterator[list[Piece]]:
@@ -66,7 +70,7 @@ def _objects(data: object) -> Iterator[list[Piece]]:
 
 
 def _pieces(line: str) -> Iterator[Piece]:
-    at, line = 0, line[: 100 * MOST_PIECES]
+    at = 0
     for pair in _PAIR.finditer(line):
         yield from _prose(line[at : pair.start()])
         yield _field(pair[1], pair[2].strip('"'))
@@ -82,4 +86,4 @@ def _prose(text: str) -> Iterator[Piece]:
 
 def _field(key: str, value: str) -> Piece:
     key = " ".join(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key).split())
-    return Piece(f"{key}: {' '.join(value.split())}" if key else value, True)
+    return Piece(storable(f"{key}: {' '.join(value.split())}" if key else value), True)

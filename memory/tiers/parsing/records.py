@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ctxchat.memory.grammar import pattern
 from ctxchat.memory.pins.reading.phrase import Phrase
-from ctxchat.memory.tiers.fragment import FIRM, NAMED, Note, State
+from ctxchat.memory.tiers.fragment import FIRM, MADE_ID, Note, State
 from ctxchat.memory.tiers.parsing.actions import LIKELY
 from ctxchat.memory.tiers.parsing.notes import Reader, Subject
 from ctxchat.memory.tiers.parsing.pieces import Piece
@@ -15,7 +15,7 @@ from ctxchat.memory.tiers.parsing.states import stage_named
 from ctxchat.memory.tiers.parsing.times import time_anchors
 from ctxchat.memory.tiers.parsing.values import ids_in, names_in, terms_of
 
-NAMED_FROM = 3
+NAMED_FROM = 2
 """Of so many fields or more, the first says what they are about, whatever it is called."""
 
 
@@ -32,8 +32,9 @@ def read_item(pieces: Sequence[Piece], day: date) -> list[Note]:
         else:
             reader.read(Phrase.of(piece.text))
     if is_open and not any(note.task for note in reader.notes):
-        title = match["title"] if (match := whole.search("<item_title>")) else pieces[0].text
-        if len(terms_of(pattern("<identifier_code>").sub("", title))) > 1:  # An id is no deed.
+        first = match["title"] if (match := whole.search("<item_title>")) else pieces[0].text
+        titles = (first, *(piece.text for piece in pieces[1:2] if not piece.is_field))
+        if title := next(filter(_names_a_deed, titles), None):
             reader.read(Phrase.of(f"todo: {title}"))
     dues = (piece.text for piece in pieces if pattern("<due_field>").match(piece.text))
     due = next((when.day for text in dues for _, when in time_anchors(text, day)), None)
@@ -58,6 +59,10 @@ def with_stage(
     return stage, notes
 
 
+def _names_a_deed(title: str) -> bool:
+    return len(terms_of(pattern("<identifier_code>").sub("", title))) > 1
+
+
 def _naming(pieces: Sequence[Piece]) -> list[Piece]:
     fields = [piece for piece in pieces if piece.is_field and len(pieces) > 1]
     leads = len(fields) >= NAMED_FROM and not pattern("<changing_field>").match(pieces[0].text)
@@ -73,5 +78,5 @@ def _subject(pieces: Sequence[Piece], naming: Sequence[Piece], whole: Phrase) ->
     head = Phrase.of("; ".join(filter(None, [lead, *(f.text for f in naming), *references])))
     ids = ids_in(head) or ids_in(Phrase.of(pieces[0].text)) or ids_in(whole)
     if naming and not ids:  # Those fields are then its id, so that one job's figures stay its own.
-        ids = frozenset([NAMED + " ".join(field.text.lower() for field in naming)])
+        ids = frozenset([MADE_ID + " ".join(field.text.lower() for field in naming)])
     return Subject(head, names_in(head), ids, bool(whole.search("<changes>")))

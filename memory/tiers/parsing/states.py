@@ -35,6 +35,8 @@ def without_outdated(clause: Phrase) -> tuple[Phrase, str]:
 
 
 def states_of(clause: Phrase, setting: Setting, was: str) -> tuple[State, ...]:
+    if clause.search("<not_changed>"):
+        return ()
     values = values_in(clause)
     changes = bool(was or clause.search("<changes>"))
     ids = ids_in(clause) or setting.ids
