@@ -63,8 +63,9 @@ def remarks(seed: int) -> Iterator[str]:
         yield f"That sounds like a full day. The {a} and the {b} can both wait until tomorrow."
 
 
-def make_chat(workspace: Workspace, length: int) -> str:
-    chat, parent, texts = workspace.chats.create(f"{length} messages").id, None, sentences(length)
+def make_chat(workspace: Workspace, length: int, seed: int = 0) -> str:
+    chat, parent = workspace.chats.create(f"Chat {seed} of length {length}").id, None
+    texts = sentences(length + seed)
     with workspace.db.write():
         for index in range(length):
             role = "assistant" if index % 2 else "user"

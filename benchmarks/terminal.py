@@ -42,6 +42,11 @@ class Terminal:
                 seen += os.read(self._fd, 1 << 16)
         return seen.decode(errors="ignore")
 
+    def peak_megabytes(self) -> float:
+        """Of the app alone, on Linux."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1000
+
     def close(self) -> None:
         self.type("\x11")  # Ctrl+Q
         with suppress(OSError):

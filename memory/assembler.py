@@ -4,12 +4,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ctxchat.memory.errors import DoesNotFitError
 from ctxchat.memory.prompt import Block, LeftOut, Placed, Prompt, join_runs
-from ctxchat.memory.protocols import Generator, Rendered, Speaker, Tokenizer, Turn
+from ctxchat.memory.protocols import Generator, Speaker, Tokenizer, Turn
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.sql.cut import cut, fitting
 from ctxchat.memory.sql.find import find_code
@@ -46,29 +47,24 @@ class Selection:
     """How the choice went, for the audit log."""
     chores: Sequence[Callable[[Generator], object]] = ()
     """Background work that makes the next prompt better or quicker."""
+    consolidates: bool = False
+    """Whether the graph's second stage should run in idle time."""
     compressions: Callable[[], Iterable[tuple[str, Entry]]] = tuple
     """Entries for the audit log, by key. They are made only if the prompt is sent."""
 
 
+class _Fitted(NamedTuple):
+    prompt: Prompt
+    turns: list[Turn]
+
+
 def assemble(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> Prompt:
-    refusal = DoesNotFitError(
-        f"the prompt does not fit the budget of {settings.budget:,} tokens; {selection.remedy}"
-    )
-    room = settings.budget
-    while True:
-        # Sizes are estimates until the template has run, so fit, measure, and fit again.
-        kept, left_out, used = _fit(selection.blocks, room, tokenizer)
-        if used > 2 * settings.budget or not any(block.kind == "message" for block in kept):
-            raise refusal
-        rendered, starts = _render(kept, tokenizer)
-        if (excess := len(rendered.ids) - settings.budget) <= 0:
-            break
-        if all(block.fit == "required" for block in kept):
-            raise refusal
-        room = used - excess
-    blocks = [Placed.of(b, at, tokenizer.count(b.text)) for b, at in zip(kept, starts, strict=True)]
-    left_out = _grouped([*selection.left_out, *left_out])
-    return Prompt(rendered.text, rendered.ids, settings.budget, settings.strategy, blocks, left_out)
+    return _fitted(selection, tokenizer, settings).prompt
+
+
+def as_turns(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> list[Turn]:
+    """The same, for a model that applies its own template."""
+    return _fitted(selection, tokenizer, settings).turns
 
 
 def estimate(blocks: Sequence[Block], tokenizer: Tokenizer) -> int:
@@ -103,6 +99,31 @@ def clip(text: str, limit: int, tokenizer: Tokenizer) -> str:
     # No real text averages 16 characters a token, and the bound keeps a huge paste quick.
     lengths = range(1, min(len(text) // 2, limit * 8))
     return ends(bisect_right(lengths, limit, key=lambda length: tokenizer.count(ends(length))))
+
+
+def _fitted(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> _Fitted:
+    refusal = DoesNotFitError(
+        f"the prompt does not fit the budget of {settings.budget:,} tokens; {selection.remedy}"
+    )
+    room = settings.budget
+    while True:
+        # Sizes are estimates until the template has run, so fit, measure, and fit again.
+        kept, left_out, used = _fit(selection.blocks, room, tokenizer)
+        if used > 2 * settings.budget or not any(block.kind == "message" for block in kept):
+            raise refusal
+        turns, places = _turns(kept, tokenizer)
+        text, ids, starts = tokenizer.render(turns)
+        if (excess := len(ids) - settings.budget) <= 0:
+            break
+        if all(block.fit == "required" for block in kept):
+            raise refusal
+        room = used - excess
+    blocks = [
+        Placed.of(block, starts[turn] + offset, tokenizer.count(block.text))
+        for block, (turn, offset) in zip(kept, places, strict=True)
+    ]
+    left_out = _grouped([*selection.left_out, *left_out])
+    return _Fitted(Prompt(text, ids, settings.budget, settings.strategy, blocks, left_out), turns)
 
 
 def _fit(
@@ -149,8 +170,10 @@ def _frame(blocks: Sequence[Block], index: int, tokenizer: Tokenizer) -> int:
     return tokenizer.turn_tokens
 
 
-def _render(blocks: Sequence[Block], tokenizer: Tokenizer) -> tuple[Rendered, list[int]]:
-    """Template the blocks as alternating turns, and find where each block lands."""
+def _turns(
+    blocks: Sequence[Block], tokenizer: Tokenizer
+) -> tuple[list[Turn], list[tuple[int, int]]]:
+    """The blocks as alternating turns, and for each its turn and its offset in that."""
     turns: list[Turn] = []
     places: list[tuple[int, int]] = []
     for block in blocks:
@@ -165,8 +188,7 @@ def _render(blocks: Sequence[Block], tokenizer: Tokenizer) -> tuple[Rendered, li
         turns.append(Turn(role, before + block.text))
     if not turns or turns[-1].role != "user":
         turns.append(Turn("user", ""))
-    rendered = tokenizer.render(turns)
-    return rendered, [rendered.starts[turn] + offset for turn, offset in places]
+    return turns, places
 
 
 def _grouped(left_out: Sequence[LeftOut]) -> list[LeftOut]:

@@ -1,13 +1,15 @@
-"""Token counts from characters, for where there is no tokenizer."""
+"""Tokenizers for where there is no model of ours: by characters, or by a caller's function."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from ctxchat.memory.digest import digest
 from ctxchat.memory.protocols import Rendered, Turn
 from ctxchat.memory.settings import MAX_TOKENS
 
 ASCII_COEFFICIENT, OTHER_COEFFICIENT = 0.25, 0.75
 """Tokens a character."""
+_SAMPLES = ("Unremarkable words. ", "31,415.9 ", "预算是三千元", "\n    f(x) == {}", "🙂é")
 
 
 def estimated_tokens(text: str) -> int:
@@ -32,3 +34,20 @@ class EstimatingTokenizer:
             starts.append(len(text := f"{text}{role}: "))
             text += f"{content}\n\n"
         return Rendered(text, [0] * self.count(text), starts)
+
+
+class CountingTokenizer(EstimatingTokenizer):
+    counts_by = "tokenizer"
+    turn_tokens = 8
+
+    def __init__(self, count: Callable[[str], int]) -> None:
+        self._count = count
+        # A function has no lasting name, so it is known by how it counts.
+        self.id = digest([count(sample * 20) for sample in _SAMPLES])
+
+    def count(self, text: str) -> int:
+        return self._count(text)
+
+    def render(self, turns: Sequence[Turn]) -> Rendered:
+        tokens = sum(self.count(turn.content) + self.turn_tokens for turn in turns)
+        return super().render(turns)._replace(ids=[0] * tokens)

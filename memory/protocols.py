@@ -52,10 +52,13 @@ class Tokenizer(Hashable, Protocol):
 
 
 class Embedder(Protocol):
-    id: str
-    """Equal for embedders that give the same vectors. Stored vectors are filed under it."""
-    ready: bool
-    """False while a call would have to wait for the model to load."""
+    @property
+    def id(self) -> str:
+        """Equal for embedders that give the same vectors. Stored vectors are filed under it."""
+
+    @property
+    def ready(self) -> bool:
+        """False while a call would have to wait for the model to load."""
 
     def embed(self, texts: Sequence[str], check: Callable[[], None]) -> Vectors:
         """A row of length one for each text. To cancel, raise from `check`."""

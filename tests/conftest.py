@@ -110,14 +110,14 @@ class Hub(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.do_HEAD()
-        self.wfile.write(self.server.body)
+        self.wfile.write(self.server.body[: self.server.cut_at])
 
 
 @pytest.fixture
 def hub(monkeypatch):
     """A local model hub that serves `body` for every file, or 404 while that is empty."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.body, server.asked = b"", []
+        server.body, server.asked, server.cut_at = b"", [], None
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         yield server

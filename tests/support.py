@@ -18,6 +18,7 @@ from ctxchat.app.compare.contenders import every_strategy, read_contenders
 from ctxchat.app.compare.recording import chat_recording
 from ctxchat.app.compare.report import make_report
 from ctxchat.app.compare.track import tracks_for
+from ctxchat.app.exchange.archive import as_archive, restore
 from ctxchat.app.llm.wire import Done, Started, Text
 from ctxchat.app.tui.app import ChatApp
 from ctxchat.memory.progress import UNWATCHED
@@ -25,6 +26,7 @@ from ctxchat.memory.strategies import build_prompt
 
 MODEL = "smollm2-135m"
 CTXCHAT = str(Path(sys.executable).with_name("ctxchat"))
+WITH_PINS = ("auto", "pinned", "tiered", "causal")
 HOLD = object()
 """In a script: wait here until the job is cancelled or the engine is released."""
 
@@ -209,6 +211,12 @@ def tracks_of(assistant, recording, names=None):
 def report_of(assistant, recording, names=None, price=None, **options):
     tracks = tracks_of(assistant, recording, names)
     return make_report(tracks, assistant.name, price, UNWATCHED, **options)
+
+
+def copy_of(workspace, chat):
+    """Through our own export, as if that came from another machine."""
+    archive = as_archive(workspace.db, workspace.chats.get(chat)) | {"origins": ["elsewhere:1"]}
+    return restore(workspace.db, archive).chat
 
 
 def make_shop(folder):

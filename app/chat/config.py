@@ -25,6 +25,14 @@ def config_path() -> Path:
     return _home(platformdirs.user_config_path("ctxchat")) / "config.toml"
 
 
+def keys_path() -> Path:
+    return config_path().with_name("keys.toml")
+
+
+def themes_folder() -> Path:
+    return config_path().with_name("themes")
+
+
 def _home(default: Path) -> Path:
     return Path(os.environ.get("CTXCHAT_HOME") or default).expanduser()
 

@@ -35,6 +35,7 @@ class Snapshot:
     """The pins that the latest reply seems to break."""
     awaits_recall: bool
     """Whether what is recalled is still that for an earlier form of the draft."""
+    consolidates: bool
 
     @property
     def pins_in_prompt(self) -> set[str] | None:
@@ -58,10 +59,11 @@ class Snapshot:
 
 def take_snapshot(view: View) -> Snapshot:
     prompt: Prompt | CtxchatError
-    plan, awaits_recall = None, False
+    plan, awaits_recall, consolidates = None, False, False
     try:
         selection = select(view)
         plan, awaits_recall = selection.plan, selection.embeds and view.asked != view.message
+        consolidates = selection.consolidates
         prompt = assemble(selection, view.memory.tokenizer, view.settings)
     except CtxchatError as refusal:
         prompt = refusal
@@ -71,10 +73,8 @@ def take_snapshot(view: View) -> Snapshot:
     if plan and plan.keeps_recent:
         verbatim = view.history[plan.covered :]
         load = Load(len(verbatim), sum(map(view.memory.counts.of, verbatim)))
-    _ = (
-        view.twins.firsts,
-        summaries and view.deck,
-    )  # Here, so that the screen does not wait for them.
+    # Here, so that the screen does not wait for them.
+    _ = view.twins.firsts, summaries and view.deck
     replies = [message for message in view.history[-1:] if message.role == "assistant"]
     breaches = _breaches(replies[0].text, tuple(view.dictionary.pins)) if replies else []
-    return Snapshot(view, prompt, summaries, load, breaches, awaits_recall)
+    return Snapshot(view, prompt, summaries, load, breaches, awaits_recall, consolidates)

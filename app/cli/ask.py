@@ -1,23 +1,27 @@
 """`ask`, `prompt` and `digest`."""
 
 import time
+from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import IO
 
 import click
 
+from ctxchat.app.chat.attaching import attach_file, read_text
 from ctxchat.app.chat.read_ahead import read_ahead
 from ctxchat.app.chat.turn import Finished, Sent, take_turn
 from ctxchat.app.cli.common import (
     Call,
     ProgressLine,
+    chat_argument,
     given_text,
     note,
-    read_text,
     records,
     shared_options,
     write,
 )
+from ctxchat.app.cli.completion import chat_names
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import check_length
 from ctxchat.memory.pins.breaches import find_breaches
@@ -32,7 +36,19 @@ each_option = click.option(
 
 @click.command()
 @click.argument("text", required=False)
-@click.option("--chat", metavar="CHAT", help="Continue this chat instead of starting one.")
+@click.option(
+    "--chat",
+    metavar="CHAT",
+    shell_complete=chat_names,
+    help="Continue this chat instead of starting one.",
+)
+@click.option(
+    "--file",
+    "files",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Attach this file first.",
+)
 @each_option
 @click.option(
     "--pause",
@@ -43,7 +59,12 @@ each_option = click.option(
 )
 @shared_options
 def ask(
-    call: Call, text: str | None, chat: str | None, each: IO[bytes] | None, pause: float
+    call: Call,
+    text: str | None,
+    chat: str | None,
+    files: Sequence[Path],
+    each: IO[bytes] | None,
+    pause: float,
 ) -> None:
     """Send TEXT, or standard input, and stream the reply."""
     chats = call.workspace.chats
@@ -53,6 +74,8 @@ def ask(
     chat_id = chat_id or chats.create().id
     try:
         with ProgressLine() as progress:
+            for path in files:
+                attach_file(call.workspace, chat_id, path, progress)
             call.assistant.digest(chat_id, progress)
         for number, message in enumerate(messages, start=1):
             _turn(call, chat_id, message)
@@ -117,7 +140,7 @@ def _report(call: Call, chat: str, turn: Finished) -> None:
 
 
 @click.command()
-@click.argument("chat")
+@chat_argument
 @click.argument("text", required=False)
 @each_option
 @shared_options
@@ -137,7 +160,7 @@ def prompt(call: Call, chat: str, text: str | None, each: IO[bytes] | None) -> N
 
 
 @click.command()
-@click.argument("chats", metavar="[CHAT]...", nargs=-1)
+@click.argument("chats", metavar="[CHAT]...", nargs=-1, shell_complete=chat_names)
 @shared_options
 def digest(call: Call, chats: tuple[str, ...]) -> None:
     """Bring pins, summaries and embeddings up to date, in all chats if none is named."""
@@ -145,8 +168,8 @@ def digest(call: Call, chats: tuple[str, ...]) -> None:
     rows = []
     for chat in [workspace.chats.get(name) for name in chats] or workspace.chats.all():
         with ProgressLine() as progress:
-            plan = call.assistant.digest(chat.id, progress, embed=True).plan
-            if workspace.settings(chat.id).strategy == "causal":
+            selection = call.assistant.digest(chat.id, progress, embed=True)
+            if selection.consolidates:
                 call.assistant.consolidate(chat.id, progress)
             log_standing_prompt(call.assistant.view(chat.id, progress=progress))
         pins = workspace.dictionary(chat.id).pins
@@ -156,7 +179,7 @@ def digest(call: Call, chats: tuple[str, ...]) -> None:
                 "title": chat.name,
                 "messages": chat.length,
                 "pins": len(pins),
-                "summarised": plan.covered if plan else 0,
+                "summarised": selection.plan.covered if selection.plan else 0,
             }
         )
     call.result(rows, records(rows))

@@ -5,7 +5,16 @@ from contextlib import suppress
 import click
 from msgspec.structs import asdict
 
-from ctxchat.app.cli.common import Call, assignments, note, records, shared_options, table
+from ctxchat.app.cli.common import (
+    Call,
+    assignments,
+    chat_argument,
+    note,
+    records,
+    shared_options,
+    table,
+)
+from ctxchat.app.cli.completion import setting_names
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory import settings as known
 from ctxchat.memory.store.chats import Chat
@@ -42,7 +51,7 @@ def new(call: Call, title: str) -> None:
 
 
 @click.command()
-@click.argument("chat")
+@chat_argument
 @click.argument("title")
 @shared_options
 def rename(call: Call, chat: str, title: str) -> None:
@@ -54,7 +63,7 @@ def rename(call: Call, chat: str, title: str) -> None:
 
 
 @click.command()
-@click.argument("chat")
+@chat_argument
 @shared_options
 def rm(call: Call, chat: str) -> None:
     """Delete a chat for good, with its pins and summaries."""
@@ -64,8 +73,8 @@ def rm(call: Call, chat: str) -> None:
 
 
 @click.command()
-@click.argument("chat")
-@click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1)
+@chat_argument
+@click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1, shell_complete=setting_names)
 @click.option(
     "--reset",
     multiple=True,

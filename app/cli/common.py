@@ -7,24 +7,27 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import click
 from rich.cells import cell_len
 
 from ctxchat.app.chat.assistant import Assistant, available_model, default_model
+from ctxchat.app.chat.attaching import read_text
 from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.cli.completion import chat_names, model_names, setting_names
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.estimate import EstimatingTokenizer
-from ctxchat.memory.messages import MAX_CHARACTERS
 from ctxchat.memory.progress import Progress
-from ctxchat.memory.text import printable, unix_lines
+from ctxchat.memory.text import printable
 from ctxchat.memory.view import Memory
 
 QUIET_SECONDS = 0.5
 """Work that is done sooner shows no progress."""
 PIPED_REPORT_SECONDS = 2
 BAR_WIDTH = 24
+
+chat_argument = click.argument("chat", shell_complete=chat_names)
 
 
 class Call(ExitStack):
@@ -67,9 +70,19 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that go before or after any command, and pass it the `Call`."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-    @click.option("--model", metavar="NAME_OR_GGUF", help="The model; also CTXCHAT_MODEL.")
     @click.option(
-        "--set", "sets", multiple=True, metavar="KEY=VALUE", help="A setting for this call alone."
+        "--model",
+        metavar="NAME_OR_GGUF",
+        shell_complete=model_names,
+        help="The model; also CTXCHAT_MODEL.",
+    )
+    @click.option(
+        "--set",
+        "sets",
+        multiple=True,
+        metavar="KEY=VALUE",
+        shell_complete=setting_names,
+        help="A setting for this call alone.",
     )
     @functools.wraps(command)
     def run(as_json: bool, model: str | None, sets: Sequence[str], **arguments: Any) -> None:
@@ -93,18 +106,6 @@ def assignments(pairs: Iterable[str]) -> dict[str, str]:
             raise CtxchatError(f"{pair!r} has no value; write KEY=VALUE")
         found[key.strip().lower().replace("-", "_")] = value
     return found
-
-
-def read_text(file: IO[bytes], limit: int = 50 * MAX_CHARACTERS) -> str:
-    if len(data := file.read(limit + 1)) > limit:
-        raise CtxchatError(f"{file.name} is over {limit // 10**6} MB; send it in parts")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        raise CtxchatError(
-            f"{file.name} is not UTF-8 or UTF-16 text (byte {error.start}); save it as UTF-8"
-        ) from None
-    return unix_lines(text)
 
 
 def given_text(text: str | None) -> str:

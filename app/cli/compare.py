@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ctxchat.app.chat.attaching import read_text
 from ctxchat.app.chat.config import MAX_PRICE
-from ctxchat.app.cli.common import Call, note, read_text, shared_options, table
+from ctxchat.app.cli.common import Call, note, shared_options, table
+from ctxchat.app.cli.completion import chat_names
 from ctxchat.memory.errors import CtxchatError
 
 if TYPE_CHECKING:  # All of `app.compare` stays out of start-up.
@@ -56,7 +58,7 @@ def replay_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command()
-@click.argument("source", metavar="CHAT_OR_FILE")
+@click.argument("source", metavar="CHAT_OR_FILE", shell_complete=chat_names)
 @replay_options
 @shared_options
 def compare(call: Call, source: str, **options: Any) -> None:

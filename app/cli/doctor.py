@@ -12,7 +12,7 @@ import click
 from ctxchat.app.chat.config import config_path, load_config
 from ctxchat.app.cli.common import Call, note, shared_options, table
 from ctxchat.app.llm.wire import Sampling
-from ctxchat.memory.errors import CtxchatError, StoreError
+from ctxchat.memory.errors import CtxchatError, SettingsError, StoreError
 from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.protocols import Turn
 
@@ -31,7 +31,13 @@ def _llama_cpp(call: Call) -> str:
 
 
 def _configuration(call: Call) -> str:
+    from ctxchat.app.tui.keymap import load_keymap  # Keeps Textual out of start-up.
+    from ctxchat.app.tui.themes import load_themes
+
     load_config()
+    load_keymap()
+    if problems := load_themes()[1]:
+        raise SettingsError(problems[0])
     return f"{config_path()}{'' if config_path().exists() else ' (none yet)'}"
 
 

@@ -1,4 +1,4 @@
-"""`import` and `export`."""
+"""`import`, `export` and `attach`."""
 
 import json
 from collections import Counter
@@ -7,17 +7,34 @@ from pathlib import Path
 
 import click
 
+from ctxchat.app.chat.attaching import attach_file
 from ctxchat.app.cli.chats import describe
-from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options, write
+from ctxchat.app.cli.common import (
+    Call,
+    ProgressLine,
+    chat_argument,
+    note,
+    records,
+    shared_options,
+    write,
+)
 from ctxchat.app.exchange.archive import as_archive
 from ctxchat.app.exchange.export import as_markdown, as_openai
 from ctxchat.app.exchange.importer import import_files
+from ctxchat.memory.prompt import label, runs_at
+from ctxchat.memory.sql.schema_text import table_line
 
 MOST_NAMED = 20
 
 
 @click.command("import")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=Path)
+@click.argument(
+    "files",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(readable=False, path_type=Path),
+)
 @shared_options
 def import_chats(call: Call, files: tuple[Path, ...]) -> None:
     """Import ChatGPT, Claude, OpenAI, ShareGPT, SillyTavern or ctxchat exports.
@@ -56,7 +73,7 @@ def import_chats(call: Call, files: tuple[Path, ...]) -> None:
 
 
 @click.command()
-@click.argument("chat")
+@chat_argument
 @click.option(
     "--format",
     "form",
@@ -81,3 +98,31 @@ def export(call: Call, chat: str, form: str) -> None:
     else:
         data = (as_archive if form == "json" else as_openai)(db, found)
         write(json.dumps(data, ensure_ascii=False, indent=2 if form == "json" else None) + "\n")
+
+
+@click.command()
+@chat_argument
+@click.argument("file", type=click.Path(path_type=Path), required=False)
+@click.option("--detach", is_flag=True, help="Let go of the attached SQLite file.")
+@shared_options
+def attach(call: Call, chat: str, file: Path | None, detach: bool) -> None:
+    """Attach a text file for the model to read, or a SQLite file to query, read-only.
+
+    Without FILE, show the attached SQLite file.
+    """
+    chat, attachments = call.workspace.chats.get(chat).id, call.workspace.attachments
+    if file and detach:
+        raise click.UsageError("give FILE or --detach, not both")
+    if detach:
+        attachments.detach(chat)
+    with ProgressLine() as progress:
+        found = attach_file(call.workspace, chat, file, progress) if file else attachments.of(chat)
+    if not found:
+        call.result({"file": None, "tables": []}, "No SQLite file is attached.")
+    elif isinstance(found, list):
+        data = {"file": str(file), "messages": (places := [part.position for part in found])}
+        call.result(data, f"{file} is in the chat, as {label(runs_at(places))}.")
+    else:
+        tables = [{"name": one.name, "columns": list(one.columns)} for one in found.tables]
+        lines = [f"{found.path} is attached, read-only:", *map(table_line, found.tables)]
+        call.result({"file": str(found.path), "tables": tables}, "\n  ".join(lines))

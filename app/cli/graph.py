@@ -6,14 +6,22 @@ import click
 import msgspec
 
 from ctxchat.app.chat.assistant import Summariser, available_model
-from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options, write
+from ctxchat.app.cli.common import (
+    Call,
+    ProgressLine,
+    chat_argument,
+    note,
+    records,
+    shared_options,
+    write,
+)
 from ctxchat.memory.prompt import label
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.strategies.causal import pruned_for
 
 
 @click.command()
-@click.argument("chat")
+@chat_argument
 @click.argument("text", default="")
 @click.option(
     "--format", "form", type=click.Choice(["json", "graphml"], case_sensitive=False), default="json"
@@ -44,7 +52,7 @@ def graph(call: Call, chat: str, text: str, form: str, consolidates: bool) -> No
 
 
 @click.command()
-@click.argument("chat")
+@chat_argument
 @shared_options
 def audit(call: Call, chat: str) -> None:
     """List every compression in a chat, oldest first."""

@@ -9,9 +9,11 @@ from ctxchat.app.cli import (
     ask,
     chats,
     compare,
+    completion,
     doctor,
     files,
     graph,
+    keys,
     models,
     pins,
     search,
@@ -20,11 +22,14 @@ from ctxchat.app.cli import (
     work,
 )
 from ctxchat.app.cli.common import Call, note, shared_options
+from ctxchat.app.cli.completion import chat_names
 from ctxchat.memory.errors import CtxchatError
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--chat", metavar="CHAT", help="Open this chat, by id or title.")
+@click.option(
+    "--chat", metavar="CHAT", shell_complete=chat_names, help="Open this chat, by id or title."
+)
 @click.version_option(package_name="ctxchat")
 @shared_options
 def cli(call: Call, chat: str | None) -> None:
@@ -65,12 +70,14 @@ for command in (
     work.project,
     tiers.tiers,
     tiers.actions,
-    sql.attach,
+    files.attach,
     sql.sql,
     graph.graph,
     graph.audit,
     models.models,
     doctor.doctor,
+    keys.keys,
+    completion.completion,
 ):
     cli.add_command(command)
 

@@ -60,8 +60,8 @@ def pull(call: Call, name: str) -> None:
             _download(entry)
         except ModelError as error:
             other = next_after(entry)
-            remedy = f"try `ctxchat models pull {other.name}`" if other else "try again later"
-            raise ModelError(f"{error}; {remedy}") from error
+            remedy = f", or run `ctxchat models pull {other.name}`" if other else ""
+            raise ModelError(f"{error}; try again{remedy}") from error
     try:
         for extra in comes_with(entry):
             _download(extra)

@@ -2,13 +2,13 @@
 
 import click
 
-from ctxchat.app.chat.pin_editor import edit_pins
-from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options
+from ctxchat.app.chat.external_editor import edit_pins
+from ctxchat.app.cli.common import Call, ProgressLine, chat_argument, note, records, shared_options
+from ctxchat.app.cli.completion import chat_names
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.pin import Pin, find
 
-chat_argument = click.argument("chat")
 key_argument = click.argument("key")
 
 
@@ -107,7 +107,7 @@ def edit(call: Call, chat: str) -> None:
 
 @pins.command()
 @chat_argument
-@click.argument("target")
+@click.argument("target", shell_complete=chat_names)
 @click.argument("keys", metavar="[KEY]...", nargs=-1)
 @shared_options
 def copy(call: Call, chat: str, target: str, keys: tuple[str, ...]) -> None:

@@ -5,12 +5,13 @@ from contextlib import closing
 import click
 
 from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options
+from ctxchat.app.cli.completion import chat_names
 from ctxchat.memory.text import shorten
 
 
 @click.command()
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
-@click.option("--chat", metavar="CHAT", help="Search this chat alone.")
+@click.option("--chat", metavar="CHAT", shell_complete=chat_names, help="Search this chat alone.")
 @click.option("--limit", type=click.IntRange(1, 1000), default=20, help="Most results; 20.")
 @click.option(
     "--meaning/--no-meaning",

@@ -1,4 +1,4 @@
-"""`attach`, and `sql` with its subcommands."""
+"""`sql` with its subcommands."""
 
 import math
 import sys
@@ -9,11 +9,12 @@ from typing import IO
 
 import click
 
+from ctxchat.app.chat.attaching import read_text
 from ctxchat.app.cli.common import (
     Call,
     ProgressLine,
+    chat_argument,
     note,
-    read_text,
     records,
     shared_options,
     table,
@@ -22,35 +23,13 @@ from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.sql import attachment
 from ctxchat.memory.sql.anchors import Anchor, lineage, named
 from ctxchat.memory.sql.attachment import Result, shown
-from ctxchat.memory.sql.schema_text import table_line
 from ctxchat.memory.sql.twins import Twins
 from ctxchat.memory.text import printable, shorten
 
 LARGEST_FILE = 1_000_000
 Seconds = click.FloatRange(0.01, 3600)
 
-chat_argument = click.argument("chat")
 anchor_argument = click.argument("name", metavar="[ANCHOR]", required=False)
-
-
-@click.command()
-@chat_argument
-@click.argument("file", type=Path, required=False)
-@click.option("--detach", is_flag=True, help="Let go of the attached file.")
-@shared_options
-def attach(call: Call, chat: str, file: Path | None, detach: bool) -> None:
-    """Attach a SQLite file to a chat, read-only. Without FILE, show the attached one."""
-    chat, attachments = call.workspace.chats.get(chat).id, call.workspace.attachments
-    if file and detach:
-        raise click.UsageError("give FILE or --detach, not both")
-    if detach:
-        attachments.detach(chat)
-    if not (found := attachments.attach(chat, file) if file else attachments.of(chat)):
-        call.result({"file": None, "tables": []}, "No file is attached.")
-        return
-    tables = [{"name": one.name, "columns": list(one.columns)} for one in found.tables]
-    lines = [f"{found.path} is attached, read-only:", *map(table_line, found.tables)]
-    call.result({"file": str(found.path), "tables": tables}, "\n  ".join(lines))
 
 
 @click.group()

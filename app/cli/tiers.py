@@ -2,14 +2,13 @@
 
 import click
 
-from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options
+from ctxchat.app.cli.common import Call, ProgressLine, chat_argument, note, records, shared_options
 from ctxchat.app.exchange.cards import action_json, card_json
 from ctxchat.memory.tiers.corrections import Corrections
 from ctxchat.memory.tiers.deck import Deck
 from ctxchat.memory.tiers.edits import TIERS, Status, Tier
 from ctxchat.memory.tiers.listing import listing
 
-chat_argument = click.argument("chat")
 card_argument = click.argument("card")
 due_option = click.option("--due", metavar="DAY", help="Such as 2027-03-31 or Friday.")
 

@@ -7,7 +7,16 @@ import click
 
 from ctxchat.app.chat.records import add_record, effects_of
 from ctxchat.app.cli.chats import describe
-from ctxchat.app.cli.common import Call, ProgressLine, given_text, note, records, shared_options
+from ctxchat.app.cli.common import (
+    Call,
+    ProgressLine,
+    chat_argument,
+    given_text,
+    note,
+    records,
+    shared_options,
+)
+from ctxchat.app.cli.completion import chat_names
 from ctxchat.app.cli.tiers import corrections_for
 from ctxchat.app.exchange.cards import fragment_json
 from ctxchat.memory.errors import CtxchatError
@@ -16,7 +25,7 @@ from ctxchat.memory.tiers.corrections import rate_reply
 
 
 @click.command()
-@click.argument("chat")
+@chat_argument
 @click.argument("text", required=False)
 @click.option("--kind", type=click.Choice(RECORDS, case_sensitive=False), required=True)
 @click.option("--at", metavar="TIME", help="When it happened, as in 2026-03-31T14:00; now.")
@@ -40,7 +49,7 @@ def record(call: Call, chat: str, text: str | None, kind: Record, at: str | None
 
 
 @click.command()
-@click.argument("chat")
+@chat_argument
 @click.argument("rating", type=click.Choice(["good", "bad"], case_sensitive=False))
 @click.option("--message", type=click.IntRange(1), metavar="N", help="This reply; the latest.")
 @click.option("--card", metavar="CARD", help="A card from `tiers list`, in place of a reply.")
@@ -88,7 +97,7 @@ def list_projects(call: Call) -> None:
 
 @project.command()
 @click.argument("name")
-@click.argument("chats", metavar="CHAT...", nargs=-1, required=True)
+@click.argument("chats", metavar="CHAT...", nargs=-1, required=True, shell_complete=chat_names)
 @shared_options
 def add(call: Call, name: str, chats: tuple[str, ...]) -> None:
     """Put chats in the project NAME, new or not. A chat is in one project at most."""
@@ -98,7 +107,7 @@ def add(call: Call, name: str, chats: tuple[str, ...]) -> None:
 
 
 @project.command()
-@click.argument("chats", metavar="CHAT...", nargs=-1, required=True)
+@click.argument("chats", metavar="CHAT...", nargs=-1, required=True, shell_complete=chat_names)
 @shared_options
 def remove(call: Call, chats: tuple[str, ...]) -> None:
     """Take chats out of their projects. What came from them goes with them."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from textual import on
 from textual.app import ComposeResult
@@ -14,7 +13,7 @@ from textual.widgets import OptionList, Static
 
 from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
 from ctxchat.memory.errors import CtxchatError
@@ -37,15 +36,16 @@ class _Shown:
 
 
 class AnchorsPane(MemoryPane):
-    BINDINGS = [
+    BINDINGS = named(
+        "anchors",
         Binding("r", "run", "Run", tooltip="Run it on the attached file; so does Enter"),
-        Binding("a", "attach", "Attach", tooltip="Attach a SQLite file, read-only"),
+        Binding("a", "screen.attach", "Attach", tooltip="Attach a SQLite file, read-only"),
         Binding("i", "insert", "Use", tooltip="Name it in the draft, which brings it back whole"),
         Binding("c", "copy", "Copy"),
         Binding("g", "source", "Source", tooltip="Go to its message"),
         Binding("f", "repair", "Repair", tooltip="Suggest what a damaged query said"),
         Binding("u", "undo", "Undo repair", show=False),
-    ]
+    )
 
     def __init__(self, workspace: Workspace, insert: Callable[[str], object]) -> None:
         super().__init__(id="anchors")
@@ -62,11 +62,17 @@ class AnchorsPane(MemoryPane):
     def on_mount(self) -> None:
         self._draw(self._shown)
 
-    def show(self, chat: str, anchors: Sequence[Anchor], snapshot: Snapshot | None) -> None:
+    def show(
+        self,
+        chat: str,
+        anchors: Sequence[Anchor],
+        attached: Attachment | None,
+        snapshot: Snapshot | None,
+    ) -> None:
         sent = snapshot.prompt.text if snapshot and isinstance(snapshot.prompt, Prompt) else ""
         whole = frozenset(a.name for a in anchors[-MOST_LISTED:] if a.text in sent)
         twins = snapshot.view.twins.firsts if snapshot else {}
-        shown = _Shown(chat, anchors, self._workspace.attachments.of(chat), twins, whole)
+        shown = _Shown(chat, anchors, attached, twins, whole)
         if shown != self._shown:
             self._draw(shown)
 
@@ -123,19 +129,6 @@ class AnchorsPane(MemoryPane):
                 if not self._shown.attached:
                     raise CtxchatError("no file is attached; press a to attach one")
                 self.app.push_screen(ResultDialog(anchor.name, sql, self._shown.attached))
-
-    def action_attach(self) -> None:
-        attachments, chat = self._workspace.attachments, self._shown.chat
-
-        def save(path: str) -> None:
-            if path := path.strip().strip("'\""):  # A terminal quotes a file that is dropped on it.
-                attachments.attach(chat, Path(path))
-            else:
-                attachments.detach(chat)
-
-        now = str(self._shown.attached.path) if self._shown.attached else ""
-        form = Form("Attach a SQLite file, read-only", {"Path; leave it empty for none": now}, save)
-        self.app.push_screen(form, self.edited)
 
     def action_insert(self) -> None:
         if anchor := self._highlighted:

@@ -13,31 +13,31 @@ from textual.theme import Theme
 from ctxchat.app.chat.assistant import chosen_model
 from ctxchat.app.chat.config import save_choice
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.app.tui.chat_screen import ChatScreen
-from ctxchat.app.tui.help_screen import HelpScreen, bindings_of
-from ctxchat.app.tui.panes_screen import PanesScreen
+from ctxchat.app.tui.help_screen import HelpScreen
+from ctxchat.app.tui.keymap import keys_of
+from ctxchat.app.tui.keys import bindings_of, named
+from ctxchat.app.tui.main_screen import CHAT_SCREENS, MainScreen
 from ctxchat.app.tui.text import reported
 from ctxchat.app.tui.themed_app import ThemedApp
 
 
 class ChatApp(ThemedApp):
-    BINDINGS = [
+    BINDINGS = named(
+        "chat",
         Binding("f1", "help", "Help", tooltip="List the keys"),
         Binding("ctrl+p", "command_palette", "Commands", priority=True),
         Binding("ctrl+q", "quit", "Quit", priority=True),
-    ]
+    )
 
     def __init__(self, workspace: Workspace, chat: str | None, model: str | None) -> None:
         super().__init__(workspace.config)
         chats = workspace.chats
-        opened = (
-            (next(iter(chats.all()), None) or chats.create()) if chat is None else chats.get(chat)
-        )
+        opened = (chats.latest() or chats.create()) if chat is None else chats.get(chat)
         self._opening = (workspace, opened.id, chosen_model(workspace, model))
-        self._saved_theme = workspace.config.theme
+        self._saved_theme = self.theme
 
-    def get_default_screen(self) -> ChatScreen:
-        self.main = ChatScreen(*self._opening)
+    def get_default_screen(self) -> MainScreen:
+        self.main = MainScreen(*self._opening)
         return self.main
 
     def on_mount(self) -> None:
@@ -51,16 +51,16 @@ class ChatApp(ThemedApp):
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         if screen is self.main:
-            for binding in bindings_of(ChatScreen, PanesScreen):
-                about = f"{binding.tooltip or binding.description} ({binding.key})"
+            for binding in bindings_of(*reversed(CHAT_SCREENS)):
+                about = (
+                    f"{binding.tooltip or binding.description} ({keys_of(binding, self.keymap)[0]})"
+                )
                 run = partial(self.run_action, binding.action, self.main)
                 yield SystemCommand(binding.description, about, run)
             pins = self.main.pins
             yield SystemCommand("Add a pin", "Set a constraint by hand", pins.action_add)
             yield SystemCommand("Edit all pins", "As one file, in $EDITOR", pins.action_edit_all)
             yield SystemCommand("Copy pins", "To another chat", pins.action_copy)
-            attach = self.main.anchors.action_attach
-            yield SystemCommand("Attach a SQLite file", "Read-only, to run queries on", attach)
         for name in self.available_themes:
             choose = partial(setattr, self, "theme", name)
             yield SystemCommand(f"Theme: {name}", "Change the colours", choose)
@@ -69,7 +69,7 @@ class ChatApp(ThemedApp):
 
     def action_help(self) -> None:
         if not isinstance(self.screen, HelpScreen):
-            self.push_screen(HelpScreen())
+            self.push_screen(HelpScreen(self.keymap))
 
     def copy_to_clipboard(self, text: str) -> None:
         """Textual asks the terminal, which works over SSH; not every terminal obliges."""

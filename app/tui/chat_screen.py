@@ -1,4 +1,4 @@
-"""The main screen: one open chat, its turns, and what the panes show of it."""
+"""One open chat: its turns, and what the panes show of it."""
 
 from contextlib import suppress
 
@@ -6,24 +6,21 @@ from textual import on
 from textual.binding import Binding
 from textual.timer import Timer
 
-from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.external_editor import edit_text
 from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.chat.turn import Finished
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.app.compare.contenders import Contender
-from ctxchat.app.tui.chats_screen import ChatsScreen
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.draft import Draft
 from ctxchat.app.tui.editor import Editor
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.panes_screen import PanesScreen
-from ctxchat.app.tui.text import one_line, reported, tell, tell_failure
+from ctxchat.app.tui.text import in_the_terminal, one_line, reported, tell, tell_failure
 from ctxchat.app.tui.typing_pace import TypingPace
-from ctxchat.app.tui.work_forms import RecordForm
 from ctxchat.app.tui.workers import (
     Digested,
     MemoryRead,
-    ModelLoaded,
     Recalled,
     TurnEnded,
     TurnSent,
@@ -32,11 +29,9 @@ from ctxchat.app.tui.workers import (
     Working,
 )
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.estimate import EstimatingTokenizer
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.store.audit import Audit
-from ctxchat.memory.tiers.corrections import rate_reply
+from ctxchat.memory.text import unix_lines
 
 FRAME_SECONDS = 0.25
 """Drawing takes processor time from the model, so a reply is drawn four times a second."""
@@ -46,47 +41,30 @@ IDLE_SECONDS = 20
 
 
 class ChatScreen(PanesScreen):
-    BINDINGS = [
+    BINDINGS = named(
+        "chat",
         Binding("escape", "escape", "Stop", show=False, tooltip="Back to the draft; there, stop"),
-        Binding("ctrl+n", "new_chat", "New chat", show=False),
-        Binding("ctrl+o", "chats", "Chats", tooltip="Switch, rename or delete chats"),
-        Binding("ctrl+f", "search", "Search", priority=True, tooltip="Find messages in all chats"),
-        Binding("ctrl+s", "settings", "Settings", tooltip="This chat's strategy, limits, sampling"),
         Binding(
             "ctrl+r", "regenerate", "Regenerate", show=False, tooltip="Another reply, or a retry"
         ),
         Binding(
-            "f6", "compare", "Compare", priority=True, tooltip="Replay it through other strategies"
-        ),
-        Binding("f8", "graph", "Graph", show=False, priority=True, tooltip="What depends on what"),
-        Binding("f9", "audit", "Audit", show=False, priority=True, tooltip="Every compression"),
-        Binding(
-            "ctrl+t",
-            "tiers",
-            "Tiers",
-            priority=True,
-            tooltip="Open actions, the stage and the cards",
-        ),
-        Binding(
-            "ctrl+g",
-            "record",
-            "Add a record",
+            "ctrl+e",
+            "edit_draft",
+            "Edit draft",
             show=False,
-            tooltip="A tool's result, a write-back or a change of state",
+            priority=True,
+            tooltip="Write the draft in $EDITOR",
         ),
-        Binding("ctrl+l", "choose_model", "Choose model", show=False),
-    ]
+    )
 
-    def __init__(self, workspace: Workspace, chat: str, model: str | None) -> None:
+    def __init__(self, workspace: Workspace, chat: str) -> None:
         super().__init__(workspace)
         self.workspace = workspace
         self.chat = chat
         self.work = Workers(workspace, self.post_message)
         self.snapshot: Snapshot | None = None
         self._draft = Draft(self.editor, workspace.chats, self.work)
-        self._model = model
         self._last: Finished | None = None
-        self._contenders: list[Contender] = []
         self._working = ""
         self._typing: Timer | None = None
         self._pace = TypingPace(self, self._read_ahead)
@@ -96,19 +74,12 @@ class ChatScreen(PanesScreen):
         self.set_interval(FRAME_SECONDS, self._draw_frame)
         self.set_interval(WATCH_SECONDS, self._catch_up)
         self._idle = self.set_interval(IDLE_SECONDS, self._consolidate)
-        self.call_after_refresh(self._start)  # The editor is ready before anything slow begins.
+        self.call_after_refresh(self._show_chat)  # The editor is ready before anything slow.
 
     def on_unmount(self) -> None:
         self.work.close()
         with reported(self):
             self._draft.save(self.chat)
-
-    async def _start(self) -> None:
-        await self._show_chat()
-        if self._model:
-            self.work.load_model(self._model)
-        else:
-            self.action_choose_model()
 
     # Showing the chat
 
@@ -160,11 +131,7 @@ class ChatScreen(PanesScreen):
             self._idle.reset()
 
     def _consolidate(self) -> None:
-        if (
-            not self.work.busy
-            and self.snapshot
-            and self.snapshot.view.settings.strategy == "causal"
-        ):
+        if not self.work.busy and self.snapshot and self.snapshot.consolidates:
             self.work.consolidate(self.chat)
 
     def _read_ahead(self) -> None:
@@ -182,7 +149,7 @@ class ChatScreen(PanesScreen):
         snapshot = self.snapshot = event.snapshot
         self.pins.show(self.chat, event.dictionary, snapshot.pins_in_prompt if snapshot else None)
         self.summaries.show(snapshot)
-        self.anchors.show(self.chat, event.anchors, snapshot)
+        self.anchors.show(self.chat, event.anchors, event.attached, snapshot)
         self.prompt.show(snapshot)
         self.conversation.warn(snapshot.breaches if snapshot and not self.work.turn else [])
         self.conversation.mark(*(snapshot.verbatim_from() if snapshot else (0, "")))
@@ -227,6 +194,11 @@ class ChatScreen(PanesScreen):
         with reported(self):
             self._draft.save(self.chat)
         self.work.read_memory(self.chat, self.editor.text)
+
+    def action_edit_draft(self) -> None:
+        with in_the_terminal(self):
+            self.editor.fill(unix_lines(edit_text(self.editor.text, ".md")).rstrip("\n"))
+        self.back_to_draft()
 
     # Turns
 
@@ -316,118 +288,3 @@ class ChatScreen(PanesScreen):
                 self.workspace.log.switch_to(self.chat, versions[index])
                 await self._show_chat()
                 await self.conversation.go_to(message.position)
-
-    # Chats, settings and the model
-
-    async def action_new_chat(self) -> None:
-        await self.open(None)
-
-    def action_chats(self) -> None:
-        async def chosen(chat: str | None) -> None:
-            if chat or not self.workspace.chats.exists(self.chat):
-                await self.open(chat)
-            else:
-                await self._show_chat()
-
-        self.app.push_screen(ChatsScreen(self.workspace, self.chat, self._delete), chosen)
-
-    def action_search(self) -> None:
-        from ctxchat.app.tui.search_screen import SearchScreen  # Kept out of start-up.
-        from ctxchat.memory.recall.search import Result
-
-        async def chosen(result: Result | None) -> None:
-            if result:
-                with reported(self):
-                    await self._go_to(result.chat.id, result.message)
-
-        self.app.push_screen(SearchScreen(self.workspace, self.chat, self.work), chosen)
-
-    async def _go_to(self, chat: str, message: Message) -> None:
-        log = self.workspace.log
-        if not log.leads_to(message, self.workspace.chats.get(chat).head):
-            self._require_idle()
-            log.switch_to(chat, message.id)
-            tell(self, "It is on another branch, which is now the active one; ←→ change branch.")
-        await self.open(chat)
-        await self.conversation.go_to(message.position)
-        self.action_pane("conversation")
-
-    def action_compare(self) -> None:
-        from ctxchat.app.tui.compare.screen import CompareScreen  # Kept out of start-up.
-
-        with reported(self):
-            screen = CompareScreen.of_chat(
-                self._assistant,
-                self.chat,
-                self.editor.text,
-                self.conversation.selected,
-                self._contenders,
-            )
-            self.app.push_screen(screen)
-
-    def action_graph(self) -> None:
-        from ctxchat.app.tui.graph_dialog import GraphDialog  # Kept out of start-up.
-
-        with reported(self):
-            dialog = GraphDialog(self._assistant, self.chat, self.editor.text)
-            self.app.push_screen(dialog, lambda _: self._update_memory())
-
-    def action_tiers(self) -> None:
-        from ctxchat.app.tui.tiers_dialog import TiersDialog  # Kept out of start-up.
-
-        tokenizer = (
-            self.work.assistant.memory.tokenizer if self.work.assistant else EstimatingTokenizer()
-        )
-        dialog = TiersDialog(self.workspace, self.chat, tokenizer)
-        self.app.push_screen(dialog, lambda _: self._update_memory())
-
-    def action_record(self) -> None:
-        self.app.push_screen(RecordForm(self.workspace, self.chat), lambda _: self._catch_up())
-
-    def action_rate(self, is_good: bool) -> None:
-        if reply := self.conversation.selected:
-            with reported(self):
-                tell(self, rate_reply(self.workspace.db, self.chat, reply, is_good=is_good))
-            self._update_memory()
-
-    def action_audit(self) -> None:
-        from ctxchat.app.tui.audit_dialog import MOST_LISTED, AuditDialog  # Kept out of start-up.
-
-        with reported(self):
-            entries = Audit(self.workspace.db, self.chat).entries(MOST_LISTED)
-            self.app.push_screen(AuditDialog(entries))
-
-    @property
-    def _assistant(self) -> Assistant:
-        if not self.work.assistant:
-            raise CtxchatError("this needs a model's tokenizer; press Ctrl+L to choose one")
-        return self.work.assistant
-
-    def _delete(self, chat: str) -> None:
-        self.work.stop(chat)
-        self.workspace.delete(chat)
-
-    def action_settings(self) -> None:
-        from ctxchat.app.tui.settings_screen import SettingsScreen  # Kept out of start-up.
-
-        with reported(self):
-            screen = SettingsScreen(self.workspace, self.chat, self.work.assistant)
-            self.app.push_screen(screen, lambda _: self._update_memory())
-
-    def action_choose_model(self, problem: str = "") -> None:
-        from ctxchat.app.tui.models_screen import ModelsScreen  # Kept out of start-up.
-
-        def chosen(name: str | None) -> None:
-            if name:
-                self.work.load_model(name, remember=True)
-            else:  # The embedder may have come.
-                self._update_memory()
-
-        self.app.push_screen(ModelsScreen(problem, self.work.has_model), chosen)
-
-    @on(ModelLoaded)
-    def _model_loaded(self, event: ModelLoaded) -> None:
-        if event.error:
-            self.action_choose_model(str(event.error))
-        else:
-            self._update_memory()

@@ -12,6 +12,7 @@ from textual.message import Message as Event
 from textual.widget import Widget
 from textual.widgets import Static
 
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.message_view import LiveReply, MessageView
 from ctxchat.app.tui.text import plain, sentence, tell
 from ctxchat.memory.messages import Message
@@ -30,7 +31,8 @@ and the Prompt pane shows exactly what the model is sent.
 
 class Conversation(VerticalScroll):
     BORDER_TITLE = "Conversation"
-    BINDINGS = [
+    BINDINGS = named(
+        "conversation",
         Binding("up", "move(-1)", "Earlier message", show=False),
         Binding("down", "move(1)", "Later message", show=False),
         Binding("home", "first", "First message", show=False),
@@ -55,7 +57,7 @@ class Conversation(VerticalScroll):
         ),
         Binding("d", "screen.diff", "Diff", tooltip="How its prompt differs from the one before"),
         Binding("t", "fold", "Unfold", show=False, tooltip="Show thinking, or a long message"),
-    ]
+    )
 
     @dataclass
     class Selected(Event):

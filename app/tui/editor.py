@@ -7,15 +7,17 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
+from ctxchat.app.tui.keys import named
 from ctxchat.memory.text import printable
 
 
 class Editor(TextArea):
-    BINDINGS = [
+    BINDINGS = named(
+        "draft",
         Binding("enter", "submit", "Send"),
         # Shift+Enter needs the kitty keyboard protocol; Ctrl+J works in every terminal.
         Binding("ctrl+j,shift+enter", "new_line", "New line"),
-    ]
+    )
 
     @dataclass
     class Submitted(Message):
@@ -39,10 +41,11 @@ class Editor(TextArea):
 
     def on_key(self, event: events.Key) -> None:
         # Here and not as a binding, which could run ahead of keys that were typed just before.
-        if event.key in ("enter", "ctrl+j", "shift+enter"):
+        active = None if event.is_printable else self.screen.active_bindings.get(event.key)
+        if active and active.binding.id in ("draft.send", "draft.new_line"):
             event.prevent_default()
             event.stop()
-            (self.action_submit if event.key == "enter" else self.action_new_line)()
+            (self.action_submit if active.binding.id == "draft.send" else self.action_new_line)()
 
     def action_submit(self) -> None:
         self.post_message(self.Submitted(self.text))

@@ -5,12 +5,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
 from textual.screen import Screen
-from textual.widgets import Footer, Tab, Tabs
+from textual.widgets import Tab, Tabs
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.anchors_pane import AnchorsPane
 from ctxchat.app.tui.conversation import Conversation
 from ctxchat.app.tui.editor import Editor
+from ctxchat.app.tui.key_line import KeyLine
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.pins_pane import PinsPane
 from ctxchat.app.tui.prompt_pane import PromptPane
@@ -30,13 +32,14 @@ TABS = {
 class PanesScreen(Screen[None]):
     AUTO_FOCUS = "#draft"
     # With priority, a key typed straight after one of these already goes to the pane.
-    BINDINGS = [
+    BINDINGS = named(
+        "chat",
         Binding("f2", "pane('pins')", "Pins", show=False, priority=True),
         Binding("f3", "pane('summaries')", "Summaries", show=False, priority=True),
         Binding("f4", "pane('prompt')", "Prompt", show=False, priority=True),
         Binding("f7", "pane('anchors')", "Anchors", show=False, priority=True),
         Binding("f5", "zoom", "Zoom", show=False, tooltip="Let one pane fill the screen, or undo"),
-    ]
+    )
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -60,7 +63,7 @@ class PanesScreen(Screen[None]):
             yield Vertical(self.conversation.add_class("current"), self.editor, id="left")
             yield Vertical(*panes, id="right")
         yield self.status
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyLine()
 
     def on_resize(self) -> None:
         self.set_class(self._zoomed or self.size.width < WIDE, "tabbed")

@@ -4,16 +4,17 @@ from collections.abc import Callable, Collection
 
 from rich.cells import cell_len
 from textual import on
-from textual.app import ComposeResult, SuspendNotSupported
+from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import OptionList, Static
 
-from ctxchat.app.chat.pin_editor import edit_pins
+from ctxchat.app.chat.external_editor import edit_pins
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Form, Picker
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.pin_text import detail, row, version
-from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
+from ctxchat.app.tui.text import MUTED, in_the_terminal, one_line, plain, reported, tell
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
@@ -23,7 +24,8 @@ KEY_WIDTH = 18
 
 
 class PinsPane(MemoryPane):
-    BINDINGS = [
+    BINDINGS = named(
+        "pins",
         Binding("y", "settle(True)", "Take new", tooltip="In a conflict, take the message's value"),
         Binding("n", "settle(False)", "Keep mine", tooltip="In a conflict, keep your value"),
         Binding("a", "add", "Add"),
@@ -33,11 +35,11 @@ class PinsPane(MemoryPane):
         Binding("u", "undo", "Undo", tooltip="Take back your latest change"),
         Binding("g", "source", "Source", tooltip="Go to the message that it came from"),
         Binding("h", "history", "History", tooltip="Restore an earlier value or a removed pin"),
-        Binding("plus,shift+up", "move(-1)", "Raise its priority", show=False),
-        Binding("minus,shift+down", "move(1)", "Lower its priority", show=False),
-        Binding("E", "edit_all", "Edit all pins in $EDITOR", show=False),
-        Binding("c", "copy", "Copy all pins to another chat", show=False),
-    ]
+        Binding("plus,shift+up", "move(-1)", "Raise", show=False, tooltip="Raise its priority"),
+        Binding("minus,shift+down", "move(1)", "Lower", show=False, tooltip="Lower its priority"),
+        Binding("E", "edit_all", "Edit all", show=False, tooltip="Edit all pins in $EDITOR"),
+        Binding("c", "copy", "Copy", show=False, tooltip="Copy all pins to another chat"),
+    )
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(id="pins")
@@ -190,9 +192,6 @@ class PinsPane(MemoryPane):
         self.app.push_screen(Picker("Copy all pins to", "copy", rows, copy))
 
     def action_edit_all(self) -> None:
-        try:
-            with self.app.suspend(), reported(self):
-                tell(self, f"Pins changed: {edit_pins(self._workspace, self._chat)}")
-        except SuspendNotSupported:
-            tell(self, "This terminal cannot open an editor; use `ctxchat pins edit`.", "error")
+        with in_the_terminal(self):
+            tell(self, f"Pins changed: {edit_pins(self._workspace, self._chat)}")
         self.edited()

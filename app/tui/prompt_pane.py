@@ -9,6 +9,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from ctxchat.app.chat.snapshot import Snapshot
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.prompt_text import coloured, difference, gauge, token_bar
 from ctxchat.app.tui.text import MUTED, plain, sentence, tell
 from ctxchat.memory.messages import Message
@@ -25,11 +26,12 @@ class _Shown:
 
 
 class PromptPane(Vertical):
-    BINDINGS = [
+    BINDINGS = named(
+        "prompt",
         Binding("d", "diff", "Diff", tooltip="Show how it differs from the prompt before"),
         Binding("w", "why", "Why", tooltip="Hide or show why each message was recalled"),
         Binding("c", "copy", "Copy"),
-    ]
+    )
 
     def __init__(self, log: Log) -> None:
         super().__init__(id="prompt", classes="pane")

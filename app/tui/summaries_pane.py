@@ -13,6 +13,7 @@ from textual.widgets.tree import TreeNode
 
 from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.tui.dialogs import Confirm, Form
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.text import MUTED, plain, reported, tell
 from ctxchat.memory.prompt import label
@@ -23,11 +24,12 @@ from ctxchat.memory.view import View
 
 class SummariesPane(MemoryPane):
     BORDER_TITLE = "Summaries"
-    BINDINGS = [
+    BINDINGS = named(
+        "summaries",
         Binding("e", "edit", "Edit", tooltip="Rewrite it; your text is then in every prompt"),
         Binding("r", "redo", "Redo", tooltip="Drop your edit, and summarise afresh"),
         Binding("g", "source", "Source", tooltip="Go to the first message that it covers"),
-    ]
+    )
 
     def __init__(self) -> None:
         super().__init__(id="summaries")

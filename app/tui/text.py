@@ -52,3 +52,10 @@ def reported(node: DOMNode) -> Iterator[None]:
         yield
     except CtxchatError as error:
         tell(node, str(error), "error")
+
+
+@contextmanager
+def in_the_terminal(node: DOMNode) -> Iterator[None]:
+    """Another program has the terminal meanwhile. Errors are `reported`."""
+    with node.app.suspend(), reported(node):
+        yield

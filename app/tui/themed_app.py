@@ -1,4 +1,4 @@
-"""What the chat and the demo share: the style sheet, the themes and notices."""
+"""What the chat and the demo share: the style sheet, themes, keys and notices."""
 
 import time
 from pathlib import Path
@@ -8,6 +8,8 @@ from textual.app import App
 
 from ctxchat.app.chat.config import Config, config_path
 from ctxchat.app.tui import paste
+from ctxchat.app.tui.keymap import load_keymap
+from ctxchat.app.tui.text import tell
 from ctxchat.app.tui.themes import load_themes
 from ctxchat.memory.errors import SettingsError
 
@@ -22,12 +24,25 @@ class ThemedApp(App[None]):
         self._notice = ("", 0.0)
         for name in self.available_themes:
             self.unregister_theme(name)
-        for theme in load_themes():
+        themes, self._problems = load_themes()
+        for theme in themes:
             self.register_theme(theme)
-        if config.theme not in self.available_themes:
+        if config.theme not in self.available_themes and not self._problems:
             names = ", ".join(self.available_themes)
-            raise SettingsError(f"fix {config_path()}: theme must be one of {names}")
-        self.theme = config.theme
+            self._problems.append(f"fix {config_path()}: theme must be one of {names}")
+        self.theme = config.theme if config.theme in self.available_themes else Config.theme
+        self.keymap: dict[str, str] = {}
+        try:
+            self.keymap = load_keymap()
+        except SettingsError as error:
+            self._problems.append(str(error))
+
+    def on_mount(self) -> None:
+        """A broken theme or key file keeps nobody from their chats."""
+        if self.keymap:
+            self.set_keymap(self.keymap)
+        for problem in self._problems:
+            tell(self, problem, "warning")
 
     def notify(self, message: str, **options: Any) -> None:
         """The same notice is not stacked on itself."""

@@ -15,6 +15,7 @@ from textual.widgets.option_list import Option
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui import tiers_text
 from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
 from ctxchat.app.tui.waiting import Waiting
 from ctxchat.app.tui.work_forms import project_form
@@ -40,21 +41,22 @@ class _Loaded(NamedTuple):
 
 
 class TiersDialog(Waiting):
-    BINDINGS = [
+    BINDINGS = named(
+        "tiers",
         Binding("x", "toggle_done", "Done", tooltip="Mark the action as done, or open it again"),
-        Binding("a", "add", "Add an action"),
+        Binding("a", "add", "Add", tooltip="Add an action"),
         Binding("e", "edit", "Edit", tooltip="Edit the card or the action"),
         Binding("d,delete", "remove", "Remove", tooltip="Take it out of memory"),
-        Binding("1", "move('working')", "Keep the card in working memory"),
-        Binding("2", "move('task')", "In task memory"),
-        Binding("3", "move('archive')", "In the archive"),
-        Binding("0", "move(None)", "Leave its tier to its score"),
-        Binding("plus", "rate(True)", "Mark the card as good"),
-        Binding("minus", "rate(False)", "Mark it as bad"),
+        Binding("1", "move('working')", "Working", tooltip="Keep the card in working memory"),
+        Binding("2", "move('task')", "Task", tooltip="In task memory"),
+        Binding("3", "move('archive')", "Archive", tooltip="In the archive"),
+        Binding("0", "move(None)", "By score", tooltip="Leave its tier to its score"),
+        Binding("plus", "rate(True)", "Good", tooltip="Mark the card as good"),
+        Binding("minus", "rate(False)", "Bad", tooltip="Mark it as bad"),
         Binding("s", "stage", "Stage", tooltip="Set the stage, or take the one suggested"),
         Binding("p", "project", "Project", tooltip="Put this chat in a project, or take it out"),
         Binding("u", "undo", "Undo"),
-    ]
+    )
 
     def __init__(self, workspace: Workspace, chat: str, tokenizer: Tokenizer) -> None:
         super().__init__("Tiers", OTHER_KEYS)

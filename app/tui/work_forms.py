@@ -1,11 +1,13 @@
-"""The forms that add a record to a chat, and that put a chat in a project."""
+"""The forms that add a record or a file to a chat, and that put it in a project."""
 
 from functools import partial
+from pathlib import Path
 
 from textual import on
 from textual.app import ComposeResult
 from textual.widgets import Label, Select
 
+from ctxchat.app.chat.attaching import attach_file
 from ctxchat.app.chat.records import add_record
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Action, Form
@@ -37,6 +39,18 @@ class RecordForm(Action):
     @on(Editor.Submitted)
     def _submit(self, event: Editor.Submitted) -> None:
         self.finish(lambda: self._add(self._kind.selection or "state", event.text))
+
+
+def attach_form(workspace: Workspace, chat: str) -> Form:
+    def save(path: str) -> None:
+        if path := path.strip().strip("'\""):  # A terminal quotes a file that is dropped on it.
+            attach_file(workspace, chat, Path(path.replace("\\ ", " ")), Progress(_refuse))
+        else:
+            workspace.attachments.detach(chat)
+
+    attached = workspace.attachments.of(chat)
+    label = f"Path; leave it empty to let go of {attached.path.name}" if attached else "Path"
+    return Form("Attach a text file to read, or a SQLite file to query", {label: ""}, save)
 
 
 def project_form(workspace: Workspace, chat: str) -> Form:

@@ -24,6 +24,7 @@ from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.reading.reader import warm_up
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.sql.anchors import Anchor
+from ctxchat.memory.sql.attachment import Attachment
 from ctxchat.memory.view import Ahead
 
 REPORT_SECONDS = 0.2
@@ -70,6 +71,7 @@ class MemoryRead(Event):
     snapshot: Snapshot | None
     """None while there is no model to count tokens."""
     anchors: Sequence[Anchor] = ()
+    attached: Attachment | None = None
 
 
 @dataclass
@@ -154,11 +156,17 @@ class Workers:
                 ahead = self._given(chat) if draft else None
                 snapshot = take_snapshot(self.assistant.view(chat, draft, progress, ahead=ahead))
                 view = snapshot.view
-                self._post(MemoryRead(chat, view.dictionary, snapshot, view.anchors))
+                self._post(
+                    MemoryRead(chat, view.dictionary, snapshot, view.anchors, view.attachment)
+                )
             else:
                 workspace = self._workspace
                 anchors = workspace.anchors.of(chat, workspace.history(chat), progress)
-                self._post(MemoryRead(chat, workspace.dictionary(chat, progress), None, anchors))
+                dictionary, attached = (
+                    workspace.dictionary(chat, progress),
+                    workspace.attachments.of(chat),
+                )
+                self._post(MemoryRead(chat, dictionary, None, anchors, attached))
 
         self._previews.submit(chat, read)
 

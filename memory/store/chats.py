@@ -54,6 +54,13 @@ class Chats:
             )
         return self.get(chat)
 
+    def titled(self, title: str) -> Chat:
+        """The chat with just this title, which is started if there is none."""
+        if not (title := " ".join(title.split())):
+            raise CtxchatError("a title cannot be empty; type one")
+        with self._db.write():
+            return self.get(title) if self._select("title = ?", title) else self.create(title)
+
     def blank(self) -> Chat:
         """A chat with nothing in it. One that was left untouched is used again."""
         untouched = self._select(
@@ -82,6 +89,9 @@ class Chats:
     def all(self) -> list[Chat]:
         """The most recently used first."""
         return self._select("TRUE")
+
+    def latest(self) -> Chat | None:
+        return next(iter(self._select("updated_at = (SELECT max(updated_at) FROM chats)")), None)
 
     def get(self, id_or_title: str) -> Chat:
         found = (

@@ -44,6 +44,7 @@ def choose(view: View) -> Selection:
         embeds=True,
         steps=steps,
         chores=[lambda _: view.twins.prove(view.progress), Texts(view).write_gists],
+        consolidates=True,
     )
 
 

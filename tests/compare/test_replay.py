@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ctxchat.app.compare.contenders import read_contenders
 from ctxchat.app.compare.page import as_page
 from ctxchat.app.compare.verdict import notes, verdict
-from ctxchat.app.exchange.archive import as_archive, restore
+from ctxchat.app.exchange.archive import as_archive
 from ctxchat.memory.assembler import Selection
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.progress import UNWATCHED
@@ -15,7 +15,7 @@ from ctxchat.memory.prompt import Block
 from ctxchat.memory.store.probes import Probe, Probes
 from ctxchat.memory.strategies import STRATEGIES, build_prompt, parts
 from ctxchat.memory.summaries.edits import SummaryEdits
-from support import add, chatter, recalled, recording_of, report_of, tracks_of
+from support import add, chatter, copy_of, recalled, recording_of, report_of, tracks_of
 
 SMALL = {"budget": 400, "compact_after_messages": 6}
 SAID = [
@@ -134,10 +134,9 @@ def test_probes_wait_until_their_fact_is_stated(workspace, long_chat):
 def test_written_probes_are_exported_and_deleted_with_their_chat(workspace, long_chat):
     probes, probe = Probes(workspace.db), Probe("How much?", "$3,000")
     probes.add(long_chat, probe)
-    archive = as_archive(workspace.db, workspace.chats.get(long_chat))
+    copy = copy_of(workspace, long_chat)
     workspace.delete(long_chat)
-    copy = restore(workspace.db, archive)
-    assert (probes.of(long_chat), probes.of(copy.chat)) == ([], [probe])
+    assert (probes.of(long_chat), probes.of(copy)) == ([], [probe])
 
 
 def test_a_new_strategy_appears_by_itself(assistant, workspace, long_chat, monkeypatch):

@@ -5,7 +5,9 @@ import pytest
 from ctxchat.app.llm.convert import convert
 from ctxchat.app.llm.discover import locate, offers
 from ctxchat.app.llm.errors import ModelError
-from support import run, run_json
+from support import run, run_json, write_vocabulary
+
+TEMPLATE = "{% for m in messages %}<turn>{{ m.role }} {{ m.content }}<end>{% endfor %}"
 
 
 def test_models_of_other_programs_are_found(empty_machine):
@@ -43,8 +45,11 @@ def test_a_failed_download_says_why_and_offers_the_next(empty_machine, hub):
     assert not any(offer.path for offer in offers())
 
 
-def test_a_downloaded_model_can_be_chosen_and_is_not_fetched_twice(model_path, empty_machine, hub):
-    hub.body = model_path.read_bytes()
+def test_a_download_that_breaks_off_is_fetched_again_and_then_no_more(empty_machine, hub):
+    hub.body, hub.cut_at = write_vocabulary(empty_machine / "small.gguf", TEMPLATE).read_bytes(), 0
+    assert "try again" in run("models", "pull", "qwen2.5-1.5b", ok=False).stderr
+    assert not any(offer.path for offer in offers())
+    hub.cut_at = None
     path = run_json("models", "pull", "qwen2.5-1.5b")["path"]
     assert locate("qwen2.5-1.5b")[1].read_bytes() == hub.body
     hub.asked.clear()

@@ -6,9 +6,7 @@ from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.errors import DoesNotFitError, SettingsError
 from ctxchat.memory.strategies import STRATEGIES
-from support import add, blocks, chatter, pins_of, prompt_for, say
-
-WITH_PINS = ("auto", "pinned", "tiered", "causal")
+from support import WITH_PINS, add, blocks, chatter, pins_of, prompt_for, say
 
 
 def kinds(prompt):

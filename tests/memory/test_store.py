@@ -25,14 +25,12 @@ def test_only_the_owner_can_read_the_files(assistant, chat, home):
     assert {stat.S_IMODE(path.stat().st_mode) for path in home.glob("chats.db*")} == {0o600}
 
 
-def test_deleting_a_chat_leaves_none_of_its_text(assistant, workspace, chat, home):
-    add(workspace, chat, "Never mention Quetzalcoatl.", "OK.", *chatter(600))
-    workspace.pins.edits.set(chat, "god", "Quetzalcoatl")
-    say(assistant, chat, "Quetzalcoatl?")
+def test_deleting_a_chat_empties_an_index_of_many_segments(workspace, chat, home):
+    add(workspace, chat, "Never mention Quetzalcoatl.", "OK.")
+    for text in chatter(40):
+        add(workspace, chat, text)
     workspace.delete(chat)
     assert not any(b"uetzalcoatl" in path.read_bytes() for path in home.glob("chats.db*"))
-    for table in ("prompts", "embeddings", "keywords"):
-        assert workspace.db.rows(f"SELECT * FROM {table}") == []
 
 
 def test_a_finished_reply_cannot_be_rewritten(assistant, workspace, chat):

@@ -1,10 +1,9 @@
 import pytest
 
-from ctxchat.app.exchange.archive import as_archive, restore
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.sql.anchors import lineage
 from ctxchat.memory.strategies import STRATEGIES
-from support import add, blocks, chatter, fence, pins_of, prompt_for
+from support import add, blocks, chatter, copy_of, fence, pins_of, prompt_for
 
 TWELVE_LINES = """SELECT c.region,
        c.name,
@@ -44,7 +43,7 @@ def analysis(workspace, chat):
         ("之前退货的那条查询是什么", RETURNS),
     ],
 )
-def test_an_early_query_comes_back_byte_for_byte(assistant, analysis, message, sql):
+def test_case_6_an_early_query_comes_back_byte_for_byte(assistant, analysis, message, sql):
     assert prompt_for(assistant, analysis, message).text.count(sql) == 1
 
 
@@ -151,7 +150,6 @@ def test_an_accepted_repair_is_sent_exported_and_can_be_undone(assistant, worksp
     workspace.anchors.repair(chat, anchors_of(workspace, chat)[0], whole)
     assert whole in prompt_for(assistant, chat, "Show query #2").text
     assert workspace.history(chat)[1].content == fence(damaged)
-    copy = restore(workspace.db, as_archive(workspace.db, workspace.chats.get(chat)))
-    assert anchors_of(workspace, copy.chat)[0].text == whole
+    assert anchors_of(workspace, copy_of(workspace, chat))[0].text == whole
     workspace.anchors.undo_repair(chat, anchors_of(workspace, chat)[0])
     assert whole not in prompt_for(assistant, chat, "Show query #2").text

@@ -6,13 +6,14 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import Footer, OptionList
+from textual.widgets import OptionList
 
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.compare.contenders import Contender, default_columns
 from ctxchat.app.compare.recording import Recording
 from ctxchat.app.compare.sources import bundled, file_recording
 from ctxchat.app.tui.compare.screen import CompareScreen
+from ctxchat.app.tui.key_line import KeyLine
 from ctxchat.app.tui.text import MUTED, one_line, reported
 from ctxchat.app.tui.themed_app import ThemedApp
 from ctxchat.memory.settings import Settings
@@ -49,7 +50,7 @@ class DemoApp(ThemedApp):
         menu = _Menu(*rows, id="scenarios", classes="panel")
         menu.border_title = "What does a model remember? Choose a story"
         yield menu
-        yield Footer(compact=True)
+        yield KeyLine()
 
     def on_mount(self) -> None:
         if self._only:

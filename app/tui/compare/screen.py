@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.message import Message as Event
 from textual.screen import Screen
-from textual.widgets import Footer, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.compare.contenders import Contender, default_columns
@@ -21,6 +21,8 @@ from ctxchat.app.tui.compare.board import Board, Panel
 from ctxchat.app.tui.compare.chooser import Chooser
 from ctxchat.app.tui.compare.player import Player
 from ctxchat.app.tui.dialogs import Form
+from ctxchat.app.tui.key_line import KeyLine
+from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.text import one_line, reported, tell, tell_failure
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
@@ -37,9 +39,10 @@ class _Failed(Event):
 
 class CompareScreen(Screen[None]):
     AUTO_FOCUS = ""
-    BINDINGS = [
+    BINDINGS = named(
+        "compare",
         Binding("space", "play", "Play", tooltip="Play or pause; in a demo, to the next caption"),
-        Binding("left", "step(-1)", "Back", show=False, tooltip="One turn back"),
+        Binding("left", "step(-1)", "Step back", show=False, tooltip="One turn back"),
         Binding("right", "step(1)", "Step", key_display="←→", tooltip="One turn on"),
         Binding("pageup", "step(-10)", "Ten turns back", show=False),
         Binding("pagedown", "step(10)", "Ten turns on", show=False),
@@ -55,7 +58,7 @@ class CompareScreen(Screen[None]):
         Binding("m", "panel('map')", "Map", tooltip="The whole memory map, or go back"),
         Binding("w", "write", "Save", tooltip="Write a web page or a scenario"),
         Binding("escape", "back", "Back", tooltip="Stop the answers, or go back"),
-    ]
+    )
 
     def __init__(
         self,
@@ -110,7 +113,7 @@ class CompareScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self.board
         yield self._activity
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyLine()
 
     def on_mount(self) -> None:
         self.set_interval(FRAME_SECONDS, self._draw_frame)

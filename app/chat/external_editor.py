@@ -1,4 +1,4 @@
-"""Opens all of a chat's pins in the user's editor."""
+"""Opens a text, or all of a chat's pins, in the user's editor."""
 
 import click
 
@@ -7,19 +7,19 @@ from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.pins.sheet import as_sheet, read_sheet
 
 
+def edit_text(text: str, extension: str) -> str:
+    try:
+        edited = click.edit(text, extension=extension, require_save=False)
+    except (click.ClickException, UnicodeDecodeError) as error:
+        raise CtxchatError(f"nothing was changed: {error}; check $EDITOR") from None
+    return text if edited is None else edited
+
+
 def edit_pins(workspace: Workspace, chat: str) -> int:
     """Returns how many pins changed. A file with a mistake reopens, with the mistake named."""
     pins = workspace.dictionary(chat).by_priority
     text, problem = as_sheet(pins), None
-    while True:
-        try:
-            edited = click.edit(text, extension=".txt", require_save=False)
-        except (click.ClickException, UnicodeDecodeError) as error:
-            raise CtxchatError(f"no pin was changed: {error}; check $EDITOR") from None
-        if edited is None or edited == text:
-            if problem:
-                raise CtxchatError(f"no pin was changed: {problem}")
-            return 0
+    while (edited := edit_text(text, ".txt")) != text:
         try:
             changes, order = read_sheet(edited, pins)
         except CtxchatError as error:
@@ -28,3 +28,6 @@ def edit_pins(workspace: Workspace, chat: str) -> int:
         else:
             workspace.pins.edits.record(chat, changes, order, pins)
             return len(changes)
+    if problem:
+        raise CtxchatError(f"no pin was changed: {problem}")
+    return 0

@@ -1,0 +1,26 @@
+"""The line of keys along the bottom."""
+
+from textual.app import ComposeResult
+from textual.widgets import Footer
+from textual.widgets._footer import FooterKey
+
+
+class KeyLine(Footer):
+    """Shows as many whole keys as fit, and always the help, which has the rest."""
+
+    def __init__(self) -> None:
+        super().__init__(compact=True, show_command_palette=False)
+
+    def compose(self) -> ComposeResult:
+        keys = [key for key in super().compose() if isinstance(key, FooterKey)]
+        help_ = [key for key in keys if key.action == "help"]
+        room = self.app.size.width - sum(map(_width, help_)) - 1
+        yield from (key for key in keys if key not in help_ and (room := room - _width(key)) >= 0)
+        yield from help_
+
+    def on_resize(self) -> None:
+        self.refresh(recompose=True)
+
+
+def _width(key: FooterKey) -> int:
+    return len(f"{key.key_display} {key.description} ")

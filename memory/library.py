@@ -1,0 +1,102 @@
+"""Memory for a program that brings its own model. This module is the library's public face."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctxchat.memory.assembler import as_turns
+from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.estimate import CountingTokenizer, EstimatingTokenizer
+from ctxchat.memory.messages import SPEAKERS, Role, check_length
+from ctxchat.memory.protocols import Vectors
+from ctxchat.memory.settings import combine, parse
+from ctxchat.memory.store.chats import Chats
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
+from ctxchat.memory.strategies import select, strategy_named
+from ctxchat.memory.text import storable
+from ctxchat.memory.view import Memory, View
+
+__all__ = ["ChatMemory", "CtxchatError", "Embedding"]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A function from texts to vectors. They are stored under `id`, so name the model there."""
+
+    id: str
+    encode: Callable[[list[str]], ArrayLike]
+    ready: bool = True
+
+    def embed(self, texts: Sequence[str], check: Callable[[], None]) -> Vectors:
+        rows = np.asarray(self.encode(list(texts)), dtype=np.float32)
+        unit: Vectors = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-9)
+        return unit
+
+    def rerank(self, query: str, texts: Sequence[str], check: Callable[[], None]) -> None:
+        return None
+
+
+class ChatMemory:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        title: str,
+        *,
+        count: Callable[[str], int] | None = None,
+        embedding: Embedding | None = None,
+        **settings: Any,
+    ) -> None:
+        """Opens the chat of this title, or starts it. `count` gives the tokens of a text."""
+        self._settings = {name: parse(name, value) for name, value in settings.items()}
+        strategy_named(combine(self._settings).strategy)
+        self._db = Database(Path(path).expanduser())
+        self._chats, self._log = Chats(self._db), Log(self._db)
+        self._chat = self._chats.titled(title).id
+        tokenizer = CountingTokenizer(count) if count else EstimatingTokenizer()
+        self._memory = Memory(self._db, tokenizer, lambda _: embedding)
+
+    def add(self, role: Role, content: str) -> None:
+        """Store a message or a record."""
+        if role not in SPEAKERS:
+            raise CtxchatError(f"there is no role {role!r}; choose from {', '.join(SPEAKERS)}")
+        check_length(content)
+        with self._db.write():
+            history = self._log.path(self._chats.get(self._chat).head)
+            self._log.append(self._chat, history[-1] if history else None, role, storable(content))
+
+    def messages_for(self, message: str) -> list[dict[str, str]]:
+        """What to send for a new message, within the budget. The message is not stored."""
+        check_length(message)
+        view = self._view(storable(message))
+        for strand in view.strands:
+            if embeddings := view.embeddings_of(strand.chat):
+                embeddings.of(strand.history, view.progress)
+        turns = as_turns(select(view), self._memory.tokenizer, view.settings)
+        return [turn._asdict() for turn in turns]
+
+    def pins(self) -> dict[str, str]:
+        return {pin.key: pin.reads for pin in self._view().dictionary.pins}
+
+    def pin(self, key: str, value: str) -> None:
+        """Set a pin by hand. It is then in every prompt."""
+        self._memory.folds.pins.edits.set(self._chat, key, value)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _view(self, message: str = "") -> View:
+        chat = self._chats.get(self._chat)
+        settings = combine(chat.settings, self._settings)
+        return self._memory.view(chat.id, self._log.path(chat.head), settings, message)
