@@ -27,11 +27,15 @@ __all__ = ["ChatMemory", "CtxchatError", "Embedding"]
 
 @dataclass(frozen=True)
 class Embedding:
-    """A function from texts to vectors. They are stored under `id`, so name the model there."""
+    """A function from texts to vectors. They are stored under `name`, which is the model's."""
 
-    id: str
+    name: str
     encode: Callable[[list[str]], ArrayLike]
-    ready: bool = True
+    ready = True
+
+    @property
+    def id(self) -> str:
+        return self.name
 
     def embed(self, texts: Sequence[str], check: Callable[[], None]) -> Vectors:
         rows = np.asarray(self.encode(list(texts)), dtype=np.float32)
@@ -55,6 +59,10 @@ class ChatMemory:
         """Opens the chat of this title, or starts it. `count` gives the tokens of a text."""
         self._settings = {name: parse(name, value) for name, value in settings.items()}
         strategy_named(combine(self._settings).strategy)
+        if path == ":memory:":
+            raise CtxchatError("the database must be a file; give a path in a temporary folder")
+        if count and not isinstance(count("Hello"), int):
+            raise CtxchatError("count must return a number; wrap it, as in len(tokenize(text))")
         self._db = Database(Path(path).expanduser())
         self._chats, self._log = Chats(self._db), Log(self._db)
         self._chat = self._chats.titled(title).id
@@ -65,15 +73,14 @@ class ChatMemory:
         """Store a message or a record."""
         if role not in SPEAKERS:
             raise CtxchatError(f"there is no role {role!r}; choose from {', '.join(SPEAKERS)}")
-        check_length(content)
+        content = _checked(content)
         with self._db.write():
             history = self._log.path(self._chats.get(self._chat).head)
-            self._log.append(self._chat, history[-1] if history else None, role, storable(content))
+            self._log.append(self._chat, history[-1] if history else None, role, content)
 
     def messages_for(self, message: str) -> list[dict[str, str]]:
         """What to send for a new message, within the budget. The message is not stored."""
-        check_length(message)
-        view = self._view(storable(message))
+        view = self._view(_checked(message))
         for strand in view.strands:
             if embeddings := view.embeddings_of(strand.chat):
                 embeddings.of(strand.history, view.progress)
@@ -85,7 +92,7 @@ class ChatMemory:
 
     def pin(self, key: str, value: str) -> None:
         """Set a pin by hand. It is then in every prompt."""
-        self._memory.folds.pins.edits.set(self._chat, key, value)
+        self._memory.folds.pins.edits.set(self._chat, _checked(key), _checked(value))
 
     def close(self) -> None:
         self._db.close()
@@ -100,3 +107,10 @@ class ChatMemory:
         chat = self._chats.get(self._chat)
         settings = combine(chat.settings, self._settings)
         return self._memory.view(chat.id, self._log.path(chat.head), settings, message)
+
+
+def _checked(text: object) -> str:
+    if not isinstance(text, str):
+        raise CtxchatError(f"a text must be a str, not {type(text).__name__}; convert it first")
+    check_length(text)
+    return storable(text)

@@ -35,7 +35,7 @@ def attach_file(
 ) -> Attachment | list[Message]:
     """Text is copied into the chat as records. A SQLite file stays where it is."""
     if not (path := path.expanduser()).is_file():
-        raise CtxchatError(f"there is no file {path}; name a text file or a SQLite file")
+        raise CtxchatError(f"{path} is no file; name a text file or a SQLite file")
     try:
         with path.open("rb") as file:
             if file.read(len(SQLITE_HEADER)) == SQLITE_HEADER:

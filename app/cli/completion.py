@@ -1,11 +1,19 @@
 """What the shell offers on Tab, and the command that sets it up."""
 
 import json
+import os
 import re
+from collections import Counter
 from contextlib import closing, suppress
 
 import click
-from click.shell_completion import CompletionItem, get_completion_class
+from click.shell_completion import (
+    BashComplete,
+    CompletionItem,
+    add_completion_class,
+    get_completion_class,
+    split_arg_string,
+)
 
 from ctxchat.app.chat.config import database_path
 from ctxchat.app.llm.catalogue import CHAT_MODELS
@@ -17,6 +25,26 @@ from ctxchat.memory.strategies import STRATEGIES
 from ctxchat.memory.text import printable
 
 MOST_OFFERED = 50
+
+
+@add_completion_class
+class Bash(BashComplete):
+    """Unlike other shells, bash breaks a word at `=`, and quotes nothing that it is given."""
+
+    source_template = (
+        BashComplete.source_template.replace("read type", "read -r type")
+        .replace("($value)", '("$value")')
+        .replace("return 0", "[[ ${COMPREPLY[0]} == *= ]] && compopt -o nospace\n    return 0")
+    )
+
+    def get_completion_args(self) -> tuple[list[str], str]:
+        words = os.environ["COMP_WORDS"].split("\n")[1 : int(os.environ["COMP_CWORD"]) + 1]
+        *before, typed = "\n".join(words).replace("\n=\n", "=").replace("\n=", "=").split("\n")
+        self._said = len(typed.rpartition("=")[0]) + ("=" in typed)
+        return split_arg_string(" ".join(before)), "".join(split_arg_string(typed))
+
+    def format_completion(self, item: "CompletionItem[str]") -> str:
+        return f"{item.type}," + re.sub(r"[^\w./=-]", r"\\\g<0>", item.value[self._said :])
 
 
 @click.command()
@@ -31,18 +59,20 @@ def completion(shell: str, as_json: bool) -> None:
 
 
 def chat_names(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    """A shell would split or run some titles, so those are offered as their ids."""
-    chats, start = [], typed.lstrip("'\"").casefold()
+    """A title that names no one chat is offered as its id."""
+    chats, start = [], typed.casefold()
     with suppress(CtxchatError):
         if database_path().exists():
             with closing(Database(database_path())) as db:
                 chats = Chats(db).all()
-    offered = []
+    offered, titles = [], Counter(chat.title for chat in chats)
     for chat in chats:
         is_titled = chat.title.casefold().startswith(start)
         if is_titled or chat.id.startswith(start):
-            is_plain = is_titled and re.fullmatch(r"\w[\w.-]*", chat.title)
-            name = chat.title if is_plain else chat.id
+            is_fit = (
+                titles[chat.title] == 1 and chat.title[:1].isalnum() and chat.title.isprintable()
+            )
+            name = chat.title if is_titled and is_fit else chat.id
             offered.append(CompletionItem(name, help=printable(chat.name)))
     return offered[:MOST_OFFERED]
 

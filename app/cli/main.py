@@ -1,5 +1,6 @@
 """The `ctxchat` command."""
 
+import errno
 import os
 import sys
 
@@ -101,7 +102,8 @@ def run() -> None:
         note(f"ctxchat: {error.format_message()} ({dash}see `{command} --help`)")
         sys.exit(2)
     except (CtxchatError, click.ClickException, OSError) as error:
-        note(f"ctxchat: {error}")
+        is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        note(f"ctxchat: {error}{'; free some disk space' if is_full else ''}")
         sys.exit(1)
     except click.Abort:
         note("ctxchat: stopped; what was done so far is kept")

@@ -27,7 +27,7 @@ UNREADABLE = (
     zlib.error,
 )
 
-_EXPORT = re.compile(r"conversations(?:-(\d+))?\.json", re.I)
+_EXPORT = re.compile(r"conversations(?:-(\d+)| ?\(\d+\))?\.json", re.I)
 _PERSONAL = re.compile(r"(?:users?|user_settings|memories|projects)\.json", re.I)
 
 
@@ -41,8 +41,7 @@ def read_files(path: Path) -> Iterator[tuple[str, list[Found]]]:
     """Each JSON file's name with its conversations. Only one file is in memory at a time."""
     try:
         if path.is_dir():
-            for name in _wanted([file.name for file in path.iterdir()]):
-                yield from read_files(path / name)
+            yield from _in_folder(path)
         elif path.is_file() and (zipfile.is_zipfile(path) or path.suffix.lower() == ".zip"):
             yield from _unzipped(path)
         else:
@@ -83,6 +82,17 @@ def check_nesting(record: object) -> None:
     raise RecursionError
 
 
+def _in_folder(path: Path) -> Iterator[tuple[str, list[Found]]]:
+    names = [str(file.relative_to(path)) for file in path.rglob("*") if file.is_file()]
+    for name in (wanted := _wanted(names)):
+        yield from read_files(path / name)
+    if others := set(_json_among(names)).difference(wanted):
+        why = (
+            f"beside an export, {len(others)} more JSON files were not read, such as {min(others)}"
+        )
+        yield path.name, [Found(str(path), UnreadableError(f"{why}; name any that hold chats"))]
+
+
 def _unzipped(path: Path) -> Iterator[tuple[str, list[Found]]]:
     """Nothing is written to disk. No more is unpacked than each member says that it has."""
     with zipfile.ZipFile(path) as archive:
@@ -103,19 +113,25 @@ def _unzipped(path: Path) -> Iterator[tuple[str, list[Found]]]:
 
 
 def _wanted(names: list[str]) -> list[str]:
-    """An export's numbered files, or else any JSON. Those about the account are never opened."""
-    files = {name: Path(name).name for name in names if not Path(name).name.startswith(".")}
-    numbers = {n: int(m[1] or 0) for n, file in files.items() if (m := _EXPORT.fullmatch(file))}
-    others = (
-        n
-        for n, file in files.items()
-        if re.search(r"\.jsonl?$", file, re.I) and not _PERSONAL.fullmatch(file)
-    )
-    if not (found := sorted(numbers, key=lambda name: (numbers[name], name)) or sorted(others)):
+    """An export's numbered files, or else any JSON."""
+    files = _json_among(names)
+    numbers = {n: int(m[1] or 0) for n in files if (m := _EXPORT.fullmatch(Path(n).name))}
+    if not (found := sorted(numbers, key=lambda name: (numbers[name], name)) or sorted(files)):
         raise UnreadableError(
             "it holds no conversations.json or other JSON; if it holds a ZIP, import that"
         )
     return found
+
+
+def _json_among(names: list[str]) -> list[str]:
+    """Hidden files, and those about the account, are never opened."""
+    return [
+        name
+        for name, path in zip(names, map(Path, names), strict=True)
+        if path.suffix.lower() in (".json", ".jsonl")
+        and not any(part.startswith(".") for part in path.parts)
+        and not _PERSONAL.fullmatch(path.name)
+    ]
 
 
 def _check_size(size: int) -> None:

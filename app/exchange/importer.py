@@ -27,13 +27,17 @@ class Skipped:
 
 @dataclass
 class Report:
-    imported: list[Chat] = field(default_factory=list)
-    """The chats that are new, or that grew."""
+    chats: dict[str, Chat] = field(default_factory=dict)
+    """By id, those that are new, or that grew."""
     skipped: list[Skipped] = field(default_factory=list)
     added: Counter[str] = field(default_factory=Counter)
     """By chat, how many messages and hand edits."""
     left_out: Counter[str] = field(default_factory=Counter)
     """Of the conversations that were imported, the parts that are no message."""
+
+    @property
+    def imported(self) -> list[Chat]:
+        return list(self.chats.values())
 
 
 def import_files(db: Database, paths: Iterable[Path], progress: Progress = UNWATCHED) -> Report:
@@ -53,7 +57,7 @@ def import_files(db: Database, paths: Iterable[Path], progress: Progress = UNWAT
                     continue
                 taken.add(merged.chat)
                 if merged.is_new or merged.added:
-                    report.imported.append(Chats(db).get(merged.chat))
+                    report.chats[merged.chat] = Chats(db).get(merged.chat)
                     report.added[merged.chat] += merged.added
                 else:
                     report.skipped.append(Skipped(found.where, KNOWN, merged.chat))

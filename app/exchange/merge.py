@@ -14,6 +14,9 @@ from ctxchat.memory.store.log import Log
 from ctxchat.memory.store.origins import Origins
 from ctxchat.memory.text import storable, unix_lines
 
+LATEST = "latest-"
+"""Marks the origin that stands for all that was imported of a chat so far."""
+
 
 @dataclass
 class Merged:
@@ -31,16 +34,14 @@ def store(
     """All of it or none. The chats in `taken` stand for other conversations of the same file."""
     if not conversation.messages:
         raise UnreadableError("it has no messages")
-    chats, origins = (
-        Chats(db),
-        [conversation.origin] if conversation.origin else [*_stages(conversation)][::-1],
-    )
+    chats = Chats(db)
     with db.write():
-        known = (
-            chat for chat in Origins(db).chats(origins) if conversation.origin or chat not in taken
-        )
-        merged = merge(db, conversation, next(known, None))
-        Origins(db).add(merged.chat, origins[:1])
+        merged = merge(db, conversation, _known_as(db, conversation, taken))
+        _remember(db, conversation, merged)
+        pinned = {change.key for edit in PinEdits(db).of(merged.chat) for change in edit.changes}
+        for key in conversation.pins.keys() - pinned:
+            PinEdits(db).set(merged.chat, key, storable(conversation.pins[key]))
+            merged.added += not merged.is_new
         if merged.is_new:
             first = conversation.messages[0]
             if first.role == "system":
@@ -49,8 +50,6 @@ def store(
                 m.content for m in conversation.messages if m.role == "user" and m.content.strip()
             )
             chats.name_after(merged.chat, next(asked, fallback_title))
-            for key, value in conversation.pins.items():
-                PinEdits(db).set(merged.chat, key, storable(value))
         if merged.added:
             chats.date_by_messages(merged.chat)
     return merged
@@ -87,6 +86,25 @@ def merge(db: Database, conversation: Conversation, chat: str | None) -> Merged:
             before.id, (not is_theirs and before.head) or merged.stored[conversation.head].id
         )
     return merged
+
+
+def _known_as(db: Database, conversation: Conversation, taken: Collection[str]) -> str | None:
+    """Without an id: a chat that once had just these messages, or that they go on from."""
+    if conversation.origin:
+        return next(iter(Origins(db).chats([conversation.origin])), None)
+    *earlier, whole = _stages(conversation)
+    found = Origins(db).chats([whole, *(LATEST + stage for stage in reversed(earlier))])
+    return next((chat for chat in found if chat not in taken), None)
+
+
+def _remember(db: Database, conversation: Conversation, merged: Merged) -> None:
+    origins = Origins(db)
+    if conversation.origin:
+        origins.add(merged.chat, [conversation.origin])
+    elif merged.added:
+        *_, whole = _stages(conversation)
+        origins.forget(merged.chat, LATEST)
+        origins.add(merged.chat, [whole, LATEST + whole])
 
 
 def _stages(conversation: Conversation) -> Iterator[str]:

@@ -7,17 +7,16 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
-from ctxchat.app.tui.keys import named
+from ctxchat.app.tui.keys import bindings_of, named
 from ctxchat.memory.text import printable
 
 
 class Editor(TextArea):
-    BINDINGS = named(
-        "draft",
+    BINDINGS = [
         Binding("enter", "submit", "Send"),
         # Shift+Enter needs the kitty keyboard protocol; Ctrl+J works in every terminal.
         Binding("ctrl+j,shift+enter", "new_line", "New line"),
-    )
+    ]
 
     @dataclass
     class Submitted(Message):
@@ -42,10 +41,10 @@ class Editor(TextArea):
     def on_key(self, event: events.Key) -> None:
         # Here and not as a binding, which could run ahead of keys that were typed just before.
         active = None if event.is_printable else self.screen.active_bindings.get(event.key)
-        if active and active.binding.id in ("draft.send", "draft.new_line"):
+        if active and active.binding.action in ("submit", "new_line"):
             event.prevent_default()
             event.stop()
-            (self.action_submit if active.binding.id == "draft.send" else self.action_new_line)()
+            (self.action_submit if active.binding.action == "submit" else self.action_new_line)()
 
     def action_submit(self) -> None:
         self.post_message(self.Submitted(self.text))
@@ -57,3 +56,9 @@ class Editor(TextArea):
         if self.cursor_at_start_of_text and not select:
             self.post_message(self.LeftUpward())
         super().action_cursor_up(select)
+
+
+class DraftEditor(Editor):
+    """Its keys are the user's to choose. Those of a form stay as its hint has them."""
+
+    BINDINGS = named("draft", *bindings_of(Editor))

@@ -32,7 +32,7 @@ def groups() -> list[Group]:
     from ctxchat.app.tui.app import ChatApp
     from ctxchat.app.tui.compare.screen import CompareScreen
     from ctxchat.app.tui.conversation import Conversation
-    from ctxchat.app.tui.editor import Editor
+    from ctxchat.app.tui.editor import DraftEditor
     from ctxchat.app.tui.main_screen import CHAT_SCREENS
     from ctxchat.app.tui.pins_pane import PinsPane
     from ctxchat.app.tui.prompt_pane import PromptPane
@@ -41,7 +41,7 @@ def groups() -> list[Group]:
 
     found = [
         ("Anywhere", "Tab moves between panes", (ChatApp, *CHAT_SCREENS)),
-        ("Draft", "Up from its start selects a message", (Editor,)),
+        ("Draft", "Up from its start selects a message", (DraftEditor,)),
         ("Conversation", "selecting a reply shows its prompt", (Conversation,)),
         ("Pins", "● automatic  ■ locked  ○ outside the prompt  ! in conflict", (PinsPane,)),
         ("Summaries", "Enter opens a node", (SummariesPane,)),
@@ -59,6 +59,10 @@ def load_keymap() -> dict[str, str]:
         return {}
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig"))
+        if loose := [name for name, table in tables.items() if not isinstance(table, dict)]:
+            raise ValueError(
+                f"put {loose[0]} under its heading, such as [chat]; see `ctxchat keys`"
+            )
         chosen = msgspec.convert(tables, dict[str, dict[str, str | list[str]]])
         return _laid_over_defaults(dict(_chosen_keys(chosen)))
     except (ValueError, OSError) as error:

@@ -9,7 +9,7 @@ from textual.dom import DOMNode
 
 
 def named(group: str, *bindings: Binding) -> list[BindingType]:
-    """Such as `chat.new_chat`, from its description."""
+    """Such as `chat.new_chat`, from its description. The names are public; a test holds them."""
     names = (re.sub(r"\W+", "_", b.description.lower()) for b in bindings)
     return [replace(b, id=f"{group}.{name}") for b, name in zip(bindings, names, strict=True)]
 

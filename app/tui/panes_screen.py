@@ -10,7 +10,7 @@ from textual.widgets import Tab, Tabs
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.anchors_pane import AnchorsPane
 from ctxchat.app.tui.conversation import Conversation
-from ctxchat.app.tui.editor import Editor
+from ctxchat.app.tui.editor import DraftEditor, Editor
 from ctxchat.app.tui.key_line import KeyLine
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
@@ -44,7 +44,7 @@ class PanesScreen(Screen[None]):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.conversation = Conversation(workspace.log)
-        self.editor = Editor(placeholder="Message", id="draft")
+        self.editor = DraftEditor(placeholder="Message", id="draft")
         self.pins = PinsPane(workspace)
         self.summaries = SummariesPane()
         self.anchors = AnchorsPane(workspace, self._add_to_draft)

@@ -23,3 +23,7 @@ class Origins:
         with self._db.write() as db:
             rows = [(origin, chat) for origin in origins]
             db.conn.executemany("INSERT OR IGNORE INTO origins VALUES (?, ?)", rows)
+
+    def forget(self, chat: str, prefix: str) -> None:
+        with self._db.write() as db:
+            db.execute("DELETE FROM origins WHERE chat = ? AND origin GLOB ?", (chat, f"{prefix}*"))

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from ctxchat.memory.assembler import Selection, estimate
 from ctxchat.memory.messages import EXCHANGE
-from ctxchat.memory.prompt import Block, LeftOut, positions, runs_at
+from ctxchat.memory.prompt import Block, LeftOut
 from ctxchat.memory.strategies import parts
 from ctxchat.memory.view import View
 
@@ -21,9 +21,7 @@ def choose(view: View) -> Selection:
 
     start, pruned, end, outside = _around(view)
     blocks = [*start, *blocks_of(view, pruned), *end]
-    sent = {position for b in blocks if not b.pins for position in positions(b.messages)}
-    lost = runs_at(m.position for m in view.history if m.text and m.position not in sent)
-    left_out = [LeftOut("recall", "pruned from the graph", lost)] * bool(lost)
+    left_out = parts.not_recalled(view, blocks, "pruned from the graph")
     left_out += (
         LeftOut(
             "anchor", f"its {p.tokens:,} tokens go whole or not at all", ((p.node.message,) * 2,)
@@ -31,8 +29,6 @@ def choose(view: View) -> Selection:
         for p in pruned.pieces
         if p.node.kind == "anchor" and p.need == 1 and p.node.id not in pruned.kept
     )
-    if lost and not view.embeddings and view.settings.embedder != "off":
-        left_out.append(parts.BY_KEYWORD)
     steps = [
         ("link", f"{len(pruned.graph.nodes):,} nodes, of which {len(pruned.pieces)} may be needed"),
         ("prune", f"{len(pruned.kept)} kept, in {pruned.tokens:,} of {pruned.room:,} tokens"),

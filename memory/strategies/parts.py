@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, label, runs_at
+from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, label, positions, runs_at
 from ctxchat.memory.sql.schema_text import schema_text
 from ctxchat.memory.summaries.nodes import BY_HAND
 from ctxchat.memory.summaries.plan import Span
@@ -132,6 +132,15 @@ def recall_pins(view: View, waiting: Sequence[Pin]) -> tuple[list[Block], list[L
     pins = sorted(matching, key=lambda pin: -len(asked & pin.terms))[:RECALLED_PINS]
     blocks = listed(pins, "waiting pins that the message mentions")
     return beside_message(blocks, "recall"), outside(len(waiting) - len(pins))
+
+
+def not_recalled(view: View, blocks: Sequence[Block], why: str) -> list[LeftOut]:
+    """The messages that none of the blocks stands for."""
+    sent = {at for block in blocks if not block.pins for at in positions(block.messages)}
+    if not (lost := runs_at(m.position for m in view.history if m.text and m.position not in sent)):
+        return []
+    lacks_embedder = not view.embeddings and view.settings.embedder != "off"
+    return [LeftOut("recall", why, lost), *([BY_KEYWORD] if lacks_embedder else [])]
 
 
 def _sources(pins: Iterable[Pin]) -> Runs:

@@ -7,7 +7,7 @@ from ctxchat.memory.assembler import Selection, estimate
 from ctxchat.memory.digest import digest
 from ctxchat.memory.grammar import pattern
 from ctxchat.memory.messages import EXCHANGE, Message
-from ctxchat.memory.prompt import Block, LeftOut, positions, runs_at
+from ctxchat.memory.prompt import Block
 from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.store.audit import PASSED, Entry
 from ctxchat.memory.strategies import carded, parts
@@ -66,14 +66,8 @@ def choose(view: View) -> Selection:
     loose = carded.loose_ends(view, room) if wants_all else []
 
     blocks = [*start, *recent, *heading, *cards, *loose, *actions, *end]
-    sent = {
-        position for block in blocks if not block.pins for position in positions(block.messages)
-    }
-    lost = runs_at(m.position for m in view.history if m.text and m.position not in sent)
-    left_out = [LeftOut("recall", "their cards were not recalled", lost)] * bool(lost)
+    left_out = parts.not_recalled(view, blocks, "their cards were not recalled")
     left_out += carded.unlisted(wanted, listed) if is_asked else []
-    if lost and not view.embeddings and view.settings.embedder != "off":
-        left_out.append(parts.BY_KEYWORD)
     steps = [
         ("recall", f"{len(chosen)} of {len(deck.ledger.cards):,} cards, {len(listed)} actions")
     ]

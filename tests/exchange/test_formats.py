@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxchat.app.exchange import files
+from ctxchat.app.exchange.importer import import_files
 from support import add, pins_of, run, run_json
 
 SAID = [("user", "Où? 预算"), ("assistant", "Second.")]
@@ -165,6 +166,23 @@ def test_chats_without_ids_grow_too_but_never_merge_with_others(workspace, load)
     grown, new = load([one, other]).imported
     assert (grown.id, grown.length, new.length) == (chat.id, 3, 3)
     assert load([other, one]).imported == load(hello).imported == []
+    assert load([*hello, {"role": "user", "content": "A third"}]).imported[0].id != chat.id
+
+
+def test_html_and_fractions_that_were_meant_stay(workspace, load):
+    said = ["A red box?", '<div class="box">Hello</div>', "1 / 2 + 1 / 4 = ?", "3 / 4"]
+    lines = [{"from": "gpt" if n % 2 else "human", "value": text} for n, text in enumerate(said)]
+    (chat,) = load({"conversations": lines}).imported
+    assert [text for _, text in branch(workspace, chat)] == said
+
+
+def test_a_folder_is_searched_and_a_group_that_grows_is_one_chat(workspace, tmp_path):
+    lines = [{"name": name, "mes": "Hi", "send_date": 1} for name in ("Al", "Al", "Bo")]
+    (folder := tmp_path / "chats" / "group").mkdir(parents=True)
+    for length in (2, 3):
+        (folder / f"{length}.jsonl").write_text("\n".join(map(json.dumps, lines[:length])))
+    (chat,) = import_files(workspace.db, [folder.parent]).imported
+    assert [m.content for m in workspace.log.everything(chat.id)] == ["Hi", "Hi", "Bo: Hi"]
 
 
 def test_attachments_html_groups_and_notes(workspace, load):
@@ -183,7 +201,7 @@ def test_attachments_html_groups_and_notes(workspace, load):
     (chat,) = load("\n".join(map(json.dumps, group)), "Party.jsonl").imported
     assert (chat.title, [text for _, text in branch(workspace, chat)]) == (
         "Party",
-        ["Al: Hi", "Bo: Hi"],
+        ["Hi", "Bo: Hi"],
     )
 
     (chat,) = load(FILES["sillytavern"]).imported

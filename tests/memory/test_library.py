@@ -38,3 +38,5 @@ def test_bad_input_is_named(tmp_path):
         pytest.raises(CtxchatError, match="bot"),
     ):
         memory.add("bot", "Hello.")
+    with pytest.raises(CtxchatError, match="not NoneType"):
+        memory.add("assistant", None)

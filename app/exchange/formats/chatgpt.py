@@ -28,7 +28,8 @@ def read(fields: Fields) -> Conversation:
     for key, node in ((key, fields_of(node)) for key, node in mapping.items()):
         message, parent = fields_of(node.get("message")), node.get("parent")
         role, text = ROLES.get(word(fields_of(message.get("author")).get("role"))), _text(message)
-        reason = _why_not(message) or ("" if role and text.strip() else "empty messages")
+        reason = _why_not(message) or ("" if text.strip() else "empty messages")
+        reason = reason or ("" if role else "messages with an unknown role")
         conversation.left_out[reason] += bool(reason and message)
         time = message.get("create_time") or fields.get("create_time")
         nodes[key] = Node(parent and str(parent), None if reason else role, text, time)
@@ -44,7 +45,9 @@ def _why_not(message: Fields) -> str:
     if is_hidden or kind.endswith("editable_context"):
         return "hidden messages"
     is_assistant = word(fields_of(message.get("author")).get("role")) == "assistant"
-    return "tool calls" * (is_assistant and word(message.get("recipient")) not in ("all", ""))
+    return (
+        "tool calls" if is_assistant and word(message.get("recipient")) not in ("all", "") else ""
+    )
 
 
 def _text(message: Fields) -> str:

@@ -36,7 +36,7 @@ def read(fields: Fields) -> Conversation:
         parent = message.get("parent_message_uuid") or next(reversed(nodes), None)
         time = message.get("created_at") or fields.get("created_at")
         key = str(message.get("uuid") or number)
-        key += f" {number}" * (key in nodes)
+        key = f"{key} {number}" if key in nodes else key
         nodes[key] = Node(parent and str(parent), role if text.strip() else None, text, time)
     grow(conversation, nodes, str(fields.get("current_leaf_message_uuid") or ""))
     return conversation
@@ -54,7 +54,10 @@ def _parts(message: Fields, left_out: Counter[str]) -> Iterator[str]:
         elif kind in LEFT_OUT:
             left_out[LEFT_OUT[kind]] += 1
     yield from texts if any(texts) else [text_of(message.get("text"))]
-    for attachment in map(fields_of, items_of(message.get("attachments"))):
-        if text := text_of(attachment.get("extracted_content")):
-            yield f"File {attachment.get('file_name') or 'pasted'}:\n{text}"
-    left_out["files without text"] += len(items_of(message.get("files")))
+    files = [*items_of(message.get("attachments")), *items_of(message.get("files"))]
+    named = set()
+    for file in map(fields_of, files):
+        name, text = str(file.get("file_name") or "pasted"), text_of(file.get("extracted_content"))
+        if text or name not in named:
+            yield f"File {name}:\n{text}" if text else f"[file {name}]"
+        named.add(name)

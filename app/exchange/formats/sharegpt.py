@@ -18,8 +18,10 @@ ROLES: dict[str, Role] = {
     **dict.fromkeys(("chatgpt", "bing", "bard", "bot", "function_call"), "assistant"),
     "observation": "tool",
 }
-_SCRAPED = re.compile(r"\s*(?:\d+ / \d+\s*)?<(?:div|p|ol|ul|pre|h\d)[ >].*>\s*", re.S)
-_COUNTER = re.compile(r"^\s*\d+ / \d+\s*")
+_HTML = re.compile(r"\s*(?:\d+ / \d+\s*)?(?P<page><(?:div|p|ol|ul|pre|h\d)[ >].*>)\s*", re.S)
+# A reply that is only HTML may well be what was asked for. These come from the scraped page.
+_DEBRIS = re.compile(r'^\s*\d+ / \d+\s*<|^\s*<div class="markdown|^\s*<div><p>|>\s*Copy code\s*<')
+_COUNTER = re.compile(r"^\d+ / \d+(?=[^\W\d])")
 _CODE_HEADER = re.compile(r"```\n([\w+#-]*)\s*Copy code\s*")
 
 
@@ -29,7 +31,8 @@ def is_line(fields: Fields) -> bool:
 
 def read(fields: Fields, lines: list[Fields]) -> Conversation:
     conversation = Conversation(openai.title_in(fields))
-    is_scraped = any(_is_scraped(line) for line in lines if word(line.get("from")) != "human")
+    replies = (_text(line) for line in lines if word(line.get("from")) != "human")
+    is_scraped = any(_HTML.fullmatch(reply) and _DEBRIS.search(reply) for reply in replies)
     if system := text_of(fields.get("system")):
         conversation.add("system", system)
     for number, line in enumerate(lines, start=1):
@@ -39,8 +42,8 @@ def read(fields: Fields, lines: list[Fields]) -> Conversation:
             )
         text = _text(line)
         if is_scraped:
-            text = _markdown(text) if role == "assistant" and _is_scraped(line) else text
-            text = _COUNTER.sub("", text)
+            html = _HTML.fullmatch(text) if role == "assistant" else None
+            text = _markdown(html["page"]) if html else _COUNTER.sub("", text)
         conversation.add(role, f"[called {text}]" if tag == "function_call" else text)
     # Of a preference pair, the chosen reply is the active branch.
     asked = conversation.head
@@ -52,10 +55,6 @@ def read(fields: Fields, lines: list[Fields]) -> Conversation:
 
 def _text(line: Fields) -> str:
     return text_of(line.get("value", line.get("text")))
-
-
-def _is_scraped(line: Fields) -> bool:
-    return bool(_SCRAPED.fullmatch(_text(line)))
 
 
 def _markdown(html: str) -> str:

@@ -31,13 +31,15 @@ def read(lines: list[Fields]) -> Conversation:
     conversation.left_out["lines that are no message"] += len(lines) - len(messages) - bool(header)
     if note := text_of(fields_of(header.get("chat_metadata")).get("note_prompt")).strip():
         conversation.pins["author's note"] = note
-    speakers = {str(line.get("name")) for line in messages if _role(line) == "assistant"}
+    speakers = set()
     for line in messages:
         if not (role := _role(line)):
             conversation.left_out["hidden messages"] += 1
             continue
-        # In a group, the name is all that tells one character from another.
-        name = f"{line.get('name')}: " * (role == "assistant" and len(speakers) > 1)
+        if role == "assistant":
+            speakers.add(str(line.get("name")))
+        # Only from the second character on, so that a later export has the same texts.
+        name = f"{line.get('name')}: " if role == "assistant" and len(speakers) > 1 else ""
         _add(conversation, role, name, line)
     return conversation
 
