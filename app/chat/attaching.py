@@ -47,7 +47,7 @@ def attach_file(
     if "\0" in text or text.startswith("%PDF-") or not text.strip():
         raise CtxchatError(f"{path} holds no plain text; save it as a text file")
     check_length(text)
-    parts, stored = _parts(text), list[Message]()
+    parts, stored = _parts(text.rstrip()), list[Message]()
     with workspace.turn_of(chat, progress), workspace.db.write():
         parent = next(reversed(workspace.history(chat)), None)
         for number, part in enumerate(parts, start=1):
