@@ -197,7 +197,7 @@ def main() -> None:
             mark.touch()
         passed[KINDS[number % len(KINDS)]] += 1
     for (work, victim), count in passed.items():
-        print(f"the {victim} killed in a {work}: {count} sound")
+        print(f"{work}, with the {victim} killed: {count} sound")
     print(f"{passed.total()} of {options.rounds} rounds are sound")
 
 

@@ -24,6 +24,7 @@ import psutil
 from speed import STORY, make_chat, remarks, sentences
 from terminal import Terminal
 
+from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 
 SIZES = ((500, 1_000), (5_000, 10_000))
@@ -53,20 +54,19 @@ def screen(model: str) -> None:
             long = make_chat(workspace, length)
             for chat, word in ((short, "Shortword"), (long, "Longword")):
                 workspace.log.append(chat, workspace.history(chat)[-1], "state", word)
-            workspace.change_settings(short, {"max_reply": 1500, "temperature": 0})
+                workspace.change_settings(chat, {"max_reply": 1500, "temperature": 0})
+            with closing(Assistant.load(workspace, model)) as assistant:
+                assistant.digest(long)  # As it would be, had it been written here.
+            workspace.chats.touch(short)
             times = defaultdict(list)
-            with closing(Terminal("--chat", short, "--model", model)) as terminal:
+            with closing(Terminal("--model", model)) as terminal:
                 terminal.wait_for("Shortword")
                 terminal.watch(3)
                 _time_opening(terminal, times)
                 _time_search(terminal, times)
-                for name, (chat, word) in {
-                    "short": (short, "Shortword"),
-                    "long": (long, "Longword"),
-                }.items():
-                    workspace.chats.touch(chat)
-                    _open(terminal, "", word)
-                    _time_typing(terminal, times[f"a key press in the {name} chat, model running"])
+                _time_typing(terminal, times["a key press in the short chat, model running"])
+                _open_previous(terminal, "Longword")
+                _time_typing(terminal, times["a key press in the long chat, model running"])
                 peak = terminal.peak_megabytes()
         print(f"{chats:,} chats, one of {length:,} messages; the app's peak is {peak:.0f} MB")
         for name, seen in times.items():
@@ -81,10 +81,10 @@ def _timed(terminal: Terminal, keys: str, drawn: str) -> float:
     return time.perf_counter() - began
 
 
-def _open(terminal: Terminal, keys: str, word: str) -> tuple[float, float]:
-    """The times to list the chats, and to show the one that `keys` go to."""
+def _open_previous(terminal: Terminal, word: str) -> tuple[float, float]:
+    """The times to list the chats, and to show the second of them."""
     listing = _timed(terminal, "\x0f", r"\d messages")
-    terminal.type(keys)
+    terminal.type("\x1b[B")
     terminal.watch(0.5)
     opening = _timed(terminal, "\r", word)
     terminal.watch(0.5)
@@ -92,11 +92,9 @@ def _open(terminal: Terminal, keys: str, word: str) -> tuple[float, float]:
 
 
 def _time_opening(terminal: Terminal, times: dict[str, list[float]]) -> None:
-    """The chat that was used before this one is always the second in the list."""
-    _open(terminal, "", "Shortword")
     for _ in range(5):
         for name, word in (("long", "Longword"), ("short", "Shortword")):
-            listing, opening = _open(terminal, "\x1b[B", word)
+            listing, opening = _open_previous(terminal, word)
             times["listing the chats"].append(listing)
             times[f"opening the {name} chat"].append(opening)
 

@@ -193,7 +193,9 @@ class ChatScreen(PanesScreen):
         self._typing = None
         with reported(self):
             self._draft.save(self.chat)
-        self.work.read_memory(self.chat, self.editor.text)
+        # Beside a reply, drawing a preview too would delay the keys. One follows at its end.
+        if not (self.work.turn and self.work.turn.chat == self.chat):
+            self.work.read_memory(self.chat, self.editor.text)
 
     def action_edit_draft(self) -> None:
         with in_the_terminal(self):
