@@ -85,14 +85,13 @@ class ChatScreen(PanesScreen):
 
     async def open(self, chat: str | None) -> None:
         """Switch to this chat, or to an empty one."""
-        with reported(self):
+        with reported(self), self.app.batch_update():
             self._draft.save(self.chat)
             self.work.leave(self.chat)
             self.chat, self._last = chat or self.workspace.chats.blank().id, None
             self.workspace.chats.touch(self.chat)
             self._draft.restore(self.chat)
             self._show_memory(MemoryRead(self.chat, Dictionary(), None))
-            await self.conversation.show(self.chat, ())
             await self._show_chat()
             self.back_to_draft()
 
