@@ -1,8 +1,8 @@
 """Measures what cards keep, and what `tiered` recalls of work that lasts weeks. No chat model runs.
 
-    python benchmarks/tiers.py values DATA         labelled values in cards, and the cards' size
-    python benchmarks/tiers.py work [NAME...]      the scenarios in work/report
-    python benchmarks/tiers.py work --tune --show  those in work/tune, with every miss
+    python benchmarks/tiers.py values DATA             labelled values in cards, and the cards' size
+    python benchmarks/tiers.py work [NAME...]          the scenarios in work/report
+    python benchmarks/tiers.py work --set tune --show  those in work/tune, with every miss
 
 A scenario has a scenario's lines, with `chat:` to start another chat, and then its labels.
 """
@@ -58,6 +58,10 @@ def values(assistant: Assistant, rows: Sequence[Row]) -> str:
     return f"{_share(held)} of values, in {tokens / before:.3f} of the tokens; cards {dict(tiers)}"
 
 
+def entries_of(path: Path) -> list[Entry]:
+    return read_entries(path.read_text("utf-8"), ("title", "chat", "date", *SPEAKERS, *LABELS))
+
+
 def stored(
     assistant: Assistant, entries: Sequence[Entry], name: str, apart: bool
 ) -> tuple[str, date]:
@@ -86,7 +90,7 @@ def work(
     assistant: Assistant, path: Path, name: str, apart: bool
 ) -> Iterator[tuple[str, bool, str]]:
     """Each check: its figure, whether it holds, and what it was about."""
-    entries = read_entries(path.read_text("utf-8"), ("title", "chat", "date", *SPEAKERS, *LABELS))
+    entries = entries_of(path)
     labels = {label: [e.text for e in entries if e.name == label] for label in LABELS}
     chat, day = stored(assistant, entries, name, apart)
     later = Message(2**62, None, 0, "user", "", "complete", f"{day + timedelta(1)}T12:00")
@@ -104,6 +108,7 @@ def work(
             yield "open actions", squeeze(wanted) in sent(prompts[text]), wanted
         if name in ("tiered", "auto"):
             listed = sent(prompts[text], ["actions"])
+            yield from (("open actions listed", squeeze(o) in listed, o) for o in labels["open"])
             yield from (("ended actions listed", squeeze(d) in listed, d) for d in labels["done"])
     for entry in entries:
         if entry.name == "question":
@@ -135,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["values", "work"])
     parser.add_argument("names", nargs="*", help="DATA, or the strategies")
-    parser.add_argument("--tune", action="store_true")
+    parser.add_argument("--set", default="report", choices=["report", "indirect", "tune"])
     parser.add_argument("--show", action="store_true")
     parser.add_argument("--model", default="smollm2-360m")
     options = parser.parse_args()
@@ -148,7 +153,7 @@ def main() -> None:
         for name in options.names or ["tiered", "auto", "semantic", "pinned"]:
             for apart in (False, True):
                 counts: Counts = defaultdict(list)
-                for path in sorted((WORK / ("tune" if options.tune else "report")).glob("*.txt")):
+                for path in sorted((WORK / options.set).glob("*.txt")):
                     for figure, holds, about in work(assistant, path, name, apart):
                         counts[figure].append(holds)
                         is_miss = holds == figure.startswith(("ended", "superseded", "secrets"))

@@ -1,7 +1,8 @@
 """The blocks that are made of a project's cards and open actions."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import groupby, islice
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from ctxchat.memory.assembler import separator_tokens
@@ -19,8 +20,8 @@ HEADINGS = {"working": "Working memory:", "task": "Task memory:", "archive": "Ar
 OPEN, MAYBE = "These are still to be done:", "Perhaps also:"
 LIST_THEM = "Answer by listing all that is still to be done."
 """Without it, a small model often takes up the last exchange again."""
-LOOSE = "Other notes that look ahead:"
-MOST_NEAREST, MOST_LOOSE = 60, 60
+LOOSE = "Notes that may point to more:"
+MOST_NEAREST = 60
 EMBED_AT_ONCE = 64
 LONGEST_SHARE = 0.4
 """Of the room for cards, for one of them."""
@@ -81,18 +82,20 @@ def action_list(
 
 
 def loose_ends(view: View, room: int) -> list[Block]:
-    """What else looks ahead, as far as there is room, in the order of time."""
+    """The likeliest of them that fit, in the order of time."""
     deck, count = view.deck, view.memory.tokenizer.count
+    embeddings = view.embeddings_of(view.chat)
+    embed = partial(embeddings.embed, progress=view.progress) if embeddings else None
     lines: dict[tuple[int, int], str] = {}
     room -= size_of(view, LOOSE) + 1
-    for index, entry in enumerate(islice(deck.loose_ends(), MOST_LOOSE)):
+    for index, entry in enumerate(deck.loose_ends(embed)):
         if (size := count(line := deck.mask(f"- {entry.line(deck.today)}")) + 1) <= room:
             lines[entry.message, index], room = line, room - size
     cards = [deck.ledger.cards[deck.ledger.card_of[message]] for message, _ in lines]
     block = Block(
         "loose",
         "\n".join([LOOSE, *(lines[key] for key in sorted(lines))]),
-        "the message asks what is open, and these look ahead",
+        "the message asks what is open, and these read like tasks",
         messages=join_runs(
             run for card in cards if card.chat == view.chat for run in card.messages
         ),

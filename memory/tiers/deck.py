@@ -22,6 +22,7 @@ from ctxchat.memory.tiers.card import Card, NoteId
 from ctxchat.memory.tiers.compress import Draft, Entry, compress, source_of
 from ctxchat.memory.tiers.fragment import Note
 from ctxchat.memory.tiers.ledger import Ledger
+from ctxchat.memory.tiers.loose import Embed, likeliest
 from ctxchat.memory.tiers.parsing.actions import OBLIGED
 from ctxchat.memory.tiers.parsing.values import terms_of
 from ctxchat.memory.tiers.score import Score, score
@@ -55,14 +56,12 @@ class Deck:
         found = filter(self.is_open, self.ledger.agenda.actions.values())
         return sorted(found, key=lambda a: (not a.is_firm, a.due or date.max))
 
-    def loose_ends(self) -> Iterator[Entry]:
-        """Notes that look ahead but are no action that a rule knows, the likeliest first."""
+    def loose_ends(self, embed: Embed | None) -> list[Entry]:
+        """Notes that may be actions though no rule took them for one, the likeliest first."""
         cards = islice(reversed(self.ledger.cards.values()), MOST_SEARCHED)
         found = (e for card in cards if card.text_by_hand is None for e in self.entries(card))
-        loose = (
-            e for e in found if e.note.ahead > bool(e.note.outcome) and e.note.kind != "detail"
-        )
-        return iter(sorted(loose, key=lambda entry: bool(entry.note.outcome) - entry.note.ahead))
+        entries = [entry for entry in found if not entry.action and entry.note.kind != "detail"]
+        return [entries[index] for index in likeliest([entry.note for entry in entries], embed)]
 
     def mask(self, text: str) -> str:
         """A secret that was named in one message may stand bare in another."""
