@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import islice
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from ctxchat.memory.recall.dates import periods
 from ctxchat.memory.tiers.actions import Action
 from ctxchat.memory.tiers.card import Card, Index
 from ctxchat.memory.tiers.deck import Deck
+from ctxchat.memory.tiers.ledger import Ledger
 from ctxchat.memory.tiers.parsing.values import terms_of
 from ctxchat.memory.tiers.score import recency
 
@@ -19,6 +20,8 @@ LEAST_COSINE, FULL_COSINE = 0.25, 0.65
 NOTABLE = 0.2
 """From this value on, an index counts as having found a card."""
 RECENT = 3
+MOST_FOLLOWED = 5
+"""For so many of the best matches, values that only may have replaced theirs are fetched too."""
 LONGEST_PERIOD = 62
 
 
@@ -54,17 +57,10 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
     for action, relevance in related_actions(deck, query).items():
         id_ = ledger.card_of.get(action.id[0], 0)
         actions[id_] = max(actions[id_], relevance)
-    # What speaks of an old state is about the new one too, whatever its words.
-    for (message, _), replacements in ledger.states.replaced.items():
-        old = ledger.card_of[message]
-        for stated in map(
-            ledger.states.latest, replacements if old in words or old in meanings else ()
-        ):
-            new = ledger.card_of[stated.message.id]
-            words[new], meanings[new] = (
-                max(words[new], words[old]),
-                max(meanings[new], meanings[old]),
-            )
+    matched = sorted({*words, *meanings} - {0}, key=lambda id_: (-words[id_] - meanings[id_], id_))
+    for old, new in _sequels(ledger, matched):
+        for index in (words, meanings):
+            index[new] = max(index[new], index[old])
     dated = _dated(deck, query)
     named = [stage for stage in ledger.by_stage if stage and stage in query.casefold()]
     stages = named or [ledger.stage.casefold()] * bool(ledger.stage)
@@ -97,6 +93,19 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
         hits.append(Hit(card, total := sum(parts.values()), found, total - unasked))
     hits.sort(key=lambda hit: (-hit.score, -hit.card.id))
     return [hit for rank, hit in enumerate(hits) if rank < MOST_RANKED or hit.card.id in kept]
+
+
+def _sequels(ledger: Ledger, matched: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Pairs of cards. What matches an old state is about the new one too, whatever its words."""
+    states, known = ledger.states, set(matched)
+    for (message, _), replacements in states.replaced.items():
+        if (old := ledger.card_of[message]) in known:
+            for stated in map(states.latest, replacements):
+                yield old, ledger.card_of[stated.message.id]
+    for old in matched[:MOST_FOLLOWED]:
+        for id_, _, note in ledger.cards[old].notes():
+            for stated in (new for state in note.states for new in states.may_follow(id_, state)):
+                yield old, ledger.card_of[stated.message.id]
 
 
 def related_actions(deck: Deck, query: str) -> dict[Action, float]:

@@ -14,6 +14,7 @@ from ctxchat.memory.tiers.fragment import MADE_ID, Note, State, Terms
 
 MOST_A_TERM, MOST_A_SLOT = 24, 12
 """Only so many of the latest states are looked at."""
+MOST_FOLLOWING = 3
 ENOUGH, GUESSED, CERTAIN = 1.2, 1.9, 2.0
 
 
@@ -55,6 +56,19 @@ class States:
         """The states that surely took the place of another, and still stand. The latest first."""
         found = (one for gone in reversed(self.replaced.values()) for one in gone if one.is_certain)
         return list({one.by.id: one.by for one in found if not self._is_replaced(one.by)}.values())
+
+    def may_follow(self, id_: NoteId, state: State) -> list[Stated]:
+        """The latest values of its sort since, which may have replaced it in other words."""
+        if state.slot == "status" or id_ in self.replaced:
+            return []
+        later = [
+            new
+            for new in self.standing.get((state.slot, ""), ())
+            if new.id[0] > id_[0]
+            and new.id not in self.replaced
+            and (new.state.changes or state.slot != "text")
+        ]
+        return sorted(later, key=lambda new: new.state.changes)[-MOST_FOLLOWING:]
 
     def withdraw(self, messages: Container[int]) -> None:
         """Let all stand again that these messages took the place of."""

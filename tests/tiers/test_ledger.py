@@ -165,6 +165,8 @@ def test_a_late_record_does_not_undo_a_newer_state(workspace, chat, tell):
         (["The temporary password Welcome123 was issued to Bob."], "Welcome123"),
         (["tool: name,password,team\nBob,Winter2024!,12\nAnn,Qwerty778,14"], "Qwerty"),
         (["assistant: What is your PIN?", "Elm 4821"], "4821"),
+        (["Local admin on the Elm Lodge machine is Bench-Otter-71 for now."], "Otter"),
+        (["Lorna put a key box on door 4, the code is 2210-quince."], "quince"),
     ],
 )  # fmt: skip
 def test_no_card_holds_a_secret(workspace, chat, tell, lines, secret):
@@ -182,6 +184,10 @@ def test_no_card_holds_a_secret(workspace, chat, tell, lines, secret):
         (["I need to send the password reset email to Dana.", "I need to call Dana."], "call Dana"),
         (['tool: {"id":"T-1","title":"Login fails","status":"open"}'], "status: open"),
         (["Gate 12 is ours. The PIN is 4821"], "[user"),
+        (
+            ["The code is in release-2026.tar.gz, and the admin is ana2@example.com."],
+            "ana2@example",
+        ),
         (["writeback: Moved to postgres://admin:s3cr3tpw@db.example:5432"], "//[secret]@db"),
     ],
 )

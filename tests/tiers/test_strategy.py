@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -6,6 +7,7 @@ from ctxchat.app.exchange.archive import as_archive, restore
 from ctxchat.memory.errors import SettingsError
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.tiers.corrections import Corrections, rate_reply
+from ctxchat.memory.tiers.loose import PROBE
 from support import add, blocks, chatter, prompt_for, say
 
 
@@ -64,6 +66,46 @@ def test_open_actions_and_the_latest_state_reach_the_prompt(assistant, workspace
         if "30 March" in block["text"] and block["kind"] != "summary":
             assert strategy == "auto"
             assert "[outdated, now Deadline moved to 13 April]" in block["text"]
+
+
+@pytest.mark.parametrize("embedder", ["default", "off"])
+def test_a_task_that_is_only_implied_comes_as_a_loose_end(
+    assistant, workspace, chat, tell, embedder
+):
+    workspace.change_settings(chat, {"embedder": embedder})
+    implied = "The gutter over the porch still leaks onto the meter box"
+    tell(chat, f"Lovely day. {implied}.", "I need to call the bank.", "assistant: Noted.", ago=9)
+    tell(chat, "Thanks.", "assistant: Welcome.")
+    (loose,) = blocks(prompt_for(assistant, chat, "What is still open?"), "loose")
+    assert [line for line in loose["text"].split("\n") if line.startswith("-")] == [f"- {implied}"]
+    assert not blocks(prompt_for(assistant, chat, "When does the bank open?"), "loose")
+
+
+def test_weights_on_meaning_are_not_used_with_another_embedder(assistant, chat, tell):
+    tell(chat, "The gutter still leaks. We had soup. The fence has seen better days. Ana laughed.")
+    view = assistant.view(chat)
+    embed = partial(view.embeddings_of(chat).embed, progress=view.progress)
+    asked = []
+
+    def another(texts):
+        asked.extend(texts)
+        return embed(texts)[:, ::-1]
+
+    assert view.deck.loose_ends(another) == view.deck.loose_ends(None)
+    assert asked == [PROBE]
+    assert view.deck.loose_ends(embed) != view.deck.loose_ends(None)
+
+
+def test_a_later_value_in_other_words_comes_with_the_old_one(assistant, workspace, chat, tell):
+    workspace.change_settings(chat, {"embedder": "off"})
+    tell(chat, "The launch is pencilled for 6 October.", "assistant: Noted.", ago=60)
+    tell(chat, "We go out on 20 October.", "assistant: Noted.", ago=50)
+    tell(chat, "Our printer takes 40 sheets.", "assistant: Noted.", ago=45)
+    add(workspace, chat, *chatter(20))
+    cards = blocks(prompt_for(assistant, chat, "When is the launch?"), "archive")
+    text = "".join(card["text"] for card in cards)
+    assert "20 October" in text
+    assert "printer" not in text
 
 
 def test_what_a_tier_leaves_out_is_put_back_below_the_threshold(workspace, chat, tell, tokenizer):
