@@ -1,6 +1,6 @@
 """Measures what ctxchat adds to the model's own time.
 
-    python benchmarks/speed.py [start] [turn] [generation] [cancel] [--model smollm2-360m]
+    python benchmarks/speed.py [start] [turn] [generation] [busy] [cancel] [--model smollm2-360m]
 
 Run it with nothing else busy. It works in a temporary folder, on chats that it makes up.
 """
@@ -9,11 +9,14 @@ import argparse
 import os
 import random
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from unittest.mock import patch
 
 from terminal import Terminal
 
@@ -167,6 +170,27 @@ def generation(model: str) -> None:
         print(f"generation, {name}: median {ratio:.1%} of bare")
 
 
+def busy(model: str) -> None:
+    """Generation while another program takes a core, and with OpenMP's own spin count."""
+
+    def speed(assistant: Assistant) -> float:
+        *_, finished = take_turn(assistant, assistant.workspace.chats.create().id, STORY)
+        assert isinstance(finished, Finished) and finished.tokens_per_s
+        return finished.tokens_per_s
+
+    for name, spins, tokens in (("ours", {}, 60), ("OpenMP's", {"GOMP_SPINCOUNT": "300000"}, 6)):
+        workspace, ratios = Workspace({"max_reply": tokens, "strategy": "window"}), []
+        with patch.dict(os.environ, spins), closing(Assistant.load(workspace, model)) as assistant:
+            for _ in range(5):
+                alone = speed(assistant)
+                with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+                    try:
+                        ratios.append(speed(assistant) / alone)
+                    finally:
+                        rival.kill()
+        print(f"generation beside a busy core, {name}: {statistics.median(ratios):.1%} of alone")
+
+
 def cancel(model: str) -> None:
     """From cancelling in the middle of a 2,000-token prompt until the next job has the model."""
     times = []
@@ -189,7 +213,7 @@ def cancel(model: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (start, turn, generation, cancel)}
+    parts = {part.__name__: part for part in (start, turn, generation, busy, cancel)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model", default="smollm2-360m")

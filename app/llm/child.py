@@ -12,6 +12,9 @@ from typing import IO
 from ctxchat.app.llm.errors import ModelError
 
 _EXPLAINED = 3
+# By default, OpenMP's threads spin for milliseconds at each step. While another program has one of
+# the cores, they then keep the thread that they wait for from running, and the model all but stops.
+_ENVIRONMENT = {"GOMP_SPINCOUNT": "300"}
 
 
 class Child:
@@ -25,6 +28,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stderr,
+            env=_ENVIRONMENT | os.environ,
             start_new_session=True,  # Ctrl+C is for the app, which then decides.
         )
         assert self._process.stdin and self._process.stdout
