@@ -86,15 +86,15 @@ def loose_ends(view: View, room: int) -> list[Block]:
     deck, count = view.deck, view.memory.tokenizer.count
     embeddings = view.embeddings_of(view.chat)
     embed = partial(embeddings.embed, progress=view.progress) if embeddings else None
-    lines: dict[tuple[int, int], str] = {}
+    loose, lines = deck.loose_ends(embed), dict[int, str]()
     room -= size_of(view, LOOSE) + 1
-    for index, entry in enumerate(deck.loose_ends(embed)):
+    for place, entry in loose.items():
         if (size := count(line := deck.mask(f"- {entry.line(deck.today)}")) + 1) <= room:
-            lines[entry.message, index], room = line, room - size
-    cards = [deck.ledger.cards[deck.ledger.card_of[message]] for message, _ in lines]
+            lines[place], room = line, room - size
+    cards = [deck.ledger.cards[deck.ledger.card_of[loose[place].message]] for place in lines]
     block = Block(
         "loose",
-        "\n".join([LOOSE, *(lines[key] for key in sorted(lines))]),
+        "\n".join([LOOSE, *(lines[place] for place in sorted(lines))]),
         "the message asks what is open, and these read like tasks",
         messages=join_runs(
             run for card in cards if card.chat == view.chat for run in card.messages

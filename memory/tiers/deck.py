@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property, lru_cache
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -56,12 +55,15 @@ class Deck:
         found = filter(self.is_open, self.ledger.agenda.actions.values())
         return sorted(found, key=lambda a: (not a.is_firm, a.due or date.max))
 
-    def loose_ends(self, embed: Embed | None) -> list[Entry]:
-        """Notes that may be actions though no rule took them for one, the likeliest first."""
-        cards = islice(reversed(self.ledger.cards.values()), MOST_SEARCHED)
+    def loose_ends(self, embed: Embed | None) -> dict[int, Entry]:
+        """Notes that may be actions though no rule took them for one, the likeliest first.
+
+        Each is under its place in time.
+        """
+        cards = list(self.ledger.cards.values())[-MOST_SEARCHED:]
         found = (e for card in cards if card.text_by_hand is None for e in self.entries(card))
         entries = [entry for entry in found if not entry.action and entry.note.kind != "detail"]
-        return [entries[index] for index in likeliest([entry.note for entry in entries], embed)]
+        return {at: entries[at] for at in likeliest([entry.note for entry in entries], embed)}
 
     def mask(self, text: str) -> str:
         """A secret that was named in one message may stand bare in another."""

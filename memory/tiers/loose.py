@@ -16,19 +16,20 @@ from safetensors.numpy import load_file
 
 from ctxchat.memory.protocols import Vectors
 from ctxchat.memory.tiers.fragment import Kind, Note
+from ctxchat.memory.tiers.parsing.values import terms_of
 
 WEIGHTS = Path(__file__).with_name("loose.safetensors")
 PROBE, SAME_EMBEDDER = "The form has yet to be signed.", 0.99
 """The weights on meaning hold only for an embedder that gives this text the stored vector."""
 MOST_EMBEDDED, MOST_KEPT = 160, 30
 LEAST_LOGIT = -2.0
-"""In cross-validation, nine in ten actions reach this, and a third of the other notes."""
+"""Nine in ten actions reach this. So do a third of other notes by meaning, and two by form."""
 
 Embed = Callable[[Sequence[str]], Vectors]
 
 
 def likeliest(notes: Sequence[Note], embed: Embed | None) -> list[int]:
-    """The indexes of those that are likely enough, the likeliest first."""
+    """Of notes in the order of time, the indexes of those likely enough, the likeliest first."""
     if not notes:
         return []
     weights, forms = _weights(), np.array([form_of(note) for note in notes])
@@ -37,16 +38,23 @@ def likeliest(notes: Sequence[Note], embed: Embed | None) -> list[int]:
     if embed and _is_the_fitted_embedder(embed):
         vectors = embed([notes[index].text for index in best])
         logits[best] = np.hstack([forms[best], vectors]) @ weights["form and meaning"]
-    kept = (int(index) for index in best if logits[index] >= LEAST_LOGIT)
+    kept = (int(at) for at in best if logits[at] >= LEAST_LOGIT and not _is_over(notes[at:]))
     return sorted(kept, key=lambda index: -logits[index])[:MOST_KEPT]
 
 
 def form_of(note: Note) -> list[float]:
     """The first is for the intercept. Bytes make Chinese about as long as English."""
     has = (note.outcome, note.states, note.values, note.times)
-    kinds = (note.kind == kind for kind in get_args(Kind))
+    kinds = (note.kind == kind for kind in sorted(get_args(Kind)))
     size = math.log1p(len(note.text.encode()))
     return [1, size, min(note.ahead, 3), note.confidence, *map(bool, has), *kinds]
+
+
+def _is_over(notes: Sequence[Note]) -> bool:
+    """Whether a later one reports on the first one's subject, as "the railing is fixed" does."""
+    subject = terms_of(notes[0].text)[:1]
+    outcomes = (note.outcome for note in notes[1:] if note.outcome)
+    return any(one.status != "open" and one.known.intersection(subject) for one in outcomes)
 
 
 def _is_the_fitted_embedder(embed: Embed) -> bool:

@@ -57,7 +57,8 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
     for action, relevance in related_actions(deck, query).items():
         id_ = ledger.card_of.get(action.id[0], 0)
         actions[id_] = max(actions[id_], relevance)
-    matched = sorted({*words, *meanings} - {0}, key=lambda id_: (-words[id_] - meanings[id_], id_))
+    meanings.pop(0, None)  # Of messages that are on no card.
+    matched = sorted({*words, *meanings}, key=lambda id_: (-words[id_] - meanings[id_], id_))
     for old, new in _sequels(ledger, matched):
         for index in (words, meanings):
             index[new] = max(index[new], index[old])

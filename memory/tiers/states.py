@@ -58,7 +58,10 @@ class States:
         return list({one.by.id: one.by for one in found if not self._is_replaced(one.by)}.values())
 
     def may_follow(self, id_: NoteId, state: State) -> list[Stated]:
-        """The latest values of its sort since, which may have replaced it in other words."""
+        """Later values of its sort that may have replaced it in other words.
+
+        Those that are worded as a change are preferred, and then the newest.
+        """
         if state.slot == "status" or id_ in self.replaced:
             return []
         later = [
@@ -66,7 +69,7 @@ class States:
             for new in self.standing.get((state.slot, ""), ())
             if new.id[0] > id_[0]
             and new.id not in self.replaced
-            and (new.state.changes or state.slot != "text")
+            and (new.state.changes or not _has_another_subject(new.state, state))
         ]
         return sorted(later, key=lambda new: new.state.changes)[-MOST_FOLLOWING:]
 
@@ -108,6 +111,10 @@ class States:
     def _replace(self, old: Stated, new: Stated, *, is_certain: bool) -> None:
         replacement = Replacement(old.state.value, new, is_certain)
         self.replaced[old.id] = (*self.replaced.get(old.id, ()), replacement)
+
+
+def _has_another_subject(new: State, old: State) -> bool:
+    return new.slot == "text" or (new.is_labelled and old.context.isdisjoint(new.key))
 
 
 def _fit(later: Stated, earlier: Stated) -> float:

@@ -167,6 +167,7 @@ def test_a_late_record_does_not_undo_a_newer_state(workspace, chat, tell):
         (["assistant: What is your PIN?", "Elm 4821"], "4821"),
         (["Local admin on the Elm Lodge machine is Bench-Otter-71 for now."], "Otter"),
         (["Lorna put a key box on door 4, the code is 2210-quince."], "quince"),
+        (["The wifi at Elm Lodge is Otter.bench71 until May."], "bench71"),
         (['tool: {"site":"Quay 4","admin_code":"porta-0071"}'], "porta"),
         (["On switch 4 the community string is marlin-ro"], "marlin"),
     ],
@@ -186,10 +187,8 @@ def test_no_card_holds_a_secret(workspace, chat, tell, lines, secret):
         (["I need to send the password reset email to Dana.", "I need to call Dana."], "call Dana"),
         (['tool: {"id":"T-1","title":"Login fails","status":"open"}'], "status: open"),
         (["Gate 12 is ours. The PIN is 4821"], "[user"),
-        (
-            ["The code is in release-2026.tar.gz, and the admin is ana2@example.com."],
-            "ana2@example",
-        ),
+        (["The root cause is CVE-2024-3094. My code is python3.12 only."], "CVE-2024-3094"),
+        (["The wifi at Elm Lodge is 1000Mbps."], "1000Mbps"),
         (["writeback: Moved to postgres://admin:s3cr3tpw@db.example:5432"], "//[secret]@db"),
     ],
 )

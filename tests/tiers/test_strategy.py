@@ -79,6 +79,8 @@ def test_a_task_that_is_only_implied_comes_as_a_loose_end(
     (loose,) = blocks(prompt_for(assistant, chat, "What is still open?"), "loose")
     assert [line for line in loose["text"].split("\n") if line.startswith("-")] == [f"- {implied}"]
     assert not blocks(prompt_for(assistant, chat, "When does the bank open?"), "loose")
+    tell(chat, "The gutter is fixed now.")
+    assert implied not in str(blocks(prompt_for(assistant, chat, "What is still open?"), "loose"))
 
 
 def test_weights_on_meaning_are_not_used_with_another_embedder(assistant, chat, tell):
@@ -91,21 +93,23 @@ def test_weights_on_meaning_are_not_used_with_another_embedder(assistant, chat, 
         asked.extend(texts)
         return embed(texts)[:, ::-1]
 
-    assert view.deck.loose_ends(another) == view.deck.loose_ends(None)
+    by_form = list(view.deck.loose_ends(None))
+    assert list(view.deck.loose_ends(another)) == by_form
     assert asked == [PROBE]
-    assert view.deck.loose_ends(embed) != view.deck.loose_ends(None)
+    assert list(view.deck.loose_ends(embed)) != by_form
 
 
 def test_a_later_value_in_other_words_comes_with_the_old_one(assistant, workspace, chat, tell):
     workspace.change_settings(chat, {"embedder": "off"})
     tell(chat, "The launch is pencilled for 6 October.", "assistant: Noted.", ago=60)
     tell(chat, "We go out on 20 October.", "assistant: Noted.", ago=50)
-    tell(chat, "Our printer takes 40 sheets.", "assistant: Noted.", ago=45)
+    for day, other in enumerate(("My dentist", "The car service", "The school play"), start=1):
+        tell(chat, f"{other} is on {day} December.", "assistant: Noted.", ago=45 - day)
     add(workspace, chat, *chatter(20))
     cards = blocks(prompt_for(assistant, chat, "When is the launch?"), "archive")
     text = "".join(card["text"] for card in cards)
     assert "20 October" in text
-    assert "printer" not in text
+    assert "dentist" not in text
 
 
 def test_what_a_tier_leaves_out_is_put_back_below_the_threshold(workspace, chat, tell, tokenizer):
