@@ -167,6 +167,7 @@ def test_a_late_record_does_not_undo_a_newer_state(workspace, chat, tell):
         (["assistant: What is your PIN?", "Elm 4821"], "4821"),
         (["Local admin on the Elm Lodge machine is Bench-Otter-71 for now."], "Otter"),
         (["Lorna put a key box on door 4, the code is 2210-quince."], "quince"),
+        (["At Elm Lodge, the code for the key safe is 4410 Wren."], "4410"),
         (["The wifi at Elm Lodge is Otter.bench71 until May."], "bench71"),
         (['tool: {"site":"Quay 4","admin_code":"porta-0071"}'], "porta"),
         (["On switch 4 the community string is marlin-ro"], "marlin"),
