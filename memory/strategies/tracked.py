@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ctxchat.memory.prompt import Block, LeftOut, runs_at
 from ctxchat.memory.strategies import carded, parts
 from ctxchat.memory.text import shorten
+from ctxchat.memory.tiers.actions import Action
 from ctxchat.memory.tiers.parsing.parser import asks_what_is_open
 from ctxchat.memory.tiers.parsing.times import spoken
 from ctxchat.memory.tiers.parsing.values import terms_of
@@ -48,10 +49,11 @@ def for_message(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut
     if is_asked := asks_what_is_open(view.asked):
         wanted = deck.open_actions
     else:
-        related = related_actions(deck, view.asked).items()
-        named = (action for action, score in related if score >= NAMES_AN_ACTION and action.is_firm)
         wanted = [
-            a for a in named if a.by_hand or is_unseen(a.chat, a.source.position if a.source else 0)
+            action
+            for action in _named(view)
+            if action.by_hand
+            or is_unseen(action.chat, action.source.position if action.source else 0)
         ]
     share = ALL_ACTIONS_SHARE if is_asked else SOME_ACTIONS_SHARE
     actions, listed = carded.action_list(view, wanted, int(budget * share), is_asked=is_asked)
@@ -77,6 +79,18 @@ def for_message(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut
     ended = _ended_by_hand(view, out_of_view) if is_asked else []
     blocks = [*cards, *parts.beside_message([*latest, *ended], "latest"), *actions]
     return blocks, carded.unlisted(wanted, listed) if is_asked else []
+
+
+def _named(view: View) -> list[Action]:
+    """One word in common is chance, unless the message has hardly any other."""
+    terms = set(terms_of(view.asked))
+    return [
+        action
+        for action, score in related_actions(view.deck, view.asked).items()
+        if action.is_firm
+        and score >= NAMES_AN_ACTION
+        and len(terms & action.task.terms) >= min(2, len(terms) / 2)
+    ]
 
 
 def _edited(view: View) -> list[Hit]:

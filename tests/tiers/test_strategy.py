@@ -68,6 +68,17 @@ def test_open_actions_and_the_latest_state_reach_the_prompt(assistant, workspace
             assert "[outdated, now Deadline moved to 13 April]" in block["text"]
 
 
+@pytest.mark.parametrize(
+    ("asked", "is_sent"),
+    [("When is the report due?", True), ("Who reports on rugby games?", False)],
+)
+def test_auto_sends_an_action_only_if_it_is_named(assistant, workspace, chat, tell, asked, is_sent):
+    workspace.change_settings(chat, {"strategy": "auto", "embedder": "off"})
+    tell(chat, "I need to finish the report.", "assistant: Noted.", ago=9)
+    add(workspace, chat, *chatter(40))
+    assert bool(blocks(prompt_for(assistant, chat, asked), "actions")) == is_sent
+
+
 @pytest.mark.parametrize("embedder", ["default", "off"])
 def test_a_task_that_is_only_implied_comes_as_a_loose_end(
     assistant, workspace, chat, tell, embedder
