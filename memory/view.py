@@ -18,7 +18,7 @@ from ctxchat.memory.sql.twins import Twins
 from ctxchat.memory.store.counts import TokenCounts
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.projects import Strand
-from ctxchat.memory.summaries.edits import SummaryEdits
+from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
 from ctxchat.memory.summaries.nodes import Summaries
 from ctxchat.memory.summaries.plan import Planner
 from ctxchat.memory.tiers.deck import Deck
@@ -193,17 +193,20 @@ class View:
             self.strands, self.dictionary, self.settings, self.progress, self.replayed
         )
 
-    @cached_property
+    @property
     def summaries(self) -> Summaries:
-        db, tokenizer = self.memory.db, self.memory.tokenizer
-        edits = SummaryEdits(db).in_force(self.chat, self.history, self.replayed)
+        """Not cached: it refers to the view, and a cycle would keep each turn's ledger alive."""
         return Summaries(
-            db,
-            tokenizer,
+            self.memory.db,
+            self.memory.tokenizer,
             self.chat,
             self.history,
-            edits,
+            self._summary_edits,
             self.settings,
             self.progress,
             lambda: self.deck,
         )
+
+    @cached_property
+    def _summary_edits(self) -> Sequence[SummaryEdit]:
+        return SummaryEdits(self.memory.db).in_force(self.chat, self.history, self.replayed)

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,7 +8,7 @@ from hypothesis import strategies as st
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.errors import DoesNotFitError, SettingsError
-from ctxchat.memory.strategies import STRATEGIES
+from ctxchat.memory.strategies import STRATEGIES, build_prompt
 from support import WITH_PINS, add, blocks, chatter, pins_of, prompt_for, say
 
 
@@ -251,3 +254,19 @@ def test_a_prompt_fits_and_does_not_depend_on_caches(assistant, reference, chose
             for n in item["messages"]
         }
         assert accounted >= {m.position for m in workspace.history(chat) if m.text}
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_view_is_freed_without_the_garbage_collector(assistant, workspace, strategy):
+    chat = workspace.chats.create(settings={"strategy": strategy}).id
+    add(workspace, chat, *chatter(4))
+    view = assistant.view(chat, "What did I say about exhibit 2?")
+    gc.disable()
+    try:
+        build_prompt(view)
+        assert view.summaries
+        freed = weakref.ref(view)
+        del view
+        assert freed() is None
+    finally:
+        gc.enable()
