@@ -127,6 +127,13 @@ def turn(model: str) -> None:
             print(f"median {median:.1f} ms, 95th percentile {slow:.1f} ms")
 
 
+def story_speed(assistant: Assistant) -> float:
+    """Tokens a second in a turn of a new chat."""
+    *_, finished = take_turn(assistant, assistant.workspace.chats.create().id, STORY)
+    assert isinstance(finished, Finished) and finished.tokens_per_s
+    return finished.tokens_per_s
+
+
 def generation(model: str) -> None:
     """The same prompt and sampling, through bare llama-cpp-python, a turn, and the screen."""
     overrides = {"max_reply": TOKENS, "seed": 1}
@@ -149,11 +156,6 @@ def generation(model: str) -> None:
         times = [time.perf_counter() for _ in stream]
         return (llama.n_tokens - len(ids)) / (times[-1] - times[0])
 
-    def library() -> float:
-        *_, finished = take_turn(assistant, chats.create().id, STORY)
-        assert isinstance(finished, Finished) and finished.tokens_per_s
-        return finished.tokens_per_s
-
     def screen() -> float:
         sets = [f"--set={name}={value}" for name, value in overrides.items()]
         with closing(Terminal("--chat", chats.create().id, "--model", model, *sets)) as terminal:
@@ -162,7 +164,7 @@ def generation(model: str) -> None:
             terminal.type(STORY + "\r")
             return float(terminal.wait_for(r"([\d.]+) tokens/s")[1])
 
-    rounds = [(bare(), library(), screen()) for _ in range(11)]
+    rounds = [(bare(), story_speed(assistant), screen()) for _ in range(11)]
     assistant.close()
     print(f"generation, bare: median {statistics.median(r[0] for r in rounds):.1f} tokens/s")
     for column, name in ((1, "ask"), (2, "on the screen")):
@@ -172,20 +174,14 @@ def generation(model: str) -> None:
 
 def busy(model: str) -> None:
     """Generation while another program takes a core, and with OpenMP's own spin count."""
-
-    def speed(assistant: Assistant) -> float:
-        *_, finished = take_turn(assistant, assistant.workspace.chats.create().id, STORY)
-        assert isinstance(finished, Finished) and finished.tokens_per_s
-        return finished.tokens_per_s
-
     for name, spins, tokens in (("ours", {}, 60), ("OpenMP's", {"GOMP_SPINCOUNT": "300000"}, 6)):
         workspace, ratios = Workspace({"max_reply": tokens, "strategy": "window"}), []
         with patch.dict(os.environ, spins), closing(Assistant.load(workspace, model)) as assistant:
             for _ in range(5):
-                alone = speed(assistant)
+                alone = story_speed(assistant)
                 with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
                     try:
-                        ratios.append(speed(assistant) / alone)
+                        ratios.append(story_speed(assistant) / alone)
                     finally:
                         rival.kill()
         print(f"generation beside a busy core, {name}: {statistics.median(ratios):.1%} of alone")

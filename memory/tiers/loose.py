@@ -23,7 +23,7 @@ PROBE, SAME_EMBEDDER = "The form has yet to be signed.", 0.99
 """The weights on meaning hold only for an embedder that gives this text the stored vector."""
 MOST_EMBEDDED, MOST_KEPT = 160, 30
 LEAST_LOGIT = -2.0
-"""Nine in ten actions reach this. So do a third of other notes by meaning, and two by form."""
+"""Nine in ten actions reach this. So does a third of other notes, or two thirds by form alone."""
 
 Embed = Callable[[Sequence[str]], Vectors]
 
