@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from ctxchat.memory.prompt import GONE
@@ -54,6 +56,7 @@ def test_a_shared_pin_is_corrected_from_any_chat(workspace, chat, other, tell):
     edits = workspace.pins.edits
     edits.set(chat, "spend", "$1", pins_of(workspace, chat)["budget"])
     edits.remove(chat, pins_of(workspace, chat)["ledger_2019"])
+    time.sleep(0.002)  # Between chats, order is known only to the millisecond.
     tell(other, "Our budget is now $9.")
     for one in (chat, other):
         assert {key: pin.value for key, pin in pins_of(workspace, one).items()} == {"spend": "$1"}
