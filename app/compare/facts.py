@@ -8,7 +8,7 @@ from functools import lru_cache
 import regex
 
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.masking import MASK
+from ctxchat.memory.language.masking import MASK
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.pins.reading.words import stem, stems

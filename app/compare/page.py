@@ -18,7 +18,11 @@ BAND = 140
 
 
 def as_page(report: Report) -> str:
-    secrets = report.recording.secrets()
+    secrets = report.recording.secrets(
+        (probe.message, check.answer or "")
+        for result in report.results
+        for probe, check in zip(report.probes, result.checks, strict=True)
+    )
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,

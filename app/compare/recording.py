@@ -1,7 +1,7 @@
 """A conversation to replay, as a list of steps, with the probes that can be put to it."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -10,7 +10,7 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.compare.contenders import Contender
 from ctxchat.app.compare.facts import normal, suggested_probes, written_probe
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.masking import Secrets
+from ctxchat.memory.language.masking import KnownSecrets
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.pins.pin import Change
@@ -115,8 +115,21 @@ class Recording:
         wanted = normal(fact)
         return any(wanted in text for position, text in self._normal if position <= known)
 
-    def secrets(self) -> Secrets:
-        return Secrets(self.history, [self.title, *(text for _, text in self._set_by_hand)])
+    def secrets(self, answers: Iterable[tuple[str, str]] = ()) -> KnownSecrets:
+        """Collect the secrets of all that may be sent out, with the model's answers to probes."""
+        from ctxchat.memory.language.redaction import redactor
+
+        written = (*Probes(self.db).of(self.chat), *self.extra_probes)
+        alone = (self.title, self.about, *(text for _, text in self._set_by_hand))
+        return redactor(
+            [
+                [message.text for message in self.history],
+                *([text] for text in (*alone, *(step.caption for step in self.steps))),
+                *((step.message, step.fact) for step in self.steps),
+                *((probe.question, probe.fact) for probe in written),
+                *answers,
+            ]
+        )
 
     @cached_property
     def _normal(self) -> list[tuple[int, str]]:

@@ -11,7 +11,7 @@ from ctxchat.app.compare.scenario import SETTINGS
 from ctxchat.app.compare.script import as_entry
 from ctxchat.app.compare.track import Track
 from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.masking import Secrets
+from ctxchat.memory.language.masking import KnownSecrets
 from ctxchat.memory.pins.pin import fold_key
 from ctxchat.memory.progress import Progress
 
@@ -54,7 +54,7 @@ def as_scenario(recording: Recording, progress: Progress) -> str:
     return HEADING + "\n".join(lines)
 
 
-def _body(recording: Recording, secrets: Secrets, progress: Progress) -> Iterator[Line]:
+def _body(recording: Recording, secrets: KnownSecrets, progress: Progress) -> Iterator[Line]:
     end = recording.steps[-1]
     probes = [p for p in recording.probes(end, progress) if p.kind == "written"]
     steps: dict[int, list[Step]] = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ctxchat.memory.masking import masked
+from ctxchat.memory.language.secrets import masked
 from ctxchat.memory.messages import moment
 from ctxchat.memory.pins.compare import same_value
 from ctxchat.memory.pins.focus import NEARBY, Focus

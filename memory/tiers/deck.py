@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
-from ctxchat.memory.masking import Secrets
+from ctxchat.memory.language.secrets import chat_secrets
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.outdated import Outdated
@@ -29,7 +29,7 @@ from ctxchat.memory.tiers.states import Stated
 
 MOST_SEARCHED = 200
 
-_secrets = lru_cache(maxsize=4)(Secrets)
+_secrets = lru_cache(maxsize=4)(chat_secrets)
 
 
 class Deck:

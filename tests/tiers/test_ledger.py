@@ -5,8 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctxchat.memory.language import secrets
+from ctxchat.memory.pins.reading import reader
 from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.tiers.corrections import Corrections
+from ctxchat.memory.tiers.parsing import parser
 from ctxchat.memory.view import Folds
 
 
@@ -190,7 +193,7 @@ def test_no_card_holds_a_secret(workspace, chat, tell, lines, secret):
         (["Gate 12 is ours. The PIN is 4821"], "[user"),
         (["The root cause is CVE-2024-3094. My code is python3.12 only."], "CVE-2024-3094"),
         (["The wifi at Elm Lodge is 1000Mbps."], "1000Mbps"),
-        (["writeback: Moved to postgres://admin:s3cr3tpw@db.example:5432"], "//[secret]@db"),
+        (["writeback: Moved to postgres://admin:s3cr3tpw@db.example:5432"], "//admin:[secret]@db"),
     ],
 )
 def test_masking_leaves_the_rest(workspace, chat, tell, lines, kept):
@@ -258,3 +261,16 @@ def test_a_resumed_ledger_is_that_of_a_fresh_start(workspace, tell, steps):
         deck = workspace.deck(chats[0])
         fresh = Folds(workspace.db).ledgers.of(list(deck.strands.values()), None, UNWATCHED)
         assert deck.ledger == fresh
+
+
+def test_a_slow_login_hides_no_action(workspace, chat, tell):
+    tell(chat, "The login is slow on the checkout page.", "I must redesign the checkout page.")
+    assert "redesign the checkout page" in sent(workspace, chat)
+    assert "[secret]" not in sent(workspace, chat)
+
+
+@pytest.mark.parametrize("version", [reader.version, parser.version])
+def test_new_rules_for_secrets_have_messages_read_again(version, monkeypatch):
+    before = version()
+    monkeypatch.setattr(secrets, "VERSION", secrets.VERSION + 1)
+    assert version.__wrapped__() != before

@@ -1,22 +1,22 @@
 """Reads one message of the user's. Every value is a span of it, or of the offer that it accepts."""
 
-import zlib
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
 
 from msgspec.structs import replace
 
-from ctxchat.memory.grammar import pattern, rules
+from ctxchat.memory.grammar import pattern, rules_version
+from ctxchat.memory.language import secrets
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.reading import chinese, english, offers
 from ctxchat.memory.pins.reading.phrase import Phrase
-from ctxchat.memory.pins.reading.said import own_sentences, without_secrets
+from ctxchat.memory.pins.reading.said import own_sentences
 from ctxchat.memory.pins.reading.statement import Setting, Statement
 from ctxchat.memory.sql.find import SQL, find_code
 from ctxchat.memory.text import sentences, without_code
 
-CODE_VERSION = 2
+CODE_VERSION = 3
 """Raise it when this code would read a message differently."""
 
 LONGEST_OFFER = 8000
@@ -27,7 +27,7 @@ LONGEST_REFUSAL = 300
 @cache
 def version() -> str:
     """What stored readings are filed under, so that new rules read old messages again."""
-    return f"{CODE_VERSION}-{zlib.crc32(repr(sorted(rules().items())).encode()):08x}"
+    return f"{CODE_VERSION}-{secrets.VERSION}-{rules_version()}"
 
 
 def read_message(message: Message, before: Message | None) -> list[Statement]:
@@ -44,7 +44,7 @@ def read_message(message: Message, before: Message | None) -> list[Statement]:
     )
     found: list[Statement] = []
     objected = False
-    asked_for_secret = setting.is_answer and bool(pattern("<asks_for_secret>").search(reply[-200:]))
+    asked_for_secret = bool(secrets.secrets_in_answer(reply, message.text))
     for number, sentence in enumerate(map(Phrase.of, own_sentences(message.text))):
         if sentence.after("<filler>").match("<sets_a_scene>"):
             break  # The sentences after "suppose…" go on supposing.
@@ -56,7 +56,7 @@ def read_message(message: Message, before: Message | None) -> list[Statement]:
                 found += _quoting(statement, offer, before)
         statements = [] if asked_for_secret else _read_sentence(sentence, setting)
         statements = [s for s in statements if not (is_analysis and s.form in ("detail", "topic"))]
-        has_secret = asked_for_secret or len(without_secrets(sentence.source)) > 1
+        has_secret = asked_for_secret or len(secrets.without_secrets(sentence.source)) > 1
         if has_secret or (not statements and sentence.search("<amount>|<person>")):
             who = sentence.search("(?:my |我的?)<person>")
             found.append(Statement("aside", "", quote=who[0] if who else ""))
@@ -93,7 +93,7 @@ def _is_short(text: str) -> bool:
 
 def _quoting(statement: Statement, sentence: str, source: Message) -> Iterator[Statement]:
     """The statement with its quote, which stops short of any secret. A secret itself gives none."""
-    clear, value = without_secrets(sentence), statement.value.lower()
+    clear, value = secrets.without_secrets(sentence), statement.value.lower()
     quote = next((part.strip() for part in clear if value and value in part.lower()), None)
     in_key = (word for word in statement.subject.split() if word in sentence)
     if quote and all(any(word in part for part in clear) for word in in_key):

@@ -1,8 +1,6 @@
-"""Tells the user's own words from what they pasted or quoted, and from their secrets."""
+"""Tells the user's own words from what they pasted or quoted."""
 
 import re
-from collections.abc import Iterator
-from itertools import takewhile
 
 from ctxchat.memory.grammar import Match, pattern
 from ctxchat.memory.text import sentences, without_code
@@ -37,39 +35,7 @@ def own_sentences(message: str) -> list[str]:
     ]
 
 
-def secret_spans(text: str) -> list[tuple[int, int]]:
-    """Where the text has a credential, a card number or the like. The spans may overlap."""
-    named = [match.span("secret") for match in pattern("<secret>").finditer(text)]
-    random = [m.span() for m in pattern("<long_word>").finditer(text) if _looks_random(m[0])]
-    return sorted([*named, *random, *_secret_cells(text)])
-
-
-def without_secrets(sentence: str) -> list[str]:
-    """The stretches of a sentence that hold no secret."""
-    stretches, at = [], 0
-    for start, end in secret_spans(sentence):
-        stretches.append(sentence[at:start])
-        at = max(at, end)
-    return [*stretches, sentence[at:]]
-
-
-def _secret_cells(text: str) -> Iterator[tuple[int, int]]:
-    """Those of a table's column that is headed, say, "password"."""
-    for heading in pattern("<secret_column>").finditer(text) if "\n" in text else ():
-        mark, at = heading["mark"], heading.end() + 1
-        for line in takewhile(lambda row: mark and mark in row, text[at:].split("\n")):  # noqa: B023
-            *before, cell = line.split(mark)[: heading["before"].count(mark) + 1]
-            start = at + sum(len(other) + 1 for other in before)
-            yield from [(start, start + len(cell))] if cell.strip(" -:") else []
-            at += len(line) + 1
-
-
 def _unless_a_title(quotation: Match) -> str:
     """A few quoted words are a title or a term; more are somebody's speech."""
     is_title = len(quotation[0]) <= LONGEST_TITLE and not pattern("<speech>").search(quotation[0])
     return quotation[0] if is_title else f"\n{_GAP}\n"
-
-
-def _looks_random(word: str) -> bool:
-    """A name goes from letters to digits once or twice. A key does so all the time."""
-    return len(re.findall(r"[a-zA-Z]\d|[a-z][A-Z]{2}", word)) >= 4

@@ -1,14 +1,15 @@
 """Parses a message or a record. Secrets are masked first, so no fragment holds one."""
 
-import zlib
 from collections.abc import Sequence
 from datetime import date
 from functools import cache
 
 from msgspec.structs import replace
 
-from ctxchat.memory.grammar import pattern, rules
-from ctxchat.memory.masking import MASK, answers_for_secret, masked
+from ctxchat.memory.grammar import pattern, rules_version
+from ctxchat.memory.language import secrets
+from ctxchat.memory.language.masking import MASK
+from ctxchat.memory.language.secrets import masked, secrets_in_answer
 from ctxchat.memory.messages import RECORDS, Message
 from ctxchat.memory.pins.reading.phrase import Phrase
 from ctxchat.memory.pins.reading.said import LONGEST_MESSAGE, LONGEST_SENTENCE, own_sentences
@@ -22,7 +23,7 @@ from ctxchat.memory.tiers.parsing.records import read_item, with_stage
 from ctxchat.memory.tiers.parsing.states import stage_hinted, stage_named
 from ctxchat.memory.tiers.parsing.values import terms_of, values_in
 
-CODE_VERSION = 1
+CODE_VERSION = 2
 """Raise it when this code would parse a message differently."""
 MOST_SENTENCES = 80
 LONGEST_ANSWER = 200
@@ -32,12 +33,13 @@ HEARSAY = 0.5
 
 @cache
 def version() -> str:
-    return f"{CODE_VERSION}-{zlib.crc32(repr(sorted(rules().items())).encode()):08x}"
+    return f"{CODE_VERSION}-{secrets.VERSION}-{rules_version()}"
 
 
 def parse(message: Message, before: Message | None, statements: Sequence[Statement]) -> Fragment:
     """`before` is the message that it follows, and `statements` what was read of it for pins."""
-    if before and any(answers_for_secret([before, message])):
+    is_reply = before and (before.role, message.role) == ("assistant", "user")
+    if before and is_reply and secrets_in_answer(before.text, message.text):
         return Fragment(has_secret=True)
     if message.role in RECORDS:
         return _record(message)

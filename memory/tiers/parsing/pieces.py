@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ctxchat.memory.masking import masked
+from ctxchat.memory.language.secrets import masked
 from ctxchat.memory.text import sentences, storable
 
 MOST_PIECES = 300

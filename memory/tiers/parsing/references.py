@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ctxchat.memory.grammar import pattern
-from ctxchat.memory.masking import MASK
+from ctxchat.memory.language.masking import MASK
 from ctxchat.memory.tiers.fragment import Note, Task, When
 from ctxchat.memory.tiers.parsing.actions import EXPLICIT, OBLIGED, POSSIBLE
 from ctxchat.memory.tiers.parsing.values import terms_of

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ctxchat.memory.grammar import pattern, word_set
+from ctxchat.memory.language.masking import MASK
 from ctxchat.memory.pins.reading.amounts import currency_of, find_amounts
 from ctxchat.memory.pins.reading.noun_phrases import names
 from ctxchat.memory.pins.reading.phrase import Phrase
@@ -33,7 +34,7 @@ def values_in(clause: Phrase) -> list[Value]:
 @lru_cache(maxsize=8192)
 def terms_of(text: str) -> tuple[str, ...]:
     """The stems that say what a text is about, in its order. Chinese gives pairs of characters."""
-    text = pattern("<zh_moves>|<zh_empty>|<secret_mask>").sub(" ", text)
+    text = pattern("<zh_moves>|<zh_empty>").sub(" ", text.replace(MASK, " "))
     found = keywords(text, _empty_words())
     return tuple(dict.fromkeys(t for t in found if not pattern(f"[{CJK}]$").match(t)))
 

@@ -1,8 +1,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from secret_masking import SETS, cases
 
-from ctxchat.memory.masking import Secrets
+from ctxchat.memory.language.secrets import chat_secrets, masked
 from ctxchat.memory.messages import Message
 
 KEY = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBg\nQ==\n-----END PRIVATE KEY-----"
@@ -12,7 +13,9 @@ def secrets_of(*texts):
     """The last text is the user's, and they alternate."""
     roles = ["assistant", "user"] * len(texts)
     pairs = zip(roles[len(roles) - len(texts) :], texts, strict=True)
-    return Secrets([Message(n, None, n, *pair, "complete", "") for n, pair in enumerate(pairs, 1)])
+    return chat_secrets(
+        [Message(n, None, n, *pair, "complete", "") for n, pair in enumerate(pairs, 1)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,3 +45,45 @@ def test_masking(said, later, shown):
 def test_a_secret_that_is_cut_short_is_still_masked(secret, length):
     secrets = secrets_of(f"The api key is {secret}.")
     assert secrets.mask(f"It begins {secret[:length]}…") == "It begins [secret]…"
+
+
+INNOCENT = [
+    *(text for text, secrets in cases(SETS / "tune.txt") if not secrets),
+    "The password reset is due on Friday.",
+    "The password is hashed with bcrypt.",
+    "The password is case sensitive.",
+    "The token is base64-encoded.",
+    "The secret is patience.",
+    "Login: broken since 2026-03-01",
+    "The login for guests is OAuth2-based.",
+    "The fix is in commit 9f2c41d07be84a3c9d115e6fa0b7c8d2a1b2c3d4.",
+    "The parcel's number is 940011189922334.",
+    "DB_PASSWORD=$DB_PASSWORD",
+    "Thanks, the login works\nBest, Ana",
+    "登录密码是必须填写的。",
+]
+
+
+@pytest.mark.parametrize("text", INNOCENT)
+def test_talk_about_secrets_hides_nothing(text):
+    assert masked(text) == text
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["The login is slow on the checkout page."],
+        ["Is your login working now?", "No, the checkout page"],
+        ["What is your password policy?", "checkout page"],
+        ["What is your password?", "I would rather fix the checkout page"],
+        ["The password is Checkout77"],
+    ],
+)
+def test_ordinary_words_stay_in_later_sentences(said):
+    later = "I must redesign the checkout page"
+    assert secrets_of(*said).mask(later) == later
+
+
+def test_masking_twice_changes_nothing():
+    for text, _ in cases(SETS / "tune.txt"):
+        assert masked(masked(text)) == masked(text)

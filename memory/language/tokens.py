@@ -1,0 +1,127 @@
+"""Tells a token that looks like a credential from a word, an amount or a name in code."""
+
+import re
+
+LONGEST_PASSWORD = 64
+"""A longer token is a credential only if it is random."""
+
+_MEASURE = re.compile(
+    r"[$€£¥#~<>]?\d[\d,.]{0,20}-?(?:%|[kmgt]?(?:b|bps|hz|w|wh|m|g|l)|k|ms|s|h|x|px|pt|am|pm|st|nd|rd|th"
+    r"|usd|eur|gbp|(?:bit|byte|char|character|digit|min|minute|hour|day|week|month|year|token)s?)"
+    r"|[$€£¥]\d[\d,.]{0,20}|\d{1,3}(?:,\d{3}){1,6}|v?\d{1,9}(?:\.\d{1,9}){1,3}|\d\d?:\d\d(?::\d\d)?"
+    r"|\d{4}[-/]\d\d[-/]\d\d(?:T[\d:.+Z-]{4,24})?|\d\d?[-/]\d\d?[-/]\d{4}"
+    r"|(?:sha|aes|rsa|md|base|utf|oauth|wpa|argon|pbkdf|[hr]s)-?\d{1,4}(?:id)?",
+    re.I,
+)
+_REFERENCE = re.compile(
+    r"\$\{.*|\$[A-Z_]+|\$[a-z_]+|\$\d|\{.*\}|<.*>|%\w+%|%s|[*x•.…?]+"
+    r"|your[_ -].*|(?:os|process)\.env.*",
+    re.S,
+)
+# Such names end in a number, as "Windows11" does, and nobody would take them for a password.
+_NUMBERED_THINGS = """
+    windows win office iphone ipad ios android galaxy pixel ubuntu debian centos python java node
+    nodejs
+    postgres postgresql mysql oracle llama gpt resnet vgg covid iso rfc ieee utf html http latin
+    server host worker user table column col row item step line page chapter section figure version
+    sheet slide layer model image file room floor level phase day week label button text test
+    january february march april may june july august september october november december
+"""
+_NUMBERED = frozenset(_NUMBERED_THINGS.split())
+_SIZES = frozenset(str(2**power) for power in range(3, 14)) | {"2", "86", "384", "25519"}
+_SEASONS = ("spring", "summer", "autumn", "fall", "winter", "pass", "welcome", "admin", "secret")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[A-Z]")
+_UUID_OR_LICENCE = re.compile(r"[A-Za-z\d]{4,8}(?:-[A-Za-z\d]{4,12}){3,7}")
+
+
+def is_measure(token: str) -> bool:
+    """Whether it is an amount, a date, a time, a version or the name of a cipher."""
+    return bool(_MEASURE.fullmatch(token))
+
+
+def is_reference(token: str) -> bool:
+    """Whether it stands in for a secret, as $DB_PASSWORD, <password> and **** do."""
+    return bool(_REFERENCE.fullmatch(token))
+
+
+def is_random(token: str) -> bool:
+    """A name is made of whole words. A key changes between cases and digits all the time."""
+    for part in re.findall(r"[A-Za-z\d]{8,}", token):
+        runs = _RUN.findall(part)
+        in_words = sum(len(run) for run in runs if _is_word(run))
+        has_digit = any(run.isdigit() for run in runs)
+        if len(runs) >= (4 if has_digit else 8) and in_words < 0.5 * len(part):
+            return True
+    return False
+
+
+def is_credential_like(token: str) -> bool:
+    """Whether a token would be taken for a password or a key even if it stood alone."""
+    if len(token) < 7 or is_measure(token) or is_reference(token):
+        return False
+    if re.fullmatch(r"#?(?:0x)?[\da-f]+", token, re.I):  # A short one is a commit or a colour.
+        return len(token) >= 16 and not token.isdigit()
+    if is_random(token):
+        return len(token) >= 16 or not token.isupper()  # A booking's reference is short capitals.
+    if len(token) > LONGEST_PASSWORD:
+        return False
+    if _UUID_OR_LICENCE.fullmatch(token) and len(re.findall(r"\d[A-Za-z]", token)) >= 3:
+        return True
+    if _has_password_symbol(token):
+        return True
+    parts = re.split("[-_.]", token)
+    return any(map(_is_word_with_digits, parts)) or _is_words_and_number(parts, token)
+
+
+def _is_word(run: str) -> bool:
+    return (
+        len(run) >= 3
+        and bool(re.search("[aeiouy]", run, re.I))
+        and (not re.search("[^aeiouy]{5}", run, re.I))
+    )
+
+
+def _has_password_symbol(token: str) -> bool:
+    """Arithmetic has symbols too, but it has no word beside them."""
+    if not re.search("[a-z]{3}|[a-z]\\d+[a-z]", token):
+        return False
+    if re.search(r"\d", token):
+        is_inside = re.search(r"[A-Za-z\d][!@#$%&][A-Za-z\d!@#$%&]", token)
+        return bool(
+            is_inside or re.search(r"[A-Za-z]\d[A-Za-z\d]*[!@#$%&*]$|^[!@#$]\w+\d{3}$", token)
+        )
+    return bool(re.search(r"[A-Za-z][!@#$][A-Za-z]", token)) and not (
+        token.islower() or "." in token
+    )
+
+
+def _is_word_with_digits(part: str) -> bool:
+    """Whether it is like "Ocelot7741" or "Marmot4ever", and unlike "float32" or "sales2024"."""
+    runs = _RUN.findall(part)
+    words = [run for run in runs if not run.isdigit()]
+    numbers = [run for run in runs if run.isdigit() and run not in _SIZES]
+    letters = sum(map(len, words))
+    if len(part) < 7 or not numbers or letters < 4 or part.isupper() or is_measure(part):
+        return False
+    if words[-1].lower() in _NUMBERED or "".join(words).lower() in _NUMBERED:
+        return False
+    if len(numbers) > 1:
+        return True
+    if len(numbers[0]) == 1:  # A lone digit counts where it stands for a letter or a word.
+        return len(part) >= 8 and bool(re.search(r"[A-Za-z]\d[a-z]{2}|[a-z]4[A-Z]", part))
+    if _YEAR.fullmatch(numbers[0]) and part.islower() and part[-1].isdigit():
+        return part.startswith(_SEASONS)
+    return not part[0].isdigit() or (len(numbers[0]) >= 3 and not _YEAR.fullmatch(numbers[0]))
+
+
+def _is_words_and_number(parts: list[str], token: str) -> bool:
+    """Whether it is like "lilac-Badger-71", and unlike "us-east-1" or "orders_2024"."""
+    words = [part for part in parts if part.isalpha() and len(part) >= 3 and not part.isupper()]
+    numbers = [part for part in parts if part.isdigit() and part not in _SIZES]
+    if not words or len(numbers) != 1 or any(word.lower() in _NUMBERED for word in words):
+        return False
+    if len(numbers[0]) >= 4 and not _YEAR.fullmatch(numbers[0]):
+        return not ("_" in token and token.islower()) and not numbers[0].endswith("000")
+    has_capital = any(word.istitle() for word in words)
+    return len(words) >= 2 and has_capital and len(numbers[0]) >= 2 and parts[-1].isdigit()

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+
+import pytest
+from secret_masking import SETS, cases, leaks, redacted
+
+from ctxchat.app.compare.page import as_page
+from ctxchat.app.compare.saving import as_scenario
+from ctxchat.memory.language.redaction import redactor
+from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.store.probes import Probe, Probes
+from support import add, recording_of, report_of
+
+TUNED = list(cases(SETS / "tune.txt"))
+SAID = {
+    "user: admin pass: Ocelot7741": "Ocelot7741",
+    "log in with admin / Pelican882!": "Pelican882",
+    "Authorization: Basic YWRtaW46c3dvcmRmaXNo": "YWRtaW46c3dvcmRmaXNo",
+    "Mein Passwort ist Igel4455x": "Igel4455x",
+    "CREATE USER bob IDENTIFIED BY 'Lemur9090x';": "Lemur9090x",
+    "sshpass -p Gecko3131x ssh bob@host": "Gecko3131x",
+    "redis-cli -a Tapir6464x ping": "Tapir6464x",
+    "The password, by the way, is Newt5858x": "Newt5858x",
+    'My password is "blue, green and Mink44"': "Mink44",
+    "my passwrod is Vole2828x": "Vole2828x",
+    "the twelve words are: ribbon lunar oyster canvas drift maple orbit velvet timber quartz "
+    "ember harbor": "velvet timber",
+    'conn = connect("db", "root", "Shrew6060x")': "Shrew6060x",
+    "DB_PASS=Marmot4ever": "Marmot4ever",
+    "PGPASSWORD=Heron2031x psql -h db": "Heron2031x",
+    '{"clientSecret": "lilac-Badger-71"}': "lilac-Badger-71",
+    '{"dbPassword": "Quokka!2029"}': "Quokka!2029",
+}
+
+
+@pytest.mark.parametrize(("text", "secrets"), TUNED)
+def test_secrets_are_hidden_and_other_text_stays(text, secrets):
+    assert not leaks(redacted(text), secrets) if secrets else redacted(text) == text
+
+
+def test_no_secret_is_on_the_page_or_in_the_scenario(assistant, engine, workspace, chat):
+    workspace.chats.rename(chat, "log in with admin / Pelic…")
+    add(workspace, chat, *(text for said in SAID for text in (said, "Noted.")), "The port is 8080.")
+    for said, secret in SAID.items():
+        Probes(workspace.db).add(chat, Probe(f"Did I write {said}", secret))
+    recording, engine.default = recording_of(workspace, chat), ", ".join(SAID.values())
+    scenario = as_scenario(recording, UNWATCHED)
+    for shown in (scenario, as_page(report_of(assistant, recording, "window", answers=True))):
+        assert [secret for secret in ("Pelic", *SAID.values()) if secret in shown] == []
+        assert "The port is 8080." in shown
+        assert "ssh bob@host" in shown
+
+
+@pytest.mark.parametrize(
+    ("dialogue", "shown"),
+    [
+        (["What's the wifi password?", "It's sunflower."], "It's [secret]."),
+        (["Here comes the password:", "sunflower"], "[secret]"),
+        (["Wie lautet die PIN?", "4821"], "[secret]"),
+        (["Did you change the password?", "Yes, thanks"], "Yes, thanks"),
+        (["The password is tiger and the port is 8080.", "tiger, 8080"], "[secret], 8080"),
+    ],
+)
+def test_a_secret_that_stands_bare_in_the_next_message(dialogue, shown):
+    assert redactor([dialogue]).mask(dialogue[-1]) == shown
+
+
+def test_a_vendors_token_is_found_with_no_connection_and_no_cost_at_start_up():
+    code = """
+import sys, ctxchat.app.cli.main, ctxchat.app.tui.app, ctxchat.app.compare.saving
+assert "detect_secrets" not in sys.modules
+calls = []
+sys.addaudithook(lambda event, _: calls.append(event))
+from ctxchat.memory.language.redaction import redactor
+print(redactor([]).mask("Send it with SG." + "a" * 22 + "." + "b" * 43 + " today"))
+assert {"socket.connect", "socket.getaddrinfo", "socket.sendto"}.isdisjoint(calls)
+"""
+    shown = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert shown == "Send it with [secret] today\n"
