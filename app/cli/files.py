@@ -37,7 +37,7 @@ MOST_NAMED = 20
 )
 @shared_options
 def import_chats(call: Call, files: tuple[Path, ...]) -> None:
-    """Import ChatGPT, Claude, OpenAI, ShareGPT, SillyTavern or ctxchat exports.
+    """Import ChatGPT, Claude, Open WebUI, OpenAI, ShareGPT, SillyTavern or ctxchat exports.
 
     FILE is JSON, JSON Lines, a ZIP or a folder. What is here already is not added again.
     """

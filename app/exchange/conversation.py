@@ -11,6 +11,7 @@ from ctxchat.memory.messages import Role, Status, check_length
 from ctxchat.memory.text import storable
 
 Fields = dict[str, Any]
+MESSAGE_LISTS = ("messages", "conversations", "conversation", "items")
 MILLISECONDS_FROM = 10**11
 """A time this large in seconds would be after the year 5000."""
 
@@ -42,12 +43,22 @@ class Conversation:
     left_out: Counter[str] = field(default_factory=Counter)
     """How many parts of it are no message, by what they are."""
 
-    def add(self, role: Role, content: str, time: object = None) -> None:
-        """Put a message after the head, and make it the head."""
+    def add(self, role: Role, content: str, time: object = None, key: Hashable = None) -> None:
+        """Put a message after the head, and make it the head. Its key defaults to its place."""
         content = storable(content)
         check_length(content)
-        self.messages.append(Incoming(len(self.messages), self.head, role, content, time_of(time)))
-        self.head = len(self.messages) - 1
+        key = len(self.messages) if key is None else key
+        self.messages.append(Incoming(key, self.head, role, content, time_of(time)))
+        self.head = key
+
+    def branch(self, key: Hashable) -> list[Incoming]:
+        """Return the messages from the first one to the one with this key."""
+        found = []
+        for message in reversed(self.messages):
+            if message.key == key:
+                found.append(message)
+                key = message.parent
+        return found[::-1]
 
 
 def fields_of(value: object) -> Fields:
@@ -57,6 +68,14 @@ def fields_of(value: object) -> Fields:
     )
 
 
+def fields_in_json(value: object) -> Fields:
+    """Return the fields of an object that may be written as a string of JSON."""
+    try:
+        return fields_of(json.loads(value, strict=False) if isinstance(value, str) else value)
+    except json.JSONDecodeError:
+        return {}
+
+
 def items_of(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
@@ -64,20 +83,6 @@ def items_of(value: object) -> list[Any]:
 def word(value: object) -> str:
     """A role or a type, however it is capitalised."""
     return str(value or "").strip().lower()
-
-
-def text_of(content: object) -> str:
-    """Of a string, or of parts. One that a text model cannot read is named, as in `[image]`."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if isinstance(content, list):
-        return "\n".join(filter(None, map(text_of, content)))
-    fields = fields_of(content)
-    if found := [key for key in ("text", "refusal", "message") if key in fields]:
-        return text_of(fields[found[0]])
-    if kind := word(fields.get("type") or fields.get("content_type")):
-        return f"[{kind.removesuffix('_asset_pointer')}]"
-    return json.dumps(content, ensure_ascii=False)
 
 
 def time_of(value: object) -> str | None:

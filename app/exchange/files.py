@@ -166,7 +166,7 @@ def _records(where: str, data: bytes) -> Iterator[Found]:
 
 
 def _is_whole(found: Found) -> bool:
-    lists = ("messages", "conversations", "mapping", "chat_messages")
+    lists = ("messages", "conversations", "mapping", "chat_messages", "chat", "history")
     return isinstance(found.record, list) or not fields_of(found.record).keys().isdisjoint(lists)
 
 

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 
 from ctxchat.app.exchange.archive import is_archive, restore
 from ctxchat.app.exchange.files import UNREADABLE, Found, check_nesting, read_files, reason
-from ctxchat.app.exchange.formats import read_conversation
+from ctxchat.app.exchange.formats import first_release, read_conversation
 from ctxchat.app.exchange.merge import Merged, store
 from ctxchat.memory.errors import CtxchatError, StoreError
 from ctxchat.memory.progress import UNWATCHED, Progress
@@ -71,7 +72,8 @@ def _import(db: Database, found: Found, title: str, taken: set[str], report: Rep
     if is_archive(found.record):
         return restore(db, found.record)
     conversation = read_conversation(found.record)
-    merged = store(db, conversation, title, taken)
+    misread = cache(partial(first_release.read, found.record))
+    merged = store(db, conversation, misread, title, taken)
     if merged.added:
         report.left_out += conversation.left_out
     return merged

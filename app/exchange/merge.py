@@ -1,21 +1,17 @@
 """Stores a conversation: as a new chat, or as what an earlier import of it still lacks."""
 
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 
 from ctxchat.app.exchange.conversation import Conversation, UnreadableError
-from ctxchat.memory.digest import digest
+from ctxchat.app.exchange.matching import find_chat, find_messages, forget_misreading, remember
+from ctxchat.app.exchange.restoring import OldImport
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.edits import PinEdits
-from ctxchat.memory.store.chats import Chats
+from ctxchat.memory.store.chats import TITLE_WIDTH, Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
-from ctxchat.memory.store.origins import Origins
-from ctxchat.memory.text import storable, unix_lines
-
-LATEST = "latest-"
-"""Marks the origin that stands for all that was imported of a chat so far."""
+from ctxchat.memory.text import shorten, storable
 
 
 @dataclass
@@ -29,49 +25,62 @@ class Merged:
 
 
 def store(
-    db: Database, conversation: Conversation, fallback_title: str, taken: Collection[str]
+    db: Database,
+    conversation: Conversation,
+    misread: Callable[[], Conversation],
+    fallback_title: str,
+    taken: Collection[str],
 ) -> Merged:
-    """All of it or none. The chats in `taken` stand for other conversations of the same file."""
+    """All of it or none. The chats in `taken` stand for other conversations of the same file.
+
+    `misread` gives the conversation as ctxchat 0.1.0 read it.
+    """
     if not conversation.messages:
         raise UnreadableError("it has no messages")
     chats = Chats(db)
     with db.write():
-        merged = merge(db, conversation, _known_as(db, conversation, taken))
-        _remember(db, conversation, merged)
+        chat = find_chat(db, conversation, taken)
+        if not chat and not conversation.origin:
+            chat = find_chat(db, misread(), taken)
+        newest = Log(db).newest(chat) if chat else 0
+        if chat and misread().messages != conversation.messages:
+            merged = _complete(db, chat, conversation, misread())
+        else:
+            merged = merge(db, conversation, chat)
+        remember(db, conversation, merged.chat, has_grown=bool(merged.added))
         pinned = {change.key for edit in PinEdits(db).of(merged.chat) for change in edit.changes}
-        for key in conversation.pins.keys() - pinned:
-            PinEdits(db).set(merged.chat, key, storable(conversation.pins[key]))
-            merged.added += not merged.is_new
+        for key, value in conversation.pins.items():
+            if key not in pinned:
+                PinEdits(db).set(merged.chat, key, storable(value))
+                merged.added += not merged.is_new
+        first = merged.stored[conversation.messages[0].key]
+        if first.role == "system" and first.id > newest:
+            settings = chats.get(merged.chat).settings
+            chats.save_settings(merged.chat, {"system": first.content} | settings)
         if merged.is_new:
-            first = conversation.messages[0]
-            if first.role == "system":
-                chats.save_settings(merged.chat, {"system": first.content})
-            asked = (
-                m.content for m in conversation.messages if m.role == "user" and m.content.strip()
-            )
-            chats.name_after(merged.chat, next(asked, fallback_title))
+            chats.name_after(merged.chat, _first_question(conversation) or fallback_title)
         if merged.added:
             chats.date_by_messages(merged.chat)
     return merged
 
 
-def merge(db: Database, conversation: Conversation, chat: str | None) -> Merged:
-    """A message that the chat has, under the same parent, is not added again."""
+def merge(
+    db: Database, conversation: Conversation, chat: str | None, outdated: Collection[int] = ()
+) -> Merged:
+    """A message that the chat has, under the same parent, is not added again.
+
+    The stored messages whose ids are `outdated` do not count for that.
+    """
     chats, log = Chats(db), Log(db)
     before = chats.get(chat) if chat else chats.create(storable(conversation.title))
-    unmatched: dict[tuple[int | None, str, str], list[Message]] = defaultdict(list)
-    for old in log.everything(before.id):
-        unmatched[old.parent, old.role, unix_lines(old.content)].append(old)
-    merged = Merged(before.id, not chat, {}, 0)
+    current = (old for old in log.everything(before.id) if old.id not in outdated)
+    merged = Merged(before.id, not chat, find_messages(conversation, current), 0)
     for new in conversation.messages:
+        if new.key in merged.stored:
+            continue
         if new.parent is not None and new.parent not in merged.stored:
             raise UnreadableError(f"a message follows the id {new.parent}, which it lacks")
         parent = merged.stored.get(new.parent)
-        if same := unmatched.get(
-            (parent.id if parent else None, new.role, unix_lines(new.content))
-        ):
-            merged.stored[new.key] = same.pop(0)
-            continue
         at = new.created_at or (parent.created_at if parent and merged.is_new else None)
         merged.stored[new.key] = log.append(
             before.id, parent, new.role, new.content, status=new.status, created_at=at
@@ -88,27 +97,19 @@ def merge(db: Database, conversation: Conversation, chat: str | None) -> Merged:
     return merged
 
 
-def _known_as(db: Database, conversation: Conversation, taken: Collection[str]) -> str | None:
-    """Without an id: a chat that once had just these messages, or that they go on from."""
-    if conversation.origin:
-        return next(iter(Origins(db).chats([conversation.origin])), None)
-    *earlier, whole = _stages(conversation)
-    found = Origins(db).chats([whole, *(LATEST + stage for stage in reversed(earlier))])
-    return next((chat for chat in found if chat not in taken), None)
+def _complete(db: Database, chat: str, right: Conversation, misread: Conversation) -> Merged:
+    """Merge into a chat that may hold the conversation as it was misread."""
+    old = OldImport(db, chat, right, misread)
+    merged = merge(db, right, chat, old.misdated())
+    if merged.added:
+        merged.added += old.restore(merged.stored)
+        forget_misreading(db, chat, misread, right)
+        was, title = (shorten(_first_question(one), TITLE_WIDTH) for one in (misread, right))
+        if title and not right.title and Chats(db).get(chat).title == was:
+            Chats(db).rename(chat, title)
+    return merged
 
 
-def _remember(db: Database, conversation: Conversation, merged: Merged) -> None:
-    origins = Origins(db)
-    if conversation.origin:
-        origins.add(merged.chat, [conversation.origin])
-    elif merged.added:
-        *_, whole = _stages(conversation)
-        origins.forget(merged.chat, LATEST)
-        origins.add(merged.chat, [whole, LATEST + whole])
-
-
-def _stages(conversation: Conversation) -> Iterator[str]:
-    """A name for the conversation as it was after each message, as an older file may have it."""
-    name = digest(conversation.title)
-    for message in conversation.messages:
-        yield (name := digest(name, message.parent, message.role, unix_lines(message.content)))
+def _first_question(conversation: Conversation) -> str:
+    asked = (m.content.strip() for m in conversation.messages if m.role == "user")
+    return next(filter(None, asked), "")

@@ -85,7 +85,7 @@ def test_system_text_parts_and_tools_reach_the_prompt(assistant, load):
 def test_our_own_export_brings_back_branches_settings_and_hand_edits(
     assistant, workspace, chat, load
 ):
-    workspace.change_settings(chat, {"budget": 900})
+    workspace.change_settings(chat, {"budget": 900, "strategy": "pinned"})
     workspace.log.rewrite(chat, add(workspace, chat, "Our budget is $5.", "First."), "Second.")
     workspace.pins.edits.lock(chat, pins_of(workspace, chat)["budget"], True)
     add(workspace, chat, "Our budget is $6.", "OK.", *chatter(14))

@@ -1,7 +1,7 @@
 """Other programs' exports. Each format is one file, and is told from the others by content."""
 
-from ctxchat.app.exchange.conversation import Conversation, fields_of, items_of
-from ctxchat.app.exchange.formats import chatgpt, claude, openai, sharegpt, sillytavern
+from ctxchat.app.exchange.conversation import MESSAGE_LISTS, Conversation, fields_of, items_of
+from ctxchat.app.exchange.formats import chatgpt, claude, openai, openwebui, sharegpt, sillytavern
 
 
 def is_line(value: object) -> bool:
@@ -15,12 +15,9 @@ def read_conversation(value: object) -> Conversation:
         return chatgpt.read(fields)
     if "chat_messages" in fields:
         return claude.read(fields)
-    lists = (
-        fields[key]
-        for key in ("messages", "conversations", "conversation", "items")
-        if key in fields
-    )
-    items = next(lists, value)
+    if openwebui.is_chat(fields):
+        return openwebui.read(fields)
+    items = next((fields[key] for key in MESSAGE_LISTS if key in fields), value)
     lines = [fields_of(item) for item in items_of(items)]
     if any(map(sillytavern.is_line, lines)):
         return sillytavern.read(lines)

@@ -1,16 +1,18 @@
 """Reads a conversation in ShareGPT's format, cleaned or as it was scraped."""
 
 import re
+from collections import Counter
 
 from ctxchat.app.exchange.conversation import (
+    MESSAGE_LISTS,
     Conversation,
     Fields,
     UnreadableError,
     fields_of,
-    text_of,
     word,
 )
 from ctxchat.app.exchange.formats import openai
+from ctxchat.app.exchange.parts import count_unread, text_of
 from ctxchat.memory.messages import Role
 
 ROLES: dict[str, Role] = {
@@ -31,16 +33,19 @@ def is_line(fields: Fields) -> bool:
 
 def read(fields: Fields, lines: list[Fields]) -> Conversation:
     conversation = Conversation(openai.title_in(fields))
-    replies = (_text(line) for line in lines if word(line.get("from")) != "human")
+    left_out = conversation.left_out
+    count_unread(fields, (*MESSAGE_LISTS, *openai.TITLES, "system", "rejected", "chosen"), left_out)
+    said = [(line, _text(line, left_out)) for line in lines]
+    replies = (text for line, text in said if word(line.get("from")) != "human")
     is_scraped = any(_HTML.fullmatch(reply) and _DEBRIS.search(reply) for reply in replies)
-    if system := text_of(fields.get("system")):
+    if system := text_of(fields.get("system"), left_out):
         conversation.add("system", system)
-    for number, line in enumerate(lines, start=1):
+    for number, (line, text) in enumerate(said, start=1):
         if not (role := ROLES.get(tag := word(line.get("from")))):
             raise UnreadableError(
                 f"message {number} is from {line.get('from')!r}; use human or gpt"
             )
-        text = _text(line)
+        count_unread(line, ("value" if "value" in line else "text",), left_out)
         if is_scraped:
             html = _HTML.fullmatch(text) if role == "assistant" else None
             text = _markdown(html["page"]) if html else _COUNTER.sub("", text)
@@ -49,12 +54,12 @@ def read(fields: Fields, lines: list[Fields]) -> Conversation:
     asked = conversation.head
     for reply in filter(None, map(fields.get, ("rejected", "chosen"))):
         conversation.head = asked
-        conversation.add("assistant", _text(fields_of(reply)) or text_of(reply))
+        conversation.add("assistant", _text(fields_of(reply), left_out) or text_of(reply, left_out))
     return conversation
 
 
-def _text(line: Fields) -> str:
-    return text_of(line.get("value", line.get("text")))
+def _text(line: Fields, left_out: Counter[str]) -> str:
+    return text_of(line.get("value", line.get("text")), left_out)
 
 
 def _markdown(html: str) -> str:

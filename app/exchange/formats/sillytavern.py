@@ -9,9 +9,9 @@ from ctxchat.app.exchange.conversation import (
     Fields,
     fields_of,
     items_of,
-    text_of,
     word,
 )
+from ctxchat.app.exchange.parts import count_unread, text_of
 from ctxchat.memory.digest import digest
 from ctxchat.memory.messages import Role
 
@@ -29,7 +29,9 @@ def read(lines: list[Fields]) -> Conversation:
     names = [line.get("name") for line in messages[:1]]
     conversation = Conversation(origin=f"sillytavern:{digest(began, names)}" if any(began) else "")
     conversation.left_out["lines that are no message"] += len(lines) - len(messages) - bool(header)
-    if note := text_of(fields_of(header.get("chat_metadata")).get("note_prompt")).strip():
+    metadata = fields_of(header.get("chat_metadata"))
+    count_unread(metadata, ("note_prompt",), conversation.left_out)
+    if note := text_of(metadata.get("note_prompt"), conversation.left_out).strip():
         conversation.pins["author's note"] = note
     speakers = set()
     for line in messages:
@@ -55,7 +57,10 @@ def _role(line: Fields) -> Role | None:
 
 def _add(conversation: Conversation, role: Role, name: str, line: Fields) -> None:
     """Each swipe is a branch. `mes` is the chosen one, with any edit."""
-    texts, text = list(map(text_of, items_of(line.get("swipes")))), text_of(line["mes"])
+    left_out = conversation.left_out
+    count_unread(fields_of(line.get("extra")), ("model",), left_out)
+    texts = [text_of(swipe, left_out) for swipe in items_of(line.get("swipes"))]
+    text = text_of(line["mes"], left_out)
     chosen = line.get("swipe_id")
     if not isinstance(chosen, int) or not 0 <= chosen < len(texts):
         chosen = texts.index(text) if text in texts else len(texts)

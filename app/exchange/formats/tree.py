@@ -2,10 +2,11 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from ctxchat.app.exchange.conversation import Conversation, time_of
+from ctxchat.app.exchange.documents import Documents, Piece, render
 from ctxchat.memory.messages import Role, moment
 
 
@@ -13,27 +14,36 @@ class Node(NamedTuple):
     parent: str | None
     role: Role | None = None
     """None if it is no message. Its children then follow its parent."""
-    text: str = ""
+    pieces: Sequence[Piece] = ()
     time: object = None
 
 
 def grow(conversation: Conversation, nodes: Mapping[str, Node], current: str | None) -> None:
-    """Parents come first, and otherwise the older. Without `current`, the newest is the head."""
+    """Parents come first, and otherwise the older. Without `current`, the newest is the head.
+
+    The nodes without a parent follow the message that the conversation has already, if any.
+    """
     children: dict[str | None, list[tuple[float, int, str]]] = defaultdict(list)
     for place, (key, node) in enumerate(nodes.items()):
         time = moment(written).timestamp() if (written := time_of(node.time)) else 0
         children[node.parent if node.parent in nodes else None].append((time, place, key))
+    root = conversation.head
     heads: dict[str | None, Hashable] = {}
+    documents: dict[str | None, Documents] = {}
     waiting = sorted(children[None])
     while waiting:
         *_, key = heapq.heappop(waiting)
         node = nodes[key]
-        conversation.head = heads.get(node.parent)
-        if node.role:
-            conversation.add(node.role, node.text, node.time)
+        conversation.head = heads.get(node.parent, root)
+        text, documents[key] = render(node.pieces, documents.get(node.parent, {}))
+        if node.role and text.strip():
+            conversation.add(node.role, text, node.time, key)
+        elif node.role:
+            conversation.left_out["empty messages"] += 1
         heads[key] = conversation.head
         for child in children[key]:
             heapq.heappush(waiting, child)
     conversation.left_out["messages that are their own ancestors"] += len(nodes) - len(heads)
-    head = heads.get(current) if current else None
-    conversation.head = len(conversation.messages) - 1 if head is None else head
+    conversation.head = heads.get(current) if current else None
+    if conversation.head is None and conversation.messages:
+        conversation.head = conversation.messages[-1].key

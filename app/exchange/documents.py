@@ -1,0 +1,97 @@
+"""Follows the documents that an assistant writes and then edits: canvases, artifacts and files.
+
+An export has only the edits. We apply them, so that a message shows the version that it made.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ctxchat.memory.messages import check_length
+
+PATTERN_SECONDS = 1
+
+
+class Write(NamedTuple):
+    """A new document, or a whole new text for one."""
+
+    id: str
+    name: str
+    text: str
+    shows_name: bool = True
+
+
+class Replace(NamedTuple):
+    id: str
+    """Empty for the document that was last written or edited."""
+    old: str
+    new: str
+    is_pattern: bool = False
+    """Whether `old` is a regular expression, to whose groups `new` may refer."""
+    is_everywhere: bool = False
+
+
+Piece = str | Write | Replace
+Documents = Mapping[str, Write]
+"""The current versions on one branch by their ids, with the most recently changed one last."""
+
+
+def render(pieces: Sequence[Piece], before: Documents) -> tuple[str, Documents]:
+    """Return a message's text, and the documents as the message leaves them.
+
+    A document that is changed several times in the message is shown once, in its final version.
+    """
+    documents = before
+    texts: dict[int | str, str] = {}
+    for place, piece in enumerate(pieces):
+        if isinstance(piece, str):
+            texts[place] = piece
+            continue
+        if isinstance(piece, Write):
+            version = piece
+            text = f"{piece.name}:\n{piece.text}" if piece.shows_name else piece.text
+        elif edited := _edited(documents, piece):
+            version, text = edited, f"{edited.name}, as updated:\n{edited.text}"
+        else:
+            texts[place] = f"[an edit that could not be applied]\n{piece.old}\n[to]\n{piece.new}"
+            continue
+        texts.pop(version.id, None)
+        texts[version.id] = text
+        others = {id_: one for id_, one in documents.items() if id_ != version.id}
+        documents = {**others, version.id: version}
+    return "\n\n".join(filter(None, texts.values())), documents
+
+
+def _edited(documents: Documents, edit: Replace) -> Write | None:
+    document = documents.get(edit.id or next(reversed(list(documents)), ""))
+    if not document:
+        return None
+    if edit.is_pattern:
+        text = _substituted(document.text, edit)
+    else:
+        text = document.text.replace(edit.old, edit.new, 1) if edit.old in document.text else None
+    if text is None:
+        return None
+    check_length(text)
+    return document._replace(text=text)
+
+
+def _substituted(text: str, edit: Replace) -> str | None:
+    # Unlike `re`, this library can give up on a pattern that would take for ever.
+    import regex
+
+    def replacement(match: regex.Match[str]) -> str:
+        try:
+            return match.expand(edit.new)
+        except (regex.error, IndexError):  # The backslashes are part of the text, as in `\d`.
+            return edit.new
+
+    if edit.old == ".*":  # This is how ChatGPT rewrites a whole canvas.
+        return edit.new
+    count = 0 if edit.is_everywhere else 1
+    try:
+        edited, found = regex.subn(
+            edit.old, replacement, text, count=count, flags=regex.S, timeout=PATTERN_SECONDS
+        )
+    except (regex.error, TimeoutError):
+        return None
+    return edited if found else None
