@@ -1,6 +1,5 @@
 """Takes a user's file into a chat: a SQLite file to query, or text for the model to read."""
 
-import json
 import re
 from pathlib import Path
 from typing import IO
@@ -21,11 +20,17 @@ LONGEST_WHOLE, PART_LENGTH = 4000, 1200
 def read_text(file: IO[bytes], limit: int = 50 * MAX_CHARACTERS) -> str:
     if len(data := file.read(limit + 1)) > limit:
         raise CtxchatError(f"{file.name} is over {limit // 10**6} MB; send it in parts")
+    import chardet  # Slow to import, and most commands read no file.
+
+    # The encodings of DOS, the old Mac and mainframes would often win on a short Windows file.
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=limit, prefer_superset=True)
     try:
-        text = data.decode(json.detect_encoding(data))
+        # No encoding is named for what looks binary, as a log with terminal colours does.
+        text = data.decode(found["encoding"] or "utf-8")
     except UnicodeDecodeError as error:
         raise CtxchatError(
-            f"{file.name} is not UTF-8 or UTF-16 text (byte {error.start}); save it as UTF-8"
+            f"{file.name} is not plain text (byte {error.start}); save it as UTF-8"
         ) from None
     return unix_lines(text)
 

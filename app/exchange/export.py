@@ -8,6 +8,7 @@ from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.store.chats import Chat
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
+from ctxchat.memory.text import unix_lines
 
 
 def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
@@ -20,13 +21,17 @@ def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
 
 
 def as_markdown(db: Database, chat: Chat) -> str:
+    from ctxchat.app.exchange.markdown import as_section  # Its parser would slow start-up.
+
     branch = _branch(db, chat)
-    sections = [f"# {chat.name}"]
+    sections = [as_section(f"# {chat.name}")]
     if pins := Pins(db).of(chat.id, branch, shared=False).pins:
-        sections += ["## Pins", "\n".join(pin.line for pin in pins)]
+        # The indent keeps each line of a pin, and any fence in it, inside its item of the list.
+        items = (unix_lines(pin.line).replace("\n", "\n  ") for pin in pins)
+        sections += ["## Pins", as_section("\n".join(items))]
     for message in branch:
-        sections.append(f"## {message.position}. {message.role.title()}")
-        sections.append(_closed(message.text if message.role == "assistant" else message.content))
+        text = message.text if message.role == "assistant" else message.content
+        sections += [f"## {message.position}. {message.role.title()}", as_section(text)]
     return "\n\n".join(sections)
 
 
@@ -39,9 +44,3 @@ def _as_message(message: Message) -> dict[str, str]:
 
 def _branch(db: Database, chat: Chat) -> Sequence[Message]:
     return Log(db).path(chat.head)
-
-
-def _closed(text: str) -> str:
-    """A fence that a cut-off reply left open would swallow the rest of the document."""
-    fences = sum(line.lstrip().startswith("```") for line in text.split("\n"))
-    return text + "\n```" if fences % 2 else text

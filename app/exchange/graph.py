@@ -5,6 +5,9 @@ from typing import Any
 from ctxchat.memory.causal.prune import Pruned
 from ctxchat.memory.text import printable
 
+# XML has no way to write most control characters, half a surrogate pair, or these two.
+_NONCHARACTERS = str.maketrans("\ufffe\uffff", "\ufffd\ufffd")
+
 
 def as_json(pruned: Pruned, counted_by: str) -> dict[str, Any]:
     graph = pruned.graph
@@ -32,8 +35,7 @@ def as_graphml(data: dict[str, Any]) -> str:
     import networkx  # Slow to import, and needed only here.
 
     def clean(fields: dict[str, Any]) -> dict[str, Any]:
-        """XML has no way to write most control characters."""
-        return {k: printable(v) if isinstance(v, str) else v for k, v in fields.items()}
+        return {k: _xml_text(v) if isinstance(v, str) else v for k, v in fields.items()}
 
     graph = networkx.DiGraph(**data["load"])
     for node in map(clean, data["nodes"]):
@@ -41,3 +43,7 @@ def as_graphml(data: dict[str, Any]) -> str:
     for edge in map(clean, data["edges"]):
         graph.add_edge(edge.pop("source"), edge.pop("target"), **edge)
     return "\n".join(networkx.generate_graphml(graph, named_key_ids=True))
+
+
+def _xml_text(text: str) -> str:
+    return printable(text).translate(_NONCHARACTERS)
