@@ -9,9 +9,15 @@ from ctxchat.memory.progress import Progress
 from ctxchat.memory.sql.anchors import Anchor, node_id
 from ctxchat.memory.store.database import Database
 
+PROVER_VERSION = 2
+"""Part of each stored verdict's key. Raise it when a proof of the last version may be wrong."""
 SECONDS = 1.0
 NEWEST, MOST_TRIED = 200, 3
 """Of a chat's anchors, and of the earlier ones that are like one of them."""
+
+
+def _key(earlier: str, later: str) -> str:
+    return digest(PROVER_VERSION, earlier, later)
 
 
 class Twins:
@@ -25,7 +31,7 @@ class Twins:
         """By name, for each anchor that repeats or is equivalent to an earlier one, the first."""
         known, firsts = self._known(), dict[str, str]()
         for earlier, later in self._pairs():
-            if earlier.text == later.text or known.get(digest(earlier.text, later.text)):
+            if earlier.text == later.text or known.get(_key(earlier.text, later.text)):
                 firsts[later.name] = firsts.get(earlier.name, earlier.name)
         return firsts
 
@@ -38,12 +44,12 @@ class Twins:
         """Put the pairs that are new to the solver."""
         known = self._known()
         texts = dict.fromkeys((a.text, b.text) for a, b in self._pairs() if a.text != b.text)
-        waiting = [pair for pair in texts if digest(*pair) not in known]
+        waiting = [pair for pair in texts if _key(*pair) not in known]
         for done, pair in enumerate(waiting):
             from ctxchat.memory.sql.equivalence.verdict import is_proved
 
             progress.report("Comparing queries", done, len(waiting))
-            row = (self._chat, digest(*pair), is_proved(*pair, SECONDS, progress))
+            row = (self._chat, _key(*pair), is_proved(*pair, SECONDS, progress))
             with self._db.write(derived=True) as db:
                 db.execute("INSERT OR IGNORE INTO proofs VALUES (?, ?, ?)", row)
 

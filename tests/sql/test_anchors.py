@@ -1,7 +1,10 @@
 import pytest
 
+from ctxchat.memory.digest import digest
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.sql.anchors import lineage
+from ctxchat.memory.sql.twins import Twins
 from ctxchat.memory.strategies import STRATEGIES
 from support import add, blocks, chatter, copy_of, fence, pins_of, prompt_for
 
@@ -90,13 +93,27 @@ def test_equivalent_queries_share_one_anchor(assistant, workspace, chat):
         ("No?", other),
     ):
         add(workspace, chat, question, fence(sql))
-    add(workspace, chat, *chatter(20))
+    add(workspace, chat, *chatter(60))
     assistant.digest(chat)
     prompt = prompt_for(assistant, chat, "Show the query about older users in Oslo")
     assert "\n#2 = #4 " in prompt.text
     assert "\n#6 SQL" in prompt.text
     assert (first in prompt.text) != (same in prompt.text)
     assert same in prompt_for(assistant, chat, "Show query #4").text
+
+
+def test_a_proof_that_an_earlier_prover_stored_is_not_trusted(workspace, chat):
+    queries = [
+        'SELECT name FROM users WHERE city = "town"',
+        "SELECT name FROM users WHERE city = 'town'",
+    ]
+    add(workspace, chat, "Who?", fence(queries[0]), "Again?", fence(queries[1]))
+    with workspace.db.write() as db:
+        db.execute("INSERT INTO proofs VALUES (?, ?, 1)", (chat, digest(*queries)))
+    anchors = workspace.anchors.of(chat, workspace.history(chat))
+    assert Twins(workspace.db, chat, anchors).firsts == {}
+    Twins(workspace.db, chat, anchors).prove(UNWATCHED)
+    assert Twins(workspace.db, chat, anchors).firsts == {}
 
 
 def test_lineage_follows_the_query_that_was_built_on(workspace, chat):

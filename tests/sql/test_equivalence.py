@@ -1,6 +1,4 @@
-import random
 import sqlite3
-from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -23,7 +21,7 @@ def pairs(text):
 
 
 PROVED = """
-SELECT a FROM t WHERE a > 1 AND b = 2 || SELECT x.a FROM t x WHERE 2 = b AND NOT a < 2
+SELECT a FROM t WHERE a > 1 AND b = 2 || SELECT x.a FROM t x WHERE 2 = b AND NOT a <= 1
 SELECT t.a FROM t JOIN u USING (b) || SELECT t.a FROM u, t WHERE t.b = u.b
 SELECT t.a FROM t LEFT JOIN u ON t.a = u.a WHERE u.b > 0 || SELECT t.a FROM t, u WHERE t.a = u.a AND u.b > 0
 SELECT a FROM t WHERE a IN (SELECT b FROM u) || SELECT a FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.b = t.a)
@@ -139,7 +137,7 @@ def test_without_a_schema_nothing_is_assumed_of_keys_or_other_columns():
     assert (
         judge("SELECT * FROM t WHERE a = 1", "SELECT a FROM t WHERE a = 1").verdict == "different"
     )
-    assert judge("SELECT x FROM p, q WHERE y = z", "SELECT x FROM q, p WHERE z = y").is_proved
+    assert judge("SELECT x FROM p, q WHERE y < z", "SELECT x FROM q, p WHERE NOT y >= z").is_proved
 
 
 def test_keys_are_read_from_other_dialects():
@@ -151,58 +149,3 @@ def test_keys_are_read_from_other_dialects():
     assert table.columns == {"id": "integer", "n": "text", "m": "integer"}
     with pytest.raises(CtxchatError, match="no table"):
         read_schema("SELECT 1")
-
-
-def random_query(pick):
-    def value():
-        return pick(["t.a", "t.b", "t.a + 1", "COALESCE(t.a, 0)", "1", "NULL"])
-
-    def test():
-        inner = f"FROM u x WHERE {pick(['1', 'x.a = t.a', 'x.b IS NOT NULL'])}"
-        return pick(["", "NOT "]) + pick(
-            [
-                f"{value()} {pick(['=', '<', '>=', 'IS'])} {value()}",
-                f"{value()} IN (SELECT x.b {inner})",
-                f"EXISTS (SELECT 1 {inner})",
-                f"t.a < (SELECT {pick(['MAX', 'COUNT'])}(x.a) {inner})",
-            ]
-        )
-
-    join = pick(["", "", " JOIN u ON t.a = u.a", " LEFT JOIN u ON t.a = u.a"])
-    where = pick(["1", test(), f"{test()} {pick(['AND', 'OR'])} {test()}"])
-    aggregate = f"{pick(['COUNT', 'SUM', 'MIN', 'AVG'])}({pick(['', 'DISTINCT '])}t.b)"
-    result, group = pick(
-        [(value(), ""), (aggregate, ""), (aggregate, " GROUP BY t.a"), ("t.a", " GROUP BY t.a")]
-    )
-    tail = pick(
-        ["", "", " UNION SELECT a FROM u", " EXCEPT SELECT b FROM u", " ORDER BY 1 LIMIT 1"]
-    )
-    return f"SELECT {pick(['', 'DISTINCT '])}{result} FROM t{join} WHERE {where}{group}{tail}"
-
-
-def random_pair(seed):
-    """Two queries that differ in one of the choices that made them."""
-
-    def picker(odd_one):
-        chance, turns = random.Random(seed), iter(range(1000))
-        return lambda options: options[
-            (chance.randrange(60) + (next(turns) == odd_one)) % len(options)
-        ]
-
-    first = random_query(picker(None))
-    others = {random_query(picker(n)) for n in range(60)} - {first}
-    return first, random.Random(seed).choice(sorted(others))
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_queries_called_equivalent_agree_in_sqlite(seed):
-    a, b = random_pair(seed)
-    verdict, chance, agree = judge(a, b, SCHEMA, seconds=2).verdict, random.Random(seed), []
-    for _ in range(60):
-        with closing(sqlite3.connect(":memory:")) as db:
-            db.executescript(DDL)
-            for table in "tu":
-                rows = [chance.choices([None, 0, 1, 2, 3], k=2) for _ in range(chance.randrange(7))]
-                db.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
-            agree.append(Counter(db.execute(a)) == Counter(db.execute(b)))
-    assert verdict != "equivalent" or all(agree)

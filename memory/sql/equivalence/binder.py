@@ -93,8 +93,8 @@ class Binder:
         if not node.args.get("distinct"):
             return Bound(Combine(node.key, left, right), fields)
         if node.key == "union":
-            return Bound(Group(Combine(node.key, left, right), every), fields)
-        return Bound(Combine(node.key, Group(left, every), right), fields)
+            return Bound(Group(Combine(node.key, left, right), every, clause="compound"), fields)
+        return Bound(Combine(node.key, Group(left, every, clause="compound"), right), fields)
 
     def _select(self, node: exp.Select, outer: Scope) -> Bound:
         clauses = ("expressions", "from_", "joins", "where", "group", "having", "distinct")
@@ -124,7 +124,7 @@ class Binder:
             only_has(distinct)
             every = columns(scope.level, len(results))
             sorted_by = tuple(Aggregate("any", column, scope.level) for column in every[width:])
-            plan = Group(plan, every[:width], sorted_by)
+            plan = Group(plan, every[:width], sorted_by, "distinct")
         return Bound(_ended(node, plan, width, keys), fields)
 
     def _results(self, node: exp.Select, scope: Scope) -> tuple[list[Scalar], list[Field]]:
@@ -168,13 +168,13 @@ class Binder:
         if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Table) and not node.alias:
             return self._source(node.this, outer)  # Joins in parentheses.
         if not isinstance(node, exp.Table):
-            return _named(self.query(node, outer), node, node.alias)
+            return _named(self._as_table(node, outer), node, node.alias)
         only_has(node, "this", "alias", "joins", "db")
         name = ".".join(part.name for part in node.parts).lower()
         if name in outer.views:
             view, scope = outer.views[name]
             unseen = ((),) * (len(outer.levels) - len(scope.levels))
-            found = self.query(view.this, replace(scope, levels=(*scope.levels, *unseen)))
+            found = self._as_table(view.this, replace(scope, levels=(*scope.levels, *unseen)))
             found = _named(found, view, name)
         elif table := self._schema.get(name):
             if table.is_collated:
@@ -185,6 +185,12 @@ class Binder:
         else:
             raise UndecidedError(f"the schema has no table {name}")
         return self._joined(_named(found, node, node.alias_or_name), node, outer)
+
+    def _as_table(self, node: exp.Expr, outer: Scope) -> Bound:
+        """Bind a subquery in FROM, whose results SQLite compares as it does columns."""
+        plan, fields = self.query(node, outer)
+        results = (call("column", column) for column in columns(len(outer.levels), len(fields)))
+        return Bound(Project(plan, tuple(results)), fields)
 
     def _joined(self, left: Bound, node: exp.Expr, outer: Scope) -> Bound:
         for join in node.args.get("joins") or ():

@@ -1,11 +1,14 @@
 """What a plan gives on a symbolic database, as rows that each may be there or not."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
 
 import z3
 
+from ctxchat.memory.sql.equivalence.arithmetic import rounded_total
+from ctxchat.memory.sql.equivalence.assumptions import Assumption
+from ctxchat.memory.sql.equivalence.comparisons import collated, compounded, has_equal_forms
 from ctxchat.memory.sql.equivalence.database import SymbolicDatabase
 from ctxchat.memory.sql.equivalence.evaluator import Evaluator, Place, Problem, any_of
 from ctxchat.memory.sql.equivalence.plan import (
@@ -43,6 +46,7 @@ from ctxchat.memory.sql.equivalence.values import (
     first_of,
     how_many,
     negated,
+    opaque,
     pick,
     same,
     terms_of,
@@ -58,28 +62,39 @@ class Bounded(Evaluator):
         super().__init__(problem)
         self._tables = database.tables
         self._made: dict[tuple[Plan, int], list[Row]] = {}
+        self._orders: dict[Hashable, int] = {}
         self.reach = Reach()
 
     def differ(self, a: Plan, b: Plan) -> Truth:
         """That some row is more often in one result than in the other."""
-        left, right = results = [self._result(a, b), self._result(b, a)]
-        rows = [*left, *right]
+        differ = self._bags_differ(self._result(a, b), self._result(b, a))
+        cuts = any(isinstance(plan, Top) and plan.cuts for plan in (a, b))
+        if cuts and self.problem.row_order(a) != self.problem.row_order(b):
+            # Each may then break its ties in a way of its own.
+            return either(differ, self._bags_differ(*(self._rows(p, Place()) for p in (a, b))))
+        return differ
+
+    def _bags_differ(self, *results: Sequence[Row]) -> Truth:
+        if Assumption.FORMS not in self.problem.assumed:
+            results = tuple([row.with_forms() for row in result] for result in results)
+        rows = [row for result in results for row in result]
         if len({len(row.values) for row in rows}) != 1:
             return either(*(row.present for row in rows))
         kinds = map(common_kind, zip(*(row.values for row in rows), strict=True))
-        witness = [variable(f"witness {n}", kind) for n, kind in enumerate(kinds)]
+        witness = [variable(f"witness {n} {kind}", kind) for n, kind in enumerate(kinds)]
         x, y = (how_many(both(r.present, same(r.values, witness)) for r in s) for s in results)
         return x != y
 
     def subquery(self, node: Some | Only, place: Place) -> Value:
         rows = self._rows(node.source, place)
         if isinstance(node, Only):
-            return first_of([(row.present, row.values[0]) for row in rows])
+            value = first_of([(row.present, row.values[0]) for row in rows])
+            return value._replace(affinity=rows[0].values[0].affinity)
         no = Value("truth", False)
         return any_of([chosen(r.present, self.value(node.test, place.within(r)), no) for r in rows])
 
     def called(self, node: Call, given: Sequence[Value], result: Value, place: Place) -> None:
-        if node.name in ("=", "<", "is", "holds"):
+        if node.name in ("=", "<", ">", "is", "holds"):
             a, b, *_ = (*given, ZERO)
             self.reach.compared(id(node), a, b, place.is_reached)
         elif node.name == "and":
@@ -167,18 +182,44 @@ class Bounded(Evaluator):
         rows = self._rows(plan.source, place)
         keys = [self.values(plan.keys, row, place) for row in rows]
         follows = self._follows(keys)
+        read = (
+            self.problem.row_order(plan.source),
+            plan.clause == "compound" and self.problem.row_order(plan),
+        )
+        order = self._orders.setdefault(read, len(self._orders))
         inputs = [self._inputs(aggregate, rows, follows, place) for aggregate in plan.aggregates]
         for first, key in enumerate(keys if plan.keys else [Row(True, ())]):
             self.problem.seconds_left()
             members = [True, *(row[first] for row in follows[first + 1 :])]
             results = [
-                _aggregated(aggregate, list(map(Row.only_if, own[first:], members)))
+                self._aggregated(aggregate, list(map(Row.only_if, own[first:], members)), order)
                 if plan.keys
-                else _aggregated(aggregate, own)
+                else self._aggregated(aggregate, own, order)
                 for aggregate, own in zip(plan.aggregates, inputs, strict=True)
             ]
             is_first = both(key.present, *map(negated, follows[first]))
-            yield Row(is_first, (*key.values, *results))
+            columns = (
+                zip(key.values, *(row.values for row in keys), strict=True) if plan.keys else ()
+            )
+            kept = (self._kept(column[0], column, order) for column in columns)
+            yield Row(is_first, (*kept, *results))
+
+    def _kept(self, value: Value, column: Sequence[Value], order: int) -> Value:
+        """Return the one that stands for all values of the column that compare equal to it."""
+        if Assumption.ORDER in self.problem.assumed or not has_equal_forms(column):
+            return value
+        kept = opaque(f"kept in order {order}", [value])
+        return kept._replace(null=value.null, affinity=value.affinity, collation=value.collation)
+
+    def _aggregated(self, node: Aggregate, rows: Sequence[Row], order: int) -> Value:
+        """`order` is equal for groupings that read their rows in the same order."""
+        members = [(row.present, row.values[0]) for row in rows]
+        exact = _exactly_aggregated(node, members)
+        if node.name in ("min", "max"):
+            return self._kept(exact, [value for _, value in members], order)
+        if node.name not in ("sum", "avg") or Assumption.EXACT in self.problem.assumed:
+            return exact
+        return rounded_total(node.name, order, members, exact)
 
     def _inputs(
         self, node: Aggregate, rows: Sequence[Row], follows: list[list[Truth]], place: Place
@@ -196,7 +237,7 @@ class Bounded(Evaluator):
 
     def _follows(self, rows: Sequence[Row]) -> list[list[Truth]]:
         """For each row and each one before it, that the earlier is there and equal."""
-        found = []
+        found, rows = [], list(map(_collated, rows))
         for index, row in enumerate(rows):
             self.problem.seconds_left()
             found.append([both(r.present, same(r.values, row.values)) for r in rows[:index]])
@@ -204,13 +245,17 @@ class Bounded(Evaluator):
 
     def _combined(self, plan: Combine, place: Place) -> Iterator[Row]:
         left, right = self._rows(plan.left, place), self._rows(plan.right, place)
+        rows = compounded([*left, *right])
+        left, right = rows[: len(left)], rows[len(left) :]
         self.reach.combined(id(plan), left, right, place.is_reached)
         if plan.name == "union":
             yield from (*left, *right)
             return
+        right = list(map(_collated, right))
         for row, earlier in zip(left, self._follows(left), strict=True):
             self.problem.seconds_left()
-            others = how_many(both(r.present, same(r.values, row.values)) for r in right)
+            own = _collated(row).values
+            others = how_many(both(r.present, same(r.values, own)) for r in right)
             is_matched = how_many(earlier) < others
             yield row.only_if(is_matched if plan.name == "intersect" else negated(is_matched))
 
@@ -221,7 +266,7 @@ class Bounded(Evaluator):
         for index, row in enumerate(rows):
             self.problem.seconds_left()
             is_kept = True
-            if plan.offset or plan.limit is not None:
+            if plan.cuts:
                 wins = (x < luck[index] + int(n < index) for n, x in enumerate(luck))
                 rank = how_many(
                     both(r.present, _before(r, row, plan.keys, tie))
@@ -233,10 +278,14 @@ class Bounded(Evaluator):
             yield Row(both(row.present, is_kept), row.values[: plan.width])
 
 
+def _collated(row: Row) -> Row:
+    return Row(row.present, tuple(map(collated, row.values)))
+
+
 def _before(a: Row, b: Row, keys: Sequence[Key], on_tie: Truth) -> Truth:
     result = on_tie
     for key in reversed(keys):
-        first, second = a.values[key.index], b.values[key.index]
+        first, second = collated(a.values[key.index]), collated(b.values[key.index])
         x, y = terms_of(first, second)
         by_value = both(
             negated(first.null), negated(second.null), x > y if key.descending else x < y
@@ -247,15 +296,17 @@ def _before(a: Row, b: Row, keys: Sequence[Key], on_tie: Truth) -> Truth:
     return result
 
 
-def _aggregated(node: Aggregate, rows: Sequence[Row]) -> Value:
-    members = [(row.present, row.values[0]) for row in rows]
+def _exactly_aggregated(node: Aggregate, members: Sequence[tuple[Truth, Value]]) -> Value:
+    first = members[0][1]
     if node.name == "any":
         lucky = [(both(is_in, z3.FreshBool()), value) for is_in, value in members]
-        return first_of([*lucky, *members])
+        return first_of([*lucky, *members])._replace(
+            affinity=first.affinity, collation=first.collation
+        )
     if node.name in ("min", "max"):
 
         def better(best: Value, member: tuple[Truth, Value]) -> Value:
-            x, y = terms_of(member[1], best)
+            x, y = terms_of(collated(member[1]), collated(best._replace(collation=first.collation)))
             is_better = either(best.null, x < y if node.name == "min" else x > y)
             return chosen(both(member[0], is_better), member[1], best)
 

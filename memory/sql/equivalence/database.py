@@ -16,7 +16,6 @@ from ctxchat.memory.sql.equivalence.values import (
     either,
     negated,
     same,
-    variable,
 )
 
 Cell = int | float | str | None
@@ -26,7 +25,7 @@ Contents = dict[str, list[tuple[Cell, ...]]]
 class SymbolicDatabase:
     def __init__(self, problem: Problem, names: Iterable[str], size: int) -> None:
         """It has these tables and those that they refer to, each with up to `size` rows."""
-        self._schema, self._texts = problem.schema, problem.texts
+        self._problem, self._schema, self._texts = problem, problem.schema, problem.texts
         self.tables: dict[str, list[Row]] = {}
         waiting = sorted(names)
         while waiting:
@@ -93,10 +92,8 @@ class SymbolicDatabase:
 
     def _row(self, name: str, number: int) -> Row:
         table, row = self._schema[name], f"{name}[{number}]"
-        cells = (
-            variable(f"{row}.{column}", kind, table.allows_null(column))
-            for column, kind in table.columns.items()
-        )
+        needed = {*table.not_null, *table.primary}
+        cells = (self._problem.cell(f"{row}.{c}", name, c, c not in needed) for c in table.columns)
         return Row(z3.Bool(row), tuple(cells))
 
     def _rules(self, name: str) -> Iterator[Truth]:

@@ -1,28 +1,33 @@
 """The value of a scalar expression on symbolic rows. The proof and the bounded check share it."""
 
-import operator
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import z3
 
+from ctxchat.memory.sql.equivalence.arithmetic import calculated, is_integer
+from ctxchat.memory.sql.equivalence.assumptions import Assumption
+from ctxchat.memory.sql.equivalence.comparisons import CONVERTS, compared
 from ctxchat.memory.sql.equivalence.plan import (
     Call,
     Column,
     Constant,
-    Kind,
     Only,
+    Plan,
     Scalar,
     Some,
     UndecidedError,
 )
+from ctxchat.memory.sql.equivalence.row_order import row_order
 from ctxchat.memory.sql.equivalence.schema import Schema
 from ctxchat.memory.sql.equivalence.values import (
+    BINARY,
     FORMULA,
+    LARGEST,
     NOTHING,
-    NUMBERS,
     Row,
     Truth,
     Value,
@@ -30,28 +35,57 @@ from ctxchat.memory.sql.equivalence.values import (
     chosen,
     either,
     first_of,
-    formula,
+    fits,
     negated,
+    number,
+    opaque,
     pick,
-    terms_of,
-    unknown,
+    variable,
 )
 
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-_NULL_FOR_NULL = ("/", "as", "cast", "like", "mod")
+_NULL_FOR_NULL = ("as", "cast", "like", "mod")
+_NUMERAL = re.compile(r"\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?\s*", re.I)
 
 
 class Problem:
     """What holds for one comparison of two queries."""
 
     def __init__(
-        self, schema: Schema, texts: Sequence[str], deadline: float, check: Callable[[], None]
+        self,
+        schema: Schema,
+        texts: Sequence[str],
+        assumed: frozenset[Assumption],
+        deadline: float,
+        check: Callable[[], None],
     ) -> None:
         self.schema = schema
+        self.assumed = assumed
         self.texts = texts
         """In order. Each stands on the line of text at its index."""
         self._deadline = deadline
         self._check = check
+
+    def cell(self, name: str, table_name: str, column: str, may_be_null: bool) -> Value:
+        """Return a variable for whatever a column of a table can hold."""
+        table = self.schema[table_name]
+        kind = table.columns[column]
+        if table.is_guessed and Assumption.GUESSES not in self.assumed:
+            own = f"that of {table_name}.{column}"
+            return variable(name, "other", may_be_null)._replace(affinity=own, collation=own)
+        affinity = {"text": "text", "other": "blob"}.get(kind, "numeric")
+        if not table.is_guessed and Assumption.TYPES not in self.assumed:
+            kind, affinity = table.stored_kind(column), table.affinities[column]
+            affinity = "numeric" if affinity == "integer" else affinity
+        value = variable(name, kind, may_be_null)._replace(affinity=affinity, collation=BINARY)
+        value = value._replace(is_stored=affinity == "numeric" and kind != "real")
+        if kind == "number":
+            return value._replace(is_real=negated(z3.IsInt(value.term)))
+        if kind == "integer" and Assumption.EXACT not in self.assumed:
+            return value._replace(term=pick(fits(value.term), value.term, z3.IntVal(0)))
+        return value
+
+    def row_order(self, plan: Plan) -> Hashable:
+        return None if Assumption.ORDER in self.assumed else row_order(plan)
 
     def seconds_left(self) -> float:
         self._check()
@@ -104,9 +138,10 @@ class Evaluator(ABC):
             case Call():
                 self.problem.seconds_left()
                 given = [self.value(argument, place) for argument in node.arguments]
-                result = _result(node.name, given)
+                result = _result(node.name, given, self.problem.assumed)
                 if any(value.counted for value in given):
                     is_choice = node.name in ("if", "coalesce") and result.kind != "truth"
+                    is_choice = is_choice or node.name in ("column", "unconverted")
                     result = result if is_choice else result._replace(counted=FORMULA)
                     self.called(node, given, result, place)
                 return result
@@ -120,10 +155,12 @@ class Evaluator(ABC):
         return row.only_if(self.value(test, place.within(row)).is_true)
 
     def _constant(self, node: Constant) -> Value:
-        if node.kind == "text":
-            return Value("text", z3.RealVal(self.problem.texts.index(str(node.value))))
-        make = {"truth": bool, "integer": z3.IntVal, "real": z3.RealVal}.get(node.kind)
-        return Value(node.kind, make(node.value), is_real=node.kind == "real") if make else NOTHING
+        if isinstance(node.value, str):
+            place = z3.RealVal(self.problem.texts.index(node.value))
+            return Value("text", place, is_word=not _NUMERAL.fullmatch(node.value))
+        if node.kind == "truth":
+            return Value("truth", bool(node.value))
+        return NOTHING if node.kind == "null" else number(node.value)
 
 
 def any_of(values: Sequence[Value]) -> Value:
@@ -136,13 +173,17 @@ def _opposite(value: Value) -> Value:
     return Value("truth", value.is_false, value.null)
 
 
-def _result(name: str, given: Sequence[Value]) -> Value:
+def _result(name: str, given: Sequence[Value], assumed: frozenset[Assumption]) -> Value:
     null = either(*(value.null for value in given))
     match name, given:
         case "or", _:
             return any_of(given)
         case "and", _:
             return _opposite(any_of([_opposite(value) for value in given]))
+        case "holds", [a] if a.kind in ("number", "real") and Assumption.TYPES not in assumed:
+            # What stands above the integers may be text, which holds only if it starts as a number.
+            holds = pick(a.term > LARGEST, a.as_kind("other").is_true, a.term != 0)
+            return Value("truth", holds, a.null)
         case "holds", [a]:
             return Value("truth", a.is_true, a.null)
         case "not", [a]:
@@ -152,52 +193,36 @@ def _result(name: str, given: Sequence[Value]) -> Value:
         case "coalesce", _:
             return first_of([(negated(value.null), value) for value in given[:-1]], given[-1])
         case "is", [a, b]:
-            is_equal = both(negated(null), _compared("=", a, b))
+            is_equal = both(negated(null), compared("=", a, b))
             return Value("truth", either(both(a.null, b.null), is_equal))
-        case "=" | "<", [a, b]:
-            return Value("truth", _compared(name, a, b), null)
-        case "+" | "-" | "*", [a, b]:
-            kinds = {a.kind, b.kind}
-            is_whole = kinds <= {"integer", "truth"}
-            kind: Kind = "integer" if is_whole else "real" if "real" in kinds else "number"
-            term = _ARITHMETIC[name](a.as_kind(kind).term, b.as_kind(kind).term)
-            term = z3.simplify(term) if a.is_constant and b.is_constant else term
-            is_real = (v.is_real if v.kind != "text" else _opaque("+", [v]).is_real for v in given)
-            return Value(kind, term, null, is_real=either(*is_real))
-        case "/", [a, b] if b.is_constant and b.kind in NUMBERS and a.kind in NUMBERS:
-            if quotient := _divided(a, b):
-                return quotient._replace(null=null)
-        case _, [a] if name in ("listed", f"as {a.kind}"):
-            return a._replace(is_column=name != "listed")
-    return _opaque(name, given, null if name.split()[0] in _NULL_FOR_NULL else False)
+        case "=" | "<" | ">", [a, b]:
+            return Value("truth", compared(name, a, b), null)
+        case "+" | "-" | "*" | "/", [a, b]:
+            return calculated(name, a, b, is_exact=Assumption.EXACT in assumed)
+        case "listed", [a]:
+            return a._replace(affinity="", collation="")
+        case "unconverted", [a]:
+            return a._replace(affinity="")
+        case "column", [a] if a.affinity.startswith(CONVERTS) and Assumption.FORMS not in assumed:
+            stored = opaque(a.affinity, [a])
+            return stored._replace(null=a.null, affinity=a.affinity, collation=a.collation)
+        case "column", [a]:
+            return a._replace(collation=a.collation or BINARY)
+        case "quoted", _:
+            own = f"that of the quoted word {given[0].term}"
+            return opaque(name, given)._replace(affinity=own, collation=own)
+    result = opaque(name, given, null if name.split()[0] in _NULL_FOR_NULL else False)
+    return _cast(name, given[0], result, assumed) if name.split()[0] in ("as", "cast") else result
 
 
-def _compared(name: str, a: Value, b: Value) -> Truth:
-    if "null" in (a.kind, b.kind):
-        return False
-    if a.kind == b.kind == "text" or (a.kind in NUMBERS and b.kind in NUMBERS):
-        x, y = terms_of(a, b)
-        return x == y if name == "=" else x < y
-    # What SQLite converts depends on the kinds, and on which side is a column.
-    sides = sorted((a, b), key=lambda value: value.kind) if name == "=" else (a, b)
-    about = [(value.kind, value.is_column) for value in sides]
-    return unknown(f"{name} {about}", z3.BoolSort(), *(v.as_kind("other").term for v in sides))
-
-
-def _divided(a: Value, b: Value) -> Value | None:
-    """By a constant, where all dialects agree on it."""
-    if z3.is_true(z3.simplify(b.term == 0)):
-        return None
-    if "real" in (a.kind, b.kind):
-        return Value("real", a.as_kind("real").term * z3.RealVal(1) / b.term, is_real=True)
-    if a.is_constant and a.kind == b.kind == "integer" and not a.term.as_long() % b.term.as_long():
-        return Value("integer", z3.simplify(a.term / b.term))
-    return None
-
-
-def _opaque(name: str, given: Sequence[Value], null: Truth = False) -> Value:
-    name = f"{name} {[value.kind for value in given]}"
-    terms = [pick(v.null, z3.RealVal(0), v.as_kind("other").term) for v in given]
-    terms += (formula(test) for v in given for test in (v.null, both(v.is_real, negated(v.null))))
-    is_null, is_real = (unknown(f"{name} is {x}", z3.BoolSort(), *terms) for x in ("null", "real"))
-    return Value("other", unknown(name, z3.RealSort(), *terms), either(null, is_null), 0, is_real)
+def _cast(name: str, a: Value, converted: Value, assumed: frozenset[Assumption]) -> Value:
+    """Return the value of a CAST, which changes nothing if the value has that type already."""
+    affinity = {"as text": "text", "as integer": "numeric", "as real": "real"}.get(name, name)
+    if name == f"as {a.kind}" and (a.is_constant or Assumption.TYPES in assumed):
+        converted = a
+    elif name == "as integer" and a.kind in ("integer", "number"):
+        term = pick(is_integer(a), a.term, converted.as_kind("number").term)
+        converted = Value(a.kind, term, a.null)
+    elif a.kind == "null":
+        converted = NOTHING
+    return converted._replace(affinity=affinity, collation=a.collation)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from ctxchat.memory.sql.equivalence.assumptions import Assumption
 from ctxchat.memory.sql.equivalence.binder import REST, Binder
 from ctxchat.memory.sql.equivalence.plan import Kind, UndecidedError
 from ctxchat.memory.sql.equivalence.scalars import is_string_in_disguise
@@ -16,6 +17,11 @@ MOST_SCHEMAS, MOST_TRIES = 32, 500
 
 def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
     """One for each way to give the named columns to tables. They have no keys, and allow NULL."""
+    # A word in double quotes is a string if no table has it, and then its letter case counts.
+    identifiers = (node for query in queries for node in query.find_all(exp.Identifier))
+    quoted = {n.name for n in identifiers if n.quoted and _is_taken_for_column(n)}
+    if len({name.lower() for name in quoted}) < len(quoted):
+        raise UndecidedError(Assumption.QUOTES.value)
     tables = (table for query in queries for table in query.find_all(exp.Table))
     names = [".".join(part.name for part in table.parts).lower() for table in tables]
     waiting = [{name: Table({REST: "number"}, is_guessed=True) for name in names}]
@@ -46,6 +52,11 @@ def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
         if not waiting:
             break
     raise UndecidedError("too many columns could belong to either table; give the schema")
+
+
+def _is_taken_for_column(name: exp.Identifier) -> bool:
+    column = name.parent
+    return isinstance(column, exp.Column) and not column.table and not is_string_in_disguise(column)
 
 
 def _text_columns(queries: Sequence[exp.Expr]) -> set[str]:

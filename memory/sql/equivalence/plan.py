@@ -1,7 +1,6 @@
 """A query with its names resolved: a few operators on bags of rows, and scalar expressions."""
 
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from typing import Any, Literal
 
 import msgspec
@@ -27,7 +26,7 @@ class Column(Node, frozen=True):
 
 class Constant(Node, frozen=True):
     kind: Kind
-    value: int | Fraction | str = 0
+    value: int | float | str = 0
 
 
 class Call(Node, frozen=True):
@@ -89,6 +88,8 @@ class Group(Node, frozen=True):
     source: "Plan"
     keys: tuple["Scalar", ...]
     aggregates: tuple[Aggregate, ...] = ()
+    clause: Literal["group", "distinct", "compound"] = "group"
+    """The clause that asks for it, which decides the order of its rows."""
 
 
 class Combine(Node, frozen=True):
@@ -113,6 +114,15 @@ class Top(Node, frozen=True):
     keys: tuple[Key, ...] = ()
     offset: int = 0
     limit: int | None = None
+
+    @property
+    def cuts(self) -> bool:
+        return self.limit is not None or self.offset > 0
+
+    @property
+    def ties_show(self) -> bool:
+        """Whether rows that tie can differ in a column of the result."""
+        return not set(range(self.width)) <= {key.index for key in self.keys}
 
 
 Scalar = Column | Constant | Call | Some | Only | Aggregate

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -27,20 +26,21 @@ from ctxchat.memory.sql.equivalence.plan import (
 )
 from ctxchat.memory.sql.equivalence.schema import kind_of
 from ctxchat.memory.sql.equivalence.scope import Field, NoColumnError, Scope
+from ctxchat.memory.sql.equivalence.values import LARGEST
 from ctxchat.memory.text import shorten
 
 _COMPARISONS: dict[type, Callable[[Scalar, Scalar], Scalar]] = {
     exp.EQ: lambda a, b: call("=", a, b),
     exp.NEQ: lambda a, b: call("not", call("=", a, b)),
     exp.LT: lambda a, b: call("<", a, b),
-    exp.GT: lambda a, b: call("<", b, a),
-    exp.LTE: lambda a, b: call("not", call("<", b, a)),
+    exp.GT: lambda a, b: call(">", a, b),
+    exp.LTE: lambda a, b: call("not", call(">", a, b)),
     exp.GTE: lambda a, b: call("not", call("<", a, b)),
     exp.NullSafeEQ: lambda a, b: call("is", a, b),
     exp.NullSafeNEQ: lambda a, b: call("not", call("is", a, b)),
 }
 _OPERATORS = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Is: "is"}
-_TESTS = (exp.Not, exp.In, exp.Between, exp.Is, exp.Like, *_COMPARISONS)
+_TESTS = (exp.Not, exp.In, exp.Between, exp.Is, exp.Like, exp.Glob, *_COMPARISONS)
 _AGGREGATES = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
 TYPED = "typed"
 """The key under which a name or a function keeps its spelling, which sqlglot would lose."""
@@ -71,6 +71,9 @@ def is_string_in_disguise(node: exp.Column) -> bool:
     """SQLite and MySQL read "UAL" in `code = "UAL"` as a string, unless a column has that name."""
     is_operand = node.arg_key in ("expression", "expressions", "low", "high")
     if not is_operand or node.table or not isinstance(node.parent, exp.Predicate):
+        return False
+    aliases = {alias.alias.lower() for alias in node.root().find_all(exp.Alias)}
+    if node.name.lower() in {"rowid", "oid", "_rowid_", *aliases}:
         return False
     # One who writes "b" > "a" is quoting names.
     own, *left = (
@@ -116,9 +119,12 @@ class Scalars:
                 return call(node.key, *map(test, node.flatten(unnest=False)))
             case exp.Neg():
                 return call("-", Constant("integer", 0), of(node.this))
-            case exp.Is(expression=exp.Boolean(this=wanted)):
+            case exp.Is() | exp.NullSafeEQ() | exp.NullSafeNEQ() if isinstance(
+                wanted := node.expression.unnest(), exp.Boolean
+            ):
                 holds = test(node.this)
-                return call("if", holds if wanted else call("not", holds), TRUE, FALSE)
+                is_so = call("if", holds if wanted.this else call("not", holds), TRUE, FALSE)
+                return call("not", is_so) if isinstance(node, exp.NullSafeNEQ) else is_so
             case exp.Binary() if type(node) in _OPERATORS:
                 return call(_OPERATORS[type(node)], of(node.this), of(node.expression))
             case exp.Binary(expression=exp.Any() | exp.All() as rows) if type(node) in _COMPARISONS:
@@ -127,9 +133,10 @@ class Scalars:
                 return _COMPARISONS[type(node)](of(node.this), of(node.expression))
             case exp.Between():
                 only_has(node, "this", "low", "high")
-                value, at_most = of(node.this), _COMPARISONS[exp.LTE]
-                low, high = of(node.args["low"]), of(node.args["high"])
-                return call("and", at_most(low, value), at_most(value, high))
+                value, low, high = (of(node.args[name]) for name in ("this", "low", "high"))
+                return call(
+                    "and", _COMPARISONS[exp.GTE](value, low), _COMPARISONS[exp.LTE](value, high)
+                )
             case exp.In() if node.args.get("query"):
                 return self._some(node.this, exp.EQ, node.args["query"])
             case exp.In():
@@ -157,9 +164,8 @@ class Scalars:
             case exp.Coalesce():
                 return call("coalesce", *map(of, [node.this, *node.expressions]))
             case exp.Nullif():
-                return call(
-                    "if", call("=", of(node.this), of(node.expression)), NULL, of(node.this)
-                )
+                a, b = (call("unconverted", of(side)) for side in (node.this, node.expression))
+                return call("if", call("=", a, b), NULL, a)
             case exp.Cast() if node.to.is_type("int", "bigint", "text", "float", "double"):
                 return call(f"as {kind_of(node.to)}", of(node.this))
             case exp.Filter():
@@ -172,9 +178,11 @@ class Scalars:
         try:
             found = self._scope.find(node.table.lower(), node.name.lower())
         except NoColumnError:
-            if is_string_in_disguise(node):
-                return Constant("text", node.name)
-            raise
+            if not is_string_in_disguise(node):
+                raise
+            others = self._scope.unnamed_columns() if self._scope.doubts_quotes else []
+            text = Constant("text", node.name)
+            return call("quoted", text, *others) if others else text
         if isinstance(found, Column):
             return found
         return Scalars(replace(self._scope, aliases={}), self._query).of(found)
@@ -231,4 +239,6 @@ def _constant(node: exp.Literal) -> Constant:
         return Constant("text", node.this)
     if not re.fullmatch(r"\d{0,30}\.?\d{0,30}(?:e[+-]?\d\d?)?", node.this, re.I):
         raise unsupported(node)
-    return Constant("integer" if node.this.isdigit() else "real", Fraction(node.this))
+    if node.this.isdigit() and int(node.this) <= LARGEST:
+        return Constant("integer", int(node.this))
+    return Constant("real", float(node.this))

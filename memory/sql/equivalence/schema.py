@@ -13,6 +13,13 @@ from ctxchat.memory.sql.parser import NotSqlError, parse
 Names = tuple[str, ...]
 
 _UNDOES = re.compile(r"\b(?:DROP|RENAME|MODIFY|CHANGE)\b")
+_AFFINITIES = {
+    "integer": "int",
+    "text": "char|clob|text",
+    "blob": "blob|^$",
+    "real": "real|floa|doub",
+}
+_TYPE_NAME = re.compile(r"(?:\s|--[^\n]*|/\*.*?\*/)*+[\"`\[]?(\w*)", re.S)
 _KINDS: dict[Kind, set[exp.DType]] = {
     "integer": {*exp.DataType.INTEGER_TYPES, exp.DType.BOOLEAN, exp.DType.SERIAL},
     "real": {*exp.DataType.FLOAT_TYPES},
@@ -31,18 +38,27 @@ class Reference(NamedTuple):
 @dataclass
 class Table:
     columns: dict[str, Kind]
+    affinities: dict[str, str] = field(default_factory=dict)
+    """SQLite's affinity for each declared column, with `integer` apart from `numeric`."""
+    enforced: set[str] = field(default_factory=set)
+    """The columns that SQLite keeps to their type: the rowid, and those of a STRICT table."""
     primary: Names = ()
     unique: list[Names] = field(default_factory=list)
     not_null: set[str] = field(default_factory=set)
     references: list[Reference] = field(default_factory=list)
     is_collated: bool = False
-    has_dates: bool = False
     is_guessed: bool = False
     lacks: frozenset[str] = frozenset()
     """For a guessed table, the aliases that are taken not to be its columns."""
 
-    def allows_null(self, column: str) -> bool:
-        return column not in self.not_null and column not in self.primary
+    def stored_kind(self, column: str) -> Kind:
+        """Return the kind that covers whatever SQLite lets a declared column hold."""
+        kind, affinity = self.columns[column], self.affinities[column]
+        if column in self.enforced:
+            return kind
+        if affinity in ("integer", "numeric") and kind in ("integer", "real", "number"):
+            return "number"
+        return kind if kind == affinity else "other"
 
 
 Schema = dict[str, Table]
@@ -51,6 +67,12 @@ Schema = dict[str, Table]
 
 def kind_of(type_: exp.Expr | None) -> Kind:
     return next((kind for kind, types in _KINDS.items() if type_ and type_.this in types), "other")
+
+
+def affinity_of(type_name: str) -> str:
+    """Return the affinity that SQLite gives to a type with this name."""
+    found = (name for name, pattern in _AFFINITIES.items() if re.search(pattern, type_name, re.I))
+    return next(found, "numeric")
 
 
 def read_schema(ddl: str) -> Schema:
@@ -73,6 +95,7 @@ def read_schema(ddl: str) -> Schema:
         if isinstance(statement, exp.Create | exp.Alter) and name in schema:
             for node in statement.walk(bfs=False):
                 _declare(schema[name], node)
+            _declare_storage(schema[name], statement, ddl)
     if not (schema := {name: table for name, table in schema.items() if table.columns}):
         raise CtxchatError("the schema defines no table; give a file of CREATE TABLE statements")
     for name, table in schema.items():
@@ -91,9 +114,9 @@ def _declare(table: Table, node: exp.Expr) -> None:
     match node:
         case exp.ColumnDef():
             table.columns[node.name.lower()] = kind_of(node.kind)
-            table.has_dates |= bool(node.kind and node.kind.this in exp.DataType.TEMPORAL_TYPES)
         case exp.Identifier(parent=exp.Schema(parent=exp.Create()), arg_key="expressions"):
             table.columns[node.name.lower()] = "other"
+            table.affinities[node.name.lower()] = "blob"
         case exp.NotNullColumnConstraint() if not node.args.get("allow_null"):
             table.not_null.update(own)
         case exp.PrimaryKeyColumnConstraint() | exp.PrimaryKey():
@@ -111,6 +134,30 @@ def _declare(table: Table, node: exp.Expr) -> None:
             table.references.append(reference)
         case exp.CollateColumnConstraint():
             table.is_collated = True
+
+
+def _declare_storage(table: Table, statement: exp.Expr, ddl: str) -> None:
+    """Note what SQLite makes of the types. It goes by their spelling, which sqlglot drops."""
+    is_strict = bool(statement.find(exp.StrictProperty))
+    has_rowid = not re.search(r"\bWITHOUT ROWID\b", statement.sql("sqlite"))
+    for column in statement.find_all(exp.ColumnDef):
+        name = column.name.lower()
+        found = column.kind and _TYPE_NAME.match(ddl, column.this.meta.get("end", len(ddl)) + 1)
+        spelled = found[1].lower() if found else ""
+        table.affinities[name] = affinity_of(spelled)
+        is_rowid = has_rowid and table.primary == (name,) and _can_be_rowid(column, spelled)
+        if is_rowid:
+            table.not_null.add(name)
+        if is_rowid or is_strict:
+            table.enforced.add(name)
+    if is_strict or not has_rowid:
+        table.not_null.update(table.primary)
+
+
+def _can_be_rowid(column: exp.ColumnDef, spelled: str) -> bool:
+    key = column.find(exp.PrimaryKeyColumnConstraint)
+    is_descending = key and key.args.get("desc")
+    return spelled == "integer" and not column.find(exp.DataTypeParam) and not is_descending
 
 
 def _names(node: exp.Expr | None) -> Names:

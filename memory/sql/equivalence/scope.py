@@ -37,6 +37,8 @@ class Scope:
     views: Mapping[str, tuple[exp.CTE, "Scope"]] = field(default_factory=dict)
     aliases: Mapping[str, exp.Expr] = field(default_factory=dict)
     """Of the innermost query's results."""
+    doubts_quotes: bool = False
+    """Whether "UAL" in `code = "UAL"` may be a column of a guessed table, and not a string."""
 
     @property
     def level(self) -> int:
@@ -44,6 +46,16 @@ class Scope:
 
     def within(self, fields: Sequence[Field]) -> "Scope":
         return replace(self, levels=(*self.levels, fields), aliases={})
+
+    def unnamed_columns(self) -> list[Column]:
+        """Return the columns that stand for the rest of each guessed table, by the table's name."""
+        found = (
+            (field.rest_of, level, index)
+            for level, fields in enumerate(self.levels)
+            for index, field in enumerate(fields)
+            if field.rest_of
+        )
+        return [Column(level, index) for _, level, index in sorted(found)]
 
     def find(self, table: str, name: str) -> Column | exp.Expr:
         """A column or, failing that, what an alias stands for."""

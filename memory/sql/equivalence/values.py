@@ -1,10 +1,12 @@
 """SQL's values and its three-valued logic, as z3 terms.
 
-Numbers are exact. Text stands on a line of its own, where only its order is known. What is not
-modelled becomes an uninterpreted function, which can hide an equivalence but never feign one.
+Text stands on a line of its own, where only its order is known. Text in a column of numbers stands
+above every number, as it sorts in SQLite. What is not modelled becomes an uninterpreted function,
+which can hide an equivalence but never feign one.
 """
 
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import z3
@@ -16,6 +18,8 @@ Truth = Any
 """A z3 formula, or a plain bool. z3's Python layer is slow, so constants are folded here."""
 
 NUMBERS = ("truth", "integer", "real", "number")
+LARGEST = 2**63 - 1
+BINARY = "binary"
 COUNT, TOTAL, FORMULA = 1, 2, 3
 """How a value depends on a number of rows: as a COUNT, a SUM or AVG, or a formula of those."""
 
@@ -27,8 +31,18 @@ class Value(NamedTuple):
     counted: int = 0
     is_real: Truth = False
     """5 equals 5.0, but half of each is not the same."""
-    is_column: bool = False
-    """SQLite converts what is compared with a column to that column's type."""
+    affinity: str = ""
+    """A column or a CAST has one, and SQLite converts what is compared with it accordingly."""
+    collation: str = ""
+    """Only a column has one. Where either is not known, this is a name that stands for it."""
+    is_word: bool = False
+    """It is a string constant that no affinity would turn into a number."""
+    is_stored: bool = False
+    """It comes from a column of numeric affinity, which stores 5.0 as 5."""
+
+    @property
+    def is_never_whole_real(self) -> bool:
+        return self.is_stored or (self.is_real is False and self.kind != "other")
 
     @property
     def is_true(self) -> Truth:
@@ -53,7 +67,8 @@ class Value(NamedTuple):
         elif self.kind == "truth" != kind:
             return self._replace(kind="integer", term=one_if(term)).as_kind(kind)
         elif self.kind != kind and not (self.kind in NUMBERS and kind in NUMBERS):
-            term = unknown(f"{self.kind} as {kind}", z3.RealSort(), term)
+            own = "number" if self.kind in NUMBERS else self.kind
+            term = unknown(f"{own} as {'number' if kind in NUMBERS else kind}", z3.RealSort(), term)
         return self._replace(kind=kind, term=term)
 
 
@@ -66,6 +81,11 @@ class Row(NamedTuple):
 
     def only_if(self, test: Truth) -> "Row":
         return self._replace(present=both(self.present, test))
+
+    def with_forms(self) -> "Row":
+        """Add whether each value is a real, so that `same` tells 5 from 5.0."""
+        forms = (Value("truth", value.is_real, value.null) for value in self.values)
+        return Row(self.present, (*self.values, *forms))
 
 
 def both(*tests: Truth) -> Truth:
@@ -98,10 +118,32 @@ def how_many(tests: Iterable[Truth]) -> Term:
     return z3.Sum([z3.IntVal(0), *(one_if(test) for test in tests if test is not False)])
 
 
+def fits(term: Term) -> Truth:
+    """Return that the number is in the range of SQLite's integers."""
+    return both(term >= -LARGEST - 1, term <= LARGEST)
+
+
+def number(value: int | float) -> Value:
+    if isinstance(value, int):
+        return Value("integer", z3.IntVal(value))
+    # The shortest decimal keeps the order of the reals, and reads better than their binary value.
+    exact = Fraction(repr(value)) if abs(value) < 2**53 else Fraction(value)
+    return Value("real", z3.RealVal(exact), is_real=True)
+
+
 def variable(name: str, kind: Kind, may_be_null: bool = True) -> Value:
     make = {"integer": z3.Int, "truth": z3.Bool}.get(kind, z3.Real)
     is_real = z3.Bool(f"{name} is real") if kind in ("number", "other") else kind == "real"
-    return Value(kind, make(name), may_be_null and z3.Bool(f"{name} is null"), 0, is_real, True)
+    return Value(kind, make(name), may_be_null and z3.Bool(f"{name} is null"), 0, is_real)
+
+
+def opaque(name: str, given: Sequence[Value], null: Truth = False) -> Value:
+    """Return the result of a function of which nothing is known."""
+    terms = [pick(v.null, z3.RealVal(0), v.as_kind("other").term) for v in given]
+    terms += (formula(test) for v in given for test in (v.null, both(v.is_real, negated(v.null))))
+    name = f"{name} of {len(given)}"
+    is_null, is_real = (unknown(f"{name} is {x}", z3.BoolSort(), *terms) for x in ("null", "real"))
+    return Value("other", unknown(name, z3.RealSort(), *terms), either(null, is_null), 0, is_real)
 
 
 def unknown(name: str, sort: Any, *terms: Term) -> Term:
@@ -129,7 +171,8 @@ def chosen(test: Truth, then: Value, otherwise: Value) -> Value:
         return NOTHING
     a, b = then.as_kind(kind), otherwise.as_kind(kind)
     counted, is_real = max(a.counted, b.counted), pick(test, a.is_real, b.is_real)
-    return Value(kind, pick(test, a.term, b.term), pick(test, a.null, b.null), counted, is_real)
+    value = Value(kind, pick(test, a.term, b.term), pick(test, a.null, b.null), counted, is_real)
+    return value._replace(is_stored=then.is_never_whole_real and otherwise.is_never_whole_real)
 
 
 def first_of(choices: Sequence[tuple[Truth, Value]], otherwise: Value = NOTHING) -> Value:

@@ -1,12 +1,12 @@
 """The verdict on two queries: a proof if there is one, and else a search of small databases."""
 
 import random
-import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Literal
 
 import z3
@@ -14,6 +14,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.sql.equivalence.assumptions import EVERY, NONE, Assumption
 from ctxchat.memory.sql.equivalence.binder import Binder
 from ctxchat.memory.sql.equivalence.bounded import Bounded
 from ctxchat.memory.sql.equivalence.database import SymbolicDatabase
@@ -22,18 +23,17 @@ from ctxchat.memory.sql.equivalence.guess import guessed_schemas
 from ctxchat.memory.sql.equivalence.plan import Constant, Plan, Scan, Top, UndecidedError, walk
 from ctxchat.memory.sql.equivalence.proof import Prover
 from ctxchat.memory.sql.equivalence.reach import rows_at_once
+from ctxchat.memory.sql.equivalence.reading import are_spelled_alike, read_pair
 from ctxchat.memory.sql.equivalence.replay import Counterexample, replayed
-from ctxchat.memory.sql.equivalence.scalars import TYPED
 from ctxchat.memory.sql.equivalence.schema import Schema
 from ctxchat.memory.sql.equivalence.scope import Scope
 from ctxchat.memory.sql.equivalence.values import Truth, both
-from ctxchat.memory.sql.parser import DIALECTS, NotSqlError, parse
-from ctxchat.memory.sql.tokens import tokens
 
 SECONDS = 10.0
 LEAST_ROWS, MOST_ROWS = 3, 8
 NUDGES = 12
-GUESSED = "with column types guessed from the queries"
+GUESSED = "whatever the types of the columns"
+KEYS_HOLD = "provided that the keys hold"
 NOT_CONFIRMED = (
     "they may differ by a function, a conversion or a tie, but no example held in SQLite"
 )
@@ -75,8 +75,8 @@ def judge(
     with _solving:
         deadline = time.monotonic() + seconds
         try:
-            queries = _parsed(a, b)
-            if _spelling(a) == _spelling(b):
+            queries = read_pair(a, b)
+            if are_spelled_alike(a, b):
                 return Verdict("equivalent")
             if schema:
                 return _Pair(queries, schema, deadline, progress).verdict(most_rows)
@@ -110,34 +110,8 @@ def _under_each(verdicts: Iterator[Verdict]) -> Verdict:
     return Verdict("equivalent", min(filter(None, bounds), default=None), GUESSED)
 
 
-def _spelling(sql: str) -> list[str]:
-    """Without its layout, where that cannot matter."""
-    if re.search(r"--|/\*|[#$\\\[]", sql):
-        return [sql.strip()]
-    return [
-        token.lower() if token.isidentifier() else token for token in tokens(sql.rstrip("; \n"))
-    ]
-
-
-def _parsed(a: str, b: str) -> list[exp.Expr]:
-    """In one dialect where that can be, as dialects differ in where NULL sorts."""
-    dialects = []
-    for name, text in (("A", a), ("B", b)):
-        try:
-            statements, dialect = parse(text)
-        except NotSqlError as error:
-            raise UndecidedError(f"{name} cannot be read, as {error}") from None
-        if re.search(r"\bas\s+string\b", text, re.I):  # SQLite takes that for a type of number.
-            raise UndecidedError(f"{name} casts to STRING, on which dialects differ")
-        if len(statements) > 1:
-            raise UndecidedError(f"{name} has {len(statements)} statements")
-        dialects.append(dialect)
-    shared = max(dialects, key=DIALECTS.index)
-    queries = [parse(text, (shared, *dialects)).statements[0] for text in (a, b)]
-    for text, query in zip((a, b), queries, strict=True):
-        for node in (node for node in query.walk() if "start" in node.meta):
-            node.meta[TYPED] = text[node.meta["start"] : node.meta["end"] + 1].lower()
-    return queries
+def _bound(queries: Sequence[exp.Expr], schema: Schema, scope: Scope) -> tuple[Plan, ...]:
+    return tuple(Binder(schema).query(query, scope).plan for query in queries)
 
 
 class _Pair:
@@ -145,28 +119,62 @@ class _Pair:
         self, queries: Sequence[exp.Expr], schema: Schema, deadline: float, progress: Progress
     ) -> None:
         self._queries = queries
-        self._plans: tuple[Plan, ...] = tuple(
-            Binder(schema).query(q, Scope()).plan for q in queries
-        )
+        self._plans = _bound(queries, schema, Scope())
         self._nodes = list(walk(self._plans))
         self._constants = [node.value for node in self._nodes if isinstance(node, Constant)]
         texts = {"", "a", "b", "z"}
         for text in (value for value in self._constants if isinstance(value, str)):
             texts |= {text, text.replace("%", ""), text.replace("%", "x").swapcase()}  # For LIKE.
-        has_dates = any(schema[n.table].has_dates for n in self._nodes if isinstance(n, Scan))
-        if has_dates and any(text.isdigit() for text in texts):
-            raise UndecidedError("SQLite would compare a date with a string of digits as a number")
-        self._problem = Problem(schema, sorted(texts), deadline, progress.check)
+        self._tables = {node.table for node in self._nodes if isinstance(node, Scan)}
+        self._assuming = partial(
+            Problem, schema, sorted(texts), deadline=deadline, check=progress.check
+        )
+        self._problem = self._assuming(EVERY)
 
     def verdict(self, most_rows: int) -> Verdict:
-        if Prover(self._problem).proves(*self._plans):
+        if Prover(self._assuming(NONE)).proves(*self._plans_assuming(NONE)):
             return Verdict("equivalent")
+        found = self._searched(most_rows)
+        return (
+            self._without_assumptions(found.bound or 0) if found.verdict == "equivalent" else found
+        )
+
+    def _plans_assuming(self, assumed: frozenset[Assumption]) -> tuple[Plan, ...]:
+        if Assumption.QUOTES in assumed:
+            return self._plans
+        return _bound(self._queries, self._problem.schema, Scope(doubts_quotes=True))
+
+    def _without_assumptions(self, bound: int) -> Verdict:
+        """Check again, as SQLite works, queries that agree under every assumption."""
+        for size in range(1, bound + 1):
+            if self._may_differ(NONE, size):
+                return Verdict("unknown", reason=self._needed_assumption(size).value)
+        tables = (self._problem.schema[name] for name in self._tables)
+        has_keys = any(t.references or not t.not_null.issuperset(t.primary) for t in tables)
+        return Verdict("equivalent", bound, KEYS_HOLD if has_keys else "")
+
+    def _needed_assumption(self, size: int) -> Assumption:
+        """Drop the assumptions one by one, and return the first that the verdict rests on."""
+        assumed, (*others, last) = EVERY, Assumption
+        for assumption in others:
+            assumed -= {assumption}
+            if self._may_differ(assumed, size):
+                return assumption
+        return last
+
+    def _may_differ(self, assumed: frozenset[Assumption], size: int) -> bool:
+        problem = self._assuming(assumed)
+        database = SymbolicDatabase(problem, self._tables, size)
+        differ = Bounded(problem, database).differ(*self._plans_assuming(assumed))
+        return problem.example(database.rules, differ) is not None
+
+    def _searched(self, most_rows: int) -> Verdict:
+        """Look for a counterexample among small databases, under every assumption."""
         least = max([LEAST_ROWS, *(n for p in self._plans for n in rows_at_once(p).values())])
-        tables = {node.table for node in self._nodes if isinstance(node, Scan)}
         so_far = Verdict("unknown", reason=f"it would take {least} rows a table to check")
         try:
             for size in range(1, most_rows + 1):
-                database = SymbolicDatabase(self._problem, tables, size)
+                database = SymbolicDatabase(self._problem, self._tables, size)
                 bounded = Bounded(self._problem, database)
                 differ = bounded.differ(*self._plans)
                 if (model := self._problem.example(database.rules, differ)) is not None:
@@ -209,7 +217,7 @@ class _Pair:
         self, database: SymbolicDatabase, differ: Truth, first: z3.ModelRef
     ) -> Iterator[z3.ModelRef]:
         """The solver knows nothing of opaque functions, so it can take several to find one."""
-        given = (Fraction(value) for value in self._constants if not isinstance(value, str))
+        given = (Fraction(str(value)) for value in self._constants if not isinstance(value, str))
         numbers = sorted({n + step for n in (Fraction(2), *given) for step in (-1, 0, 1)})
         chance, tidy = random.Random(0), database.tidy()
         nudges = (database.nudged(numbers, chance) for _ in range(NUDGES))

@@ -1,0 +1,85 @@
+"""How SQLite compares two values: it converts them by their affinities, and uses a collation."""
+
+import operator
+from collections.abc import Sequence
+
+import z3
+
+from ctxchat.memory.sql.equivalence.values import (
+    BINARY,
+    NUMBERS,
+    Row,
+    Term,
+    Truth,
+    Value,
+    common_kind,
+    formula,
+    terms_of,
+    unknown,
+)
+
+CONVERTS = "converts to"
+"""Starts the affinity of a column whose values SQLite may change when it stores a subquery."""
+_NUMERIC = {"numeric", "real"}
+_OPERATORS = {"=": operator.eq, "<": operator.lt, ">": operator.gt}
+
+
+def compared(name: str, a: Value, b: Value) -> Truth:
+    """Return that `a name b` holds, given that neither is NULL."""
+    return "null" not in (a.kind, b.kind) and _OPERATORS[name](*_sort_keys(a, b))
+
+
+def collated(value: Value) -> Value:
+    """Return what DISTINCT, GROUP BY and ORDER BY see of a value. They convert nothing."""
+    if value.collation in ("", BINARY) or value.kind == "null":
+        return value
+    term = unknown(f"sorted by {value.collation}", z3.RealSort(), value.as_kind("other").term)
+    return value._replace(kind="other", term=term)
+
+
+def compounded(rows: Sequence[Row]) -> list[Row]:
+    """Give the rows of a UNION or the like one affinity and one collation in each column.
+
+    Where its sides differ in those, SQLite leaves open which applies.
+    """
+    columns = []
+    for column in zip(*(row.values for row in rows), strict=True):
+        affinities = list(dict.fromkeys(value.affinity for value in column))
+        collations = list(dict.fromkeys(value.collation or BINARY for value in column))
+        affinity = affinities[0] if len(affinities) == 1 else f"one of {affinities}"
+        if not all(_survives(value, other) for value in column for other in affinities):
+            affinity = f"{CONVERTS} {affinity}"
+        collation = collations[0] if len(collations) == 1 else f"one of {collations}"
+        kind = common_kind(column)
+        values = (value.as_kind(kind) if kind == "other" else value for value in column)
+        columns.append([v._replace(affinity=affinity, collation=collation) for v in values])
+    return [Row(row.present, tuple(values)) for row, *values in zip(rows, *columns, strict=True)]
+
+
+def has_equal_forms(column: Sequence[Value]) -> bool:
+    """Whether values that compare equal can look different, as 5 and 5.0, or 'a' and 'A', may."""
+    if any(value.collation not in ("", BINARY) for value in column):
+        return True
+    is_mixed = common_kind(column) in ("number", "other")
+    return is_mixed and not all(value.is_never_whole_real for value in column)
+
+
+def _survives(value: Value, affinity: str) -> bool:
+    """Whether a column with this affinity stores the value as it is."""
+    is_native = (value.kind, affinity) in (("integer", "numeric"), ("text", "text"))
+    return is_native or value.kind == "null" or affinity in ("", "blob", value.affinity)
+
+
+def _sort_keys(a: Value, b: Value) -> tuple[Term, Term]:
+    if a.kind == b.kind == "text" or (a.kind in NUMBERS and b.kind in NUMBERS):
+        return terms_of(a, b)
+    affinities = sorted({a.affinity, b.affinity} - {""})
+    collation = a.collation or b.collation or BINARY
+    if collation == BINARY and _NUMERIC.issuperset(affinities) and (a.is_word or b.is_word):
+        return a.as_kind("text").term, b.as_kind("text").term
+    # A column of text turns 1 into '1' and 1.0 into '1.0', so the key depends on `is_real`.
+    name = f"sorted as {affinities} by {collation}"
+    x, y = (
+        unknown(name, z3.RealSort(), v.as_kind("other").term, formula(v.is_real)) for v in (a, b)
+    )
+    return x, y
