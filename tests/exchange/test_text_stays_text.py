@@ -37,7 +37,7 @@ def check_document(document, headings):
 
 
 def code_of(text, html):
-    blocks = MarkdownIt("commonmark", {"html": html}).parse(text)
+    blocks = MarkdownIt("commonmark", {"html": html}).disable("reference").parse(text)
     tokens = [token for block in blocks for token in (block, *(block.children or ()))]
     kinds = ("fence", "code_block", "code_inline")
     return [token.content.rstrip() for token in tokens if token.type in kinds]
