@@ -41,7 +41,7 @@ def default_columns(strategy: str) -> list[Contender]:
 def read_contenders(text: str) -> list[Contender]:
     """From a list such as "auto, pinned:budget=1024". A setting belongs to the name before it."""
     found: list[Contender] = []
-    text = re.sub(r"\s+(?==)|(?<==)\s+|(?<=\d),(?=\d{3})", "", text)
+    text = re.sub(r" (?==)|(?<==) |(?<=\d),(?=\d{3})", "", " ".join(text.split()))
     for item in re.findall(r"[^\s,:，：、]+", text):
         name, equals, value = item.partition("=")
         name = name.lower()

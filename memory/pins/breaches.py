@@ -84,7 +84,7 @@ def _forbidden(pin: Pin, plain: list[tuple[Phrase, bool]]) -> str:
     ban = Phrase.of(f": {pin.reads}").search("<forbids>") or line.search("<forbids>")
     if not ban:
         return ""
-    for item in re.split(r",\s*|\s+(?:and|or)\s+|[和、或]", ban["items"]):
+    for item in re.split(r",\s*|\s(?:and|or)\s|[和、或]", ban["items"]):
         banned = " ".join(map(stem, words(item)))
         for sentence, urges in plain:
             said = " ".join(["", *map(stem, words(sentence.text)), ""])

@@ -8,7 +8,8 @@ CHUNK_BYTES = 400
 MOST_CHUNKS = 256
 """Of one message. Beyond them its two ends are embedded, and the middle is found by keyword."""
 
-_BREAKS = [re.compile(rf"(?s).*(?:{end})") for end in (r"\n|[.!?]\s|[。！？；]", r"\s|[，、]")]
+_SENTENCE_BREAK = re.compile(r".*(?:\n|[.!?]\s|[。！？；])", re.S)
+_WORD_BREAK = re.compile(r".*[\s，、]", re.S)
 
 
 def chunks(text: str) -> list[str]:
@@ -17,9 +18,10 @@ def chunks(text: str) -> list[str]:
     while cuts[-1] < len(text):
         start = cuts[-1]
         head = text[start : start + CHUNK_BYTES].encode()[:CHUNK_BYTES].decode(errors="ignore")
-        breaks = (found.end() for end in _BREAKS if (found := end.match(head, len(head) // 2)))
+        middle = len(head) // 2
+        found = _SENTENCE_BREAK.match(head, middle) or _WORD_BREAK.match(head, middle)
         is_last = start + len(head) == len(text)
-        cuts.append(start + (len(head) if is_last else next(breaks, len(head))))
+        cuts.append(start + (found.end() if found and not is_last else len(head)))
     return [text[start:end] for start, end in pairwise(cuts)]
 
 

@@ -32,7 +32,7 @@ _GREETS = re.compile(r"^(?:\w+,? )?(?:how are you|how(?:'s| is) it going|what'?s
 # "The Dockerfile", "Maya's flight", 把请假邮件, and whatever is spelled like a name in code.
 _NAMES = re.compile(
     r"(?:(?i:\b(?:the|that|those) )|\b(?!(?:It|That|Let|What|He|She|Here|There)\b)[A-Z]\w+['’]s )"
-    r"(\w+(?: \w+)?)|(\w+_\w+|\b\w*[a-z][A-Z]\w*)"
+    r"(\w+(?: \w+)?)|\b(\w+_\w+|\w*[a-z][A-Z]\w*)"
     rf"|(?:把|那[个家条份段])([{CJK}]{{2,4}})",
     re.A,
 )

@@ -13,6 +13,8 @@ from ctxchat.memory.text import CJK, STOP_WORDS
 
 MOST_STATEMENTS, MOST_CUTS = 500, 12
 """Of one text, and of one statement."""
+MOST_REREAD = 2000
+"""Characters. Once so many were read twice in vain, no statement is sought inside a failed one."""
 
 _COMMENT = r"--[^\n]*|/\*(?s:.{0,2000}?)\*/"
 _TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{TOKEN.pattern}")
@@ -35,7 +37,7 @@ _ENDS = {"asc", "desc", "end", "null", "true", "false", "only", "first", "last"}
 
 def statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Each as (start, end). One that is plainly SQL counts even if it is damaged."""
-    at = start
+    at, wasted = start, 0
     for opening in itertools.islice(OPENS_SQL.finditer(text, start, end), MOST_STATEMENTS):
         if (first := opening.start()) < at:
             continue
@@ -43,9 +45,13 @@ def statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         ticks = before[len(before.rstrip("`")) :]
         is_inline = bool(ticks) and ticks in rest
         candidate = (rest[: rest.index(ticks)] if is_inline else _extent(rest)).rstrip()
-        stands_out = is_inline or bool(re.search(rf"(?:\A|[\n:：，{CJK}])[\s>*-]*\Z", before))
+        stands_out = is_inline or bool(
+            re.search(rf"(?:\A|[\n:：，{CJK}])[\s>*-]{{0,40}}\Z", before)
+        )
         if sql := _statement(candidate, stands_out):
             yield first, (at := first + len(sql))
+        elif (wasted := wasted + len(candidate)) > end - start + MOST_REREAD:
+            at = first + len(candidate)
 
 
 def _extent(text: str) -> str:

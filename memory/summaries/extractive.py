@@ -20,7 +20,7 @@ MOST_SENTENCES = 400
 
 _SPOKEN = re.compile(rf"({'|'.join(SPEAKERS.values())}): (.*)")
 _MARKUP = re.compile(r"^(?:[#>*+-]+\s+)+|\*\*")
-_LONE_MENTION = re.compile(rf"^\s*{re.escape(CODE_MENTION)}\s*$", re.M)
+_LONE_MENTION = re.compile(rf"^[^\S\n]*{re.escape(CODE_MENTION)}[^\S\n]*$", re.M)
 _RULE = re.compile(
     r"^(?:please )?(?:never|always|do not|don't)\b|\bmust (?!have been)|\bcannot\b|必须|不要|不能",
     re.I,
@@ -105,7 +105,9 @@ def _prose(text: str) -> str:
 
 def _cut(text: str, width: int) -> str:
     """Shorten at a space where there is one, so that no number loses its last digits."""
-    return text if len(text) <= width else re.sub(r"\s\S*$|[\d.,]+$", "", text[:width]) + "…"
+    if len(text) <= width:
+        return text
+    return re.sub(r"\s\S*$|(?<![\d.,])[\d.,]+$", "", text[:width]) + "…"
 
 
 def _emphasis(unit: Passage) -> float:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from ctxchat.memory.grammar import Match, pattern
 
+LONGEST_LINE = 500
+"""The rules see no more of a line than this, because some of them are quadratic in its length."""
+
 _SHORT_FORMS = {
     r"\bca ?n['’]?t\b|\bcannot\b": "can not",
     r"\bwo ?n['’]t\b": "will not",
@@ -44,6 +47,7 @@ class Phrase:
 
     @classmethod
     def of(cls, source: str) -> "Phrase":
+        source = "\n".join(line[:LONGEST_LINE] for line in source.split("\n"))
         text, spans, at = "", [], 0
         for match in pattern(_SHORT_FORM).finditer(source):
             long_form = _LONG_FORMS[(match.lastindex or 1) - 1]

@@ -25,7 +25,7 @@ PARTS = NEIGHBOUR + MOST_NEIGHBOURS
 MENTIONS = 4
 
 _LITERAL = re.compile(
-    r"""(?<!\w)['"“‘「]([^'"”’」]+)['"”’」]|(?<=\w )([A-Z][\w.-]*\w(?: [A-Z]\w*)*|[A-Z]\b)"""
+    r"""(?<!\w)['"“‘「]([^'"”’」]{1,200})['"”’」]|(?<=\w )([A-Z][\w.-]*\w(?: [A-Z]\w*)*|[A-Z]\b)"""
 )
 
 
