@@ -19,7 +19,7 @@ MOST_WORDS = 6
 _LOOSE_NAME = re.compile(
     r"(?<![^\W_])(?:(?P<password>clave|security (?:question|answer)|maiden name|magic word"
     r"|(?-i:pass|Pass|secret)(?= ?[:=]|['\"]:| is )|mnemonic|(?:12|24|twelve) words|zugangsdaten)"
-    r"|(?P<number>codes?|c[óo]digo|codice|kod|код|combination|combo|keypad|unlocks?)"
+    r"|(?P<number>codes?(?! ?=)|c[óo]digo|codice|kod|код|combination|combo|keypad|unlocks?)"
     r"|(?P<typo>p[a-z]{5,10}))(?![^\W_])",
     re.I,
 )
@@ -51,6 +51,10 @@ _NAMED_AFTER = re.compile(
     r"""(?P<value>["“'][^"”'\n]{1,60}["”']|(?<!\S)\S{4,40}) (?:is|as|ist|als|est|comme|es|como) """
     r"(?:my|our|the|mein|das|mon|le|mi|la)? ?(?:\w{1,12} )?\Z",
     re.I,
+)
+# These look like talk about a password, but they are all that is left of their line.
+_TAKEN_AS_IT_IS = re.compile(
+    r"(?: is |: )(password|secret)\.?$|: (\w{1,20}(?: \w{1,20}){1,3})$", re.M
 )
 _LIST = re.compile(r"(?:(?:\d\d?[.)] ?)?[a-z]{3,8}(?!\w),?\s{0,3}){6,24}")
 _COUNTED = re.compile(
@@ -144,7 +148,10 @@ def _words_after(text: str, name: Name, limit: int, *, is_subject: bool) -> Iter
         is_adjacent = link.start() == name.end
         if is_adjacent or not (is_in_code or link[0].strip() in (*_ALSO_PREPOSITIONS, ">", "'s")):
             filler = _FILLER.match(text, link.end(), limit)
-            if span := _value_at(text, (filler or link).end(), is_code="=" in link[0]):
+            span = _value_at(text, (filler or link).end(), is_code="=" in link[0])
+            if not span and is_adjacent and (plain := _TAKEN_AS_IT_IS.match(text, name.end)):
+                span = plain.span(plain.lastindex or 0)
+            if span:
                 yield span
             if span or link[0].strip() not in _ALSO_PREPOSITIONS:
                 return
@@ -180,6 +187,8 @@ def _value_at(
 
 def _may_be_a_word(value: str) -> bool:
     """Whether it is neither a description of a password nor a name in code."""
-    if re.search(r"[._\[{/=\d]", value) or is_description(value):
+    if re.search(r"[._\[{/=\d]", value) or is_ordinary(value):
+        return False
+    if is_description(value) and value.endswith(("ed", "ly")):  # "Darling" may be a password.
         return False
     return not re.search("[的了不很太吗什么必须需]|[\u3040-\u309f]{2}", value)

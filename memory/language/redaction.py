@@ -16,7 +16,7 @@ from ctxchat.memory.text import STOP_WORDS
 SEED_WORDS = 12
 """The fewest words in a wallet's recovery phrase."""
 
-_TOKEN = re.compile(r"[\w!@#$%^&*+./~?-]+=*+(?![\w'\"])|[\w!@#$%^&*+./~?-]+", re.A)
+_TOKEN = re.compile(r"[\wÀ-ɏЀ-ӿ!@#$%^&*+./~?-]++(?:={1,2}+(?![\w'\"=]))?", re.A)
 _ADDRESS = re.compile(
     r"//.*|[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,5}|(?:[~.]{0,2}/|www\.).*"
     r"|.*\.(?:com|org|net|io|html?|pdf|docx?|xlsx?|csv|txt|md|json|py|js|ts|png|jpe?g|zip|log|sql)(?:/.*)?"
@@ -35,6 +35,9 @@ _FORMATS = [
     re.compile(
         rf"\b(?:net user|htpasswd -\w{{0,3}}b\w{{0,3}} \S{{1,80}}) \S{{1,40}} (?!/){ARGUMENT}"
     ),
+    re.compile(rf"\b(?:user(?:name)?|login):? \S{{1,40}} (?:/ )?pass {ARGUMENT}", re.I),
+    re.compile(r"(?:token|secret|key)[:=] ?(?P<secret>[A-Za-z]{20,})", re.I),
+    re.compile(r"(?<![\d.])(?P<secret>\d{4}(?:\.\d{4}){3})(?!\d)"),
     re.compile(rf"\b(?:identified by|requirepass) {ARGUMENT}", re.I),
     re.compile(r"\b(?:set-)?cookie: ?[\w.-]{1,60}=(?P<secret>[^\s;]{8,})", re.I),
     re.compile(rf"\b[A-Z\d_]{{1,40}}_(?:KEY|AUTH|SALT|SEED)=(?!\d{{1,5}}\b){ARGUMENT}"),

@@ -64,6 +64,7 @@ _DESCRIPTIONS = """
     legacy overkill fake dummy str string text int varchar char bytes bool boolean undefined self
     password passwd pass pwd token key user username email value input field policy manager hash
     strength length change recovery authentication login page form prompt box screen rules file
+    working failing expiring changing pending leaking showing
     protection security management storage generator expiry expires works fails requirements
     nicht sehr zu falsch richtig kurz lang sicher abgelaufen vergessen ein eine das der die mein
     pas trop très un une le la les mon incorrecte faux oublié obligatoire expiré

@@ -58,12 +58,16 @@ def is_random(token: str) -> bool:
 
 def is_credential_like(token: str) -> bool:
     """Whether a token would be taken for a password or a key even if it stood alone."""
+    if not token.isascii():  # The rules below know only the shapes of the English alphabet.
+        token = "".join(c if c.isascii() else "O" if c.isupper() else "o" for c in token)
+    if re.fullmatch(r"[A-Z][a-z]{1,3}\d{3,6}[!@#$]", token):
+        return True
     if len(token) < 7 or is_measure(token) or is_reference(token):
         return False
     if re.fullmatch(r"#?(?:0x)?[\da-f]+", token, re.I):  # A short one is a commit or a colour.
         return len(token) >= 16 and not token.isdigit()
     if is_random(token):
-        return len(token) >= 16 or not token.isupper()  # A booking's reference is short capitals.
+        return len(token) >= 10 or not token.isupper()  # A booking's reference is short capitals.
     if len(token) > LONGEST_PASSWORD:
         return False
     if _UUID_OR_LICENCE.fullmatch(token) and len(re.findall(r"\d[A-Za-z]", token)) >= 3:
@@ -89,7 +93,7 @@ def _has_password_symbol(token: str) -> bool:
     if re.search(r"\d", token):
         is_inside = re.search(r"[A-Za-z\d][!@#$%&][A-Za-z\d!@#$%&]", token)
         return bool(
-            is_inside or re.search(r"[A-Za-z]\d[A-Za-z\d]*[!@#$%&*]$|^[!@#$]\w+\d{3}$", token)
+            is_inside or re.search(r"[A-Za-z]\d[A-Za-z\d]{0,20}[!@#$%&*]$|^[!@#$]\w+\d{3}$", token)
         )
     return bool(re.search(r"[A-Za-z][!@#$][A-Za-z]", token)) and not (
         token.islower() or "." in token
@@ -121,7 +125,10 @@ def _is_words_and_number(parts: list[str], token: str) -> bool:
     numbers = [part for part in parts if part.isdigit() and part not in _SIZES]
     if not words or len(numbers) != 1 or any(word.lower() in _NUMBERED for word in words):
         return False
-    if len(numbers[0]) >= 4 and not _YEAR.fullmatch(numbers[0]):
+    # A year of birth is a favourite in passwords, and a recent year in the names of things.
+    if len(numbers[0]) >= 4 and not re.fullmatch(r"20[1-4]\d", numbers[0]):
+        if _YEAR.fullmatch(parts[0]):
+            return False
         return not ("_" in token and token.islower()) and not numbers[0].endswith("000")
-    has_capital = any(word.istitle() for word in words)
-    return len(words) >= 2 and has_capital and len(numbers[0]) >= 2 and parts[-1].isdigit()
+    is_made_up = any(word.istitle() for word in words) or re.search(r"-[1-9]\d\d?$", token)
+    return len(words) >= 2 and bool(is_made_up) and len(numbers[0]) >= 2 and parts[-1].isdigit()
