@@ -93,7 +93,7 @@ def _is_card(number: str) -> bool:
 
 def _secret_cells(text: str) -> Iterator[Span]:
     """Yield the cells of each table column that is headed, say, "password"."""
-    mark, at = "", 0
+    mark, above, at = "", "", 0
     columns: set[int] = set()
     for line in text.split("\n") if "\n" in text else ():
         if columns and mark in line:
@@ -104,8 +104,9 @@ def _secret_cells(text: str) -> Iterator[Span]:
                 start += len(cell) + 1
         else:
             mark = next((mark for mark in _CELL_MARKS if mark in line), "")
-            columns = _secret_columns(line.split(mark)) if mark else set()
-        at += len(line) + 1
+            is_first_row = mark and above.count(mark) != line.count(mark)
+            columns = _secret_columns(line.split(mark)) if is_first_row else set()
+        above, at = line, at + len(line) + 1
 
 
 def _secret_columns(headings: list[str]) -> set[int]:

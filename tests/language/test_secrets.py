@@ -60,6 +60,7 @@ INNOCENT = [
     "The parcel's number is 940011189922334.",
     "DB_PASSWORD=$DB_PASSWORD",
     "Thanks, the login works\nBest, Ana",
+    "function | owner\ngetToken | Ana\ngetPrice | Bo",
     "登录密码是必须填写的。",
 ]
 
