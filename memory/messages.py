@@ -1,6 +1,5 @@
 """A message of the log, and the part of it that memory may use."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.thinking import split_thinking
 
 Record = Literal["tool", "writeback", "state"]
 """What no person said: a tool's result, another system's report, or a change of task state."""
@@ -21,9 +21,6 @@ Status = Literal["complete", "partial", "stopped", "length"]
 MAX_CHARACTERS = 2_000_000
 EXCHANGE = 2
 """A message and its reply."""
-
-# Code comes first, so that a tag which is only being talked about is passed over.
-_THINK_TAG = re.compile(r"```.*?```|`[^`\n]*`|(</?think(?:ing)?>)", re.S)
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Message:
     def text(self) -> str:
         """What prompts, pins and summaries may use."""
         if self.role == "assistant":
-            return split_reasoning(self.content)[1]
+            return split_thinking(self.content).answer
         if self.role == "system" and self.position == 1:
             return ""  # An imported system prompt acts through the `system` setting.
         return self.content
@@ -83,22 +80,3 @@ def check_length(content: str) -> None:
             f"a message has {len(content):,} characters and the limit is {MAX_CHARACTERS:,}; "
             "send it in parts"
         )
-
-
-def split_reasoning(reply: str) -> tuple[str, str]:
-    """Part a reply into (reasoning, answer).
-
-    A block may be unclosed, if the reply was cut off, or unopened, if the template opened it.
-    """
-    reasoning: list[str] = []
-    answer: list[str] = []
-    current, start = answer, 0
-    for match in _THINK_TAG.finditer(reply):
-        if tag := match[1]:
-            closing = tag.startswith("</")
-            (reasoning if closing and start == 0 else current).append(reply[start : match.start()])
-            current, start = (answer if closing else reasoning), match.end()
-    if start == 0:
-        return "", reply
-    current.append(reply[start:])
-    return "".join(reasoning).strip(), "".join(answer).lstrip()

@@ -98,7 +98,8 @@ def take_turn(
                         reused = event.reused
                     case Text():
                         first = first or time.perf_counter()
-                        yield reply.add(event.text)
+                        reply.add(event.text)
+                        yield event.text
                     case Done():
                         ended = time.perf_counter()
                         speed = (event.tokens - 1) / (ended - first) if first else None
@@ -132,13 +133,10 @@ class _Reply:
         self._stored: Message | None = None
         self._saved_at = -SAVE_SECONDS
 
-    def add(self, piece: str) -> str:
-        if not self._text and self._prompt.text.rstrip().endswith("<think>"):
-            piece = "<think>\n" + piece  # The template opened it; a cut-off reply must show so.
+    def add(self, piece: str) -> None:
         self._text += piece
         if time.monotonic() - self._saved_at >= SAVE_SECONDS:
             self.save("partial")
-        return piece
 
     def save(self, status: Status) -> Message:
         if self._stored:

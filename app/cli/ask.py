@@ -28,6 +28,7 @@ from ctxchat.memory.pins.breaches import find_breaches
 from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.strategies import build_prompt
 from ctxchat.memory.strategies.audited import log_standing_prompt
+from ctxchat.memory.thinking import could_open_thought, split_thinking
 
 each_option = click.option(
     "--each", type=click.File("rb"), metavar="FILE", help="Take every line as a message."
@@ -97,6 +98,7 @@ def ask(
 
 
 def _turn(call: Call, chat: str, message: str) -> None:
+    text = written = ""
     with (
         ProgressLine() as progress,
         closing(take_turn(call.assistant, chat, message, progress)) as events,
@@ -107,9 +109,22 @@ def _turn(call: Call, chat: str, message: str) -> None:
                     progress.erase()
                     _note_cuts(event.prompt)
                 case str() if not call.as_json:
-                    write(event)
+                    text += event
+                    if not could_open_thought(text):
+                        written = _write_rest(split_thinking(text).answer, written)
                 case Finished():
+                    if not call.as_json:
+                        _write_rest(event.reply.text, written)
                     _report(call, chat, event)
+
+
+def _write_rest(answer: str, written: str) -> str:
+    """Returns what has now been written."""
+    if not answer.startswith(written):  # What looked like the answer was thinking.
+        write("\n")
+        written = ""
+    write(answer[len(written) :])
+    return answer
 
 
 def _report(call: Call, chat: str, turn: Finished) -> None:
@@ -118,7 +133,8 @@ def _report(call: Call, chat: str, turn: Finished) -> None:
     if call.as_json:
         data = {
             "chat": chat,
-            "reply": turn.reply.content,
+            "reply": turn.reply.text,
+            "thinking": split_thinking(turn.reply.content).thinking,
             "status": turn.reply.status,
             "prompt": turn.prompt.as_json(),
             "evaluated_tokens": turn.evaluated_tokens,

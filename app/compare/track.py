@@ -16,10 +16,10 @@ from ctxchat.app.llm.hosted import HostedCounter
 from ctxchat.app.llm.wire import Sampling, Text
 from ctxchat.memory.assembler import assemble
 from ctxchat.memory.errors import CtxchatError, DoesNotFitError, SettingsError
-from ctxchat.memory.messages import split_reasoning
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.prompt import Prompt, shared_length
 from ctxchat.memory.strategies import select
+from ctxchat.memory.thinking import split_thinking
 from ctxchat.memory.view import Memory, View
 
 ANSWER_TOKENS = 128
@@ -126,7 +126,7 @@ class Track:
                 for event in events:
                     if isinstance(event, Text):
                         heard(text := text + event.text)
-        self.answers[step] = split_reasoning(text)[1].strip()
+        self.answers[step] = split_thinking(text).answer.strip()
 
     def _sent(self, step: Step, progress: Progress) -> Prompt | None:
         prompt = self.prompt(step, progress)

@@ -1,5 +1,6 @@
 """The chat models that are already on this machine, and finding one by name."""
 
+import glob
 import json
 import os
 import re
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ctxchat.app.llm.catalogue import (
     CHAT_MODELS,
@@ -20,6 +22,16 @@ from ctxchat.memory.settings import EMBEDDER_WORDS
 
 # Vision projectors, embedders, and all but the first part of a split model.
 _NOT_FOR_CHAT = re.compile(r"mmproj|embed|-(?!00001)\d{5}-of-\d{5}$", re.I)
+_OLLAMA_HOST, _OLLAMA_NAMESPACE = "registry.ollama.ai", "library"
+"""Ollama leaves these two out of a model's name."""
+
+
+class _Found(NamedTuple):
+    name: str
+    publisher: str
+    """It is empty where the name already tells the model from all others."""
+    source: str
+    path: Path
 
 
 @dataclass(frozen=True)
@@ -37,11 +49,17 @@ class Offer:
 
 
 def on_this_machine() -> list[Offer]:
-    order = {entry.name: index for index, entry in enumerate(CHAT_MODELS)}
+    """A name that two publishers use is listed with each, as in `unsloth/gemma-3-4b-it-Q4_0`."""
+    files = [file for file in _found() if not _NOT_FOR_CHAT.search(file.name)]
+    publishers = {entry.name: {""} for entry in CHAT_MODELS}
+    for file in files:
+        publishers.setdefault(file.name.lower(), set()).add(file.publisher.lower())
     found: dict[str, Offer] = {}
-    for name, source, path in (*_gguf_files(), *_ollama_models()):
-        if path.is_file() and not _NOT_FOR_CHAT.search(name):
-            found.setdefault(name, Offer(name, path.stat().st_size, source, path))
+    for name, publisher, source, path in files:
+        if publisher and len(publishers[name.lower()]) > 1:
+            name = f"{publisher}/{name}"
+        found.setdefault(name.lower(), Offer(name, path.stat().st_size, source, path))
+    order = {entry.name: index for index, entry in enumerate(CHAT_MODELS)}
     return sorted(found.values(), key=lambda offer: order.get(offer.name, len(order)))
 
 
@@ -67,13 +85,20 @@ def vocabulary_offers() -> list[Offer]:
 def locate(name: str) -> tuple[str, Path]:
     """The name and file of the model that has this path or name."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - `Path.expanduser` raises on `~nobody`.
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113 - `Path.is_file` raises in an unreadable folder.
         return path.stem, path.absolute()
-    for offer in offers():
+    known = offers()
+    for offer in known:
         if offer.name.lower() == name.lower():
             if not offer.path:
                 raise ModelError(f"{name} is not downloaded; run `ctxchat models pull {name}`")
             return offer.name, offer.path
+    for file in _found():
+        if f"{file.publisher}/{file.name}".lower() == name.lower():
+            return name, file.path
+    alike = [offer.name for offer in known if offer.name.lower().endswith(f"/{name.lower()}")]
+    if alike:
+        raise ModelError(f"{name!r} needs its publisher; choose {' or '.join(alike)}")
     raise ModelError(f"there is no model or GGUF file {name!r}; `ctxchat models list` shows them")
 
 
@@ -105,30 +130,44 @@ def _hub() -> Path:
     return _folder("HF_HUB_CACHE", _folder("HF_HOME", _cache() / "huggingface") / "hub")
 
 
-def _gguf_files() -> Iterator[tuple[str, str, Path]]:
+def _found() -> Iterator[_Found]:
+    files = (*_gguf_files(), *_ollama_models())
+    return (file for file in files if os.path.isfile(file.path))  # noqa: PTH113 - It never raises.
+
+
+def _gguf_files() -> Iterator[_Found]:
+    for path in _matching(models_folder(), "*.gguf"):
+        yield _Found(path.stem, "", "ctxchat", models_folder() / path)
     for source, folder in (
-        ("ctxchat", models_folder()),
         ("Hugging Face", _hub()),
         ("LM Studio", Path.home() / ".lmstudio" / "models"),
         ("LM Studio", _cache() / "lm-studio" / "models"),
     ):
-        for path in sorted(folder.glob("*.gguf" if source == "ctxchat" else "**/*.gguf")):
-            yield path.stem, source, path
+        for path in _matching(folder, "**/*.gguf"):
+            publisher = path.parts[0].removeprefix("models--").partition("--")[0]
+            yield _Found(path.stem, publisher, source, folder / path)
 
 
-def _ollama_models() -> Iterator[tuple[str, str, Path]]:
+def _ollama_models() -> Iterator[_Found]:
     for root in (
         _folder("OLLAMA_MODELS", Path.home() / ".ollama" / "models"),
         Path("/usr/share/ollama/.ollama/models"),
     ):
-        for manifest in sorted(root.glob("manifests/*/*/*/*")):
+        for manifest in _matching(root, "manifests/*/*/*/*"):
             try:
-                layers = json.loads(manifest.read_bytes())["layers"]
+                layers = json.loads((root / manifest).read_bytes())["layers"]
                 digest = next(x["digest"] for x in layers if x["mediaType"].endswith(".model"))
-            except (OSError, ValueError, LookupError, TypeError, StopIteration):
+            except (OSError, ValueError, LookupError, TypeError, AttributeError, StopIteration):
                 continue  # Another program's files are not ours to complain about.
-            name = f"{manifest.parent.name}:{manifest.name}"
-            yield name, "Ollama", root / "blobs" / digest.replace(":", "-")
+            _, host, namespace, model, tag = manifest.parts
+            name = f"{host}/{namespace}/{model}:{tag}"
+            name = name.removeprefix(f"{_OLLAMA_HOST}/").removeprefix(f"{_OLLAMA_NAMESPACE}/")
+            yield _Found(name, "", "Ollama", root / "blobs" / str(digest).replace(":", "-"))
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    """Paths relative to the folder. Unlike `Path.glob`, this passes over what it cannot read."""
+    return sorted(map(Path, glob.glob(pattern, root_dir=folder, recursive=True)))  # noqa: PTH207
 
 
 def _cache() -> Path:

@@ -59,6 +59,10 @@ class Vocabulary:
         llama_cpp.llama_model_meta_val_str(self._model, key.encode(), buffer, len(buffer))
         return buffer.value.decode(errors="replace")
 
+    def setting(self, name: str) -> str:
+        """A metadata value of the model's own architecture, such as its `context_length`."""
+        return self.metadata(f"{self.metadata('general.architecture')}.{name}")
+
     def encode(self, text: str, *, special: bool = False) -> list[int]:
         data = text.encode(errors="replace")
         size = len(data) + 8
@@ -106,37 +110,65 @@ def logits(llama: llama_cpp.Llama, tokens: list[int]) -> tuple[float, ...]:
     return tuple(row[token] for token in tokens)
 
 
+def is_recurrent(llama: llama_cpp.Llama) -> bool:
+    """Whether some layers keep a running state, from which no token can be taken back."""
+    model = llama.model
+    return llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
+
+
 def state_size(llama: llama_cpp.Llama) -> int:
-    return int(llama_cpp.llama_state_seq_get_size(llama.ctx, 0))
+    return int(llama_cpp.llama_state_get_size(llama.ctx))
 
 
-def save_state(llama: llama_cpp.Llama) -> bytes:
-    """The cache alone. `Llama.save_state` adds the logits, and copies it all three times."""
-    buffer = (ctypes.c_uint8 * state_size(llama))()
-    written = llama_cpp.llama_state_seq_get_data(llama.ctx, buffer, len(buffer), 0)
-    return ctypes.string_at(buffer, written)
+def save_state(llama: llama_cpp.Llama) -> bytearray:
+    """The whole cache, in one copy.
+
+    `Llama.save_state` adds the logits, and copies it all three times. The calls for one sequence
+    drop what lies outside a sliding window, which a later rewind needs.
+    """
+    data = bytearray(state_size(llama))
+    written = llama_cpp.llama_state_get_data(llama.ctx, _as_array(data), len(data))
+    del data[written:]
+    return data
 
 
-def load_state(llama: llama_cpp.Llama, ids: list[int], data: bytes) -> None:
+def load_state(llama: llama_cpp.Llama, ids: list[int], data: bytearray) -> None:
     """A state that does not suit this model leaves the cache empty."""
-    llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(llama.ctx), False)
-    llama.n_tokens = 0
-    source = ctypes.cast(ctypes.c_char_p(data), ctypes.POINTER(ctypes.c_uint8))
-    if len(ids) <= llama.n_ctx() and llama_cpp.llama_state_seq_set_data(
-        llama.ctx, source, len(data), 0
+    clear(llama)
+    if len(ids) <= llama.n_ctx() and llama_cpp.llama_state_set_data(
+        llama.ctx, _as_array(data), len(data)
     ):
         llama.input_ids[: len(ids)] = ids
         llama.n_tokens = len(ids)
+    else:
+        clear(llama)
+
+
+def clear(llama: llama_cpp.Llama) -> None:
+    # Only a recurrent state is read before it is written, and so needs its numbers zeroed.
+    llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(llama.ctx), is_recurrent(llama))
+    llama.n_tokens = 0
 
 
 def rewind(llama: llama_cpp.Llama, length: int) -> int:
-    """Keep the first tokens of the cache. A recurrent model keeps all or none."""
+    """Keep the first tokens of the cache, or none if the model could not go on from there exactly.
+
+    A recurrent model cannot take tokens back, and a sliding window may have let go of earlier ones.
+    """
     memory = llama_cpp.llama_get_memory(llama.ctx)
-    if not llama_cpp.llama_memory_seq_rm(memory, 0, length, -1):
-        llama_cpp.llama_memory_clear(memory, True)
-        length = 0
-    llama.n_tokens = length
-    return length
+    window = llama_cpp.llama_model_n_swa(llama.model)
+    is_exact = llama_cpp.llama_memory_seq_rm(memory, 0, length, -1) and (
+        not window or 0 <= llama_cpp.llama_memory_seq_pos_min(memory, 0) <= max(length - window, 0)
+    )
+    if is_exact:
+        llama.n_tokens = length
+    else:
+        clear(llama)
+    return llama.n_tokens
+
+
+def _as_array(data: bytearray) -> "ctypes.Array[ctypes.c_uint8]":
+    return (ctypes.c_uint8 * len(data)).from_buffer(data)
 
 
 @contextmanager

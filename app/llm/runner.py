@@ -1,8 +1,7 @@
 """Runs one request on llama.cpp, reusing what its cache shares with the prompt."""
 
-import codecs
+import math
 import os
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,12 +9,13 @@ import psutil
 from llama_cpp import Llama, __version__, llama_supports_gpu_offload
 
 from ctxchat.app.llm import native
+from ctxchat.app.llm.reply import sample_reply
 from ctxchat.app.llm.states import States
-from ctxchat.app.llm.wire import Done, Event, Generate, Read, Runtime, Started, Text
+from ctxchat.app.llm.wire import Done, Event, Generate, Read, Runtime, Started
 from ctxchat.memory.digest import digest
 from ctxchat.memory.prompt import shared_length
 
-SMALLEST_CONTEXT = 4096
+SMALLEST_CONTEXT, CONTEXT_STEP = 4096, 2048
 READ_AHEAD_BATCH = 32
 """Reading ahead is often cut short, and then loses the batch that it was in."""
 
@@ -50,9 +50,11 @@ class Runner:
         self._runtime = runtime
         self._vocabulary = native.Vocabulary(path)
         self._llama = load(path, runtime)
-        stat, flash = path.stat(), self._llama.context_params.flash_attn_type
-        name = digest(path.name, stat.st_size, stat.st_mtime_ns, flash, __version__)
-        self._states = States(name, runtime.states_mb * 2**20)
+        # Phi scales positions in another way once its context is larger than this.
+        is_yarn = self._vocabulary.setting("rope.scaling.type") == "yarn"
+        original = self._vocabulary.setting("rope.scaling.original_context_length")
+        self._rescales_past = int(original) if original and not is_yarn else math.inf
+        self._states = self._open_states()
 
     def close(self) -> None:
         self._states.close(self._llama)
@@ -60,7 +62,7 @@ class Runner:
     def run(self, request: Generate, interrupted: Callable[[], bool]) -> Iterator[Event]:
         """The request's events. They end without `Done` if it is interrupted."""
         job, sampling = request.job, request.sampling
-        self._make_room(len(request.ids) + (sampling.max_tokens if sampling else 0))
+        self._size_context(request)
         self._states.enter(self._llama, request.lane, request.ids)
         # A reply's last token is always evaluated, as the first choice is made from its logits.
         known = request.ids[:-1] if sampling else request.ids
@@ -69,9 +71,11 @@ class Runner:
             reused = native.rewind(self._llama, reused)
         yield Started(job, reused)
         batch = self._runtime.batch if sampling else READ_AHEAD_BATCH
+        # An aborted batch costs a recurrent model its whole cache, so a short one is finished.
+        may_abort = bool(sampling) or not native.is_recurrent(self._llama)
         # Batch by batch, because a GPU cannot be stopped inside one.
         for start in range(reused, len(request.ids), batch):
-            self._evaluate(request.ids[start : start + batch], interrupted)
+            self._evaluate(request.ids[start : start + batch], interrupted, may_abort)
             if interrupted():
                 return
             if not sampling:
@@ -84,40 +88,50 @@ class Runner:
             firsts = [self._vocabulary.encode(word)[0] for word in sampling.weighs]
             yield Done(job, "complete", 0, native.logits(self._llama, firsts))
             return
-        self._llama.set_seed(secrets.randbits(31) if sampling.seed is None else sampling.seed)
-        tokens = self._llama.generate(
-            [],
-            reset=False,
-            temp=sampling.temperature,
-            top_p=sampling.top_p,
-            repeat_penalty=sampling.repeat_penalty,
-        )
-        # A token can end in the middle of a character.
-        decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
-        for count, token in enumerate(tokens, start=1):
-            if self._vocabulary.ends_reply(token):
-                yield Done(job, "complete", count)
-                return
-            if text := decoder.decode(self._vocabulary.piece(token)):
-                yield Text(job, text)
-            if count == sampling.max_tokens:
-                yield Done(job, "length", count)
-                return
+        for event in sample_reply(self._llama, self._vocabulary, job, request.ids, sampling):
+            if isinstance(event, Done) or event.text:
+                yield event
             if interrupted():
                 return
 
-    def _make_room(self, tokens: int) -> None:
-        """The cache grows with need, so that a generous budget costs no memory until used."""
-        if tokens > self._llama.n_ctx():
+    def _open_states(self) -> States:
+        stat, flash = self._path.stat(), self._llama.context_params.flash_attn_type
+        is_rescaled = self._llama.n_ctx() > self._rescales_past
+        name = digest(
+            self._path.name, stat.st_size, stat.st_mtime_ns, flash, is_rescaled, __version__
+        )
+        return States(name, self._runtime.states_mb * 2**20)
+
+    def _size_context(self, request: Generate) -> None:
+        """The cache grows with need, so that a generous budget costs no memory until it is used.
+
+        It shrinks again only for a model whose reply would otherwise depend on earlier requests.
+        """
+        tokens = len(request.ids) + (request.sampling.max_tokens if request.sampling else 0)
+        size = max(math.ceil(tokens / CONTEXT_STEP) * CONTEXT_STEP, SMALLEST_CONTEXT)
+        grows = tokens > self._llama.n_ctx()
+        rescales = (size > self._rescales_past) != (self._llama.n_ctx() > self._rescales_past)
+        if rescales and (grows or request.sampling):
+            self._states.close(self._llama)
+            self._reload(size)
+            self._states = self._open_states()
+        elif grows:
             state = native.cached_ids(self._llama), native.save_state(self._llama)
-            self._llama.close()
-            self._llama = load(self._path, self._runtime, 1 << (tokens - 1).bit_length())
+            self._reload(size)
             native.load_state(self._llama, *state)
 
-    def _evaluate(self, ids: Sequence[int], interrupted: Callable[[], bool]) -> None:
+    def _reload(self, context: int) -> None:
+        self._llama.close()
+        self._llama = load(self._path, self._runtime, context)
+
+    def _evaluate(
+        self, ids: Sequence[int], interrupted: Callable[[], bool], may_abort: bool
+    ) -> None:
         try:
-            with native.abortable(self._llama, interrupted):
+            with native.abortable(self._llama, lambda: may_abort and interrupted()):
                 self._llama.eval(ids)
         except RuntimeError:
             if not interrupted():
                 raise
+            if native.is_recurrent(self._llama):  # Some layers have taken the batch in.
+                native.clear(self._llama)

@@ -15,15 +15,19 @@ from ctxchat.memory.prompt import shared_length
 
 WORTH_LOADING = 16
 """Tokens. Fewer are evaluated as quickly as a state is loaded."""
+SUFFIX = ".state"
+"""Files without it are in a format that lost part of a sliding window, and are deleted."""
 
 
 class State(NamedTuple):
     ids: list[int]
-    data: bytes
+    data: bytearray
 
 
-class _File(NamedTuple):
-    state: State
+class _Header(NamedTuple):
+    """The first line of a file, as JSON. The state's bytes follow it."""
+
+    ids: list[int]
     checksum: int
     """llama.cpp would take damaged numbers for a cache, and answer nonsense from it."""
 
@@ -36,7 +40,7 @@ class States:
 
     def __init__(self, name: str, most_bytes: int) -> None:
         """`name` is equal for models whose states are interchangeable."""
-        self._name = name
+        self._name = name + SUFFIX
         self._most_bytes = most_bytes
         self._folder = ""
         self._live: Lane | None = None
@@ -75,25 +79,29 @@ class States:
 
     def _read(self, folder: str) -> dict[bool, State]:
         self._on_disk = []
-        with suppress(OSError, msgspec.DecodeError):  # It is only a cache.
-            path = Path(folder, self._name)
-            state, checksum = msgspec.msgpack.decode(path.read_bytes(), type=_File)
+        path = Path(folder, self._name)
+        with suppress(OSError, ValueError, msgspec.DecodeError), path.open("rb") as file:
+            ids, checksum = msgspec.json.decode(file.readline(), type=_Header)
+            state = State(ids, bytearray(path.stat().st_size - file.tell()))
+            file.readinto(state.data)
             if checksum == _checksum(state):
                 path.touch()
                 self._on_disk = state.ids
                 return {False: state}
-        return {}
+        return {}  # It is only a cache, so a missing or damaged one is no error.
 
     def _write(self) -> None:
         state = self._copies.get(False) or self._copies.get(True)
         if not state or state.ids == self._on_disk:
             return
         # The folder is never made here. If it is gone, its chat was deleted.
-        fresh = Path(self._folder, f"{self._name}.{os.getpid()}")
+        fresh = Path(self._folder, f"{os.getpid()}.{self._name}")
         with suppress(OSError):
             try:
                 fresh.touch(mode=0o600)
-                fresh.write_bytes(msgspec.msgpack.encode(_File(state, _checksum(state))))
+                with fresh.open("wb") as file:
+                    file.write(msgspec.json.encode(_Header(state.ids, _checksum(state))) + b"\n")
+                    file.write(state.data)
                 fresh.replace(fresh.with_name(self._name))
             finally:
                 fresh.unlink(missing_ok=True)
@@ -104,8 +112,9 @@ class States:
         files = sorted(((f.stat(), f) for f in root.glob("*/*")), key=lambda f: -f[0].st_mtime_ns)
         used = 0
         for stat, file in files:
-            used += stat.st_size
-            if used > self._most_bytes:
+            is_current = file.suffix == SUFFIX
+            used += stat.st_size if is_current else 0
+            if used > self._most_bytes or not is_current:
                 file.unlink()
 
 

@@ -11,6 +11,13 @@ from ctxchat.app.llm.errors import ModelError
 from ctxchat.memory.protocols import Speaker
 
 _SLOT = re.compile(r"\ue000(\d+)\ue001")
+# Thinking spends `max_reply` before the answer begins. Each family of templates has its own switch.
+_LEAST_THINKING: dict[str, Any] = {
+    "enable_thinking": False,
+    "thinking": False,
+    "thinking_budget": 0,
+    "reasoning_effort": "low",
+}
 
 
 class ChatTemplate:
@@ -31,8 +38,7 @@ class ChatTemplate:
             {"role": role, "content": f"\ue000{index}\ue001"} for index, role in enumerate(roles)
         ]
         with _explained():
-            # Thinking would spend `max_reply` before the answer begins.
-            text = self._formatter(messages=messages, enable_thinking=False).prompt
+            text = self._formatter(messages=messages, **_LEAST_THINKING).prompt
         parts = _SLOT.split(text if text.startswith(self._start) else self._start + text)
         if parts[1::2] != [str(index) for index in range(len(roles))]:
             raise ModelError(

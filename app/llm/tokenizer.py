@@ -29,8 +29,7 @@ class GgufTokenizer:
             vocabulary.template, vocabulary.bos, vocabulary.eos, vocabulary.adds_bos
         )
         self.has_system_role = self._template.has_system_role
-        architecture = vocabulary.metadata("general.architecture")
-        self.context = int(vocabulary.metadata(f"{architecture}.context_length") or UNKNOWN_CONTEXT)
+        self.context = int(vocabulary.setting("context_length") or UNKNOWN_CONTEXT)
 
         frames = [vocabulary.encode(frame, special=True) for frame in self._template.sample]
         self.turn_tokens = min(len(frame) for frame in frames[-3:-1])

@@ -9,8 +9,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from ctxchat.app.tui.text import MUTED, plain
-from ctxchat.memory.messages import SPEAKERS, Message, split_reasoning
+from ctxchat.memory.messages import SPEAKERS, Message
 from ctxchat.memory.text import printable
+from ctxchat.memory.thinking import split_thinking
 
 if TYPE_CHECKING:
     from textual.widgets import Markdown
@@ -39,7 +40,7 @@ class MessageView(VerticalGroup):
             notes.append(ENDINGS[message.status])
         yield Static(_heading(message.role, "  ".join(notes)))
         if message.role == "assistant":
-            reasoning, text = split_reasoning(message.content)
+            reasoning, text, _ = split_thinking(message.content)
             if reasoning:
                 yield Static(_thinking(reasoning, self._unfolded), classes="thinking")
             shown = text[:DRAWN_CHARACTERS]
@@ -72,7 +73,7 @@ class LiveReply(VerticalGroup):
         yield self._body
 
     async def show(self, text: str) -> None:
-        reasoning, answer = split_reasoning(text.removesuffix("\r"))
+        reasoning, answer, _ = split_thinking(text.removesuffix("\r"))
         answer = printable(answer)
         if text and not self.has_class("writing"):
             self.add_class("writing")

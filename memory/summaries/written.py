@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ctxchat.memory.digest import digest
-from ctxchat.memory.messages import SPEAKERS, split_reasoning
+from ctxchat.memory.messages import SPEAKERS
 from ctxchat.memory.protocols import Completion, Tokenizer
 from ctxchat.memory.sql.find import find_code, without_anchors
 from ctxchat.memory.sql.guard import BeyondRestoringError, Guard, Restoration
@@ -19,6 +19,7 @@ from ctxchat.memory.summaries.extractive import (
     transcript,
 )
 from ctxchat.memory.text import names_and_numbers, sentences, terms, words
+from ctxchat.memory.thinking import split_thinking
 
 ATTEMPTS = 2
 INSTRUCTION_ROOM = 96
@@ -85,7 +86,7 @@ class Writer:
         most = min(self._limit + 1, asker.tokenizer.context - len(ids))
         reply = asker.generator.complete(ids, most, self._seed + number)
         self._steps.append(("model", f"attempt {number + 1}"))
-        return self.verified(reply._replace(text=split_reasoning(reply.text)[1].strip()))
+        return self.verified(reply._replace(text=split_thinking(reply.text).answer.strip()))
 
     def _note(self, step: str, problem: str) -> None:
         self._steps.append((step, problem or PASSED))

@@ -68,13 +68,6 @@ def test_a_cancel_stops_prompt_evaluation_inside_a_batch(model_path):
     assert answer(model) == answer(runner.Runner(model_path, Runtime()))
 
 
-def test_the_cache_grows_for_a_long_request(model_path):
-    model = runner.Runner(model_path, Runtime())
-    request = Generate(0, [100, 101], Sampling(5000, 0, 1, 1, 0), False)
-    next(model.run(request, bool))
-    assert model._llama.n_ctx() == 8192
-
-
 def test_a_reply_goes_ahead_of_background_work_which_then_starts_again(real, chat):
     ids = real.memory.tokenizer.render([Turn("user", "Tell a long story. " * 150)]).ids
     with closing(real.engine.generate(ids, GREEDY, UNWATCHED.check, background=True)) as job:

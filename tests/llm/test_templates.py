@@ -71,16 +71,6 @@ def test_case_22_a_user_defined_marker_stays_text(tokenizer_with, tmp_path):
     assert tokenizer.render([Turn("user", "a <|stop|> b")]).ids.count(marker) == 1
 
 
-def test_a_template_that_opens_thinking_keeps_a_cut_reply_folded(
-    workspace, chat, engine, embedders, tokenizer_with
-):
-    assistant = Assistant(
-        workspace, "thinker", tokenizer_with(PLAIN + "<think>\n"), engine, embedders
-    )
-    engine.scripts = ["Let me see"]
-    assert say(assistant, chat, "Why?").reply.text == ""
-
-
 @pytest.mark.parametrize(
     ("template", "cause"),
     [

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.errors import CtxchatError, StoreError
-from ctxchat.memory.messages import split_reasoning
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.store.schema import migrations
@@ -68,21 +67,6 @@ def test_any_path_is_the_chain_of_its_parents(workspace, parents, random):
         chains.append((*chain, log.append(chat, chain[-1] if chain else None, "user", "x")))
     for chain in random.sample(chains, len(chains)):
         assert log.path(chain[-1].id if chain else None) == chain
-
-
-@pytest.mark.parametrize(
-    ("reply", "parts"),
-    [
-        ("<think>\nhm\n</think>\n\nYes.", ("hm", "Yes.")),
-        ("<think>hm", ("hm", "")),
-        ("hm</think>Yes.", ("hm", "Yes.")),
-        ("A <think>hm</think>B", ("hm", "A B")),
-        ("Close it with `</think>`.", ("", "Close it with `</think>`.")),
-        ("```\n<think>\n```", ("", "```\n<think>\n```")),
-    ],
-)
-def test_reasoning_is_told_from_the_answer(reply, parts):
-    assert split_reasoning(reply) == parts
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,94 @@
+"""Tells a model's thinking from its answer, in the markers of each family of models."""
+
+import re
+from typing import NamedTuple
+
+
+class Markers(NamedTuple):
+    opener: str
+    closer: str
+
+
+# gpt-oss writes its thoughts and its answer as separate messages, each on a channel.
+_HARMONY = Markers("<|channel|>", "<|end|><|start|>assistant<|channel|>final<|message|>")
+MARKERS = (
+    Markers("<think>", "</think>"),
+    Markers("<thinking>", "</thinking>"),
+    Markers("<thought>", "</thought>"),  # EXAONE
+    Markers("<seed:think>", "</seed:think>"),  # Seed
+    Markers("[THINK]", "[/THINK]"),  # Ministral and Magistral
+    Markers("<|channel>thought", "<channel|>"),  # Gemma 4
+    Markers("<|START_THINKING|>", "<|END_THINKING|>"),  # Command
+    Markers("◁think▷", "◁/think▷"),  # Kimi
+    _HARMONY,
+)
+
+_FINAL_CHANNEL = r"<\|channel\|>final.{0,40}?<\|message\|>"
+_CHANNEL_FRAME = re.compile(
+    r"(?:<\|start\|>assistant)?(?:<\|channel\|>|^)(?:analysis|commentary)?(?:<\|message\|>|$)"
+    r"|<\|end\|>|<\|start\|>assistant"
+)
+_OPENED_BY = {markers.opener: markers for markers in MARKERS}
+# A thought may quote its own closing tag, which then stands between backticks.
+_CLOSERS = {
+    markers: re.compile(rf"(?<!`){(tag := re.escape(markers.closer))}|{tag}(?!`)")
+    for markers in MARKERS
+} | {_HARMONY: re.compile(_FINAL_CHANNEL)}
+# In an answer, code is matched first, so that a tag which is only being talked about is skipped.
+_NEXT_MARKER = re.compile(
+    r"```(?:.*?```|.*)|`[^`\n]*`"
+    rf"|(?P<closer>{_FINAL_CHANNEL}|{'|'.join(re.escape(m.closer) for m in MARKERS)})"
+    rf"|(?P<opener>{'|'.join(map(re.escape, _OPENED_BY))})",
+    re.S,
+)
+
+
+class Reply(NamedTuple):
+    thinking: str
+    answer: str
+    unclosed: Markers | None = None
+    """The markers of a thought that has not ended yet."""
+
+
+def split_thinking(text: str) -> Reply:
+    """A thought is unclosed if the reply was cut off, and unopened if the template opened it."""
+    thoughts: list[str] = []
+    answer, answered_to, at = "", 0, 0
+    never_closed: set[Markers] = set()
+    while match := _NEXT_MARKER.search(text, at):
+        at = match.end()
+        if match["closer"] and not answered_to:
+            thoughts.append(text[: match.start()])
+            answered_to = at
+        elif match["opener"] and (markers := _OPENED_BY[match["opener"]]) not in never_closed:
+            before = text[answered_to : match.start()]
+            if closer := _CLOSERS[markers].search(text, at):
+                thoughts.append(_unframed(text[at : closer.start()], markers))
+                answer += before
+                answered_to = at = closer.end()
+            elif answer.strip() or before.strip():
+                never_closed.add(markers)  # In the middle of an answer, a lone tag is only text.
+            else:
+                thoughts.append(_unframed(text[at:], markers))
+                return Reply("".join(thoughts).strip(), "", markers)
+    if not answered_to:
+        return Reply("", text)
+    return Reply("".join(thoughts).strip(), (answer + text[answered_to:]).lstrip())
+
+
+def opener_at_end(prompt: str) -> str:
+    """The marker with which a chat template has already opened a thought, if it has."""
+    return next((opener for opener in _OPENED_BY if prompt.rstrip().endswith(opener)), "")
+
+
+def could_open_thought(reply: str) -> bool:
+    """Whether a reply that is still arriving has nothing yet but the start of an opening marker."""
+    return any(opener.startswith(reply.lstrip()) for opener in _OPENED_BY)
+
+
+def is_part_of_marker(text: str) -> bool:
+    return any(text in marker for markers in MARKERS for marker in markers)
+
+
+def _unframed(thought: str, markers: Markers) -> str:
+    return _CHANNEL_FRAME.sub("\n", thought) if markers is _HARMONY else thought
