@@ -73,6 +73,13 @@ def estimate(blocks: Sequence[Block], tokenizer: Tokenizer) -> int:
     return sum(sizes) + 3 * tokenizer.turn_tokens
 
 
+def fits(blocks: Sequence[Block], tokenizer: Tokenizer, budget: int) -> bool:
+    """Whether all of the blocks can be sent as they are, by the template's exact count."""
+    if sum(tokenizer.count(block.text) for block in blocks) > budget:
+        return False
+    return len(tokenizer.render(_turns(blocks, tokenizer)[0]).ids) <= budget
+
+
 def separator_tokens(tokenizer: Tokenizer) -> int:
     """Before text, line breaks can take more tokens than they do alone."""
     return tokenizer.count(SEPARATOR + ".") - 1

@@ -11,6 +11,7 @@ from ctxchat.memory.errors import SettingsError
 
 MIN_BUDGET = 128
 MAX_TOKENS = 1_048_576
+USUAL_MESSAGE_THRESHOLD = 24
 EMBEDDER_WORDS = ("default", "off")
 
 
@@ -38,13 +39,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         _about("Most tokens in a reply", f"a whole number from 1 to {MAX_TOKENS}"),
     ] = 512
     compact_after_messages: Annotated[
-        int,
-        Meta(ge=2),
+        Annotated[int, Meta(ge=2)] | None,
         _about("Summarise past this many verbatim messages", "a whole number from 2 up"),
-    ] = 24
+    ] = None
     compact_after_tokens: Annotated[
         Annotated[int, Meta(ge=32)] | None,
-        _about("Or past this many tokens; unset is half the budget", "a whole number from 32 up"),
+        _about("Or past this many tokens of them", "a whole number from 32 up"),
     ] = None
     keep_recent: Annotated[
         int,
@@ -103,6 +103,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     min_coverage: Annotated[Share, _share("Or fewer open actions")] = 1.0
 
     @property
+    def message_threshold(self) -> int:
+        return self.compact_after_messages or USUAL_MESSAGE_THRESHOLD
+
+    @property
     def token_threshold(self) -> int:
         return self.compact_after_tokens or self.budget // 2
 
@@ -153,12 +157,12 @@ def combine(*layers: Mapping[str, object]) -> Settings:
     settings = Settings(**values)
     if "keep_recent" not in values:
         # Left alone, it gives way, so that a low threshold can be set by itself.
-        keep = min(settings.keep_recent, settings.compact_after_messages // 2)
+        keep = min(settings.keep_recent, settings.message_threshold // 2)
         settings = msgspec.structs.replace(settings, keep_recent=keep)
-    if settings.keep_recent >= settings.compact_after_messages:
+    if settings.keep_recent >= settings.message_threshold:
         raise SettingsError(
             f"keep_recent={settings.keep_recent} would leave nothing to summarise; keep it below "
-            f"compact_after_messages={settings.compact_after_messages}"
+            f"compact_after_messages={settings.message_threshold}"
         )
     if settings.token_threshold > settings.budget:
         raise SettingsError(

@@ -59,6 +59,12 @@ def chat(workspace):
 
 
 @pytest.fixture
+def compacting(workspace, chat):
+    """With a threshold set, `auto` summarises and recalls although the chat would fit."""
+    workspace.change_settings(chat, {"compact_after_messages": 24})
+
+
+@pytest.fixture
 def engine():
     return ScriptedEngine()
 

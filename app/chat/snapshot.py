@@ -9,6 +9,7 @@ from ctxchat.memory.pins.breaches import Breach, find_breaches
 from ctxchat.memory.prompt import Prompt, label
 from ctxchat.memory.strategies import select
 from ctxchat.memory.summaries.nodes import Summary
+from ctxchat.memory.summaries.plan import Plan
 from ctxchat.memory.view import View
 
 # A snapshot is taken at every key press, and neither the reply nor the pins change with those.
@@ -17,10 +18,12 @@ _breaches = lru_cache(maxsize=1)(find_breaches)
 
 @dataclass(frozen=True)
 class Load:
-    """What the two thresholds are compared with."""
+    """The verbatim messages, and the thresholds past which they are summarised."""
 
     messages: int
     tokens: int
+    most_messages: int | None
+    most_tokens: int
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,15 @@ class Snapshot:
         return first, ", ".join(fates)
 
 
+def _load(view: View, plan: Plan) -> Load:
+    verbatim, settings = view.history[plan.covered :], view.settings
+    sizes = len(verbatim), sum(map(view.memory.counts.of, verbatim))
+    if plan.waits_for_overflow:
+        most_tokens = settings.compact_after_tokens or settings.budget
+        return Load(*sizes, settings.compact_after_messages, most_tokens)
+    return Load(*sizes, settings.message_threshold, settings.token_threshold)
+
+
 def take_snapshot(view: View) -> Snapshot:
     prompt: Prompt | CtxchatError
     plan, awaits_recall, consolidates = None, False, False
@@ -71,8 +83,7 @@ def take_snapshot(view: View) -> Snapshot:
     if plan:
         summaries = view.summaries.with_edits(plan.spans)
     if plan and plan.keeps_recent:
-        verbatim = view.history[plan.covered :]
-        load = Load(len(verbatim), sum(map(view.memory.counts.of, verbatim)))
+        load = _load(view, plan)
     # Here, so that the screen does not wait for them.
     _ = view.twins.firsts, summaries and view.deck
     replies = [message for message in view.history[-1:] if message.role == "assistant"]

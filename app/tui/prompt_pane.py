@@ -109,11 +109,10 @@ class PromptPane(Vertical):
             else:
                 text = coloured(prompt, reasons=self._reasons)
         if not self._reply and self._snapshot and (load := self._snapshot.load):
-            settings, half = self._snapshot.view.settings, width // 2
-            gauges = (
-                gauge("messages", load.messages, settings.compact_after_messages, half - 2),
-                gauge("tokens", load.tokens, settings.token_threshold, width - half),
-            )
+            gauges, half = [], width // 2 if load.most_messages else 0
+            if load.most_messages:
+                gauges.append(gauge("messages", load.messages, load.most_messages, half - 2))
+            gauges.append(gauge("tokens", load.tokens, load.most_tokens, width - half))
             meters.append(Content("  ").join(gauges))
         self.border_title = title
         self.query_one("#meters", Static).update(Content("\n").join(meters))

@@ -144,9 +144,11 @@ def _hint(snapshot: Snapshot | None) -> str:
     settings = snapshot.view.settings
     if snapshot.summaries is None:
         return f"The {settings.strategy} strategy makes no summaries."
-    if not snapshot.load:
+    if not (load := snapshot.load):
         return "Every message is summarised as soon as it has been answered."
-    return (
-        f"Old messages are summarised once there are over {settings.compact_after_messages}, "
-        f"or over {settings.token_threshold:,} tokens of them."
-    )
+    if load.most_messages:
+        return (
+            f"Old messages are summarised once there are over {load.most_messages}, "
+            f"or over {load.most_tokens:,} tokens of them."
+        )
+    return f"The whole chat is sent for as long as it fits in {load.most_tokens:,} tokens."

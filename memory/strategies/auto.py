@@ -1,15 +1,17 @@
+import dataclasses
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from ctxchat.memory.assembler import Selection, estimate
+from ctxchat.memory.assembler import Selection, estimate, fits
 from ctxchat.memory.messages import EXCHANGE
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.prompt import Block, LeftOut
 from ctxchat.memory.strategies import anchored, parts, tracked
 from ctxchat.memory.summaries.plan import Plan
+from ctxchat.memory.tiers.edits import CardEdits
 from ctxchat.memory.view import View
 
 if TYPE_CHECKING:
@@ -30,11 +32,45 @@ class _Layout(NamedTuple):
 
 
 def choose(view: View) -> Selection:
-    """Pins, summaries, recent messages and recall, laid out to keep the model's cache."""
+    """The whole chat while it fits; then pins, summaries, recent messages and recall."""
+    plan = view.memory.planner.nodes(view.history, view.settings, view.progress)
+    selection = _whole_chat(view) or _following(view, plan)
+    # Recall is prepared from the time that the chat is half full, so that it is ready on overflow.
+    return dataclasses.replace(
+        selection,
+        embeds=plan.covered > 0 or len(view.strands) > 1,
+        reads_ahead=True,
+        chores=[lambda _: anchored.prepare(view)] if plan.covered else [],
+    )
+
+
+def _whole_chat(view: View) -> Selection | None:
+    """None if the chat does not fit, or has passed a threshold that the user set."""
+    settings, tokens = view.settings, view.memory.counts.total(view.history, view.progress)
+    # Stored counts allow a full turn of the template for each message, which is an upper bound.
+    if tokens > (settings.compact_after_tokens or 2 * settings.budget) or len(view.history) > (
+        settings.compact_after_messages or len(view.history)
+    ):
+        return None
+    selection = _following(view, Plan(waits_for_overflow=True))
+    has_edits = bool(CardEdits(view.memory.db).of(view.chat))
+
+    def is_needed(block: Block) -> bool:
+        """Reminders of what the chat itself says are sent only if there is room to spare."""
+        is_reminder = block.kind in ("pins", "actions", "latest") and block.fit != "required"
+        return not is_reminder or bool(block.lenders) or (has_edits and block.kind != "pins")
+
+    if not fits([*filter(is_needed, selection.blocks)], view.memory.tokenizer, settings.budget):
+        return None
+    blocks = [replace(b, fit="required") if is_needed(b) else b for b in selection.blocks]
+    return dataclasses.replace(selection, blocks=blocks)
+
+
+def _following(view: View, plan: Plan) -> Selection:
+    """The blocks for this plan of summaries, laid out to keep the model's cache."""
     from ctxchat.memory.strategies.recalled import Recalled  # Keeps NumPy out of start-up.
 
     # Between two compactions this much only grows at its end. All that varies comes after it.
-    plan = view.memory.planner.nodes(view.history, view.settings, view.progress)
     past, changed = tracked.past_pins(view)
     fresh = [pin for pin in _fresh_pins(view, plan) if pin.key not in past]
     dictionary, waiting = parts.dictionary(view, without=past | {pin.key for pin in fresh})
@@ -54,7 +90,10 @@ def choose(view: View) -> Selection:
     work, unlisted = tracked.for_message(view, plan.covered)
     tables = anchored.named_tables(view, preamble)
     end = [*tables, *recalled.pins(without=past), *work, parts.new_message(view)]
-    layout = _lay_out(view, recalled, prefix, fresh, recent, end)
+    if plan.waits_for_overflow:
+        layout = _Layout([*prefix, *recent], recalled.best_within(recent, view.settings.budget))
+    else:
+        layout = _lay_out(view, recalled, prefix, fresh, recent, end)
 
     blocks = [*layout.past, *layout.recalled, *end]
     sent = {key for block in blocks for key in block.pins}
@@ -64,16 +103,8 @@ def choose(view: View) -> Selection:
         *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.gave_way or ()),
         *parts.outside(sum(pin.key not in sent for pin in (*waiting, *fresh))),
     ]
-    return Selection(
-        blocks,
-        parts.HAND_SET_REMEDY,
-        left_out,
-        plan,
-        embeds=plan.covered > 0 or len(view.strands) > 1,
-        reads_ahead=True,
-        made_room=layout.gave_way is not None,
-        chores=[lambda _: anchored.prepare(view)] if plan.covered else [],
-    )
+    made_room = layout.gave_way is not None
+    return Selection(blocks, parts.HAND_SET_REMEDY, left_out, plan, made_room=made_room)
 
 
 def _lay_out(

@@ -63,6 +63,8 @@ class Plan:
     compacted_at: Message | None = None
     """The message that set off the latest compaction."""
     keeps_recent: bool = True
+    waits_for_overflow: bool = False
+    """Whether nothing is summarised until the chat overflows or passes the user's threshold."""
 
     @property
     def covered(self) -> int:
@@ -138,7 +140,7 @@ class Planner:
 
 
 def _past_threshold(messages: int, load: int, settings: Settings) -> bool:
-    return messages > settings.compact_after_messages or load > settings.token_threshold
+    return messages > settings.message_threshold or load > settings.token_threshold
 
 
 def _due(plan: Plan, newest: Message, load: int, settings: Settings) -> bool:

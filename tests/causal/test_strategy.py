@@ -37,6 +37,7 @@ def lines_in(prompt):
         ("回到球队的问题", 2),
     ],
 )
+@pytest.mark.usefixtures("compacting")
 def test_a_whole_line_comes_back_and_the_others_stay_out(
     assistant, analysis, strategy, message, line
 ):

@@ -61,6 +61,7 @@ def test_a_replayed_turn_is_what_would_have_been_sent_then(assistant, workspace,
     assert backwards[::-1] == live
 
 
+@pytest.mark.usefixtures("compacting")
 def test_yesterday_is_the_day_before_the_replayed_message(assistant, workspace, chat):
     texts, parent = chatter(20), None
     for n, text in enumerate(texts):

@@ -1,5 +1,6 @@
 """How `auto` keeps the start of its prompt the same."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,6 +9,8 @@ from ctxchat.memory.prompt import shared_length
 from ctxchat.memory.strategies import build_prompt
 from ctxchat.memory.view import Ahead
 from support import add, blocks, chatter, prompt_for, recalled, say
+
+pytestmark = pytest.mark.usefixtures("compacting")
 
 QUESTION = "Which exhibits were restored in 1803 and 1811?"
 

@@ -27,6 +27,7 @@ def kinds(prompt):
         ("full", ["system", "recent", "message"]),
     ],
 )
+@pytest.mark.usefixtures("compacting")
 def test_each_strategy_has_its_layout(assistant, workspace, chat, strategy, expected):
     workspace.change_settings(chat, {"strategy": strategy})
     add(workspace, chat, "Our budget is $3,000.", "Noted.", *chatter(15))

@@ -183,6 +183,7 @@ def test_of_a_long_message_the_part_that_matters_is_recalled(assistant, workspac
         ("Forget the budget.", "$3,000. [outdated, budget no longer applies]"),
     ],
 )
+@pytest.mark.usefixtures("compacting")
 def test_a_value_that_a_pin_has_replaced_is_marked(assistant, workspace, chat, change, mark):
     add(workspace, chat, "Our budget is $3,000.", "Fine: a budget of $3,000.", change, "OK.")
     add(workspace, chat, *chatter(40))
@@ -192,6 +193,7 @@ def test_a_value_that_a_pin_has_replaced_is_marked(assistant, workspace, chat, c
     assert all(mark in text for text in old)
 
 
+@pytest.mark.usefixtures("compacting")
 def test_a_day_finds_what_was_said_on_it(assistant, workspace, chat):
     parent = None
     for n, text in enumerate(chatter(40)):

@@ -221,6 +221,7 @@ def test_a_failure_of_the_model_is_not_remembered_for_good(assistant, engine, tr
     assert FAITHFUL in prompt_for(assistant, trip).text
 
 
+@pytest.mark.usefixtures("compacting")
 def test_redo_drops_an_edit(assistant, workspace, chat):
     add(workspace, chat, *chatter(14))
     before, (span,) = prompt_for(assistant, chat), spans(assistant, chat)
@@ -231,6 +232,7 @@ def test_redo_drops_an_edit(assistant, workspace, chat):
 
 
 @pytest.mark.parametrize(("text", "cause"), [(" ", "empty"), ("word " * 2000, "half the budget")])
+@pytest.mark.usefixtures("compacting")
 def test_an_unusable_edit_is_refused(assistant, workspace, chat, text, cause):
     add(workspace, chat, *chatter(14))
     with pytest.raises(CtxchatError, match=cause):

@@ -83,6 +83,7 @@ def test_no_strategy_sends_part_of_a_query(assistant, workspace, chat, strategy,
         assert not any(p in text.replace(TWELVE_LINES, "") for p in ("SELECT", "o.", "ORDER"))
 
 
+@pytest.mark.usefixtures("compacting")
 def test_equivalent_queries_share_one_anchor(assistant, workspace, chat):
     first = "SELECT name FROM users WHERE age > 30 AND city = 'Oslo'"
     same = "select u.name from users u where u.city = 'Oslo' and 30 < u.age"
