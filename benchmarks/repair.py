@@ -133,7 +133,7 @@ def main() -> None:
         with suppress(CtxchatError):
             ours = canonical(suggest(text, context))
         found = (ours, by_ngram(damaged, context, counts), by_nearest(damaged, context, corpus))
-        return [query == canonical(sql) for query in found]
+        return [bool(ours), *(query == canonical(sql) for query in found)]
 
     for name, mark, share in itertools.product(options.names, (MARK, ""), (0.15, 0.3)):
         results = []
@@ -142,10 +142,11 @@ def main() -> None:
             if not kept.exists():
                 kept.write_text(json.dumps(exact(sql, context, share, mark)))
             results.append(json.loads(kept.read_text()))
-        ours, ngram, nearest = map(statistics.mean, zip(*results, strict=True))
+        offered, ours, ngram, nearest = map(statistics.mean, zip(*results, strict=True))
         print(
             f"{name}, {len(results)} queries, {share:.0%} lost {'with' if mark else 'without'} a "
-            f"mark: diffusion {ours:.3f}, n-gram {ngram:.3f}, nearest query {nearest:.3f}",
+            f"mark: diffusion {ours:.3f} (offers a repair for {offered:.3f}), "
+            f"n-gram {ngram:.3f}, nearest query {nearest:.3f}",
             flush=True,
         )
 

@@ -62,7 +62,7 @@ class Attachment:
         def work() -> None:
             try:
                 with _opened(self.path, seconds, progress) as connection:
-                    results = [_result(connection.execute(one), rows) for one in _statements(sql)]
+                    results = [_result(connection.execute(one), rows) for one in statements(sql)]
                 outcome.set_result([result for result in results if result.columns])
             except Exception as error:
                 outcome.set_exception(error)
@@ -164,7 +164,7 @@ def _authorise(action: int, first: str | None, second: str | None, *_: object) -
     return sqlite3.SQLITE_DENY if is_denied else sqlite3.SQLITE_OK
 
 
-def _statements(sql: str) -> Iterator[str]:
+def statements(sql: str) -> Iterator[str]:
     statement = ""
     for piece in sql.split(";"):
         statement += piece + ";"

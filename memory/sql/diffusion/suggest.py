@@ -1,27 +1,35 @@
-"""A suggestion for a damaged query. It parses, and nothing more is known of it."""
+"""A suggestion for a damaged query: it keeps what was there, and SQLite can prepare it."""
 
 import difflib
-import re
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment
-from ctxchat.memory.sql.diffusion.denoise import Draft, denoised
+from ctxchat.memory.sql.diffusion.denoise import Draft, Limits, denoised
 from ctxchat.memory.sql.diffusion.features import MASK, MOST_NEIGHBOURS, Context
+from ctxchat.memory.sql.diffusion.gaps import Piece, Repaired, pieces_of, with_half_words, written
 from ctxchat.memory.sql.diffusion.network import Denoiser
-from ctxchat.memory.sql.parser import parsed
-from ctxchat.memory.sql.tokens import COMMENT, KEYWORDS, LOST, STRING, TOKEN, has_gap, tokens
+from ctxchat.memory.sql.diffusion.plausible import is_plausible
+from ctxchat.memory.sql.known import KnownTables
+from ctxchat.memory.sql.tokens import KEYWORDS, folded
 
 LONGEST = 250
 """Tokens."""
 REACH = 10
 """Anchors either way, among which the neighbours are chosen."""
-_OPEN_STRING = re.compile(rf"""((?:{STRING}|[^'"`])*+)['"`].*""", re.S)
-_GARBLED_WORD = re.compile(r"\w*\ufffd[\w\ufffd]*")
-_STRAY = re.compile(r"[^\w()*,.=<>!+/-]")
+LEAST_CHANCE = 0.25
+"""A repair is not offered if the model gives one of its tokens a lower chance than this."""
+_ALWAYS_ALLOWED = KEYWORDS.union("(),.*=<>+-/1", ("<=", ">=", "!=", "<>"))
+"""Of all values, only 1 need not be in the chat, as in `LIMIT 1`."""
+
+Filled = dict[int, list[str]]
+"""The new tokens, by the place of the piece that they replace or follow."""
 
 _model = cache(Denoiser.load)
 
@@ -41,76 +49,136 @@ def suggest_for(
         if 0 < abs(index - place) <= REACH and other.is_sql and not other.code.is_damaged
     ]
     neighbours = [text for _, text in sorted(near, reverse=True)[:MOST_NEIGHBOURS]]
-    tables = [t for t in (attached.tables if attached else ()) if t.name.lower() in anchor.names]
+    every = attached.tables if attached else []
+    tables = [table for table in every if table.name.lower() in anchor.names]
+    if every and not tables:  # The table's own name may be what was lost.
+        tables = [max(every, key=lambda t: len(anchor.names & set(map(str.lower, t.columns))))]
     if tables:  # The model can only write a name that it sees.
         columns = " , ".join(column for table in tables for column in table.columns)
         neighbours[MOST_NEIGHBOURS - 1 :] = [f"SELECT {columns} FROM {tables[0].name}"]
-    text = suggest(anchor.original, Context(anchor.question, neighbours), progress)
-    if tokens(text) == tokens(anchor.original):
+    known = KnownTables((a.text for a in anchors if a.is_sql and not a.code.is_damaged), every)
+    text = suggest(anchor.original, Context(anchor.question, neighbours), progress, known)
+    if text == anchor.original:
         raise CtxchatError(f"the model finds nothing missing in {anchor.name}; correct it by hand")
     return text
 
 
-def suggest(damaged: str, context: Context, progress: Progress = UNWATCHED) -> str:
-    """It keeps the layout of what was there, but no comment."""
-    text = re.sub(rf"({STRING})|{COMMENT}", r"\1", damaged).strip()
-    text = _GARBLED_WORD.sub("\ufffd", text)
-    if unclosed := _OPEN_STRING.fullmatch(text):
-        text = unclosed[1] + "…"
-    if not 0 < len(found := list(TOKEN.finditer(text))) <= LONGEST:
+def suggest(
+    damaged: str, context: Context, progress: Progress = UNWATCHED, known: KnownTables | None = None
+) -> str:
+    """Without `known`, the tables and columns are those of the neighbours."""
+    known = known or KnownTables(context.neighbours)
+    if not 0 < len(pieces := pieces_of(damaged)) <= LONGEST:
         raise CtxchatError(
             f"only a query of 1 to {LONGEST} tokens can be repaired; correct it by hand"
         )
-    marked = [MASK if _is_lost(token[0]) else token[0] for token in found]
-    for noisy in _readings(marked, context, is_explained=has_gap(text) or bool(parsed(text))):
-        for draft in denoised(_model(), noisy, context, progress.check):
-            if parsed(sql := _written(draft, found)):
+    is_marked = any(piece.is_damaged for piece in pieces)
+    if not is_marked and (respelled := _respelled(damaged, pieces, known)):
+        return respelled
+    if completed := _with_evident_keyword(damaged, pieces, known):
+        return completed
+    pieces = with_half_words(pieces, _whole_words(pieces, context), is_cut=not is_marked)
+    for filled in _fillings(pieces, context, progress, is_marked=is_marked):
+        if _is_sound(written(damaged, pieces, filled), known):
+            needed = filled if is_marked else _needed(damaged, pieces, filled, known)
+            return written(damaged, pieces, needed).sql
+    raise CtxchatError(
+        "the model found no likely repair that SQLite can prepare with the tables and columns of "
+        "this chat; correct the query by hand"
+    )
+
+
+def _respelled(damaged: str, pieces: Sequence[Piece], known: KnownTables) -> str | None:
+    """Return the query with a misspelt keyword put right, if that is all that it needs."""
+    if known.can_prepare(damaged):
+        return None
+    for piece in pieces:
+        word = piece.parts[0]
+        if not word.isidentifier() or word.lower() in KEYWORDS or known.has_name(word):
+            continue
+        for keyword in difflib.get_close_matches(word.lower(), KEYWORDS, 1, 0.75):
+            spelled = str(keyword if word.islower() else keyword.upper())
+            if known.can_prepare(sql := damaged[: piece.start] + spelled + damaged[piece.end :]):
                 return sql
-    raise CtxchatError("the model found no repair that parses; correct the query by hand")
+    return None
 
 
-def _is_lost(token: str) -> bool:
-    return "\ufffd" in token or bool(re.fullmatch(LOST, token))
+def _with_evident_keyword(damaged: str, pieces: Sequence[Piece], known: KnownTables) -> str | None:
+    """Fill a single gap with NULL after IS, or with END. The model has hardly seen either."""
+    gaps = [place for place, piece in enumerate(pieces) if piece.is_damaged]
+    if len(gaps) != 1 or not pieces[gaps[0]].is_lost:
+        return None
+    before = [piece.parts[0].lower() for piece in pieces[: gaps[0]]]
+    if before[-1:] == ["is"] or before[-2:] == ["is", "not"]:
+        keyword = "null"
+    elif before.count("case") > before.count("end"):
+        keyword = "end"
+    else:
+        return None
+    repaired = written(damaged, pieces, {gaps[0]: [keyword]})
+    return repaired.sql if _is_sound(repaired, known) else None
 
 
-def _readings(words: list[str], context: Context, is_explained: bool) -> list[list[str]]:
-    """Which tokens to distrust: misspelt keywords and half a last word, and failing that more."""
-    known = KEYWORDS | {token.lower() for part in context.parts[2:] for token in part}
-    names = {t.lower(): t for part in (*context.parts[2:], words[:-1]) for t in part}
-    whole, last = known | set(names), words[-1].lower()
-    endings = [word for word in whole if last.isidentifier() and word.startswith(last)]
-    if len(endings) == 1:  # Half a word that can go on in only one way needs no model.
-        words = [*words[:-1], names.get(endings[0], endings[0].upper())]
-
-    def is_garbled(place: int, word: str) -> bool:
-        if word in known or not word.isidentifier():
-            return False
-        if place == len(words) - 1 and word not in whole and any(w.startswith(word) for w in whole):
-            return True
-        return not is_explained and bool(difflib.get_close_matches(word, KEYWORDS, 1, 0.75))
-
-    first = [MASK if is_garbled(at, word.lower()) else word for at, word in enumerate(words)]
-    return [first, [*(MASK if _STRAY.fullmatch(word) else word for word in first[:-1]), MASK]]
+def _whole_words(pieces: Sequence[Piece], context: Context) -> list[str]:
+    """Return the keywords, and the names and values that are surely not half of one."""
+    numbers = (word for word in context.parts[0] if word[0].isdigit())
+    others = (token for part in context.parts[1:] for token in part)
+    # A token that touches a mark, or ends the query, may have lost a part.
+    edges = {pieces[-1].end, *(edge for p in pieces if p.is_damaged for edge in (p.start, p.end))}
+    own = (piece.parts[0] for piece in pieces if edges.isdisjoint((piece.start, piece.end)))
+    return [*map(str.upper, KEYWORDS), *numbers, *others, *own]
 
 
-def _written(draft: Draft, found: Sequence[re.Match[str]]) -> str:
-    is_lower = any(token[0] in ("select", "from", "where") for token in found)
-    text, last = "", None
+def _fillings(
+    pieces: Sequence[Piece], context: Context, progress: Progress, *, is_marked: bool
+) -> Iterator[Filled]:
+    """Yield the model's ways to fill the gaps, the likeliest first."""
+    in_sight = _whole_words(pieces, context)
+    in_sight += (piece.parts[0] for piece in pieces if not piece.is_damaged)
+    words = _ALWAYS_ALLOWED.union(map(folded, in_sight))
+    noisy, own_words = [], {}
+    for place, piece in enumerate(pieces):
+        noisy.append(MASK if piece.is_damaged else piece.parts[0])
+        if piece.is_damaged and not piece.is_lost:
+            fitting = {folded(word): word for word in in_sight if piece.completed(word)}
+            own_words[place] = fitting.keys()
+            if len(fitting) == 1:  # The model sees better what else is missing beside a whole word.
+                (noisy[place],) = fitting.values()
+    openings = {place for place, piece in enumerate(pieces) if piece.is_damaged}
+    if not is_marked:
+        calls = {p for p, (a, b) in enumerate(pairwise(pieces)) if _is_call(a, b)}
+        openings = set(range(-1, len(pieces))) - calls
+    limits = Limits(words, own_words, openings)
+    for draft in denoised(_model(), noisy, context, limits, progress.check):
+        if draft.least_sure >= math.log(LEAST_CHANCE):
+            yield _new_tokens(draft, pieces)
+
+
+def _is_call(name: Piece, after: Piece) -> bool:
+    return name.parts[0].isidentifier() and after.parts == ("(",) and name.end == after.start
+
+
+def _new_tokens(draft: Draft, pieces: Sequence[Piece]) -> Filled:
+    filled: Filled = defaultdict(list)
+    place = -1
     for token, origin in zip(draft.tokens, draft.origins, strict=True):
-        is_kept = origin is not None and found[origin][0] == token
-        if not is_kept and is_lower and token.lower() in KEYWORDS:
-            token = token.lower()
-        space = (
-            found[origin].string[found[origin - 1].end() : found[origin].start()] if origin else ""
-        )
-        if not (is_kept and last) and "\n" not in space:
-            joins = (
-                token in ".,);" or text.endswith((".", "(")) or (token == "(" and _is_call(text))
-            )
-            space = "" if joins else " "
-        text, last = text + space + token, is_kept
-    return text.strip()
+        place = place if origin is None else origin
+        if origin is None or pieces[origin].is_damaged:
+            filled[place].append(token)
+    return filled
 
 
-def _is_call(before: str) -> bool:
-    return before.lower().endswith(("count", "sum", "avg", "min", "max"))
+def _needed(damaged: str, pieces: Sequence[Piece], filled: Filled, known: KnownTables) -> Filled:
+    """Drop each insertion that the query can do without, as nothing shows that text is lost there.
+
+    One at the end stays, since a query that is cut off often parses.
+    """
+    for place in sorted(set(filled) - {len(pieces) - 1}):
+        fewer = {other: words for other, words in filled.items() if other != place}
+        if _is_sound(written(damaged, pieces, fewer), known):
+            filled = fewer
+    return filled
+
+
+def _is_sound(repaired: Repaired, known: KnownTables) -> bool:
+    return known.can_prepare(*repaired) and is_plausible(repaired)
