@@ -78,8 +78,10 @@ def suggest(
     if completed := _with_evident_keyword(damaged, pieces, known):
         return completed
     pieces = with_half_words(pieces, _whole_words(pieces, context), is_cut=not is_marked)
-    for filled in _fillings(pieces, context, progress, is_marked=is_marked):
+    for filled, least_chance in _fillings(pieces, context, progress, is_marked=is_marked):
         if _is_sound(written(damaged, pieces, filled), known):
+            if least_chance < LEAST_CHANCE:  # Those that follow are less likely still as a whole.
+                break
             needed = filled if is_marked else _needed(damaged, pieces, filled, known)
             return written(damaged, pieces, needed).sql
     raise CtxchatError(
@@ -131,8 +133,8 @@ def _whole_words(pieces: Sequence[Piece], context: Context) -> list[str]:
 
 def _fillings(
     pieces: Sequence[Piece], context: Context, progress: Progress, *, is_marked: bool
-) -> Iterator[Filled]:
-    """Yield the model's ways to fill the gaps, the likeliest first."""
+) -> Iterator[tuple[Filled, float]]:
+    """Yield the model's ways to fill the gaps, the likeliest first, with their least chance."""
     in_sight = _whole_words(pieces, context)
     in_sight += (piece.parts[0] for piece in pieces if not piece.is_damaged)
     words = _ALWAYS_ALLOWED.union(map(folded, in_sight))
@@ -150,8 +152,7 @@ def _fillings(
         openings = set(range(-1, len(pieces))) - calls
     limits = Limits(words, own_words, openings)
     for draft in denoised(_model(), noisy, context, limits, progress.check):
-        if draft.least_sure >= math.log(LEAST_CHANCE):
-            yield _new_tokens(draft, pieces)
+        yield _new_tokens(draft, pieces), math.exp(draft.least_sure)
 
 
 def _is_call(name: Piece, after: Piece) -> bool:
