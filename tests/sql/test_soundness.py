@@ -47,6 +47,7 @@ WITNESSED = [
     (one_table("r REAL", "(9e999)"), True, "SELECT r - r IS NULL FROM t", "SELECT r IS NULL FROM t", "rounds"),
     (HUGE, True, "SELECT a + 1 - 1 FROM t", "SELECT a FROM t", "overflow"),
     (HUGE, True, "SELECT a * 1.0 = a FROM t", "SELECT 1 FROM t", "rounds"),
+    (one_table("a INTEGER, r REAL", "(9007199254740992, 9007199254740992)"), True, "SELECT a + 1 IN (SELECT r) FROM t", "SELECT a + 1 = r FROM t", ""),
     (MIXED, True, "SELECT 5", "SELECT 5.0", "5.0"),
     (MIXED, True, "SELECT a FROM t WHERE a > 1", "SELECT a FROM t WHERE a >= 2", "STRICT"),
     (MIXED, True, "SELECT a FROM t WHERE a", "SELECT a FROM t WHERE a <> 0", "STRICT"),

@@ -94,7 +94,7 @@ class Bounded(Evaluator):
         return any_of([chosen(r.present, self.value(node.test, place.within(r)), no) for r in rows])
 
     def called(self, node: Call, given: Sequence[Value], result: Value, place: Place) -> None:
-        if node.name in ("=", "<", ">", "is", "holds"):
+        if node.name in ("=", "in", "<", ">", "is", "holds"):
             a, b, *_ = (*given, ZERO)
             self.reach.compared(id(node), a, b, place.is_reached)
         elif node.name == "and":

@@ -29,6 +29,12 @@ def compared(name: str, a: Value, b: Value) -> Truth:
     return "null" not in (a.kind, b.kind) and _OPERATORS[name](*_sort_keys(a, b))
 
 
+def may_round_for_in(a: Value, b: Value) -> bool:
+    """Unlike `=`, IN with a subquery rounds an expression to a real beside a REAL column."""
+    affinities = {a.affinity, b.affinity}
+    return "" in affinities and not affinities <= {"", "numeric", "text", "blob"}
+
+
 def collated(value: Value) -> Value:
     """Return what DISTINCT, GROUP BY and ORDER BY see of a value. They convert nothing."""
     if value.collation in ("", BINARY) or value.kind == "null":

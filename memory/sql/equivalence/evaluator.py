@@ -10,7 +10,7 @@ import z3
 
 from ctxchat.memory.sql.equivalence.arithmetic import calculated, is_integer
 from ctxchat.memory.sql.equivalence.assumptions import Assumption
-from ctxchat.memory.sql.equivalence.comparisons import CONVERTS, compared
+from ctxchat.memory.sql.equivalence.comparisons import CONVERTS, compared, may_round_for_in
 from ctxchat.memory.sql.equivalence.plan import (
     Call,
     Column,
@@ -195,6 +195,11 @@ def _result(name: str, given: Sequence[Value], assumed: frozenset[Assumption]) -
         case "is", [a, b]:
             is_equal = both(negated(null), compared("=", a, b))
             return Value("truth", either(both(a.null, b.null), is_equal))
+        case "in", [a, b]:
+            if Assumption.EXACT not in assumed and may_round_for_in(a, b):
+                test = opaque(f"in {a.affinity, a.collation, b.affinity, b.collation}", given)
+                return Value("truth", test.term != 0, null)
+            return Value("truth", compared("=", a, b), null)
         case "=" | "<" | ">", [a, b]:
             return Value("truth", compared(name, a, b), null)
         case "+" | "-" | "*" | "/", [a, b]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -197,7 +198,8 @@ class Scalars:
         # Their levels would be those of the subquery's rows.
         if any(isinstance(part, Some | Only) for part in walk(tuple(bound))):
             raise unsupported(left)
-        test = call("and", *map(_COMPARISONS[by], bound, own))
+        compare = partial(call, "in") if by is exp.EQ else _COMPARISONS[by]
+        test = call("and", *map(compare, bound, own))
         return call("not", Some(plan, call("not", test))) if every else Some(plan, test)
 
     def _only(self, node: exp.Expr) -> Scalar:
