@@ -113,7 +113,7 @@ def logits(llama: llama_cpp.Llama, tokens: list[int]) -> tuple[float, ...]:
 def is_recurrent(llama: llama_cpp.Llama) -> bool:
     """Whether some layers keep a running state, from which no token can be taken back."""
     model = llama.model
-    return llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
+    return any((llama_cpp.llama_model_is_recurrent(model), llama_cpp.llama_model_is_hybrid(model)))
 
 
 def state_size(llama: llama_cpp.Llama) -> int:

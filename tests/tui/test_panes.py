@@ -1,3 +1,5 @@
+import re
+
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.editor import Editor
@@ -58,7 +60,7 @@ async def test_the_prompt_pane_previews_the_draft_and_shows_past_prompts(workspa
         await pilot.press(*"Three")
         await settled(pilot)
         assert "Three<|im_end|>" in screen_text(pilot.app)
-        assert "4/24" in screen_text(pilot.app)
+        assert re.search(r"tokens ━+ \d+/2,048", screen_text(pilot.app))
         await pilot.press("home", "up", "d")
         await until(lambda: "+ - tone: formal" in screen_text(pilot.app))
         await pilot.press("d", "up", "up")

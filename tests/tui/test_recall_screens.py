@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from ctxchat.app.tui.typing_pace import PAUSE_SECONDS
 from support import add, chatter, opened, recalled, screen_text, settled, until
 
@@ -17,6 +19,7 @@ async def test_search_opens_the_message_in_its_chat_and_on_its_branch(workspace,
         assert pilot.app.main.chat == other
 
 
+@pytest.mark.usefixtures("compacting")
 async def test_a_draft_is_recalled_for_and_read_ahead_once(workspace, chat, engine):
     add(workspace, chat, *chatter(30))
     async with opened(workspace, chat, size=(160, 70)) as pilot:
