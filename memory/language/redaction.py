@@ -7,9 +7,10 @@ from itertools import pairwise
 from ctxchat.memory.language.masking import KnownSecrets
 from ctxchat.memory.language.near_names import answered_secrets, near_names
 from ctxchat.memory.language.secret_formats import ARGUMENT, LONG_NUMBER, Span
+from ctxchat.memory.language.secret_layouts import laid_out_secrets
 from ctxchat.memory.language.secret_names import is_ordinary
 from ctxchat.memory.language.secrets import secret_spans, secrets_in_answer, tidied
-from ctxchat.memory.language.tokens import is_credential_like, is_random
+from ctxchat.memory.language.tokens import is_credential_like, is_random, is_unpronounceable
 from ctxchat.memory.language.vendor_tokens import vendor_tokens
 from ctxchat.memory.text import STOP_WORDS
 
@@ -36,6 +37,14 @@ _FORMATS = [
         rf"\b(?:net user|htpasswd -\w{{0,3}}b\w{{0,3}} \S{{1,80}}) \S{{1,40}} (?!/){ARGUMENT}"
     ),
     re.compile(rf"\b(?:user(?:name)?|login):? \S{{1,40}} (?:/ )?pass {ARGUMENT}", re.I),
+    re.compile(rf"\bmachine \S{{1,80}}\s+login \S{{1,80}}\s+password {ARGUMENT}"),  # .netrc
+    re.compile(rf"\bConvertTo-SecureString (?:-String )?{ARGUMENT}", re.I),
+    # What one signs in with is a credential if it has a digit, unless it is a way to sign in.
+    re.compile(
+        r"\b(?:log|sign)\w{0,4} ?[io]n(?:to)?\b[^.!?\n]{0,50}? (?:with|using) "
+        r"(?!oauth|auth0|saml|fido)(?P<secret>[a-z]{3,30}\d[^\s,;]{0,30})",
+        re.I,
+    ),
     re.compile(r"(?:token|secret|key)[:=] ?(?P<secret>[A-Za-z]{20,})", re.I),
     re.compile(r"(?<![\d.])(?P<secret>\d{4}(?:\.\d{4}){3})(?!\d)"),
     re.compile(rf"\b(?:identified by|requirepass) {ARGUMENT}", re.I),
@@ -44,6 +53,8 @@ _FORMATS = [
     re.compile(r"(?<![\w$])(?P<secret>\$(?:[1256][aby]?|apr1|argon2id?)\$[\w$./=,+-]{16,})"),
 ]
 _PLAIN_WORDS = re.compile(rf"(?<!\w)[a-z]{{3,8}}(?:[ \n][a-z]{{3,8}}(?!\w)){{{SEED_WORDS - 1},}}")
+_LETTER_GROUPS = re.compile(r"(?<![\w-])(?=([a-z]{4}([ -])[a-z]{4}(?:\2[a-z]{4}){2})(?![\w-]))")
+"""App passwords are shown as four groups of four letters. Matches may overlap."""
 _COMMONEST_WORDS = frozenset(
     {"the", "and", "for", "with", "are", "was", "not", "from", "und", "der", "die", "les", "des"}
     | {"que", "para", "con", "che", "een", "yang", "dan", "untuk"}
@@ -56,7 +67,8 @@ def suspect_spans(text: str) -> list[Span]:
     formatted = (m.span("secret") for m in matches if not is_ordinary(m["secret"].strip("\"'")))
     numbers = (match.span() for match in LONG_NUMBER.finditer(text) if match[0].isdigit())
     found = [*formatted, *numbers, *near_names(text), *vendor_tokens(text)]
-    found += (*_credential_like(text), *_seed_phrases(text))
+    found += (*laid_out_secrets(text), *_credential_like(text), *_seed_phrases(text))
+    found += (m.span(1) for m in _LETTER_GROUPS.finditer(text) if is_unpronounceable(m[1]))
     return sorted({*secret_spans(text), *tidied(text, found)})
 
 

@@ -33,6 +33,9 @@ _SEASONS = ("spring", "summer", "autumn", "fall", "winter", "pass", "welcome", "
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[A-Z]")
 _UUID_OR_LICENCE = re.compile(r"[A-Za-z\d]{4,8}(?:-[A-Za-z\d]{4,12}){3,7}")
+# English, German, Dutch and Polish write one sound with these, so each counts as one consonant.
+_ONE_CONSONANT = re.compile(r"t?sch|szcz|[cpstg]h|[scrd]z|ck|ng|tz|([a-z])\1")
+_CONSONANTS = re.compile(r"[^aeiouy -]+")
 
 
 def is_measure(token: str) -> bool:
@@ -56,6 +59,17 @@ def is_random(token: str) -> bool:
     return False
 
 
+def is_unpronounceable(letters: str) -> bool:
+    """Whether lower-case letters are too unlike any word to be anything but drawn at random.
+
+    A word seldom has three consonants in a row, and seldom one of the rare letters among them.
+    """
+    clusters = _CONSONANTS.findall(_ONE_CONSONANT.sub("n", letters))
+    excess = sum(max(len(cluster) - 2, 0) for cluster in clusters)
+    rare = sum(c in "jkqvwxz" for cluster in clusters if len(cluster) > 1 for c in cluster)
+    return rare >= 2 and excess >= 2 and excess + rare >= len(letters) / 3
+
+
 def is_credential_like(token: str) -> bool:
     """Whether a token would be taken for a password or a key even if it stood alone."""
     if not token.isascii():  # The rules below know only the shapes of the English alphabet.
@@ -68,6 +82,8 @@ def is_credential_like(token: str) -> bool:
         return len(token) >= 16 and not token.isdigit()
     if is_random(token):
         return len(token) >= 10 or not token.isupper()  # A booking's reference is short capitals.
+    if re.fullmatch("[a-z]{12,}|[A-Z]{12,}", token):
+        return is_unpronounceable(token.lower())
     if len(token) > LONGEST_PASSWORD:
         return False
     if _UUID_OR_LICENCE.fullmatch(token) and len(re.findall(r"\d[A-Za-z]", token)) >= 3:
@@ -130,5 +146,7 @@ def _is_words_and_number(parts: list[str], token: str) -> bool:
         if _YEAR.fullmatch(parts[0]):
             return False
         return not ("_" in token and token.islower()) and not numbers[0].endswith("000")
+    if re.fullmatch(r"[A-Z][a-z]{4,}[-_]\d{2,3}", token):
+        return True  # It is like "Kingfisher_58".
     is_made_up = any(word.istitle() for word in words) or re.search(r"-[1-9]\d\d?$", token)
     return len(words) >= 2 and bool(is_made_up) and len(numbers[0]) >= 2 and parts[-1].isdigit()

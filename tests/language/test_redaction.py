@@ -38,6 +38,39 @@ def test_secrets_are_hidden_and_other_text_stays(text, secrets):
     assert not leaks(redacted(text), secrets) if secrets else redacted(text) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("I went with Kingfisher_58 in the end", "I went with [secret] in the end"),
+        ("Here: vtkqzrwmxplbnhdc", "Here: [secret]"),
+        ("Put this into that form: rxkq plmz tovb njhd", "Put this into that form: [secret]"),
+        ("Sign in as ana with badger7 please", "Sign in as ana with [secret] please"),
+        ('<add key="MailPass" value="pigeon" />', '<add key="MailPass" value="[secret]" />'),
+        ("- name: DB_PASSWORD\n  value: pigeon", "- name: DB_PASSWORD\n  value: [secret]"),
+        ('{"name":"password","value":"pigeon"}', '{"name":"password","value":"[secret]"}'),
+        ("password: |\n  pigeon\nport: 25", "password: |\n  [secret]\nport: 25"),
+        ("Backup codes:\n- 7qe-x1p0\n- 4821 9930", "Backup codes:\n- [secret]\n- [secret]"),
+        ("machine a login b password linseed", "machine a login b password [secret]"),
+        ("ConvertTo-SecureString 'pigeon' -Force", "ConvertTo-SecureString '[secret]' -Force"),
+    ],
+)
+def test_a_secret_is_known_by_its_shape_or_its_place(text, shown):
+    assert redacted(text) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Geschwindigkeitsbeschränkung, Angstschweiss, przedsiebiorstwo and xmlhttprequest",
+        "They will walk back next week with five more.",
+        "Users sign in with OAuth2, as Figure_12 shows.",
+        "The password rules are:\n- long\n- unique",
+    ],
+)
+def test_words_of_such_a_shape_or_in_such_a_place_stay(text):
+    assert redacted(text) == text
+
+
 def test_no_secret_is_on_the_page_or_in_the_scenario(assistant, engine, workspace, chat):
     workspace.chats.rename(chat, "log in with admin / Pelic…")
     add(workspace, chat, *(text for said in SAID for text in (said, "Noted.")), "The port is 8080.")
