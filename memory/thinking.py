@@ -11,10 +11,14 @@ class Markers(NamedTuple):
 
 # gpt-oss writes its thoughts and its answer as separate messages, each on a channel.
 _HARMONY = Markers("<|channel|>", "<|end|><|start|>assistant<|channel|>final<|message|>")
-MARKERS = (
-    Markers("<think>", "</think>"),
+# Answers about prompts and XML use these tags too, so they mark thinking only at a reply's start.
+_EVERYDAY_TAGS = (
     Markers("<thinking>", "</thinking>"),
     Markers("<thought>", "</thought>"),  # EXAONE
+)
+MARKERS = (
+    Markers("<think>", "</think>"),
+    *_EVERYDAY_TAGS,
     Markers("<seed:think>", "</seed:think>"),  # Seed
     Markers("[THINK]", "[/THINK]"),  # Ministral and Magistral
     Markers("<|channel>thought", "<channel|>"),  # Gemma 4
@@ -29,15 +33,19 @@ _CHANNEL_FRAME = re.compile(
     r"|<\|end\|>|<\|start\|>assistant"
 )
 _OPENED_BY = {markers.opener: markers for markers in MARKERS}
-# A thought may quote its own closing tag, which then stands between backticks.
+# A thought may quote its own closing tag, which then stands between backticks. A backtick that
+# ends a word, as in `f`</think>, closes other code and quotes nothing.
 _CLOSERS = {
-    markers: re.compile(rf"(?<!`){(tag := re.escape(markers.closer))}|{tag}(?!`)")
+    markers: re.compile(
+        rf"(?:(?<!`)|(?<=[\w`)]`)){(tag := re.escape(markers.closer))}|{tag}(?!`)", re.A
+    )
     for markers in MARKERS
 } | {_HARMONY: re.compile(_FINAL_CHANNEL)}
+_LONE_CLOSERS = (re.escape(m.closer) for m in MARKERS if m not in _EVERYDAY_TAGS)
 # In an answer, code is matched first, so that a tag which is only being talked about is skipped.
 _NEXT_MARKER = re.compile(
     r"```(?:.*?```|.*)|`[^`\n]*`"
-    rf"|(?P<closer>{_FINAL_CHANNEL}|{'|'.join(re.escape(m.closer) for m in MARKERS)})"
+    rf"|(?P<closer>{_FINAL_CHANNEL}|{'|'.join(_LONE_CLOSERS)})"
     rf"|(?P<opener>{'|'.join(map(re.escape, _OPENED_BY))})",
     re.S,
 )
@@ -54,20 +62,23 @@ def split_thinking(text: str) -> Reply:
     """A thought is unclosed if the reply was cut off, and unopened if the template opened it."""
     thoughts: list[str] = []
     answer, answered_to, at = "", 0, 0
-    never_closed: set[Markers] = set()
+    only_text: set[Markers] = set()
     while match := _NEXT_MARKER.search(text, at):
         at = match.end()
         if match["closer"] and not answered_to:
             thoughts.append(text[: match.start()])
             answered_to = at
-        elif match["opener"] and (markers := _OPENED_BY[match["opener"]]) not in never_closed:
+        elif match["opener"] and (markers := _OPENED_BY[match["opener"]]) not in only_text:
             before = text[answered_to : match.start()]
-            if closer := _CLOSERS[markers].search(text, at):
+            has_answer_begun = bool(answer.strip() or before.strip())
+            if has_answer_begun and markers in _EVERYDAY_TAGS:
+                only_text.add(markers)
+            elif closer := _CLOSERS[markers].search(text, at):
                 thoughts.append(_unframed(text[at : closer.start()], markers))
                 answer += before
                 answered_to = at = closer.end()
-            elif answer.strip() or before.strip():
-                never_closed.add(markers)  # In the middle of an answer, a lone tag is only text.
+            elif has_answer_begun:
+                only_text.add(markers)  # In the middle of an answer, a lone tag is only text.
             else:
                 thoughts.append(_unframed(text[at:], markers))
                 return Reply("".join(thoughts).strip(), "", markers)

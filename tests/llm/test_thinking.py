@@ -28,6 +28,9 @@ NEXT = "<|end|><|start|>assistant"
         ("<think>a ` b</think>Use `x`.", "a ` b", "Use `x`."),
         ("<think>```py</think>```\nx\n```", "```py", "```\nx\n```"),
         ("<think>I say `</think>`.</think>Yes.", "I say `</think>`.", "Yes."),
+        ("<think>Is it `f`</think>`f` it is.", "Is it `f`", "`f` it is."),
+        ("<think>```\nx\n```</think>```\nx\n```", "```\nx\n```", "```\nx\n```"),
+        ("<thinking>hm</thinking>Yes.", "hm", "Yes."),
     ],
 )
 def test_thinking_is_told_from_the_answer(reply, thinking, answer):
@@ -36,7 +39,13 @@ def test_thinking_is_told_from_the_answer(reply, thinking, answer):
 
 @pytest.mark.parametrize(
     "reply",
-    ["Close it with `</think>`.", "```\n<think>a</think>\n```", "It writes <think> and goes on."],
+    [
+        "Close it with `</think>`.",
+        "```\n<think>a</think>\n```",
+        "It writes <think> and goes on.",
+        "Ask for <thinking>the steps</thinking> and then the result.",
+        "Your XML lacks a </thought> on line 3.",
+    ],
 )
 def test_a_marker_that_is_only_talked_about_stays_in_the_answer(reply):
     assert split_thinking(reply)[:2] == ("", reply)
