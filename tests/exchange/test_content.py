@@ -204,3 +204,12 @@ def test_text_that_has_no_place_is_named(load, texts):
     report = load({"system": "Be brief.", "messages": [message]})
     assert texts(report) == ["Be brief.", "Yes."]
     assert report.left_out == {"pieces of reasoning": 1, 'text in the field "aside"': 1}
+
+
+def test_a_marked_up_link_stays_in_its_sentence(load, texts):
+    text = (
+        "Book at \ue200url\ue202Rail site\ue202https://rail.example\ue201 or at "
+        "\ue200url\ue202the desk\ue202turn0search1\ue201. \ue200cite\ue202turn0search1\ue201"
+    )
+    report = load(chatgpt({"content": {"content_type": "text", "parts": [text]}}))
+    assert texts(report) == ["Book at [Rail site](https://rail.example) or at the desk."]

@@ -26,7 +26,10 @@ INSTRUCTIONS = {
     "custom instructions": ("about_model_message", "user_instructions"),
 }
 """For each pin, the field with the user's own words, and the one that adds ChatGPT's preamble."""
-# A name that is marked up for a link keeps its name. Other marks only point at sources.
+# A marked-up name or link is part of its sentence. Other marks only point at sources.
+_LINK = re.compile(
+    r"\ue200url\ue202(?P<label>[^\ue200-\ue202\n]*)\ue202(?P<target>[^\ue200\ue201\n]*)\ue201"
+)
 _NAMED = re.compile(r'\ue200\w*entity\ue202\[\s*"[^"]*",\s*"([^"]*)"[^\ue201]*\ue201')
 _CITATION = re.compile(r" ?【\d+(?::\d+)?†[^】\n]*】| ?\ue200[^\ue201\n]*\ue201|[\ue200-\ue206]")
 
@@ -109,7 +112,16 @@ def _content(message: Fields, left_out: Counter[str]) -> str:
 
 def _text(message: Fields, left_out: Counter[str]) -> str:
     text = _content(message, left_out)
-    return text if _author(message) == "user" else _CITATION.sub("", _NAMED.sub(r"\1", text))
+    return text if _author(message) == "user" else without_marks(_LINK.sub(_as_markdown, text))
+
+
+def without_marks(text: str) -> str:
+    return _CITATION.sub("", _NAMED.sub(r"\1", text))
+
+
+def _as_markdown(link: re.Match[str]) -> str:
+    """A link's target is an address, or else the id of a search result, which is of no use."""
+    return f"[{link['label']}]({link['target']})" if "://" in link["target"] else link["label"]
 
 
 def _canvas(message: Fields, outcome: Fields, left_out: Counter[str]) -> list[Piece]:

@@ -17,7 +17,7 @@ from ctxchat.app.exchange.conversation import (
     items_of,
     word,
 )
-from ctxchat.app.exchange.formats import openwebui, read_conversation
+from ctxchat.app.exchange.formats import chatgpt, openwebui, read_conversation
 
 
 def read(value: object) -> Conversation:
@@ -79,8 +79,11 @@ def _chatgpt_node(node: Fields) -> Fields:
     message = fields_of(node.get("message"))
     content, hidden = fields_of(message.get("content")), "is_visually_hidden_from_conversation"
     text = _text(content.get("parts") or content.get("text") or content.get("result"))
+    role = fields_of(message.get("author")).get("role")
+    if word(role) != "user":
+        text = chatgpt.without_marks(text)
     seen = {
-        "author": {"role": fields_of(message.get("author")).get("role")},
+        "author": {"role": role},
         "content": {"content_type": content.get("content_type"), "text": text},
         "metadata": {hidden: fields_of(message.get("metadata")).get(hidden)},
         "recipient": "all" if word(message.get("recipient")) in ("all", "") else "a tool",
