@@ -60,6 +60,8 @@ WITNESSED = [
     (MIXED, True, "SELECT a + a || s FROM t", "SELECT (a + a) || s FROM t", ""),
     (MIXED, True, "SELECT m = '1' AND m = a FROM t, (SELECT MIN(a) m FROM t)", "SELECT a = '1' AND m = a FROM t, (SELECT MIN(a) m FROM t)", ""),
     (one_table("s STRING", "('1')"), True, "SELECT s FROM t WHERE s = '1'", "SELECT '1' FROM t WHERE s = '1'", ""),
+    ("CREATE TABLE t (y ANY) STRICT; INSERT INTO t VALUES (1.0), ('1');", True, "SELECT y FROM t WHERE y = 1", "SELECT 1 FROM t WHERE y = 1", ""),
+    ("CREATE TABLE t (y ANY) STRICT; INSERT INTO t VALUES (1);", True, "SELECT y FROM t WHERE y = 1", "SELECT y FROM t WHERE y = '1'", ""),
     (one_table("d DATE", "(1.5)"), True, "SELECT d FROM t WHERE d = '1.50' AND d = '1.5'", "SELECT d FROM t WHERE 0", ""),
     (TWO, True, "SELECT t.a FROM t, u WHERE t.a + u.a <> 3 LIMIT 1", "SELECT t.a FROM u, t WHERE t.a + u.a <> 3 LIMIT 1", "orders"),
     (TWO, True, "SELECT DISTINCT a FROM u LIMIT 1", "SELECT a FROM u UNION SELECT a FROM u LIMIT 1", "orders"),

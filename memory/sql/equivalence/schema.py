@@ -20,6 +20,7 @@ _AFFINITIES = {
     "real": "real|floa|doub",
 }
 _TYPE_NAME = re.compile(r"(?:\s|--[^\n]*|/\*.*?\*/)*+[\"`\[]?(\w*)", re.S)
+_ANY_TYPE = re.compile(r"(?<=\s)ANY(?=[\s,)])(?!\s*\()", re.I)
 _KINDS: dict[Kind, set[exp.DType]] = {
     "integer": {*exp.DataType.INTEGER_TYPES, exp.DType.BOOLEAN, exp.DType.SERIAL},
     "real": {*exp.DataType.FLOAT_TYPES},
@@ -77,6 +78,8 @@ def affinity_of(type_name: str) -> str:
 
 def read_schema(ddl: str) -> Schema:
     """From CREATE TABLE, CREATE UNIQUE INDEX and ALTER TABLE. Other statements are passed over."""
+    # sqlglot does not know SQLite's type ANY, but takes any name in quotation marks for a type.
+    ddl = _ANY_TYPE.sub('"ANY"', ddl)
     try:
         statements = parse(ddl).statements
     except NotSqlError as error:
@@ -148,7 +151,9 @@ def _declare_storage(table: Table, statement: exp.Expr, ddl: str) -> None:
         is_rowid = has_rowid and table.primary == (name,) and _can_be_rowid(column, spelled)
         if is_rowid:
             table.not_null.add(name)
-        if is_rowid or is_strict:
+        if is_strict and spelled == "any":  # It keeps each value as it is given.
+            table.affinities[name] = "blob"
+        elif is_rowid or is_strict:
             table.enforced.add(name)
     if is_strict or not has_rowid:
         table.not_null.update(table.primary)
