@@ -1,11 +1,12 @@
 """Finds whatever may be a secret, for text that leaves the machine. In doubt it is one."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from ctxchat.memory.language.masking import KnownSecrets
-from ctxchat.memory.language.near_names import answered_secrets, near_names
+from ctxchat.memory.language.masking import KnownSecrets, hide
+from ctxchat.memory.language.near_names import answered_secrets, awaits_answer, near_names
 from ctxchat.memory.language.secret_formats import ARGUMENT, LONG_NUMBER, Span
 from ctxchat.memory.language.secret_layouts import laid_out_secrets
 from ctxchat.memory.language.secret_names import is_ordinary
@@ -16,6 +17,8 @@ from ctxchat.memory.text import STOP_WORDS
 
 SEED_WORDS = 12
 """The fewest words in a wallet's recovery phrase."""
+MOST_BARE_USES = 4
+"""A word that more messages use, away from any word for a secret, is a topic of the chat."""
 
 _TOKEN = re.compile(r"[\wÀ-ɏЀ-ӿ!@#$%^&*+./~?-]++(?:={1,2}+(?![\w'\"=]))?", re.A)
 _ADDRESS = re.compile(
@@ -63,13 +66,7 @@ _COMMONEST_WORDS = frozenset(
 
 def suspect_spans(text: str) -> list[Span]:
     """Return where the text has, or may have, a secret. Spans may overlap."""
-    matches = (match for form in _FORMATS for match in form.finditer(text))
-    formatted = (m.span("secret") for m in matches if not is_ordinary(m["secret"].strip("\"'")))
-    numbers = (match.span() for match in LONG_NUMBER.finditer(text) if match[0].isdigit())
-    found = [*formatted, *numbers, *near_names(text), *vendor_tokens(text)]
-    found += (*laid_out_secrets(text), *_credential_like(text), *_seed_phrases(text))
-    found += (m.span(1) for m in _LETTER_GROUPS.finditer(text) if is_unpronounceable(m[1]))
-    return sorted({*secret_spans(text), *tidied(text, found)})
+    return sorted({*_evident_spans(text), *tidied(text, list(near_names(text)))})
 
 
 def redactor(dialogues: Iterable[Sequence[str]]) -> KnownSecrets:
@@ -79,11 +76,40 @@ def redactor(dialogues: Iterable[Sequence[str]]) -> KnownSecrets:
     """
     texts: set[str] = set()
     answers: list[str] = []
+    remarks: list[str] = []
     for dialogue in dialogues:
         texts.update(dialogue)
         for request, answer in pairwise(dialogue):
-            answers += (*secrets_in_answer(request, answer), *answered_secrets(request, answer))
-    return KnownSecrets(suspect_spans, texts, answers)
+            answers += secrets_in_answer(request, answer)
+            possible = answers if awaits_answer(request) else remarks
+            possible += answered_secrets(request, answer)
+    evident = (text[start:end] for text in texts for start, end in _evident_spans(text))
+    return KnownSecrets(suspect_spans, (), [*answers, *evident, *_guesses(texts, remarks)])
+
+
+def _evident_spans(text: str) -> list[Span]:
+    """Return where the text has something in the shape or the place of a secret."""
+    matches = (match for form in _FORMATS for match in form.finditer(text))
+    formatted = (m.span("secret") for m in matches if not is_ordinary(m["secret"].strip("\"'")))
+    numbers = (match.span() for match in LONG_NUMBER.finditer(text) if match[0].isdigit())
+    found = [*formatted, *numbers, *vendor_tokens(text)]
+    found += (*laid_out_secrets(text), *_credential_like(text), *_seed_phrases(text))
+    found += (m.span(1) for m in _LETTER_GROUPS.finditer(text) if is_unpronounceable(m[1]))
+    return sorted({*secret_spans(text), *tidied(text, found)})
+
+
+def _guesses(texts: Collection[str], remarks: Iterable[str]) -> set[str]:
+    """Return what stands near a word for a secret, less the words that the chat is about.
+
+    Those are still hidden where they stand, but to hide them everywhere would blank the page.
+    """
+    guesses = set(remarks)
+    uses: Counter[str] = Counter()
+    for text in texts:
+        spans = tidied(text, list(near_names(text)))
+        guesses.update(text[start:end] for start, end in spans)
+        uses.update(set(re.findall(r"[^\W\d]+", hide(text, spans).lower())))
+    return {guess for guess in guesses if uses[guess.lower()] <= MOST_BARE_USES}
 
 
 def _credential_like(text: str) -> Iterator[Span]:

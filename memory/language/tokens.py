@@ -1,9 +1,14 @@
 """Tells a token that looks like a credential from a word, an amount or a name in code."""
 
 import re
+from functools import cache
+from pathlib import Path
+from string import ascii_lowercase
 
 LONGEST_PASSWORD = 64
 """A longer token is a credential only if it is random."""
+RANDOM_BITS = 5
+"""A letter of a word is about 4 bits of surprise, and one drawn at random about 7."""
 
 _MEASURE = re.compile(
     r"[$€£¥#~<>]?\d[\d,.]{0,20}-?(?:%|[kmgt]?(?:b|bps|hz|w|wh|m|g|l)|k|ms|s|h|x|px|pt|am|pm|st|nd|rd|th"
@@ -33,9 +38,6 @@ _SEASONS = ("spring", "summer", "autumn", "fall", "winter", "pass", "welcome", "
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[A-Z]")
 _UUID_OR_LICENCE = re.compile(r"[A-Za-z\d]{4,8}(?:-[A-Za-z\d]{4,12}){3,7}")
-# English, German, Dutch and Polish write one sound with these, so each counts as one consonant.
-_ONE_CONSONANT = re.compile(r"t?sch|szcz|[cpstg]h|[scrd]z|ck|ng|tz|([a-z])\1")
-_CONSONANTS = re.compile(r"[^aeiouy -]+")
 
 
 def is_measure(token: str) -> bool:
@@ -60,24 +62,30 @@ def is_random(token: str) -> bool:
 
 
 def is_unpronounceable(letters: str) -> bool:
-    """Whether lower-case letters are too unlike any word to be anything but drawn at random.
+    """Whether lower-case letters are too unlike the words of 25 languages to be one."""
+    triples = [
+        run[at : at + 3] for run in re.findall("[a-z]+", letters) for at in range(len(run) - 2)
+    ]
+    return sum(_surprises()[triple] for triple in triples) > RANDOM_BITS * len(triples)
 
-    A word seldom has three consonants in a row, and seldom one of the rare letters among them.
-    """
-    clusters = _CONSONANTS.findall(_ONE_CONSONANT.sub("n", letters))
-    excess = sum(max(len(cluster) - 2, 0) for cluster in clusters)
-    rare = sum(c in "jkqvwxz" for cluster in clusters if len(cluster) > 1 for c in cluster)
-    return rare >= 2 and excess >= 2 and excess + rare >= len(letters) / 3
+
+def is_numbered(word: str) -> bool:
+    """Whether a number after this word is part of a name, as after "Windows" or "room"."""
+    return word.lower() in _NUMBERED
 
 
 def is_credential_like(token: str) -> bool:
     """Whether a token would be taken for a password or a key even if it stood alone."""
     if not token.isascii():  # The rules below know only the shapes of the English alphabet.
+        if token.isalpha():
+            return False
         token = "".join(c if c.isascii() else "O" if c.isupper() else "o" for c in token)
     if re.fullmatch(r"[A-Z][a-z]{1,3}\d{3,6}[!@#$]", token):
         return True
-    if len(token) < 7 or is_measure(token) or is_reference(token):
+    if is_measure(token) or is_reference(token):
         return False
+    if len(token) < 7:
+        return not re.fullmatch(r"[\da-f]{6}", token) and _is_short_mixture(token)
     if re.fullmatch(r"#?(?:0x)?[\da-f]+", token, re.I):  # A short one is a commit or a colour.
         return len(token) >= 16 and not token.isdigit()
     if is_random(token):
@@ -88,7 +96,7 @@ def is_credential_like(token: str) -> bool:
         return False
     if _UUID_OR_LICENCE.fullmatch(token) and len(re.findall(r"\d[A-Za-z]", token)) >= 3:
         return True
-    if _has_password_symbol(token):
+    if _has_password_symbol(token) or _is_short_mixture(token):
         return True
     parts = re.split("[-_.]", token)
     return any(map(_is_word_with_digits, parts)) or _is_words_and_number(parts, token)
@@ -150,3 +158,34 @@ def _is_words_and_number(parts: list[str], token: str) -> bool:
         return True  # It is like "Kingfisher_58".
     is_made_up = any(word.istitle() for word in words) or re.search(r"-[1-9]\d\d?$", token)
     return len(words) >= 2 and bool(is_made_up) and len(numbers[0]) >= 2 and parts[-1].isdigit()
+
+
+def _is_short_mixture(token: str) -> bool:
+    """Whether it is like "47B19", "tiger7" or "p4$5x", and unlike "BA2490" or "1920x1080"."""
+    if len(token) < 5 or not re.search(r"\d", token) or not re.search("[A-Za-z]", token):
+        return False
+    if re.fullmatch(r"\w[\w!@#$%&]+", token) and re.search(r"[!@#$%&]\w", token):
+        return True
+    if not token.isalnum() or re.fullmatch(r"\d+(?:[xX]\d+)+[a-z]{0,2}|0x\w+|\d+[eh]\d+", token):
+        return False
+    runs = _RUN.findall(token)
+    numbers = [run for run in runs if run.isdigit() and run not in _SIZES]
+    if not numbers or is_numbered(runs[0]) or runs[0].lower() in ("utf", "sha", "md"):
+        return False
+    if len(runs) == 2:  # Variables are numbered from 0, and models are named in capitals.
+        is_word = runs[0].islower() and len(runs[0]) >= 4
+        return is_word and int(runs[1]) > 4 and not _YEAR.fullmatch(runs[1])
+    has_digits_apart = sum(map(str.isdigit, runs)) > 1
+    return has_digits_apart and (token[0].isdigit() or not token.isupper())
+
+
+@cache
+def _surprises() -> dict[str, int]:
+    """Return, for each three letters, how many bits of surprise the last is after the others."""
+    lines = Path(__file__).with_name("tokens_letters.txt").read_text("utf-8").splitlines()
+    rows = (line.split() for line in lines if not line.startswith("#"))
+    return {
+        pair + letter: int(bits)
+        for pair, row in rows
+        for letter, bits in zip(ascii_lowercase, row, strict=True)
+    }

@@ -1,5 +1,9 @@
+import random
+import re
 import subprocess
 import sys
+from importlib.resources import files
+from string import ascii_lowercase
 
 import pytest
 from secret_masking import SETS, cases, leaks, redacted
@@ -11,7 +15,7 @@ from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.store.probes import Probe, Probes
 from support import add, recording_of, report_of
 
-TUNED = list(cases(SETS / "tune.txt"))
+TUNED = [*cases(SETS / "tune.txt"), *cases(SETS / "wordings-tune.txt")]
 SAID = {
     "user: admin pass: Ocelot7741": "Ocelot7741",
     "log in with admin / Pelican882!": "Pelican882",
@@ -62,6 +66,7 @@ def test_a_secret_is_known_by_its_shape_or_its_place(text, shown):
     "text",
     [
         "Geschwindigkeitsbeschränkung, Angstschweiss, przedsiebiorstwo and xmlhttprequest",
+        "Это соответствующее преобразование.",
         "They will walk back next week with five more.",
         "Users sign in with OAuth2, as Figure_12 shows.",
         "The password rules are:\n- long\n- unique",
@@ -69,6 +74,23 @@ def test_a_secret_is_known_by_its_shape_or_its_place(text, shown):
 )
 def test_words_of_such_a_shape_or_in_such_a_place_stay(text):
     assert redacted(text) == text
+
+
+def test_nearly_all_random_letters_are_hidden():
+    draw = random.Random(0)
+    tokens = ["".join(draw.choices(ascii_lowercase, k=draw.randint(12, 16))) for _ in range(300)]
+    assert sum(token in redacted(f"here is {token}") for token in tokens) <= 6
+
+
+def test_the_topic_of_a_chat_is_hidden_only_beside_a_word_for_a_secret():
+    chat = ["The cabin has a password.", *(f"We sleep {n} in the cabin." for n in range(5))]
+    assert list(map(redactor([chat]).mask, chat)) == ["The [secret] has a password.", *chat[1:]]
+
+
+def test_the_bundled_scenarios_lose_nothing():
+    for path in (files("ctxchat.app.compare") / "scenarios").iterdir():
+        chat = re.findall(r"^(?:user|assistant|tool): (.*)", path.read_text("utf-8"), re.M)
+        assert list(map(redactor([chat]).mask, chat)) == chat
 
 
 def test_no_secret_is_on_the_page_or_in_the_scenario(assistant, engine, workspace, chat):
@@ -89,6 +111,8 @@ def test_no_secret_is_on_the_page_or_in_the_scenario(assistant, engine, workspac
     [
         (["What's the wifi password?", "It's sunflower."], "It's [secret]."),
         (["Here comes the password:", "sunflower"], "[secret]"),
+        (["Koja je lozinka?", "Mislim da krastavac"], "[secret] da [secret]"),
+        (["Lösenordet blev kanel.", "Ok, kanel."], "Ok, [secret]."),
         (["Wie lautet die PIN?", "4821"], "[secret]"),
         (["Did you change the password?", "Yes, thanks"], "Yes, thanks"),
         (["The password is tiger and the port is 8080.", "tiger, 8080"], "[secret], 8080"),
