@@ -109,6 +109,26 @@ def test_an_attached_table_has_no_other_columns():
     assert not known.can_prepare("SELECT age FROM customers")
 
 
+@pytest.mark.parametrize("question", ["Show the sums of last year.", "What was spent each month?"])
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        "SELECT name FROM customers ORDER BY na…",
+        "SELECT buyer, SUM(amount) FROM orders GROUP …",
+        MONTHLY.replace("BY month", "…"),
+    ],
+)
+def test_a_gap_gets_no_clause_that_nothing_suggests(damaged, question):
+    suggestion = repaired(damaged, question)
+    assert "LIMIT" not in suggestion
+    assert suggestion.count("ORDER BY") == damaged.count("ORDER BY")
+
+
+def test_a_limit_that_the_question_asks_for_is_kept():
+    damaged = "SELECT id FROM orders ORDER BY amount …"
+    assert repaired(damaged, "Which order has the highest amount?").endswith("LIMIT 1")
+
+
 def test_half_a_name_is_completed():
     assert suggest("SELECT title FROM novels WHERE pag", CONTEXT).endswith("WHERE pages > 300")
 

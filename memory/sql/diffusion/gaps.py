@@ -57,7 +57,8 @@ def pieces_of(damaged: str) -> list[Piece]:
     found = []
     for match in _PIECE.finditer(damaged):
         if match["open"]:
-            parts = [re.sub(rf"(?:{LOST})$", "", match[0].rstrip()), ""]
+            *kept, last = re.split(f"({LOST})", match[0].rstrip())
+            parts = ["".join([*kept, last] if last else kept[:-1]), ""]
             found.append(Piece(match.start(), len(damaged.rstrip()), tuple(parts)))
         elif not match["comment"]:
             # Inside a string, dots and question marks are text like any other.

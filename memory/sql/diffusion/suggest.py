@@ -11,6 +11,7 @@ from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment
+from ctxchat.memory.sql.diffusion.clauses import is_unasked
 from ctxchat.memory.sql.diffusion.denoise import Draft, Limits, denoised
 from ctxchat.memory.sql.diffusion.features import MASK, MOST_NEIGHBOURS, Context
 from ctxchat.memory.sql.diffusion.gaps import Piece, Repaired, pieces_of, with_half_words, written
@@ -79,6 +80,7 @@ def suggest(
         return completed
     pieces = with_half_words(pieces, _whole_words(pieces, context), is_cut=not is_marked)
     for filled, least_chance in _fillings(pieces, context, progress, is_marked=is_marked):
+        filled = _without_unasked_clauses(damaged, pieces, filled, context, known)
         if _is_sound(written(damaged, pieces, filled), known):
             if least_chance < LEAST_CHANCE:  # Those that follow are less likely still as a whole.
                 break
@@ -178,6 +180,21 @@ def _needed(damaged: str, pieces: Sequence[Piece], filled: Filled, known: KnownT
         fewer = {other: words for other, words in filled.items() if other != place}
         if _is_sound(written(damaged, pieces, fewer), known):
             filled = fewer
+    return filled
+
+
+def _without_unasked_clauses(
+    damaged: str, pieces: Sequence[Piece], filled: Filled, context: Context, known: KnownTables
+) -> Filled:
+    """Cut each filling before a clause that the query can do without and nothing asks for."""
+    for place, words in list(filled.items()):
+        # A damaged word must be completed, even if it is the first of a clause.
+        first = 1 if place >= 0 and pieces[place].is_damaged and not pieces[place].is_lost else 0
+        for at in reversed(range(first, len(words))):
+            if is_unasked(words[at:], context):
+                shorter = {**filled, place: words[:at]}
+                if _is_sound(written(damaged, pieces, shorter), known):
+                    filled, words = shorter, words[:at]
     return filled
 
 
