@@ -149,3 +149,21 @@ def test_keys_are_read_from_other_dialects():
     assert table.columns == {"id": "integer", "n": "text", "m": "integer"}
     with pytest.raises(CtxchatError, match="no table"):
         read_schema("SELECT 1")
+
+
+@pytest.mark.parametrize(
+    ("spelled", "affinity"),
+    [
+        ("UNSIGNED BIG INT", "integer"),
+        ("VARYING CHARACTER(255)", "text"),
+        ("native character(70)", "text"),
+        ("FLOATING POINT", "integer"),
+        ("SOME OTHER THING", "numeric"),
+    ],
+)
+def test_a_type_of_several_words_has_the_affinity_that_sqlite_gives_it(spelled, affinity):
+    ddl = f"""CREATE TABLE t (a {spelled} PRIMARY KEY, -- It's the key.
+        "b c" {spelled} NOT NULL DEFAULT ', x y z', d INT, UNIQUE (d))"""
+    table = read_schema(ddl)["t"]
+    assert table.affinities == {"a": affinity, "b c": affinity, "d": "integer"}
+    assert (table.primary, table.not_null, table.enforced) == (("a",), {"b c"}, set())

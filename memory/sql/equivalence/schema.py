@@ -1,6 +1,7 @@
 """The tables that two queries are compared over, with their keys."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from sqlglot import exp
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.sql.equivalence.plan import Kind
 from ctxchat.memory.sql.parser import NotSqlError, parse
+from ctxchat.memory.sql.tokens import COMMENT, STRING
 
 Names = tuple[str, ...]
 
@@ -21,6 +23,19 @@ _AFFINITIES = {
 }
 _TYPE_NAME = re.compile(r"(?:\s|--[^\n]*|/\*.*?\*/)*+[\"`\[]?(\w*)", re.S)
 _ANY_TYPE = re.compile(r"(?<=\s)ANY(?=[\s,)])(?!\s*\()", re.I)
+# A type ends where a constraint starts. The other words show that this is no column's definition.
+_TYPE_WORD = (
+    r"(?!(?:constraint|primary|foreign|key|not|null|unique|check|default|collate|references"
+    r"|generated|as|auto_?increment|select|from|and|or|is|in|like|between|case|asc|desc)\b)"
+    r"[a-z_]\w{0,40}+"
+)
+_SPACE = rf"(?:\s|{COMMENT}){{1,200}}+"
+_LONG_TYPE = re.compile(
+    rf"(?P<column>(?:[(,](?:{_SPACE})?|\bADD\s(?:COLUMN\s)?+)"
+    rf"(?:{_TYPE_WORD}|{STRING}|\[[^\]]{{1,80}}\]){_SPACE})"
+    rf"(?P<type>{_TYPE_WORD}(?:\s{{1,40}}{_TYPE_WORD}){{1,5}})|{STRING}|{COMMENT}",
+    re.I,
+)
 _KINDS: dict[Kind, set[exp.DType]] = {
     "integer": {*exp.DataType.INTEGER_TYPES, exp.DType.BOOLEAN, exp.DType.SERIAL},
     "real": {*exp.DataType.FLOAT_TYPES},
@@ -81,7 +96,7 @@ def read_schema(ddl: str) -> Schema:
     # sqlglot does not know SQLite's type ANY, but takes any name in quotation marks for a type.
     ddl = _ANY_TYPE.sub('"ANY"', ddl)
     try:
-        statements = parse(ddl).statements
+        ddl, statements = _statements(ddl)
     except NotSqlError as error:
         raise CtxchatError(f"cannot read the schema, as {error}") from None
     schema: Schema = {}
@@ -109,6 +124,30 @@ def read_schema(ddl: str) -> Schema:
             if other in schema and (unknown := set(targets) - set(schema[other].columns)):
                 raise CtxchatError(f"{name} refers to {other}.{min(unknown)}, which is no column")
     return schema
+
+
+def _statements(ddl: str) -> tuple[str, list[exp.Expr]]:
+    """Return the schema as it was parsed, and its statements.
+
+    SQLite takes any run of words for a type, and sqlglot only the runs that it knows.
+    """
+    with suppress(NotSqlError):
+        statements = parse(ddl).statements
+        if not any(isinstance(statement, exp.Command) for statement in statements):
+            return ddl, statements
+    shortened = _LONG_TYPE.sub(_with_short_type, ddl)
+    with suppress(NotSqlError):
+        return shortened, parse(shortened).statements
+    return ddl, parse(ddl).statements
+
+
+def _with_short_type(match: re.Match[str]) -> str:
+    """Put a type of one word with the same affinity in the place of a type of several."""
+    if not match["type"]:
+        return match[0]
+    # INT stands for any integer type, because INTEGER would make a primary key the rowid.
+    affinity = affinity_of(match["type"])
+    return match["column"] + ("INT" if affinity == "integer" else affinity.upper())
 
 
 def _declare(table: Table, node: exp.Expr) -> None:
