@@ -18,6 +18,8 @@ class Write(NamedTuple):
     name: str
     text: str
     shows_name: bool = True
+    is_titled: bool = True
+    """Without a title, `name` only serves a document that has none from an earlier version."""
 
 
 class Replace(NamedTuple):
@@ -47,8 +49,9 @@ def render(pieces: Sequence[Piece], before: Documents) -> tuple[str, Documents]:
             texts[place] = piece
             continue
         if isinstance(piece, Write):
-            version = piece
-            text = f"{piece.name}:\n{piece.text}" if piece.shows_name else piece.text
+            named = piece if piece.is_titled else documents.get(piece.id, piece)
+            version = piece._replace(name=named.name)
+            text = f"{version.name}:\n{piece.text}" if piece.shows_name else piece.text
         elif edited := _edited(documents, piece):
             version, text = edited, f"{edited.name}, as updated:\n{edited.text}"
         else:

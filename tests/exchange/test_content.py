@@ -166,6 +166,16 @@ def test_each_branch_edits_its_own_version_of_an_artifact(load, texts):
     assert versions == ["a b c", "A B c", "a b C", "y"]
 
 
+@pytest.mark.parametrize(("given", "name"), [({}, "Notice"), ({"title": "Poster"}, "Poster")])
+def test_a_rewrite_renames_an_artifact_only_if_it_has_a_title(load, texts, given, name):
+    record = claude(
+        (0, tool(id="n", title="Notice", content="a")),
+        (1, tool(id="n", command="rewrite", content="b", **given)),
+        (2, tool(id="n", old_str="b", new_str="c")),
+    )
+    assert texts(load(record))[-1] == f"Artifact {name}, as updated:\nc"
+
+
 def test_a_created_file_is_edited_but_not_by_a_call_that_failed(load, texts):
     edit, failed = tool(path="/a/b.txt", old_str="1", new_str="2"), {"is_error": True}
     created = tool(path="/a/b.txt", file_text="1 1")

@@ -78,10 +78,11 @@ def _change(call: Fields, left_out: Counter[str]) -> Write | Replace | None:
     if isinstance(old, str) and old:
         return Replace(id_, old, text_of(new, left_out))
     if isinstance(text := given.get("content"), str):
-        left_out["titles of artifacts"] += bool(given.get("title"))
-        name = f"Artifact {given.get('title') or id_}"
+        title = given.get("title")
+        left_out["titles of artifacts"] += bool(title)
+        name = f"Artifact {title or id_}"
         # Without an id of its own, a document would pass for a new version of the one before.
-        return Write(id_ or text, name, text, shows_name=False)
+        return Write(id_ or text, name, text, shows_name=False, is_titled=bool(title))
     return None
 
 
