@@ -7,12 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-KINDS = "ban limit must want fact pick goal todo maybe risk event drop forget"
-TOPICS = (
-    "budget price deadline date time duration place count name age job family health diet taste "
-    "contact status stage setup code replies language role"
-)
-FLAGS = "may once until dated"
+from ctxchat.memory.facts.labels import FLAGS, KINDS, TOPICS
+
 ROLES = {"u": "user", "a": "assistant", "r": "record"}
 RELATIONS = {"=": "repeats", ">": "replaces", "-": "withdraws", "!": "completes"}
 
@@ -46,20 +42,24 @@ class Dialogue:
 
 
 def read_dialogues(path: Path) -> Iterator[Dialogue]:
-    """Raises `ValueError` at the end, with every mistake that the file has."""
+    return parse_dialogues(path.read_text("utf-8"), path.name)
+
+
+def parse_dialogues(text: str, name: str) -> Iterator[Dialogue]:
+    """Raises `ValueError` at the end, with every mistake that the text has."""
     mistakes = []
-    for block in re.split(r"(?m)^== ", path.read_text("utf-8"))[1:]:
+    for block in re.split(r"(?m)^== ", text)[1:]:
         language, *parts = re.split(r"(?m)^([uar])> ", block)
         turns: list[Turn] = []
         for role, marked in zip(parts[::2], parts[1::2], strict=True):
-            turns.append(turn := _turn(ROLES[role], marked.strip()))
-            mistakes += (f"{path.name}: {m}: {turn.text[:60]!r}" for m in _mistakes(turns))
+            turns.append(turn := parse_turn(ROLES[role], marked.strip()))
+            mistakes += (f"{name}: {m}: {turn.text[:60]!r}" for m in _mistakes(turns))
         yield Dialogue(language.strip(), turns)
     if mistakes:
         raise ValueError("\n".join(mistakes))
 
 
-def _turn(role: str, marked: str) -> Turn:
+def parse_turn(role: str, marked: str) -> Turn:
     text, marks, at = "", [], 0
     for match in _MARK.finditer(marked):
         text += marked[at : match.start()]
@@ -68,7 +68,7 @@ def _turn(role: str, marked: str) -> Turn:
         for label in labels:
             if label[0] in RELATIONS:
                 mark.links[label[1:]] = RELATIONS[label[0]]
-            elif label in FLAGS.split():
+            elif label in FLAGS:
                 mark.flags.add(label)
             else:
                 mark.topic = label
@@ -84,9 +84,9 @@ def _mistakes(turns: list[Turn]) -> Iterator[str]:
         yield "a mark is broken, or stands in a reply"
     ids = {mark.id for earlier in turns[:-1] for mark in earlier.marks}
     for mark in turn.marks:
-        if mark.id in ids or mark.kind not in KINDS.split():
+        if mark.id in ids or mark.kind not in KINDS:
             yield f"{mark.id} is taken, or {mark.kind!r} is no kind"
-        if mark.topic and mark.topic not in TOPICS.split():
+        if mark.topic and mark.topic not in TOPICS:
             yield f"{mark.topic!r} is no topic or flag"
         if not ids.issuperset(mark.links):
             yield f"{mark.id} links to no earlier mark"
