@@ -8,26 +8,39 @@ in DATA have no such labels, so each flag on them is printed to be read.
 
 import argparse
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from pin_methods import fold_of, folds
-from pin_scores import rows_of
+from contenders import scratch_assistant, store
+from pin_scores import Row, rows_of
 
+from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.pins.breaches import find_breaches
+from ctxchat.memory.pins.pin import Pin
 
 # Rules that have nothing to do with these chats, so that there is more to raise a false alarm on.
 STANDING = (
     "Our budget is $5,000. I'm allergic to peanuts. Never suggest night buses. 我对花生过敏。"
 )
+MOST_DIALOGUES = 40
+
+
+def pins_after(workspace: Workspace, messages: Sequence[Row]) -> Sequence[Pin]:
+    return workspace.dictionary(store(workspace, messages, {})).pins
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
+    with scratch_assistant("smollm2-135m") as assistant:
+        measure(assistant.workspace, data)
+
+
+def measure(workspace: Workspace, data: Path) -> None:
     seen: Counter[tuple[bool, bool]] = Counter()
     for row in rows_of(Path(__file__).with_name("replies.jsonl")):
-        pins = fold_of([{"role": "user", "content": row["said"]}]).pins.values()
+        pins = pins_after(workspace, [{"role": "user", "content": row["said"]}])
         flagged = bool(find_breaches(row["reply"], pins))
         seen[row["breaks"], flagged] += 1
         if flagged != row["breaks"]:
@@ -36,13 +49,15 @@ def main() -> None:
         total = seen[breaks, True] + seen[breaks, False]
         print(f"replies {name}: {seen[breaks, True]} of {total} flagged")
 
-    standing = list(fold_of([{"role": "user", "content": STANDING}]).pins.values())
+    standing = pins_after(workspace, [{"role": "user", "content": STANDING}])
     replies = flags = 0
-    for name in ("multiwoz", "sgd", "crosswoz", "locomo"):
-        for row in rows_of(data / name / "dev.jsonl"):
-            for message, fold in folds(row["messages"]):
+    for name in ("multiwoz", "sgd", "crosswoz"):
+        for row in rows_of(data / name / "dev.jsonl")[:MOST_DIALOGUES]:
+            history = workspace.history(chat := store(workspace, row["messages"], {}))
+            for message in history:
                 if message.role == "assistant":
-                    found = find_breaches(message.text, [*standing, *fold.pins.values()])
+                    own = workspace.pins.of(chat, history[: message.position]).pins
+                    found = find_breaches(message.text, [*standing, *own])
                     replies, flags = replies + 1, flags + bool(found)
                     for breach in found:
                         print(f"  {row['id']} #{message.position}: {breach}")

@@ -13,7 +13,7 @@ from pin_scores import Row, rows_of
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.catalogue import EMBEDDER
-from ctxchat.app.llm.embedder import ProcessEmbedder
+from ctxchat.app.llm.embedder import EncoderProcess, ProcessEmbedder
 from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.settings import combine
@@ -58,7 +58,7 @@ def contender(name: str, assistant: Assistant, messages: Sequence[Row], **settin
 
 @cache
 def _embedder() -> ProcessEmbedder:
-    return ProcessEmbedder(EMBEDDER.path)
+    return ProcessEmbedder(EncoderProcess(), EMBEDDER.path)
 
 
 @contextmanager
@@ -67,7 +67,10 @@ def scratch_assistant(model: str, config: str = "") -> Iterator[Assistant]:
     with tempfile.TemporaryDirectory() as home:
         os.environ["CTXCHAT_HOME"] = home
         Path(home, "config.toml").write_text(config)
-        with closing(Assistant.load(Workspace(), model)) as assistant:
+        with (
+            closing(Workspace()) as workspace,
+            closing(Assistant.load(workspace, model)) as assistant,
+        ):
             yield assistant
 
 

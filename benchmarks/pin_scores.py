@@ -2,14 +2,20 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ctxchat.memory.pins.pin import Pin
+
 Row = dict[str, Any]
-Pairs = list[tuple[str, str]]
-Extractor = Callable[[Sequence[Row]], Pairs]
-"""From a conversation's messages to the keys and values that are pinned at its end."""
+Extractor = Callable[[Sequence[Row]], Sequence[Pin]]
+"""From a conversation's messages to the pins at its end."""
+Scores = dict[str, list[bool]]
+"""For each figure, which of its cases count towards it."""
+
+LONGEST_USEFUL = 300
 
 _PLAIN_QUESTION = re.compile(r"(?:What|How|Which|Why)\b[^.?!]*\?")
 _PERSONAL = re.compile(r"\b(?:my|our|I'm|I am)\b", re.I)
@@ -45,43 +51,82 @@ def stated_and_replaced(row: Row) -> tuple[list[set[str]], set[str]]:
     return [values for values in stated if values], replaced
 
 
-def score_dialogues(rows: Sequence[Row], extract: Extractor) -> dict[str, tuple[int, int]]:
-    """Each figure as (count, out of)."""
-    counts = dict.fromkeys(("recall", "stale", "size", "invented"), (0, 0))
+def score_real_chats(rows: Sequence[Row], extract: Extractor) -> Scores:
+    def holds(pin: Pin, label: Row) -> bool:
+        is_short = len(pin.entry) <= LONGEST_USEFUL
+        return is_short and all(squeeze(core) in squeeze(pin.entry) for core in label["core"])
 
-    def add(figure: str, count: int, total: int) -> None:
-        counts[figure] = (counts[figure][0] + count, counts[figure][1] + total)
-
+    scores: Scores = defaultdict(list)
     for row in rows:
         pins = extract(row["messages"])
-        held = "\0".join(squeeze(value) for _, value in pins)
-        said = "\0".join(squeeze(message["content"]) for message in row["messages"])
-        size = sum(len(key) + len(value) for key, value in pins)
-        add("size", size, sum(len(turn["content"]) for turn in typed(row)))
-        add("invented", sum(squeeze(value) not in said for _, value in pins), len(pins))
-        if "state" in typed(row)[-1]:
-            stated, replaced = stated_and_replaced(row)
-            add("recall", sum(any(v in held for v in values) for values in stated), len(stated))
-            add("stale", sum(value in held for value in replaced), len(replaced))
-    return {figure: pair for figure, pair in counts.items() if pair[1]}
+        kept = [
+            any(holds(p, label) for p in pins) for label in row["pins"] if label["need"] == "must"
+        ]
+        scores["kept"] += kept
+        scores["kept in other languages"] += kept if row["lang"] != "en" else []
+        scores["useful"] += (any(holds(pin, label) for label in row["pins"]) for pin in pins)
+        scores["invented"] += _invented(row, pins)
+    return scores
 
 
-def score_preferences(rows: Sequence[Row], extract: Extractor) -> dict[str, tuple[int, int]]:
-    def pinned(texts: Sequence[str]) -> tuple[int, int]:
-        return sum(bool(extract([{"role": "user", "content": t}])) for t in texts), len(texts)
+def score_changes(rows: Sequence[Row], extract: Extractor) -> Scores:
+    scores: Scores = defaultdict(list)
+    for row in rows:
+        pins = extract(row["messages"])
+        lines = [squeeze(pin.entry) for pin in pins]
+        for fact in row.get("facts") or row["rules"]:
+            now = fact["now"] and squeeze(fact["now"])
+            others = [line for line in lines if not now or now not in line]
+            if now:
+                scores["current"].append(len(others) < len(lines))
+            if fact["was"]:
+                scores["stale"].append(any(squeeze(w) in o for w in fact["was"] for o in others))
+        sources = {pin.message for pin in pins}
+        scores["idle pinned"] += (index + 1 in sources for index in row.get("idle", ()))
+        scores["invented"] += _invented(row, pins)
+    return scores
+
+
+def score_dialogues(rows: Sequence[Row], extract: Extractor) -> Scores:
+    scores: Scores = defaultdict(list)
+    pinned = said = 0
+    for row in rows:
+        pins = extract(row["messages"])
+        held = "\0".join(squeeze(pin.value) for pin in pins)
+        stated, replaced = stated_and_replaced(row)
+        scores["recall"] += (any(value in held for value in values) for values in stated)
+        scores["stale"] += (value in held for value in replaced)
+        scores["invented"] += _invented(row, pins)
+        pinned += sum(len(pin.key) + len(pin.reads) for pin in pins)
+        said += sum(len(turn["content"]) for turn in typed(row))
+    return scores | {"size": [True] * pinned + [False] * (said - pinned)}
+
+
+def score_preferences(rows: Sequence[Row], extract: Extractor) -> Scores:
+    def pinned(texts: Sequence[str]) -> list[bool]:
+        return [bool(extract([{"role": "user", "content": text}])) for text in texts]
 
     questions = [row["question"] for row in rows]
     plain = [q for q in questions if _PLAIN_QUESTION.fullmatch(q) and not _PERSONAL.search(q)]
     return {"preferences": pinned([row["preference"] for row in rows]), "junk": pinned(plain)}
 
 
-def failed_cases(rows: Sequence[Row], extract: Extractor) -> Iterator[tuple[str, Pairs]]:
+def failed_cases(
+    rows: Sequence[Row], extract: Extractor, prompt_for: Callable[[Row], str]
+) -> Iterator[tuple[str, list[str]]]:
+    def passes(texts: Sequence[str], wanted: Sequence[str], unwanted: Sequence[str]) -> bool:
+        found = {p: any(re.search(p, text, re.I) for text in texts) for p in (*wanted, *unwanted)}
+        return all(found[p] for p in wanted) and not any(found[p] for p in unwanted)
+
     for row in rows:
-        pins = extract(row["messages"])
-        lines = [f"{key}: {value}" for key, value in pins]
-        found = {
-            p: any(re.search(p, line, re.I) for line in lines) for p in row["want"] + row["never"]
-        }
-        wanted = all(found[p] for p in row["want"]) and not any(found[p] for p in row["never"])
-        if not wanted or len(pins) > row.get("most", len(pins)):
-            yield row["id"], pins
+        lines = [pin.entry for pin in extract(row["messages"])]
+        is_right = passes(lines, row["want"], row["never"]) and len(lines) <= row.get("most", 99)
+        if is_right and "ask" in row:
+            is_right = passes([prompt_for(row)], row["prompt_want"], row["prompt_never"])
+        if not is_right:
+            yield row["id"], lines
+
+
+def _invented(row: Row, pins: Sequence[Pin]) -> list[bool]:
+    said = "\0".join(squeeze(message["content"]) for message in row["messages"])
+    return [squeeze(pin.value) not in said for pin in pins]

@@ -1,114 +1,136 @@
-"""Scores the pin extractor, and other methods beside it.
+"""Scores the pins, as `docs/benchmarks.md` defines the figures.
 
-    python benchmarks/pins.py DATA             the product, on every row (seconds)
-    python benchmarks/pins.py DATA --compare   four methods on a sample (about 15 minutes)
+    python benchmarks/pins.py DATA                   the rows that are kept for reporting
+    python benchmarks/pins.py DATA --tune wild plans the rows for tuning, of these sets
 
-DATA holds `multiwoz`, `sgd`, `crosswoz`, `locomo`, `prefeval` and `pin_cases`, each with a
-`dev.jsonl`. A comparison keeps each result in `--cache`, and resumes from there.
+What the models answer is kept in `--cache`, so a second run takes seconds.
 """
 
 import argparse
-import hashlib
-import json
 import shelve
-import time
+import tempfile
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextlib import closing
+from itertools import cycle, islice
 from pathlib import Path
 
-import pin_methods
-from pin_scores import (
-    Extractor,
-    Pairs,
-    Row,
-    failed_cases,
-    rows_of,
-    score_dialogues,
-    score_preferences,
-    typed,
-)
+import pin_scores
+from pin_scores import Row, rows_of
 
-from ctxchat.memory.pins.reading.reader import version
+from ctxchat.memory.digest import digest
+from ctxchat.memory.downloads import embedder_download
+from ctxchat.memory.estimate import EstimatingTokenizer
+from ctxchat.memory.facts.labels import Relation
+from ctxchat.memory.facts.learned import LearnedReader
+from ctxchat.memory.facts.readings import CODE_VERSION
+from ctxchat.memory.facts.statement import Pair, Passage, Statement, weights_path
+from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.settings import Settings
+from ctxchat.memory.store.chats import Chats
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.log import Log
+from ctxchat.memory.strategies import build_prompt
+from ctxchat.memory.view import Folds, Memory, View
 
-DIALOGUES = ("multiwoz", "sgd", "crosswoz")
-NEW_CASES = Path(__file__).with_name("pin_cases.jsonl")
+SCORERS = {
+    "wild": pin_scores.score_real_chats,
+    "plans": pin_scores.score_changes,
+    "memorycode": pin_scores.score_changes,
+    "multiwoz": pin_scores.score_dialogues,
+    "sgd": pin_scores.score_dialogues,
+    "crosswoz": pin_scores.score_dialogues,
+    "prefeval": pin_scores.score_preferences,
+}
+CASES = ("memory_cases", "pin_cases")
+CASE_BUDGET = 512
+FILLER = ("How are clouds formed?", "Water vapour cools as it rises, and condenses into droplets.")
+
+Check = Callable[[], None]
 
 
-def unseen(rows: Sequence[Row]) -> Sequence[Row]:
-    """Every fourth row. None of them was read while the rules were written."""
-    return rows[3::4]
+class RememberingReader:
+    def __init__(self, answers: shelve.Shelf) -> None:
+        self._reader, self._answers = LearnedReader(embedder_download()), answers
+
+    def read(self, passage: Passage, check: Check) -> list[Statement]:
+        key = digest(CODE_VERSION, weights_path("reader").stat().st_size, passage)
+        if key not in self._answers:
+            self._answers[key] = self._reader.read(passage, check)
+        return self._answers[key]
+
+    def relate(self, pairs: Sequence[Pair], check: Check) -> list[Relation]:
+        keys = [digest(weights_path("pairs").stat().st_size, pair) for pair in pairs]
+        for key, pair in zip(keys, pairs, strict=True):
+            if key not in self._answers:
+                self._answers[key] = self._reader.relate([pair], check)[0]
+        return [self._answers[key] for key in keys]
 
 
-def report(title: str, extract: Extractor, data: dict[str, Sequence[Row]]) -> None:
-    print(f"\n{title}")
-    for name, rows in data.items():
-        if name.endswith("cases"):
-            failed = [case for case, _ in failed_cases(rows, extract)]
-            print(f"  {name}: {len(rows) - len(failed)} of {len(rows)}", *failed[:8])
-            continue
-        scores = (score_preferences if name == "prefeval" else score_dialogues)(rows, extract)
-        figures = (
-            f"{figure} {n / total:.3f} ({n}/{total})" for figure, (n, total) in scores.items()
+class Product:
+    def __init__(self, db: Database, reader: RememberingReader) -> None:
+        self._db = db
+        self._memory = Memory(db, EstimatingTokenizer(), lambda _: None, Folds(db, lambda: reader))
+
+    def pins(self, messages: Sequence[Row]) -> Sequence[Pin]:
+        return self._view(messages).dictionary.pins
+
+    def prompt(self, case: Row) -> str:
+        filler = islice(
+            cycle(zip(("user", "assistant"), FILLER, strict=True)), case.get("filler", 0)
         )
-        print(f"  {name}:", ", ".join(figures))
+        messages = [*case["messages"], *({"role": role, "content": text} for role, text in filler)]
+        return build_prompt(self._view(messages, case["ask"])).text
+
+    def _view(self, messages: Sequence[Row], asked: str = "") -> View:
+        log, history = Log(self._db), []
+        with self._db.write(derived=True):
+            chat = Chats(self._db).create().id
+            for row in messages:
+                parent, time = history[-1] if history else None, row.get("created_at")
+                history.append(
+                    log.append(chat, parent, row["role"], row["content"], created_at=time)
+                )
+        return self._memory.view(chat, history, Settings(budget=CASE_BUDGET), asked)
 
 
-def compare(data: dict[str, Sequence[Row]], options: argparse.Namespace) -> None:
-    sample = {name: unseen(data[name])[: options.dialogues] for name in DIALOGUES}
-    sample |= {"prefeval": unseen(data["prefeval"])[:: 50 // options.dialogues or 1]}
-    sample |= {name: data[name] for name in data if name.endswith("cases")}
-    training = [row for name in DIALOGUES for row in data[name] if row not in unseen(data[name])]
-    methods: dict[str, Callable[[], Extractor]] = {
-        "few-shot JSON": lambda: pin_methods.few_shot_json(options.model),
-        "tagger on the embedder": lambda: pin_methods.tagger(training),
-        f"model choosing among the spans of grammar {version()}": lambda: (
-            pin_methods.model_choosing(options.model)
-        ),
-        f"grammar {version()}": lambda: pin_methods.grammar,
-    }
-    options.cache.parent.mkdir(parents=True, exist_ok=True)
-    with shelve.open(str(options.cache)) as done:
-        for name, make in methods.items():
-            timed = Timed(f"{options.model} {name}", cache(make), done)
-            report(name, timed, sample)
-            print(f"  {timed.seconds / timed.messages * 1000:.2f} ms a message")
-
-
-class Timed:
-    """An extractor whose results and times are remembered."""
-
-    def __init__(self, name: str, make: Callable[[], Extractor], done: shelve.Shelf) -> None:
-        self._name, self._make, self._done = name, make, done
-        self.seconds, self.messages = 0.0, 0
-
-    def __call__(self, rows: Sequence[Row]) -> Pairs:
-        key = hashlib.sha256(json.dumps([self._name, rows]).encode()).hexdigest()
-        if key not in self._done:
-            extract, began = self._make(), time.perf_counter()
-            self._done[key] = (extract(rows), time.perf_counter() - began)
-            self._done.sync()
-        pins, seconds = self._done[key]
-        self.seconds += seconds
-        self.messages += len(typed({"messages": rows}))
-        return pins
+def rows_for(folder: Path, *, is_tuning: bool) -> list[Row]:
+    """Of a set with no test file, half of the rows are for tuning and half for reporting."""
+    if (folder / "test.jsonl").exists():
+        return rows_of(folder / ("dev.jsonl" if is_tuning else "test.jsonl"))
+    rows = rows_of(folder / "dev.jsonl")
+    if folder.name == "plans":
+        return rows[: len(rows) // 2] if is_tuning else rows[len(rows) // 2 :]
+    return rows[0::2] if is_tuning else rows[1::2]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--compare", action="store_true")
-    parser.add_argument("--model", default="smollm2-360m")
-    parser.add_argument("--dialogues", type=int, default=10, help="of each set, when comparing")
+    parser.add_argument("sets", nargs="*", default=[*SCORERS, *CASES])
+    parser.add_argument("--tune", action="store_true")
+    parser.add_argument("--most", type=int, help="rows of each set")
     parser.add_argument("--cache", type=Path, default=Path("build/pins"))
-    options = parser.parse_args()
-    names = (*DIALOGUES, "locomo", "prefeval", "pin_cases")
-    data: dict[str, Sequence[Row]] = {n: rows_of(options.data / n / "dev.jsonl") for n in names}
-    data["new cases"] = rows_of(NEW_CASES)
-    if options.compare:
-        compare(data, options)
-    else:
-        report("All rows", pin_methods.grammar, data)
-        report("Unseen rows", pin_methods.grammar, {name: unseen(data[name]) for name in DIALOGUES})
+    options = parser.parse_intermixed_args()
+    options.cache.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Database(Path(folder, "chats.db"))) as db,
+        shelve.open(str(options.cache)) as answers,
+    ):
+        product = Product(db, RememberingReader(answers))
+        for name in options.sets:
+            if name in CASES:
+                cases = rows_of(options.data / name / "dev.jsonl")
+                failed = dict(pin_scores.failed_cases(cases, product.pins, product.prompt))
+                print(f"{name}: {len(cases) - len(failed)} of {len(cases)}")
+                print("".join(f"  {case}: {pins}\n" for case, pins in failed.items()), end="")
+                continue
+            rows = rows_for(options.data / name, is_tuning=options.tune)[: options.most]
+            scores = SCORERS[name](rows, product.pins)
+            figures = (
+                f"{n} {sum(c) / len(c):.2f} ({sum(c)}/{len(c)})" for n, c in scores.items() if c
+            )
+            print(f"{name}:", ", ".join(figures), flush=True)
 
 
 if __name__ == "__main__":

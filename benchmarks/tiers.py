@@ -26,7 +26,7 @@ from ctxchat.memory.strategies import build_prompt
 WORK = Path(__file__).with_name("work")
 LABELS = ("ask", "open", "done", "question", "current", "stale", "secret")
 DIALOGUES_A_CHAT = 20
-CARDS = ("working", "task", "archive", "actions", "loose", "stage")
+CARDS = ("working", "task", "archive", "actions", "stage")
 
 Counts = dict[str, list[bool]]
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,9 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctxchat.memory.assembler import as_turns
+from ctxchat.memory.downloads import embedder_download
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.estimate import CountingTokenizer, EstimatingTokenizer
+from ctxchat.memory.facts.statement import Reader
 from ctxchat.memory.messages import SPEAKERS, Role, check_length
+from ctxchat.memory.pins.pin import find
 from ctxchat.memory.protocols import Vectors
 from ctxchat.memory.settings import combine, parse
 from ctxchat.memory.store.chats import Chats
@@ -20,7 +24,7 @@ from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.strategies import select, strategy_named
 from ctxchat.memory.text import storable
-from ctxchat.memory.view import Memory, View
+from ctxchat.memory.view import Folds, Memory, View
 
 __all__ = ["ChatMemory", "CtxchatError", "Embedding"]
 
@@ -67,7 +71,7 @@ class ChatMemory:
         self._chats, self._log = Chats(self._db), Log(self._db)
         self._chat = self._chats.titled(title).id
         tokenizer = CountingTokenizer(count) if count else EstimatingTokenizer()
-        self._memory = Memory(self._db, tokenizer, lambda _: embedding)
+        self._memory = Memory(self._db, tokenizer, lambda _: embedding, Folds(self._db, _reader))
 
     def add(self, role: Role, content: str) -> None:
         """Store a message or a record."""
@@ -92,7 +96,9 @@ class ChatMemory:
 
     def pin(self, key: str, value: str) -> None:
         """Set a pin by hand. It is then in every prompt."""
-        self._memory.folds.pins.edits.set(self._chat, _checked(key), _checked(value))
+        self._memory.folds.pins.edits.set(
+            self._chat, _checked(key), _checked(value), find(self._view().dictionary.pins, key)
+        )
 
     def close(self) -> None:
         self._db.close()
@@ -107,6 +113,18 @@ class ChatMemory:
         chat = self._chats.get(self._chat)
         settings = combine(chat.settings, self._settings)
         return self._memory.view(chat.id, self._log.path(chat.head), settings, message)
+
+
+def _reader() -> Reader | None:
+    """The library runs it in the program's own process, and only if it has been downloaded."""
+    return _reader_in(folder) if (folder := embedder_download()).exists() else None
+
+
+@cache
+def _reader_in(folder: Path) -> Reader:
+    from ctxchat.memory.facts.learned import LearnedReader  # ONNX Runtime is slow to import.
+
+    return LearnedReader(folder)
 
 
 def _checked(text: object) -> str:

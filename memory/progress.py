@@ -1,5 +1,6 @@
 """How long work reports where it is, and how it is stopped."""
 
+import time
 from collections.abc import Callable
 
 from ctxchat.memory.errors import CancelledError
@@ -39,6 +40,19 @@ class _Part(Progress):
 
     def check(self) -> None:
         self._whole.check()
+
+
+class Deadline(Progress):
+    """Cancels the work once this many seconds have passed."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self._end = time.monotonic() + seconds
+
+    def check(self) -> None:
+        if time.monotonic() > self._end:
+            raise CancelledError
+        super().check()
 
 
 UNWATCHED = Progress()

@@ -1,6 +1,6 @@
 """How much of its source a card or a summary keeps."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -35,8 +35,8 @@ class Source(NamedTuple):
     """What a compression should keep, and what it was made from."""
 
     facts: Sequence[str]
-    actions: Sequence[Sequence[str]]
-    """The terms of each one's object."""
+    actions: Sequence[Collection[str]]
+    """The terms of each one."""
     dates: Sequence[str]
     texts: Sequence[str]
     tokens: int
@@ -60,7 +60,7 @@ def measure(text: str, tokens: int, source: Source) -> Quality:
     return Quality(
         tokens / max(source.tokens, 1),
         share(map(has, source.facts)),
-        share(set(terms).issuperset(thing) for thing in source.actions),
+        share(2 * len(set(terms) & set(action)) > len(action) for action in source.actions),
         share(any(name in original for original in texts) for name in names_and_numbers(text)),
         share(map(has, source.dates)),
         1 - len(set(terms)) / len(terms) if terms else 0.0,

@@ -7,6 +7,9 @@ from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ctxchat.memory.facts.fold import Facts
+from ctxchat.memory.facts.marks import Marks
+from ctxchat.memory.facts.readings import Readers
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary, Pins
 from ctxchat.memory.progress import UNWATCHED, Progress
@@ -34,25 +37,24 @@ Embedders = Callable[[str], Embedder | None]
 
 
 class Folds:
-    """What is read from the log with no model. Each resumes from its last branch."""
+    """What is read from the log with no chat model. Each resumes from its last branch."""
 
-    def __init__(self, db: Database) -> None:
-        self.pins = Pins(db)
+    def __init__(self, db: Database, readers: Readers) -> None:
+        self.pins = Pins(db, readers)
+        self.readings = self.pins.folder.readings
         self.anchors = Anchors(db)
-        self.ledgers = Ledgers(db, self.pins)
+        self.ledgers = Ledgers(db, self.readings)
 
     def deck(
         self,
         strands: Sequence[Strand],
-        dictionary: Dictionary,
         settings: Settings,
         progress: Progress,
         replayed: Message | None = None,
     ) -> Deck:
+        facts = self.pins.folder.fold(strands, replayed, progress)
         ledger = self.ledgers.of(strands, replayed, progress)
-        return Deck(
-            ledger, strands, dictionary, settings, replayed.day if replayed else date.today()
-        )
+        return Deck(ledger, strands, facts, settings, replayed.day if replayed else date.today())
 
 
 class Memory:
@@ -62,11 +64,11 @@ class Memory:
         self,
         db: Database,
         tokenizer: Tokenizer,
-        embedders: Embedders = lambda _: None,
-        folds: Folds | None = None,
+        embedders: Embedders,
+        folds: Folds,
     ) -> None:
         self.db = db
-        self.folds = folds or Folds(db)
+        self.folds = folds
         self.tokenizer = tokenizer
         self.counts = TokenCounts(db, tokenizer)
         self.planner = Planner(self.counts)
@@ -159,8 +161,16 @@ class View:
         return self.message if self.ahead.query is None else self.ahead.query
 
     @cached_property
+    def facts(self) -> Facts:
+        return self.memory.folds.pins.folder.fold(self.strands, self.replayed, self.progress)
+
+    @cached_property
     def dictionary(self) -> Dictionary:
-        return self.memory.folds.pins.of(self.chat, self.history, self.progress, self.replayed)
+        return self.memory.folds.pins.within(self.facts, self.strands, self.today)
+
+    @cached_property
+    def marks(self) -> Marks:
+        return Marks(self.facts, self.chat, len(self.history))
 
     @cached_property
     def anchors(self) -> list[Anchor]:
@@ -189,9 +199,7 @@ class View:
 
     @cached_property
     def deck(self) -> Deck:
-        return self.memory.folds.deck(
-            self.strands, self.dictionary, self.settings, self.progress, self.replayed
-        )
+        return self.memory.folds.deck(self.strands, self.settings, self.progress, self.replayed)
 
     @property
     def summaries(self) -> Summaries:

@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import hypothesis
 import llama_cpp
 import pytest
+from scripted_reader import ScriptedReader
 
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
@@ -48,7 +49,7 @@ def reference(model_path):
 
 
 @pytest.fixture
-def workspace():
+def workspace(_one_embedder):
     with closing(Workspace()) as workspace:
         yield workspace
 
@@ -79,15 +80,22 @@ def embedders():
     close()
 
 
+@pytest.fixture
+def reader(monkeypatch):
+    reader = ScriptedReader()
+    monkeypatch.setattr("ctxchat.app.llm.embedder.ProcessReader", lambda _: reader)
+    return reader
+
+
 @pytest.fixture(autouse=True)
 def _one_embedder(embedders, monkeypatch):
-    monkeypatch.setattr("ctxchat.app.llm.embedder.Embedders", lambda: embedders)
+    monkeypatch.setattr("ctxchat.app.chat.workspace.Embedders", lambda: embedders)
 
 
 @pytest.fixture
-def assistant(workspace, tokenizer, engine, embedders):
+def assistant(workspace, tokenizer, engine):
     """The real tokenizer, template and embedder, with scripted replies."""
-    return Assistant(workspace, "scripted", tokenizer, engine, embedders)
+    return Assistant(workspace, "scripted", tokenizer, engine)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import gguf
+import pytest
 
 from ctxchat.app.chat.turn import take_turn
 from ctxchat.app.compare.contenders import every_strategy, read_contenders
@@ -19,6 +20,7 @@ from ctxchat.app.compare.recording import chat_recording
 from ctxchat.app.compare.report import make_report
 from ctxchat.app.compare.track import tracks_for
 from ctxchat.app.exchange.archive import as_archive, restore
+from ctxchat.app.exchange.export import as_markdown
 from ctxchat.app.llm.wire import Done, Started, Text
 from ctxchat.app.tui.app import ChatApp
 from ctxchat.memory.progress import UNWATCHED
@@ -83,6 +85,13 @@ def add(workspace, chat, *texts):
             role = "assistant" if parent and parent.role == "user" else "user"
             parent = workspace.log.append(chat, parent, role, text)
     return parent
+
+
+MISSED = pytest.mark.xfail(reason="a known miss of the learned models", raises=AssertionError)
+
+
+def missed(*case):
+    return pytest.param(*case, marks=MISSED)
 
 
 def chatter(exchanges, start=0):
@@ -213,9 +222,18 @@ def report_of(assistant, recording, names=None, price=None, **options):
     return make_report(tracks, assistant.name, price, UNWATCHED, **options)
 
 
+def archive_of(workspace, chat):
+    pins = workspace.pins.of(chat, workspace.history(chat), shared=False).pins
+    return as_archive(workspace.db, workspace.chats.get(chat), pins)
+
+
+def markdown_of(workspace, chat):
+    return as_markdown(workspace.db, workspace.chats.get(chat), workspace.dictionary(chat).pins)
+
+
 def copy_of(workspace, chat):
     """Through our own export, as if that came from another machine."""
-    archive = as_archive(workspace.db, workspace.chats.get(chat)) | {"origins": ["elsewhere:1"]}
+    archive = archive_of(workspace, chat) | {"origins": ["elsewhere:1"]}
     return restore(workspace.db, archive).chat
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.catalogue import CHAT_MODELS
@@ -20,9 +19,6 @@ from ctxchat.memory.protocols import Completion, Tokenizer
 from ctxchat.memory.settings import MIN_BUDGET, Settings
 from ctxchat.memory.strategies import select
 from ctxchat.memory.view import Ahead, Memory, View
-
-if TYPE_CHECKING:
-    from ctxchat.app.llm.embedder import Embedders
 
 
 def chosen_model(workspace: Workspace, given: str | None = None) -> str | None:
@@ -43,29 +39,21 @@ def default_model(workspace: Workspace, given: str | None = None) -> str:
 
 class Assistant:
     def __init__(
-        self,
-        workspace: Workspace,
-        name: str,
-        tokenizer: Tokenizer,
-        engine: Engine,
-        embedders: "Embedders",
+        self, workspace: Workspace, name: str, tokenizer: Tokenizer, engine: Engine
     ) -> None:
         self.workspace = workspace
         self.name = name
         self.engine = engine
-        self.embedders = embedders
-        self.memory = Memory(workspace.db, tokenizer, embedders, workspace.folds)
+        self.memory = Memory(workspace.db, tokenizer, workspace.embedders, workspace.folds)
 
     @classmethod
     def load(cls, workspace: Workspace, name_or_path: str) -> "Assistant":
         """Loads the vocabulary. The weights load when the engine is started, or first used."""
-        # These keep llama.cpp and NumPy out of start-up.
-        from ctxchat.app.llm.embedder import Embedders
-        from ctxchat.app.llm.tokenizer import GgufTokenizer
+        from ctxchat.app.llm.tokenizer import GgufTokenizer  # Keeps llama.cpp out of start-up.
 
         name, path = locate(name_or_path)
         engine = Engine(path, workspace.config.llama)
-        return cls(workspace, name, GgufTokenizer(path), engine, Embedders())
+        return cls(workspace, name, GgufTokenizer(path), engine)
 
     def view(
         self,
@@ -127,7 +115,6 @@ class Assistant:
         consolidate(self.view(chat, progress=progress), Summariser(self.engine, progress))
 
     def close(self) -> None:
-        self.embedders.close()
         self.engine.close()
 
 

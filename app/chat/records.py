@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.language.records import LONGEST_RECORD
 from ctxchat.memory.messages import Message, Record, moment
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.tiers.parsing.pieces import MOST_PIECES
 
 CLOCKS_DIFFER = timedelta(minutes=5)
 
@@ -38,13 +38,13 @@ def effects_of(record: Message, deck: Deck) -> Iterator[tuple[str, str]]:
     if fragment.is_cut:
         yield (
             "cut",
-            f"stored whole, but only its start is parsed, up to {MOST_PIECES} fields; split it",
+            f"stored whole, but only its first {LONGEST_RECORD:,} characters are read; split it",
         )
     if fragment.stage and fragment.stage == ledger.stage:
         yield "stage", fragment.stage
-    for action in ledger.agenda.actions.values():
+    for action in deck.facts.actions.values():
         if record in (action.source, action.ended_by):
             yield action.status, deck.mask(action.line(deck.today))
-    for gone in (gone for found in ledger.states.replaced.values() for gone in found):
-        if gone.by.message == record and gone.by.state.slot != "stage":
-            yield "replaces", deck.mask(gone.value)
+    for old, now in deck.facts.replacements():
+        if now.message == record and now.statement.topic != "stage":
+            yield "replaces", deck.mask(old.setting[1] if old.setting else old.text)

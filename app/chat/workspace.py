@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from ctxchat.app.chat.config import database_path, load_config
 from ctxchat.app.llm.discover import embedder_folder
+from ctxchat.app.llm.embedder import Embedders
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.progress import UNWATCHED, Progress
@@ -32,7 +33,8 @@ class Workspace:
         self.db = Database(database_path())
         self.chats = Chats(self.db)
         self.log = Log(self.db)
-        self.folds = Folds(self.db)
+        self.embedders = Embedders()
+        self.folds = Folds(self.db, self.embedders.reader)
         self.pins, self.anchors = self.folds.pins, self.folds.anchors
         self.attachments = Attachments(self.db)
 
@@ -45,9 +47,7 @@ class Workspace:
 
     def deck(self, chat: str, progress: Progress = UNWATCHED) -> Deck:
         strands = self.pins.projects.strands(chat, self.history(chat), None)
-        return self.folds.deck(
-            strands, self.dictionary(chat, progress), self.settings(chat), progress
-        )
+        return self.folds.deck(strands, self.settings(chat), progress)
 
     @contextmanager
     def turn_of(self, chat: str, progress: Progress) -> Iterator[None]:
@@ -114,6 +114,7 @@ class Workspace:
             self._forget_states([chat, *(other.id for other in before)])
 
     def close(self) -> None:
+        self.embedders.close()
         self.db.close()
 
     def _lock_path(self, chat: str) -> Path:

@@ -53,11 +53,9 @@ class Call(ExitStack):
         """For commands that only count tokens, and so can do without a model."""
         if available_model(self.workspace, self.model):
             return self.assistant.memory
-        from ctxchat.app.llm.embedder import Embedders  # Keeps NumPy out of start-up.
-
         note("There is no model, so tokens are estimated from characters.")
-        embedders = self.enter_context(closing(Embedders()))
-        return Memory(self.workspace.db, EstimatingTokenizer(), embedders, self.workspace.folds)
+        workspace = self.workspace
+        return Memory(workspace.db, EstimatingTokenizer(), workspace.embedders, workspace.folds)
 
     def result(self, data: object, text: str) -> None:
         if self.as_json:

@@ -4,7 +4,6 @@ import platform
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing
 from importlib.metadata import version
 
 import click
@@ -13,8 +12,11 @@ from ctxchat.app.chat.config import config_path, load_config
 from ctxchat.app.cli.common import Call, note, shared_options, table
 from ctxchat.app.llm.wire import Sampling
 from ctxchat.memory.errors import CtxchatError, SettingsError, StoreError
+from ctxchat.memory.facts.statement import Passage
 from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.protocols import Turn
+
+ENCODER_LIBRARIES = ("onnxruntime", "sentence-transformers", "torch")
 
 
 def _python(call: Call) -> str:
@@ -59,20 +61,18 @@ def _model(call: Call) -> str:
 
 
 def _embedder(call: Call) -> str:
-    from ctxchat.app.llm.embedder import Embedders
-
-    libraries = (
-        f"sentence-transformers {version('sentence-transformers')}, torch {version('torch')}"
-    )
-    name, began = call.workspace.settings(None).embedder, time.perf_counter()
-    with closing(Embedders()) as embedders:
-        if not (embedder := embedders(name)):
-            cause = "off" if name == "off" else "not downloaded"
-            return f"{libraries}; {cause}, so recall is by keyword only"
-        embedder.embed(["Hello"], UNWATCHED.check)
-        reranks = embedder.rerank("Hello", ["Hello"], UNWATCHED.check) is not None
-    seconds = time.perf_counter() - began
-    return f"{libraries}; loaded {'with' if reranks else 'without'} a reranker in {seconds:.1f} s"
+    libraries = ", ".join(f"{name} {version(name)}" for name in ENCODER_LIBRARIES)
+    embedders, began = call.workspace.embedders, time.perf_counter()
+    if reader := embedders.reader():
+        reader.read(Passage("Hello"), UNWATCHED.check)
+    pins = "pins are automatic" if reader else 'pins are only by hand and by "remember"'
+    if not (embedder := embedders(name := call.workspace.settings(None).embedder)):
+        cause = "off" if name == "off" else "not downloaded"
+        return f"{libraries}; {cause}, so recall is by keyword only; {pins}"
+    embedder.embed(["Hello"], UNWATCHED.check)
+    reranks = embedder.rerank("Hello", ["Hello"], UNWATCHED.check) is not None
+    loaded = f"loaded {'with' if reranks else 'without'} a reranker"
+    return f"{libraries}; {loaded} in {time.perf_counter() - began:.1f} s; {pins}"
 
 
 CHECKS: dict[str, Callable[[Call], str]] = {

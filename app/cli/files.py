@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -21,8 +22,10 @@ from ctxchat.app.cli.common import (
 from ctxchat.app.exchange.archive import as_archive
 from ctxchat.app.exchange.export import as_markdown, as_openai
 from ctxchat.app.exchange.importer import import_files
+from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.prompt import label, runs_at
 from ctxchat.memory.sql.schema_text import table_line
+from ctxchat.memory.store.chats import Chat
 
 MOST_NAMED = 20
 
@@ -86,7 +89,7 @@ def export(call: Call, chat: str, form: str) -> None:
     """Write a chat to standard output."""
     db, found = call.workspace.db, call.workspace.chats.get(chat)
     if form == "md":
-        text = as_markdown(db, found)
+        text = as_markdown(db, found, _own_pins(call, found))
         call.result({"markdown": text}, text)
     elif form == "scenario":
         from ctxchat.app.compare.recording import chat_recording  # Kept out of start-up.
@@ -96,7 +99,11 @@ def export(call: Call, chat: str, form: str) -> None:
             text = as_scenario(chat_recording(call.workspace, found), progress)
         call.result({"scenario": text}, text)
     else:
-        data = (as_archive if form == "json" else as_openai)(db, found)
+        data = (
+            as_archive(db, found, _own_pins(call, found))
+            if form == "json"
+            else as_openai(db, found)
+        )
         write(json.dumps(data, ensure_ascii=False, indent=2 if form == "json" else None) + "\n")
 
 
@@ -126,3 +133,10 @@ def attach(call: Call, chat: str, file: Path | None, detach: bool) -> None:
         tables = [{"name": one.name, "columns": list(one.columns)} for one in found.tables]
         lines = [f"{found.path} is attached, read-only:", *map(table_line, found.tables)]
         call.result({"file": str(found.path), "tables": tables}, "\n  ".join(lines))
+
+
+def _own_pins(call: Call, chat: Chat) -> Sequence[Pin]:
+    """Those of the project's other chats are not this one's to give away."""
+    history = call.workspace.history(chat.id)
+    with ProgressLine() as progress:
+        return call.workspace.pins.of(chat.id, history, progress, shared=False).pins

@@ -66,7 +66,7 @@ def pull(call: Call, name: str) -> None:
         for extra in comes_with(entry):
             _download(extra)
     except ModelError as error:
-        note(f"ctxchat: {error}; recall does without until `ctxchat models pull embedder` works")
+        note(f"ctxchat: {error}; pins and recall need `ctxchat models pull embedder`")
     call.result({"name": entry.name, "path": str(entry.path)}, str(entry.path))
 
 

@@ -6,6 +6,7 @@ from ctxchat.app.chat.external_editor import edit_pins
 from ctxchat.app.cli.common import Call, ProgressLine, chat_argument, note, records, shared_options
 from ctxchat.app.cli.completion import chat_names
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.pins import settling
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.pin import Pin, find
 
@@ -19,17 +20,22 @@ def pins() -> None:
 
 @pins.command("list")
 @chat_argument
+@click.option("--near-misses", is_flag=True, help="List what was almost pinned instead.")
 @shared_options
-def list_pins(call: Call, chat: str) -> None:
+def list_pins(call: Call, chat: str, near_misses: bool) -> None:
     """List the pins in force."""
     _, dictionary = _open(call, chat)
     data, rows = [], []
-    for pin in dictionary.pins:
-        conflict = dictionary.conflicts.get(pin.key)
-        data.append(_as_json(pin) | {"conflict": conflict and _as_json(conflict)})
+    for pin in dictionary.near_misses if near_misses else dictionary.pins:
+        conflict, later = dictionary.conflicts.get(pin.key), dictionary.doubts.get(pin.key)
+        others = {"conflict": conflict and _as_json(conflict), "doubt": later and _as_json(later)}
+        data.append(_as_json(pin) | others)
         source = f"{pin.source}; but {conflict.objection}" if conflict else pin.source
+        source += f"; perhaps replaced by {later.source}" if later else ""
         rows.append({"key": pin.key, "value": pin.reads, "kind": pin.kind, "source": source})
-    if not rows and not call.as_json:
+    if not dictionary.has_reader:
+        note('Only "remember" makes a pin until you run `ctxchat models pull embedder`.')
+    elif not rows and not call.as_json and not near_misses:
         note("No pins yet. Add one with `ctxchat pins set`.")
     call.result(data, records(rows))
 
@@ -63,7 +69,7 @@ def rm(call: Call, chat: str, key: str) -> None:
 @click.option("--off", is_flag=True, help="Unlock it, so that later messages can change it.")
 @shared_options
 def lock(call: Call, chat: str, key: str, off: bool) -> None:
-    """Keep a pin as it is, and in every prompt."""
+    """Keep a pin as it is, and in every prompt. This also accepts a near miss."""
     chat, dictionary = _open(call, chat)
     call.workspace.pins.edits.lock(chat, pin := _named(dictionary, key), not off)
     call.result(_as_json(pin) | {"locked": not off}, "")
@@ -75,13 +81,13 @@ def lock(call: Call, chat: str, key: str, off: bool) -> None:
 @click.argument("side", type=click.Choice(["mine", "message"]))
 @shared_options
 def settle(call: Call, chat: str, key: str, side: str) -> None:
-    """End a conflict: keep your value, or take the message's."""
+    """End a conflict or a doubt: keep the pin's value, or take the later message's."""
     chat, dictionary = _open(call, chat)
-    pin = _named(dictionary, key)
-    if not (conflict := dictionary.conflicts.get(pin.key)):
-        raise CtxchatError(f"no message contradicts {pin.key!r}; `pins list` shows conflicts")
-    call.workspace.pins.edits.restore(chat, winner := pin if side == "mine" else conflict, pin)
-    call.result(_as_json(winner) | {"locked": True}, "")
+    pin, is_yes = _named(dictionary, key), side == "message"
+    settling.settle(call.workspace.pins.edits, chat, dictionary, pin, is_yes)
+    conflict = dictionary.conflicts.get(pin.key)
+    winner = (conflict or dictionary.doubts.get(pin.key) or pin) if is_yes else pin
+    call.result(_as_json(winner) | {"locked": bool(conflict) or winner.locked}, "")
 
 
 @pins.command()
@@ -92,7 +98,7 @@ def order(call: Call, chat: str, keys: tuple[str, ...]) -> None:
     """Put these pins first, in this order. With no key, go back to the usual order."""
     chat, dictionary = _open(call, chat)
     first = [_named(dictionary, key).key for key in keys]
-    call.workspace.pins.edits.record(chat, [], first)
+    call.workspace.pins.edits.record(chat, [], first, dictionary.pins)
     call.result({"first": first}, "")
 
 
@@ -167,7 +173,7 @@ def _open(call: Call, chat: str) -> tuple[str, Dictionary]:
 
 
 def _named(dictionary: Dictionary, key: str) -> Pin:
-    if pin := find(dictionary.pins, key):
+    if pin := find([*dictionary.pins, *dictionary.near_misses], key):
         return pin
     raise CtxchatError(f"there is no pin {key!r}; `ctxchat pins list` shows them")
 

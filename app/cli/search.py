@@ -1,7 +1,5 @@
 """`search`."""
 
-from contextlib import closing
-
 import click
 
 from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options
@@ -25,7 +23,6 @@ def search(
 ) -> None:
     """Find messages in all chats."""
     # These keep NumPy out of every other command's start-up.
-    from ctxchat.app.llm.embedder import Embedders
     from ctxchat.memory.recall import search as index
     from ctxchat.memory.recall.embeddings import Embeddings
 
@@ -34,8 +31,8 @@ def search(
     results = index.search(workspace.db, text, limit, chat=chat)
     if meaning or (meaning is None and not results.exact and workspace.chats.all()):
         name = workspace.settings(chat).embedder
-        with closing(Embedders()) as embedders, ProgressLine() as progress:
-            if embedder := embedders(name):
+        with ProgressLine() as progress:
+            if embedder := workspace.embedders(name):
                 embeddings = Embeddings(workspace.db, embedder)
                 results = index.search(workspace.db, text, limit, embeddings, chat, progress)
             elif name == "default":

@@ -8,10 +8,10 @@ from functools import lru_cache
 import regex
 
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.language.lexicon import stem, stems
 from ctxchat.memory.language.masking import MASK
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.pins.reading.words import stem, stems
 from ctxchat.memory.prompt import Placed, Prompt
 from ctxchat.memory.store.probes import Probe
 from ctxchat.memory.text import CJK, STOP_WORDS, sentences, shorten

@@ -10,6 +10,7 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.compare.contenders import Contender
 from ctxchat.app.compare.facts import normal, suggested_probes, written_probe
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.facts.readings import Readers
 from ctxchat.memory.language.masking import KnownSecrets
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Pins
@@ -47,6 +48,7 @@ class Step:
 class Recording:
     title: str
     db: Database
+    readers: Readers
     chat: str
     history: Sequence[Message]
     settings: Mapping[str, object]
@@ -65,7 +67,7 @@ class Recording:
 
     @cached_property
     def pins(self) -> Pins:
-        return Pins(self.db)
+        return Pins(self.db, self.readers)
 
     @cached_property
     def edits(self) -> dict[int, list[Change]]:
@@ -167,4 +169,5 @@ def chat_recording(
         **workspace.overrides,
     }
     end = Step("end", len(history), draft)
-    return Recording(chat.name, db or workspace.db, chat.id, history, settings, [*steps, end])
+    db, readers = db or workspace.db, workspace.embedders.reader
+    return Recording(chat.name, db, readers, chat.id, history, settings, [*steps, end])

@@ -37,12 +37,13 @@ def read_scenario(text: str, name: str, workspace: Workspace, db: Database) -> R
     machine = {"embedder": workspace.settings(None).embedder}
     texts = {name: " ".join(entry.text.split()) for name, entry in head.items()}
     with db.write():
-        script = _Script(db, body)
+        script = _Script(db, Pins(db, workspace.embedders.reader), body)
     if not any(step.kind == "turn" for step in script.steps):
         raise ScenarioError(entries[-1].line if entries else 1, "there is no user: line to replay")
     recording = Recording(
         texts.get("title") or name,
         db,
+        workspace.embedders.reader,
         script.chat,
         script.history,
         {**machine, **own, **workspace.overrides},
@@ -84,8 +85,8 @@ def _parted(entries: Sequence[Entry]) -> tuple[dict[str, Entry], list[Entry]]:
 class _Script:
     """The body of a scenario, stored as a chat and cut into steps."""
 
-    def __init__(self, db: Database, body: Sequence[Entry]) -> None:
-        self._log, self._pins = Log(db), Pins(db)
+    def __init__(self, db: Database, pins: Pins, body: Sequence[Entry]) -> None:
+        self._log, self._pins = Log(db), pins
         self.chat = Chats(db).create().id
         self.history: list[Message] = []
         self.steps: list[Step] = []

@@ -20,7 +20,7 @@ from ctxchat.memory.progress import Progress
 from ctxchat.memory.prompt import Prompt, shared_length
 from ctxchat.memory.strategies import select
 from ctxchat.memory.thinking import split_thinking
-from ctxchat.memory.view import Memory, View
+from ctxchat.memory.view import Folds, Memory, View
 
 ANSWER_TOKENS = 128
 KEPT_PROMPTS = 256
@@ -65,8 +65,11 @@ class Track:
             self.settings = recording.settings_for(contender).within(tokenizer.context)
         except SettingsError as error:
             raise SettingsError(f"{contender.name}: {error}") from None
+        embedders = assistant.workspace.embedders
         # A memory of its own, as each resumes from its last view.
-        self._memory = Memory(recording.db, tokenizer, assistant.embedders)
+        self._memory = Memory(
+            recording.db, tokenizer, embedders, Folds(recording.db, embedders.reader)
+        )
         self._is_embedded = False
         self._prompts: LRUCache[Step, Prompt | CtxchatError] = LRUCache(KEPT_PROMPTS)
         self._in_cache: dict[bool, tuple[Prompt, str]] = {}

@@ -11,9 +11,9 @@ from ctxchat.app.exchange.conversation import Conversation, Incoming, Unreadable
 from ctxchat.app.exchange.merge import Merged, merge
 from ctxchat.memory.digest import digest
 from ctxchat.memory.messages import Message, moment
-from ctxchat.memory.pins.dictionary import Pins
 from ctxchat.memory.pins.edits import Edit, PinEdits
-from ctxchat.memory.pins.pin import Change, Pin
+from ctxchat.memory.pins.pin import Change, Pin, Source
+from ctxchat.memory.pins.upgrade import OldPin, pins_sent, upgraded
 from ctxchat.memory.prompt import Prompt
 from ctxchat.memory.settings import combine
 from ctxchat.memory.sql.repairs import Repair, Repairs
@@ -25,7 +25,7 @@ from ctxchat.memory.store.probes import Probe, Probes
 from ctxchat.memory.store.prompts import Prompts, packed, unpacked
 from ctxchat.memory.strategies import strategy_named
 from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
-from ctxchat.memory.tiers.edits import CardEdits
+from ctxchat.memory.tiers.edits import CardEdits, RewriteCard
 from ctxchat.memory.tiers.edits import Edit as CardEdit
 
 T = TypeVar("T")
@@ -55,8 +55,8 @@ class Archive(msgspec.Struct, frozen=True):
     """By the id of its reply, packed."""
 
 
-def as_archive(db: Database, chat: Chat) -> Any:
-    branch, everything, pins = Log(db).path(chat.head), Log(db).everything(chat.id), Pins(db)
+def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
+    branch, everything = Log(db).path(chat.head), Log(db).everything(chat.id)
     active = {message.id for message in branch}
     prompts = ((message.id, Prompts(db).of(message.id)) for message in everything)
     archive = Archive(
@@ -65,8 +65,8 @@ def as_archive(db: Database, chat: Chat) -> Any:
         chat.settings,
         list(branch),
         [message for message in everything if message.id not in active],
-        list(pins.of(chat.id, branch, shared=False).pins),
-        pins.edits.of(chat.id),
+        list(pins),
+        PinEdits(db).of(chat.id),
         SummaryEdits(db).of(chat.id),
         Probes(db).of(chat.id),
         Repairs(db).of(chat.id),
@@ -136,10 +136,18 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
     """With the ids that the messages now have. Yields how many of each sort were new."""
     chat, new_id = merged.chat, partial(_new_id, merged.stored)
 
+    def moved_source(source: Source) -> Source:
+        return source if source.chat else source._replace(message_id=new_id(source.message_id))
+
     def moved(change: Change) -> Change:
-        if not (change.pin and change.pin.message_id):
-            return change
-        return replace(change, pin=replace(change.pin, message_id=new_id(change.pin.message_id)))
+        pin = change.pin
+        if pin and pin.message_id:
+            pin = replace(pin, message_id=new_id(pin.message_id))
+        return replace(change, pin=pin, source=change.source and moved_source(change.source))
+
+    def moved_card(edit: CardEdit) -> CardEdit:
+        edit = replace(edit, message=new_id(edit.message), after=new_id(edit.after))
+        return replace(edit, last=new_id(edit.last)) if isinstance(edit, RewriteCard) else edit
 
     def add(store: Any, items: Iterable[T]) -> int:
         had: list[T] = store.of(chat)
@@ -149,17 +157,25 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
         return len(new)
 
     newest = Log(db).newest(chat)
-    yield add(
-        PinEdits(db),
-        (
-            replace(e, after=new_id(e.after), changes=[*map(moved, e.changes)])
-            for e in archive.pin_edits
-        ),
+    prompts = {reply: unpacked(data) for reply, data in archive.prompts.items()}
+    old_pins = [old for reply, prompt in prompts.items() for old in pins_sent(reply, prompt)]
+    old_pins += (
+        OldPin(p.message_id, p.key, Source(0, p.value)) for p in archive.pins if p.message_id
     )
-    yield add(
-        CardEdits(db),
-        (replace(e, message=new_id(e.message), after=new_id(e.after)) for e in archive.card_edits),
+    # An edit of version 0.1 that is here already may have been given other sources.
+    made = {(e.at, *(change.key for change in e.changes)) for e in PinEdits(db).of(chat)}
+    pin_edits = (
+        replace(
+            edit,
+            after=new_id(edit.after),
+            changes=[*map(moved, edit.changes)],
+            order_sources={key: moved_source(s) for key, s in edit.order_sources.items()},
+        )
+        for edit in upgraded(archive.pin_edits, old_pins)
+        if (edit.at, *(change.key for change in edit.changes)) not in made
     )
+    yield add(PinEdits(db), pin_edits)
+    yield add(CardEdits(db), map(moved_card, archive.card_edits))
     yield add(Probes(db), archive.probes)
     # These take the place of an earlier one, so an older file must not undo what was done since.
     edited = {(e.first, e.last_id) for e in SummaryEdits(db).of(chat)}
@@ -173,9 +189,9 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
         replace(r, message=new_id(r.message), after=new_id(r.after)) for r in archive.repairs
     )
     yield add(Repairs(db), (r for r in repairs if (r.message, r.damaged) not in repaired))
-    for reply, data in archive.prompts.items():
+    for reply, prompt in prompts.items():
         if not Prompts(db).of(new_id(reply)):
-            Prompts(db).add(new_id(reply), _moved(_own_part(unpacked(data)), new_id))
+            Prompts(db).add(new_id(reply), _moved(_own_part(prompt), new_id))
 
 
 def _moved(prompt: Prompt, new_id: Callable[[int], int]) -> Prompt:

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
+from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.prompt import positions
-from ctxchat.memory.tiers.actions import Action
 from ctxchat.memory.tiers.card import Part
 from ctxchat.memory.tiers.deck import Deck
 from ctxchat.memory.tiers.listing import Listed

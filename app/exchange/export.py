@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctxchat.memory.messages import RECORDS, Message
-from ctxchat.memory.pins.dictionary import Pins
+from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.store.chats import Chat
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
@@ -20,12 +20,12 @@ def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
     return {"messages": messages}
 
 
-def as_markdown(db: Database, chat: Chat) -> str:
+def as_markdown(db: Database, chat: Chat, pins: Sequence[Pin]) -> str:
     from ctxchat.app.exchange.markdown import as_section  # Its parser would slow start-up.
 
     branch = _branch(db, chat)
     sections = [as_section(f"# {chat.name}")]
-    if pins := Pins(db).of(chat.id, branch, shared=False).pins:
+    if pins:
         # The indent keeps each line of a pin, and any fence in it, inside its item of the list.
         items = (unix_lines(pin.line).replace("\n", "\n  ") for pin in pins)
         sections += ["## Pins", as_section("\n".join(items))]

@@ -5,13 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
-import platformdirs
-
 from ctxchat.app.llm.errors import ModelError
-
-
-def models_folder() -> Path:
-    return platformdirs.user_cache_path("ctxchat") / "models"
+from ctxchat.memory.downloads import EMBEDDER_NAME, models_folder
 
 
 @dataclass(frozen=True)
@@ -58,8 +53,8 @@ CHAT_MODELS = (
     ),
 )
 EMBEDDER = Entry(
-    "embedder",
-    "recall by meaning",
+    EMBEDDER_NAME,
+    "automatic pins, and recall by meaning",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "folder",
     (

@@ -20,7 +20,7 @@ _ENVIRONMENT = {"GOMP_SPINCOUNT": "300"}
 class Child:
     """The app's end: runs a module whose `__main__` calls `serve`."""
 
-    def __init__(self, module: str, *arguments: str) -> None:
+    def __init__(self, module: str, *arguments: str, **environment: str) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             # -P: files in the user's working folder must not shadow modules.
@@ -28,7 +28,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stderr,
-            env=_ENVIRONMENT | os.environ,
+            env=_ENVIRONMENT | environment | os.environ,
             start_new_session=True,  # Ctrl+C is for the app, which then decides.
         )
         assert self._process.stdin and self._process.stdout

@@ -15,9 +15,9 @@ from ctxchat.app.llm.catalogue import (
     EMBEDDER,
     HOSTED_VOCABULARY,
     RECALL_MODELS,
-    models_folder,
 )
 from ctxchat.app.llm.errors import ModelError
+from ctxchat.memory.downloads import models_folder
 from ctxchat.memory.settings import EMBEDDER_WORDS
 
 # Vision projectors, embedders, and all but the first part of a split model.

@@ -1,44 +1,103 @@
-"""The embedder's process. It answers each line, a `Scoring`, with a line of numbers."""
+"""The process of the embedder, the reranker and the reader. It answers each line with a line."""
 
 import os
 import sys
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import IO, Any
 
 import msgspec
+import numpy as np
 
+from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.child import serve
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.app.llm.wire import Scoring
+from ctxchat.app.llm.wire import Question, Reading, Relating, Scoring
+from ctxchat.memory.encoder import Encoder, tokenizer_in
+from ctxchat.memory.facts.labels import Relation
+from ctxchat.memory.facts.learned import LearnedReader
+from ctxchat.memory.facts.statement import Pair, Passage, Statement
+from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.protocols import Vectors
+
+LONGEST_EMBEDDED, LONGEST_RERANKED = 128, 512
+"""In tokens, as the two models were trained."""
+
+_READER = LearnedReader(EMBEDDER.path)
+_encoder = cache(Encoder)
+
+
+# The screen's threads, and the strategies of a comparison, often ask the same at the same time.
+@lru_cache(maxsize=512)
+def _statements(passage: Passage) -> list[Statement]:
+    return _READER.read(passage, UNWATCHED.check)
+
+
+@lru_cache(maxsize=4096)
+def _relation(pair: Pair) -> Relation:
+    return _READER.relate([pair], UNWATCHED.check)[0]
+
+
+def _embedded(text: str) -> Vectors:
+    ids = tokenizer_in(EMBEDDER.path).encode(text).ids
+    mean = _encoder(EMBEDDER.path).states([*ids[:-1][: LONGEST_EMBEDDED - 1], ids[-1]]).mean(axis=0)
+    unit: Vectors = mean / np.linalg.norm(mean)
+    return unit
+
+
+def _reranked(folder: Path, query: str, texts: list[str]) -> Iterator[Vectors]:
+    tokenizer, encoder = tokenizer_in(folder), _encoder(folder)
+    tokenizer.enable_truncation(LONGEST_RERANKED)
+    pooler, classifier = (
+        (encoder.weight(f"{name}.weight"), encoder.weight(f"{name}.bias"))
+        for name in ("pooler.dense", "classifier")
+    )
+    for text in texts:
+        encoding = tokenizer.encode(query, text)
+        first = encoder.states(encoding.ids, encoding.type_ids)[0]
+        yield classifier[0] @ np.tanh(pooler[0] @ first + pooler[1]) + classifier[1]
 
 
 @cache
-def _model(folder: str, reranks: bool) -> Any:
+def _named_embedder(folder: Path) -> Any:
+    """One that the user named can have any architecture, which sentence-transformers knows."""
     # These are read at import. Without them, even a model in a folder contacts the hub.
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
-    from sentence_transformers import CrossEncoder, SentenceTransformer
+    from sentence_transformers import SentenceTransformer
 
-    try:
-        return (CrossEncoder if reranks else SentenceTransformer)(folder, local_files_only=True)
-    except Exception as error:  # Each kind of damaged file has its own.
-        cause = str(error).partition("\n")[0]
-        raise ModelError(
-            f"cannot load {folder}: {cause}; delete it and download it again, or set embedder=off"
-        ) from error
+    return SentenceTransformer(str(folder), local_files_only=True)
+
+
+def _answer(question: Question) -> object:
+    match question:
+        case Reading(passage):
+            return _statements(passage)
+        case Relating(pairs):
+            return [*map(_relation, pairs)]
+    folder, texts = Path(question.folder), question.texts
+    if question.query is not None:
+        rows = _reranked(folder, question.query, texts)
+    elif folder == EMBEDDER.path:
+        rows = map(_embedded, texts)
+    else:
+        model = _named_embedder(folder)
+        rows = model.encode(texts, normalize_embeddings=True, show_progress_bar=False)
+    return [row.astype(np.float32).tobytes() for row in rows]
 
 
 def main(pipe: IO[bytes]) -> None:
     os.nice(5)  # A reply that is being written goes first.
-    for line in sys.stdin.buffer:
-        asked = msgspec.json.decode(line, type=Scoring)
-        model = _model(asked.folder, asked.query is not None)
-        if asked.query is None:
-            numbers = model.encode(asked.texts, normalize_embeddings=True, show_progress_bar=False)
-        else:
-            # Small batches, as each is padded to its longest text.
-            pairs = [(asked.query, text) for text in asked.texts]
-            numbers = model.predict(pairs, batch_size=8, show_progress_bar=False)
-        pipe.write(msgspec.json.encode(numbers.astype("float32").tobytes()) + b"\n")
+    for question in map(msgspec.json.Decoder(Question).decode, sys.stdin.buffer):
+        try:
+            answer = _answer(question)
+        except Exception as error:  # Each kind of damaged file has its own.
+            folder = question.folder if isinstance(question, Scoring) else EMBEDDER.path
+            cause = str(error).partition("\n")[0]
+            raise ModelError(
+                f"cannot run {folder}: {cause}; delete it and download it again"
+            ) from error
+        pipe.write(msgspec.json.encode(answer) + b"\n")
         pipe.flush()
 
 

@@ -1,49 +1,50 @@
-"""The app's end of the embedder's process, which starts when it is first needed."""
+"""The app's end of the process that the embedder, the reranker and the reader share.
+
+The process starts when it is first needed. Any thread may use it, and calls are answered in order.
+"""
 
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
-import numpy as np
 from cachetools import LRUCache
 
-from ctxchat.app.llm.catalogue import RERANKER
+from ctxchat.app.llm.catalogue import EMBEDDER, RERANKER
 from ctxchat.app.llm.child import Child
 from ctxchat.app.llm.discover import embedder_folder
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.app.llm.wire import Scoring, send
+from ctxchat.app.llm.wire import Question, Reading, Relating, Scoring, send
 from ctxchat.memory.digest import digest
 from ctxchat.memory.errors import CancelledError
+from ctxchat.memory.facts.labels import Relation
+from ctxchat.memory.facts.statement import Pair, Passage, Statement
 from ctxchat.memory.progress import POLL_SECONDS
 from ctxchat.memory.protocols import Vectors
 
+T = TypeVar("T")
+# Left to itself, glibc keeps the memory that loading a model has freed, which doubles the process.
+_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": "524288", "OPENBLAS_NUM_THREADS": "1"}
 
-class ProcessEmbedder:
-    """Any thread may use it. Calls are answered in the order they come."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        files = sorted(path for path in folder.iterdir() if path.is_file())
-        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        self.id = digest(stamps)
-        self.ready = False
+class EncoderProcess:
+    def __init__(self) -> None:
         self.child: Child | None = None
         self._calls = ThreadPoolExecutor(1)
         self._lock = threading.Lock()
         self._closed = False
-        # Pins are embedded for every turn, and a draft again when it is sent.
-        self._answers: LRUCache[tuple[str | None, str], Vectors] = LRUCache(4096)
 
-    def embed(self, texts: Sequence[str], check: Callable[[], None]) -> Vectors:
-        return self._wait(Scoring(str(self._folder), list(texts)), check)
-
-    def rerank(self, query: str, texts: Sequence[str], check: Callable[[], None]) -> Vectors | None:
-        if not RERANKER.path.exists():
-            return None
-        return self._wait(Scoring(str(RERANKER.path), list(texts), query), check)[:, 0]
+    def ask(self, question: Question, answer: type[T], check: Callable[[], None]) -> T:
+        call = self._calls.submit(self._exchange, question)
+        try:
+            while not wait([call], POLL_SECONDS).done:
+                check()
+            return msgspec.json.decode(call.result(), type=answer)
+        finally:
+            call.cancel()
 
     def close(self) -> None:
         with self._lock:
@@ -51,50 +52,84 @@ class ProcessEmbedder:
             if self.child:
                 self.child.kill()
 
-    def _wait(self, asked: Scoring, check: Callable[[], None]) -> Vectors:
-        call = self._calls.submit(self._answer, asked)
-        try:
-            while not wait([call], POLL_SECONDS).done:
-                check()
-            return call.result()
-        finally:
-            call.cancel()
-
-    def _answer(self, asked: Scoring) -> Vectors:
-        rows = {text: self._answers.get((asked.query, text)) for text in asked.texts}
-        if new := [text for text, row in rows.items() if row is None]:
-            data = self._ask(Scoring(asked.folder, new, asked.query))
-            for text, row in zip(new, data.reshape(len(new), -1), strict=True):
-                rows[text] = self._answers[asked.query, text] = row
-        return np.array([rows[text] for text in asked.texts])
-
-    def _ask(self, asked: Scoring) -> Vectors:
+    def _exchange(self, question: Question) -> bytes:
         with self._lock:
             if self._closed:
                 raise CancelledError
-            child = self.child = self.child or Child("ctxchat.app.llm.embed_worker")
+            child = self.child = self.child or Child("ctxchat.app.llm.embed_worker", **_ENVIRONMENT)
         with suppress(BrokenPipeError):  # A death is reported below, with its cause.
-            send(child.input, asked)
-        line = child.output.readline()
-        self.ready = line.endswith(b"\n")
-        if not self.ready:
+            send(child.input, question)
+        if not (line := child.output.readline()).endswith(b"\n"):
             self.child = None
             failure = child.failure("embedder") or "the embedder process ended; try again"
             raise CancelledError if self._closed else ModelError(failure)
-        return np.frombuffer(msgspec.json.decode(line, type=bytes), np.float32)
+        return line
+
+
+class ProcessEmbedder:
+    def __init__(self, process: EncoderProcess, folder: Path) -> None:
+        self._process = process
+        self._folder = folder
+        files = sorted(path for path in folder.iterdir() if path.is_file())
+        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        self.id = digest(stamps)
+        self.ready = False
+        # Pins are embedded for every turn, and a draft again when it is sent.
+        self._answers: LRUCache[tuple[str | None, str], bytes] = LRUCache(4096)
+        self._lock = threading.Lock()
+
+    def embed(self, texts: Sequence[str], check: Callable[[], None]) -> Vectors:
+        rows = self._rows(self._folder, texts, None, check)
+        self.ready = True
+        return rows
+
+    def rerank(self, query: str, texts: Sequence[str], check: Callable[[], None]) -> Vectors | None:
+        if not RERANKER.path.exists():
+            return None
+        return self._rows(RERANKER.path, texts, query, check)[:, 0]
+
+    def _rows(
+        self, folder: Path, texts: Sequence[str], query: str | None, check: Callable[[], None]
+    ) -> Vectors:
+        import numpy as np  # It stays out of start-up.
+
+        with self._lock:
+            rows = {text: self._answers.get((query, text), b"") for text in texts}
+        if new := [text for text, row in rows.items() if not row]:
+            answer = self._process.ask(Scoring(str(folder), new, query), list[bytes], check)
+            with self._lock:
+                for text, row in zip(new, answer, strict=True):
+                    rows[text] = self._answers[query, text] = row
+        return np.array([np.frombuffer(rows[text], np.float32) for text in texts])
+
+
+class ProcessReader:
+    def __init__(self, process: EncoderProcess) -> None:
+        self._process = process
+
+    def read(self, passage: Passage, check: Callable[[], None]) -> list[Statement]:
+        return self._process.ask(Reading(passage), list[Statement], check)
+
+    def relate(self, pairs: Sequence[Pair], check: Callable[[], None]) -> list[Relation]:
+        return self._process.ask(Relating(list(pairs)), list[Relation], check)
 
 
 class Embedders:
-    """Finds the embedder that a setting names. Each is started once."""
+    """Finds the embedder that a setting names, and the reader."""
 
     def __init__(self) -> None:
+        self.process = EncoderProcess()
         self._open: dict[Path, ProcessEmbedder] = {}
 
     def __call__(self, name: str) -> ProcessEmbedder | None:
         if not (folder := embedder_folder(name)):
             return None
-        return self._open.get(folder) or self._open.setdefault(folder, ProcessEmbedder(folder))
+        found = self._open.get(folder)
+        return found or self._open.setdefault(folder, ProcessEmbedder(self.process, folder))
+
+    def reader(self) -> ProcessReader | None:
+        """It is built on the default embedder, whichever one recall uses."""
+        return ProcessReader(self.process) if EMBEDDER.path.exists() else None
 
     def close(self) -> None:
-        for embedder in list(self._open.values()):
-            embedder.close()
+        self.process.close()

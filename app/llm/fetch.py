@@ -11,12 +11,13 @@ import msgspec
 from filelock import FileLock
 from tqdm import tqdm
 
-from ctxchat.app.llm.catalogue import Entry, entry_named, models_folder
+from ctxchat.app.llm.catalogue import Entry, entry_named
 from ctxchat.app.llm.child import serve
 from ctxchat.app.llm.convert import convert
 from ctxchat.app.llm.download import Step
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.hosted import download_vocabulary
+from ctxchat.memory.downloads import models_folder
 
 
 def main(pipe: IO[bytes], name: str) -> None:

@@ -5,6 +5,8 @@ from typing import IO, Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from ctxchat.memory.facts.statement import Pair, Passage
+
 
 class Runtime(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How llama.cpp runs. `benchmarks/tuning.py` measures the defaults."""
@@ -82,7 +84,7 @@ class Failed(_Line, frozen=True):
     reason: str
 
 
-class Scoring(msgspec.Struct, frozen=True):
+class Scoring(msgspec.Struct, frozen=True, tag=True):
     """For the embedder's process: the texts' vectors or, given a query, their scores."""
 
     folder: str
@@ -90,10 +92,19 @@ class Scoring(msgspec.Struct, frozen=True):
     query: str | None = None
 
 
+class Reading(msgspec.Struct, frozen=True, tag=True):
+    passage: Passage
+
+
+class Relating(msgspec.Struct, frozen=True, tag=True):
+    pairs: list[Pair]
+
+
+Question = Scoring | Reading | Relating
 Request = Generate | Cancel
 Event = Started | Read | Text | Done | Failed
 
 
-def send(pipe: IO[bytes], line: Request | Event | Scoring) -> None:
+def send(pipe: IO[bytes], line: Request | Event | Question) -> None:
     pipe.write(msgspec.json.encode(line) + b"\n")
     pipe.flush()

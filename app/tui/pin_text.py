@@ -3,18 +3,27 @@
 from textual.content import Content
 
 from ctxchat.app.tui.text import MUTED, one_line, plain
+from ctxchat.memory.facts.fold import Event
 from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.pins.fold import Event
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.text import shorten
 
 
 def row(pin: Pin, dictionary: Dictionary, is_waiting: bool, key_width: int) -> Content:
     conflict, is_fresh = dictionary.conflicts.get(pin.key), dictionary.is_fresh(pin)
+    is_near_miss, doubts = pin in dictionary.near_misses, dictionary.doubts
+    is_waiting = is_waiting or is_near_miss
     colour = "$text-error" if conflict else MUTED if is_waiting else "$text-warning"
     mark = "!" if conflict else "○" if is_waiting else "■" if pin.locked else "●"
     if conflict:
         remark = one_line(conflict.objection, "$text-error")
+    elif is_near_miss:
+        mark, remark = "·", plain("pin it?", MUTED)
+    elif later := doubts.get(pin.key):
+        is_paired = later in dictionary.pins
+        mark, remark = "┌" if is_paired else "?", plain("still true?", "$text-accent")
+    elif pin in doubts.values():
+        mark, remark = "└", plain("")
     elif pin.was:
         remark = one_line(f"was {shorten(pin.was, 60)}", MUTED)
     else:
@@ -35,6 +44,10 @@ def row(pin: Pin, dictionary: Dictionary, is_waiting: bool, key_width: int) -> C
 def detail(pin: Pin, dictionary: Dictionary, is_waiting: bool) -> Content:
     if conflict := dictionary.conflicts.get(pin.key):
         return plain(f"y takes this, n keeps yours: “{conflict.quote}”", "$text-error")
+    if later := dictionary.doubts.get(pin.key):
+        return plain(f"y: this replaced it, n: both hold. “{later.quote}”", "$text-accent")
+    if pin in dictionary.near_misses:
+        return plain(f"Not sent. y pins it, n dismisses it. “{pin.quote}”"[:600], MUTED)
     facts = [pin.kind, pin.source]
     if pin.quote and not pin.locked:
         facts.append(f"confidence {pin.confidence:.1f}")

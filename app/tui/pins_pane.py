@@ -1,6 +1,8 @@
 """The pinned dictionary in order of priority, with the keys that correct it."""
 
+import asyncio
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from rich.cells import cell_len
 from textual import on
@@ -15,19 +17,29 @@ from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.pin_text import detail, row, version
 from ctxchat.app.tui.text import MUTED, in_the_terminal, one_line, plain, reported, tell
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.errors import CancelledError, CtxchatError
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
 from ctxchat.memory.pins.pin import Pin, find
+from ctxchat.memory.pins.settling import settle
+from ctxchat.memory.progress import Deadline
+from ctxchat.memory.store.chats import Chat
 
 KEY_WIDTH = 18
+LONGEST_WAIT = 0.2
+"""Seconds."""
+NO_READER = "Automatic pins need the embedder. Choose this line to download it."
 
 
 class PinsPane(MemoryPane):
     BINDINGS = named(
         "pins",
-        Binding("y", "settle(True)", "Take new", tooltip="In a conflict, take the message's value"),
-        Binding("n", "settle(False)", "Keep mine", tooltip="In a conflict, keep your value"),
+        Binding(
+            "y", "settle(True)", "Take new", tooltip="Take the later value, or pin a near miss"
+        ),
+        Binding(
+            "n", "settle(False)", "Keep mine", tooltip="Keep this value, or dismiss a near miss"
+        ),
         Binding("a", "add", "Add"),
         Binding("e", "edit", "Edit", tooltip="Edit the pin, which also locks it"),
         Binding("d,delete", "delete", "Delete"),
@@ -58,24 +70,29 @@ class PinsPane(MemoryPane):
 
     def show(self, chat: str, dictionary: Dictionary, in_prompt: Collection[str] | None) -> None:
         """`in_prompt` has the keys that the next prompt holds, or is None if that is unknown."""
-        pins, conflicts = dictionary.by_priority, dictionary.conflicts
-        waiting = {p.key for p in pins if in_prompt is not None and p.key not in in_prompt}
+        conflicts, sent = dictionary.conflicts, dictionary.pins
+        waiting = {p.key for p in sent if in_prompt is not None and p.key not in in_prompt}
+        pins = _listed(dictionary)
         if pins and (chat, dictionary, waiting) == (self._chat, self._dictionary, self._waiting):
             return
         counts = (
-            (len(pins), ""),
+            (len(sent), ""),
             (len(waiting), " outside the prompt"),
             (len(conflicts), " in conflict"),
+            (len(dictionary.doubts), " in doubt"),
         )
         self.border_title = f"Pins  {', '.join(f'{n}{what}' for n, what in counts if n)}".strip()
         options, before = self.query_one(OptionList), self._highlighted
         index = options.highlighted or 0
         # A new conflict comes under the cursor, so that one key settles it.
-        arisen = [key for key in conflicts if key not in self._dictionary.conflicts]
+        known = {*self._dictionary.conflicts, *self._dictionary.doubts}
+        arisen = [key for key in (*conflicts, *dictionary.doubts) if key not in known]
         self._chat, self._dictionary, self._waiting = chat, dictionary, waiting
         width = min(max((cell_len(pin.key) for pin in pins), default=0), KEY_WIDTH)
         rows = [row(pin, dictionary, pin.key in waiting, width) for pin in pins]
-        options.set_options(rows or [plain("Constraints that you state appear here.", MUTED)])
+        if not dictionary.has_reader:
+            rows.append(plain(NO_READER, "$text-warning"))
+        options.set_options(rows or [plain("What you tell the model to keep appears here.", MUTED)])
         if pins:
             fresh = [] if self.has_focus_within else [p.key for p in pins if dictionary.is_fresh(p)]
             wanted = (
@@ -87,7 +104,7 @@ class PinsPane(MemoryPane):
 
     @property
     def _highlighted(self) -> Pin | None:
-        index, pins = self.query_one(OptionList).highlighted, self._dictionary.by_priority
+        index, pins = self.query_one(OptionList).highlighted, _listed(self._dictionary)
         return pins[index] if index is not None and index < len(pins) else None
 
     @on(OptionList.OptionHighlighted)
@@ -99,15 +116,17 @@ class PinsPane(MemoryPane):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         pin = self._highlighted
-        return action != "settle" or bool(pin and pin.key in self._dictionary.conflicts)
+        return action != "settle" or bool(pin and self._dictionary.is_unsettled(pin))
 
     def _change(self, change: Callable[[Pin], object]) -> None:
         """Do something to the highlighted pin, and show the result before the next key is read."""
         if pin := self._highlighted:
-            with reported(self):
+            with reported(self), suppress(CancelledError):
                 change(pin)
                 keys = {pin.key for pin in self._dictionary.pins}.difference(self._waiting)
-                self.show(self._chat, self._workspace.dictionary(self._chat), keys)
+                # If messages have yet to be read, a worker shows the result instead.
+                dictionary = self._workspace.dictionary(self._chat, Deadline(LONGEST_WAIT))
+                self.show(self._chat, dictionary, keys)
             self.edited()
 
     def action_delete(self) -> None:
@@ -120,21 +139,18 @@ class PinsPane(MemoryPane):
     def action_lock(self) -> None:
         self._change(lambda pin: self._edits.lock(self._chat, pin, not pin.locked))
 
-    def action_settle(self, take_new: bool) -> None:
-        conflicts = self._dictionary.conflicts
-        self._change(
-            lambda p: self._edits.restore(self._chat, conflicts[p.key] if take_new else p, p)
-        )
+    def action_settle(self, is_yes: bool) -> None:
+        self._change(lambda pin: settle(self._edits, self._chat, self._dictionary, pin, is_yes))
 
     def action_move(self, step: int) -> None:
         def move(pin: Pin) -> None:
             keys = [other.key for other in self._dictionary.by_priority]
-            at = keys.index(pin.key)
+            at = keys.index(pin.key) if pin.key in keys else -len(keys) - 1
             if 0 <= at + step < len(keys):
                 keys[at], keys[at + step] = keys[at + step], keys[at]
                 # Pins further down keep following the usual rules.
                 placed = max(at + 1, at + step + 1, self._dictionary.placed)
-                self._edits.record(self._chat, [], keys[:placed])
+                self._edits.record(self._chat, [], keys[:placed], self._dictionary.pins)
 
         self._change(move)
 
@@ -151,6 +167,12 @@ class PinsPane(MemoryPane):
         self._open(None, value, source)
 
     @on(OptionList.OptionSelected)
+    async def _selected(self) -> None:
+        if self._highlighted or self._dictionary.has_reader:
+            self.action_edit()
+        else:
+            await self.screen.run_action("choose_model")
+
     def action_edit(self) -> None:
         pin = self._highlighted
         self._open(pin, pin.reads if pin else "", None)
@@ -183,10 +205,14 @@ class PinsPane(MemoryPane):
         pins = self._dictionary.pins
         others = [chat for chat in self._workspace.chats.all() if chat.id != self._chat]
 
+        async def copy_to(target: Chat) -> None:
+            with reported(self):  # The target's messages may all have yet to be read.
+                there = await asyncio.to_thread(self._workspace.dictionary, target.id)
+                copied = self._edits.copy(target.id, pins, there.pins)
+                tell(self, f"Copied {len(copied)} of {len(pins)} pins to {target.name}.")
+
         def copy(index: int) -> None:
-            target = others[index - 1] if index else self._workspace.chats.blank()
-            copied = self._edits.copy(target.id, pins, self._workspace.dictionary(target.id).pins)
-            tell(self, f"Copied {len(copied)} of {len(pins)} pins to {target.name}.")
+            self.run_worker(copy_to(others[index - 1] if index else self._workspace.chats.blank()))
 
         rows = [plain("A new chat", "italic"), *(one_line(chat.name) for chat in others)]
         self.app.push_screen(Picker("Copy all pins to", "copy", rows, copy))
@@ -195,3 +221,12 @@ class PinsPane(MemoryPane):
         with in_the_terminal(self):
             tell(self, f"Pins changed: {edit_pins(self._workspace, self._chat)}")
         self.edited()
+
+
+def _listed(dictionary: Dictionary) -> list[Pin]:
+    """By priority, but a pin in doubt stands just above the later one. Near misses come last."""
+    rows = [pin for pin in dictionary.by_priority if pin.key not in dictionary.doubts]
+    for pin in dictionary.by_priority:
+        if later := dictionary.doubts.get(pin.key):
+            rows.insert(rows.index(later) if later in rows else len(rows), pin)
+    return [*rows, *dictionary.near_misses]

@@ -19,10 +19,10 @@ from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
 from ctxchat.app.tui.waiting import Waiting
 from ctxchat.app.tui.work_forms import project_form
+from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.protocols import Tokenizer
 from ctxchat.memory.strategies.carded import HEADINGS
-from ctxchat.memory.tiers.actions import Action
 from ctxchat.memory.tiers.corrections import Corrections
 from ctxchat.memory.tiers.deck import Deck
 from ctxchat.memory.tiers.edits import TIERS, Tier
@@ -203,7 +203,7 @@ def _rows(loaded: _Loaded) -> Iterator[tuple[Action | Listed | None, Content]]:
         title = HEADINGS[tier].rstrip(":")
         yield None, tiers_text.heading(title, len(own), tiers_text.COLOURS[tier])
         yield from ((listed, tiers_text.card_row(listed, deck)) for listed in own)
-    actions = reversed(deck.ledger.agenda.actions.values())
+    actions = reversed(deck.facts.actions.values())
     if ended := [action for action in actions if action.status in ("done", "cancelled")]:
         yield None, tiers_text.heading("Ended actions", len(ended), MUTED)
         yield from ((action, tiers_text.action_row(action, deck)) for action in ended[:MOST_ENDED])

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from ctxchat.app.tui.text import MUTED, one_line, plain
+from ctxchat.memory.facts.actions import Action
+from ctxchat.memory.language.dates import spoken
 from ctxchat.memory.prompt import label
-from ctxchat.memory.tiers.actions import Action
 from ctxchat.memory.tiers.deck import Deck
 from ctxchat.memory.tiers.listing import Listed
-from ctxchat.memory.tiers.parsing.times import spoken
 
 COLOURS = {"working": "$text-success", "task": "$text-primary", "archive": "$text-accent"}
 MARKS = {"open": "☐", "overdue": "☐", "possible": "?", "done": "☑", "cancelled": "☒"}

@@ -19,9 +19,9 @@ from ctxchat.app.llm.discover import lasting_name
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.tui.text import doing
 from ctxchat.memory.errors import CancelledError, CtxchatError
+from ctxchat.memory.facts.statement import Pair, Passage
 from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.pins.reading.reader import warm_up
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment
@@ -135,7 +135,7 @@ class Workers:
             self.assistant = assistant
             assistant.engine.start()
             self._post(ModelLoaded())
-            self._digests.submit("", _warm_up)
+            self._digests.submit("", self._warm_up)
             if remember:
                 save_choice("model", lasting_name(name))
 
@@ -263,8 +263,9 @@ class Workers:
             self._reported = (what, time.monotonic())
             self._post(Working(doing(what, done, total)))
 
-
-def _warm_up(_: Progress) -> None:
-    """Start-up left these out. Done at the first turn, they would take a core from the model."""
-    importlib.import_module("ctxchat.app.tui.markdown")
-    warm_up()
+    def _warm_up(self, progress: Progress) -> None:
+        """Start-up left these out. At the first turn, they would take a core from the model."""
+        importlib.import_module("ctxchat.app.tui.markdown")
+        if reader := self._workspace.embedders.reader():
+            reader.read(Passage("Hello"), progress.check)
+            reader.relate([Pair("", "Hello", "", "", "Hello", "", 1)], progress.check)

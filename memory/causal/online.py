@@ -25,7 +25,8 @@ BATCH = 32
 
 
 def store_of(view: "View", embeddings: "Embeddings | None") -> GraphStore:
-    builder = f"{VERSION} {embeddings.embedder.id if embeddings else 'keywords'}"
+    embedder = embeddings.embedder.id if embeddings else "keywords"
+    builder = f"{VERSION} {view.memory.folds.readings.version} {embedder}"
     return GraphStore(view.memory.db, view.chat, builder)
 
 

@@ -21,12 +21,11 @@ def blocks_of(view: View, pruned: Pruned) -> list[Block]:
     kept = sorted((p for p in pruned.pieces if p.node.id in pruned.kept), key=lambda p: -p.need)
     stated = {piece.text for piece in kept if piece.node.kind == "constraint"}
     pins = [pin for pin in view.dictionary.pins if pin.entry in stated]
-    notes = parts.listed(pins, "constraints in the graph", "Also:")
+    notes = parts.listed(view.dictionary.with_later(pins), "constraints in the graph", "Also:")
     for piece in (piece for piece in kept if piece.node.id in pruned.graph.revision.members):
         messages = Texts(view).messages(piece.node, pruned.graph)
         runs = runs_at(message.position for message in messages)
-        text = parts.summary_text(runs, piece.text)
-        text += _notes(view, messages, piece.text)
+        text = parts.summary_text(runs, view.marks.apply(messages, piece.text))
         notes.append(Block("summary", text, _why(piece, pruned), messages=runs))
     if names := [piece.text for piece in kept if piece.node.kind == "entity"]:
         notes.append(Block("entities", ENTITIES + ", ".join(names), "entities in the graph"))
@@ -59,14 +58,9 @@ def _exchanges(view: View, pruned: Pruned, intents: Sequence[Piece]) -> Iterator
         step = pruned.graph.steps[pruned.graph.index[piece.node.id]]
         for message in step.messages(view.history):
             for block in parts.verbatim([message], _why(piece, pruned), "whole"):
-                said = text_of(message)
-                notes = _notes(view, [message], said)
-                text = block.text.removesuffix(message.text) + said + notes
+                said = view.marks.apply([message], text_of(message))
+                text = block.text.removesuffix(message.text) + said
                 yield from [replace(block, kind="recall", text=text, rank=rank)] * bool(said)
-
-
-def _notes(view: View, messages: Sequence[Message], said: str) -> str:
-    return "".join(f"\n{note}" for note in view.deck.changes(messages, said))
 
 
 def _why(piece: Piece, pruned: Pruned) -> str:

@@ -1,8 +1,7 @@
-"""The wordings that pins and cards are read by, kept as data in the TOML files beside this one.
+"""Patterns for matters of form, such as amounts and dates, kept in the TOML files beside this one.
 
 A rule is a regular expression with one alternative on each line. `<name>` stands for another
-rule, and letter case is ignored. Contractions are spelt out before matching, so rules say
-"do not" and never "don't". No rule lists the words of a domain, such as foods or cities.
+rule, and letter case is ignored.
 """
 
 import tomllib

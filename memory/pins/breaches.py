@@ -5,11 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ctxchat.memory.grammar import pattern, word_set
-from ctxchat.memory.pins.compare import gist
+from ctxchat.memory.language.amounts import allowed_range, currency_of, find_amounts, rate_of
+from ctxchat.memory.language.lexicon import describes, stem, stems, tag
 from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.pins.reading.amounts import allowed_range, currency_of, find_amounts, rate_of
-from ctxchat.memory.pins.reading.phrase import Phrase
-from ctxchat.memory.pins.reading.words import describes, stem, stems, tag
 from ctxchat.memory.text import sentences, without_code, words
 
 LONGEST_REPLY = 20_000
@@ -33,7 +31,7 @@ def find_breaches(reply: str, pins: Iterable[Pin]) -> list[Breach]:
     return [Breach(pin, evidence) for pin, evidence in found if evidence]
 
 
-def _unhedged(prose: str) -> Iterator[tuple[Phrase, bool]]:
+def _unhedged(prose: str) -> Iterator[tuple[str, bool]]:
     """The sentences with no "not", "if" or "but" in them, and whether each urges something."""
     heading_urges = heading_hedges = False
     for line in prose.split("\n"):
@@ -43,34 +41,35 @@ def _unhedged(prose: str) -> Iterator[tuple[Phrase, bool]]:
             heading_urges = bool(pattern("<urges>|options|ideas").search(line))
         if item and (heading_hedges or pattern("<hedge>").search(line)):
             continue
-        for sentence in map(Phrase.of, sentences(line[item.end() if item else 0 :])):
-            if not sentence.search("<hedge>"):
-                yield sentence, bool(sentence.search("<urges>") or (item and heading_urges))
+        for sentence in sentences(line[item.end() if item else 0 :]):
+            if not pattern("<hedge>").search(sentence):
+                yield (
+                    sentence,
+                    bool(pattern("<urges>").search(sentence) or (item and heading_urges)),
+                )
 
 
-def _over_limit(pin: Pin, prose: str, plain: list[tuple[Phrase, bool]]) -> str:
-    limit = Phrase.of(pin.reads)
+def _over_limit(pin: Pin, prose: str, plain: list[tuple[str, bool]]) -> str:
+    limit = pin.reads
     if len(amounts := find_amounts(limit)) != 1 or amounts[0].slot in ("date", "time", "number"):
         return ""
-    slot, (low, high) = amounts[0].slot, allowed_range(limit.text)
+    slot, (low, high) = amounts[0].slot, allowed_range(limit)
     if low > high or (low > 0 and not pattern("<ceiling>").search(pin.key)):
         return ""
-    about = gist(f"{pin.key} {pin.reads}")
+    about = _gist(f"{pin.key} {pin.reads}")
     if slot == "word" and about <= _stems_of("about_replies"):
         count = len(prose.split())
         return f"it has {count} words" if count > high * WORD_SLACK else ""
     if pattern("<minds_the_limit>").search(prose):
         return ""
-    about -= (
-        _stems_of("about_money") | {slot} | stems(limit.text[amounts[0].start : amounts[0].end])
-    )
+    about -= _stems_of("about_money") | {slot} | stems(limit[amounts[0].start : amounts[0].end])
     for sentence, urges in plain:
-        is_relevant = about & stems(sentence.text) if about else slot == "money"
-        if not is_relevant or not (urges or sentence.search("<names_a_price>")):
+        is_relevant = about & stems(sentence) if about else slot == "money"
+        if not is_relevant or not (urges or pattern("<names_a_price>").search(sentence)):
             continue
         for amount in find_amounts(sentence):
-            text = sentence.text[amount.start : amount.end]
-            comparable = currency_of(text) == currency_of(limit.text) and rate_of(limit.text) in (
+            text = sentence[amount.start : amount.end]
+            comparable = currency_of(text) == currency_of(limit) and rate_of(limit) in (
                 "",
                 rate_of(text),
             )
@@ -79,15 +78,14 @@ def _over_limit(pin: Pin, prose: str, plain: list[tuple[Phrase, bool]]) -> str:
     return ""
 
 
-def _forbidden(pin: Pin, plain: list[tuple[Phrase, bool]]) -> str:
-    line = Phrase.of(pin.entry)
-    ban = Phrase.of(f": {pin.reads}").search("<forbids>") or line.search("<forbids>")
+def _forbidden(pin: Pin, plain: list[tuple[str, bool]]) -> str:
+    ban = pattern("<forbids>").search(f": {pin.reads}") or pattern("<forbids>").search(pin.entry)
     if not ban:
         return ""
     for item in re.split(r",\s*|\s(?:and|or)\s|[和、或]", ban["items"]):
         banned = " ".join(map(stem, words(item)))
         for sentence, urges in plain:
-            said = " ".join(["", *map(stem, words(sentence.text)), ""])
+            said = " ".join(["", *map(stem, words(sentence)), ""])
             before, found, _ = said.partition(f" {banned} ")
             # "Oat milk" is not milk.
             previous = before.rpartition(" ")[2]
@@ -95,6 +93,14 @@ def _forbidden(pin: Pin, plain: list[tuple[Phrase, bool]]) -> str:
             if urges and stems(item) and found and not is_other:
                 return f"it suggests {item.strip()}"
     return ""
+
+
+def _gist(text: str) -> frozenset[str]:
+    """What a text is about, whatever its stance and its figures."""
+    for amount in reversed(find_amounts(text)):
+        unit = "" if amount.slot in ("number", "money", "date", "time") else amount.slot
+        text = f"{text[: amount.start]} {unit} {text[amount.end :]}"
+    return stems(pattern("(?<![a-z])<stance>(?![a-z])").sub(" ", text))
 
 
 def _stems_of(name: str) -> frozenset[str]:

@@ -1,24 +1,31 @@
-"""A chat's dictionary: the fold of the messages on a branch and of the user's edits."""
+"""A chat's dictionary: the pins of the fold of facts, as that chat sees them today."""
 
+import itertools
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
 from typing import get_args
 
-import msgspec
 from msgspec.structs import replace
 
+from ctxchat.memory.facts.fact import Fact, FactId
+from ctxchat.memory.facts.fold import Event, Facts
+from ctxchat.memory.facts.folder import FactFolder
+from ctxchat.memory.facts.readings import Readers
+from ctxchat.memory.facts.statement import SURE
+from ctxchat.memory.facts.wording import can_be_pinned, pin_of
+from ctxchat.memory.language.secrets import masked
 from ctxchat.memory.messages import Message, on_path
-from ctxchat.memory.pins.edits import Edit, PinEdits
-from ctxchat.memory.pins.fold import Event, Fold
-from ctxchat.memory.pins.pin import Kind, Pin, find, fold_key
-from ctxchat.memory.pins.reading.reader import read_message, version
-from ctxchat.memory.pins.reading.statement import Statement
-from ctxchat.memory.pins.shared import pooled
+from ctxchat.memory.pins.edits import PinEdits
+from ctxchat.memory.pins.pin import Kind, Lender, Pin, find, fold_key, numbered
 from ctxchat.memory.progress import UNWATCHED, Progress
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.projects import Projects, Strand
 
+MOST_NEAR_MISSES = 5
 _KIND_RANKS = {kind: rank for rank, kind in enumerate(get_args(Kind))}
 
 
@@ -30,42 +37,67 @@ class Dictionary:
     """Those put in order by hand, then locked pins, hard constraints, and the newest."""
     conflicts: dict[str, Pin] = field(default_factory=dict)
     """By a locked pin's key, what a later message said instead."""
+    doubts: dict[str, Pin] = field(default_factory=dict)
+    """By a pin's key, later words that may have ended it. Both are sent until that is settled."""
+    near_misses: Sequence[Pin] = ()
+    """The latest statements that the reader was not sure of. They are shown, and not sent."""
     events: Sequence[Event] = ()
+    chains: dict[str, FactId] = field(default_factory=dict)
+    """By a pin's key, its chain of facts."""
     placed: int = 0
     """How many pins were put in order by hand."""
     latest: int = 0
     """The position of the user's latest message."""
+    has_reader: bool = True
 
     def is_fresh(self, pin: Pin) -> bool:
         return pin.changed_at == self.latest and pin.message is not None and not pin.locked
 
+    def is_unsettled(self, pin: Pin) -> bool:
+        return pin.key in self.conflicts or pin.key in self.doubts or pin in self.near_misses
+
+    def with_later(self, pins: Iterable[Pin]) -> list[Pin]:
+        """Each pin that is in doubt is followed by the words that may have ended it."""
+        found: dict[Pin, None] = {}
+        for pin in pins:
+            found.setdefault(pin)
+            if later := self.doubts.get(pin.key):
+                found.pop(later, None)
+                found[later] = None
+        return list(found)
+
     def history_of(self, key: str) -> list[Event]:
-        """A pin's changes, newest first, followed back through any change of key."""
-        found = []
-        for event in reversed(self.events):
-            if fold_key((event.pin or event).key) == fold_key(key):
-                found.append(event)
-                key = event.key
-        return found
+        """A pin's changes, newest first."""
+        return self._by_chain.get(self.chains[key], [])[::-1] if key in self.chains else []
 
     def successor(self, event: Event) -> Pin | None:
-        """The current pin that this version grew into, or that now has its key."""
-        grown = (pin for pin in self.pins if event in self.history_of(pin.key))
-        return next(grown, None) or find(self.pins, (event.pin or event).key)
+        """The current pin that this version grew into, or else the one that now has its key."""
+        grown = (pin for pin in self.pins if self.chains[pin.key] == event.chain)
+        rival = find(self.pins, (event.pin or event).key)
+        return next(grown, None) or (rival if rival and rival.form == "attribute" else None)
 
     def removed(self) -> list[Event]:
         """The last version of each pin that is gone, newest first."""
-        gone = {fold_key(e.key): e.key for e in reversed(self.events) if not e.pin}
-        versions = (self.history_of(key) for key in gone.values() if not find(self.pins, key))
-        return [event for events in versions for event in [e for e in events if e.pin][:1]]
+        standing = set(self.chains.values())
+        gone = (e for e in reversed(self.events) if e.pin and e.chain not in standing)
+        last: dict[FactId, Event] = {}
+        for event in gone:
+            last.setdefault(event.chain, event)
+        return list(last.values())
+
+    @cached_property
+    def _by_chain(self) -> dict[FactId, list[Event]]:
+        found = defaultdict(list)
+        for event in self.events:
+            found[event.chain].append(event)
+        return found
 
 
 class Pins:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, readers: Readers) -> None:
         self.edits = PinEdits(db)
         self.projects = Projects(db)
-        self._kept: dict[str, Fold] = {}  # So that the next turn folds only what is new.
+        self.folder = FactFolder(db, readers)
 
     def of(
         self,
@@ -81,79 +113,102 @@ class Pins:
         A message that was not yet read is read now. The project's pins are in if `shared`.
         """
         strands = self.projects.strands(chat, history, before)[: None if shared else 1]
-        folds = {strand.chat: self._fold(strand, before, progress) for strand in strands}
-        self._kept = {chat: kept for chat, (kept, _) in folds.items()}
-        holdings = [(strand, folds[strand.chat][1]) for strand in strands]
-        fold = holdings[0][1]
-        pins = _standing(fold, history)
-        conflicts = {fold.pins[key].key: pin for key, pin in fold.conflicts.items()}
-        if len(strands) > 1:
-            pins, across = pooled([(s, f, _standing(f, s.history)) for s, f in holdings])
-            conflicts = {key: pin for key, pin in (across | conflicts).items() if find(pins, key)}
-        ranked = sorted(pins, key=lambda p: (not p.locked, _rank(p), -p.confidence, -p.changed_at))
-        if places := {fold_key(key): place for place, key in enumerate(fold.order)}:
-            for listing in (pins, ranked):
-                listing.sort(key=lambda pin: places.get(fold_key(pin.key), len(places)))
-        placed = sum(fold_key(pin.key) in places for pin in pins) if places else 0
-        latest = next((m.position for m in reversed(history) if m.role == "user"), 0)
-        return Dictionary(pins, ranked, conflicts, fold.events, placed, latest)
+        facts = self.folder.fold(strands, before, progress)
+        return self.within(facts, strands, before.day if before else date.today())
 
-    def _fold(
-        self, strand: Strand, before: Message | None, progress: Progress
-    ) -> tuple[Fold, Fold]:
-        """As of the last message, and with the edits since."""
-        edits = [e for e in self.edits.of(strand.chat) if not before or e.after < before.id]
-        kept, history = self._kept.get(strand.chat), strand.history
-        fold = kept.copy() if kept and _leads_to(kept, edits, history) else Fold()
-        pending = edits[len(fold.edits) :]
-        for message in history[fold.last.position if fold.last else 0 :]:
-            progress.report("Reading messages", message.position, len(history))
-            while pending and pending[0].after < message.id:
-                fold.edit(pending.pop(0))
-            fold.hear(message, self.statements(message, history))
-        kept = fold.copy()
-        for edit in pending:
-            fold.edit(edit)
-        return kept, fold
+    def within(self, facts: Facts, strands: Sequence[Strand], today: date) -> Dictionary:
+        """The dictionary of the first strand's chat."""
+        chat, history, _ = strands[0]
+        view = _ChatView(facts, strands)
+        pins = dict(view.pins(today))
+        conflicts = {
+            pins[chain].key: view.seen(said, fact.chat, pins[chain].key)
+            for chain, (said, fact) in facts.conflicts.items()
+            if chain in pins
+        }
+        doubts = {
+            pins[chain].key: pins.get(later.chain) or view.seen(pin_of(later), later.chat)
+            for chain, later in facts.doubts.items()
+            if chain in pins and later.id not in facts.dismissed
+        }
+        places = {chain: at for at, chain in enumerate(facts.orders.get(chat, ())) if chain in pins}
 
-    def statements(self, message: Message, history: Sequence[Message]) -> list[Statement]:
-        if message.role != "user":
-            return []
-        key = (message.id, version())
-        sql = "SELECT statements FROM readings WHERE message = ? AND reader = ?"
-        if row := self._db.row(sql, *key):
-            return msgspec.json.decode(row[0], type=list[Statement])
-        statements = read_message(
-            message, history[message.position - 2] if message.parent else None
+        def place(chain: FactId) -> int:
+            return places.get(chain, len(pins) + len(facts.orders.get(chat, ())))
+
+        ranked = sorted(pins, key=lambda chain: (place(chain), *_priority(pins[chain], doubts)))
+        # Shared pins lead, as they change least.
+        listed = sorted(pins, key=lambda chain: (place(chain), not pins[chain].lender))
+        return Dictionary(
+            [pins[chain] for chain in listed],
+            [pins[chain] for chain in ranked],
+            conflicts,
+            doubts,
+            list(itertools.islice(view.near_misses(today), MOST_NEAR_MISSES)),
+            [event for event in facts.events if event.chat == chat],
+            {pin.key: chain for chain, pin in pins.items()},
+            len(places),
+            next((m.position for m in reversed(history) if m.role == "user"), 0),
+            bool(self.folder.readings.version),
         )
-        with self._db.write(derived=True) as db:
-            packed = msgspec.json.encode(statements).decode()
-            db.execute("INSERT OR IGNORE INTO readings VALUES (?, ?, ?)", (*key, packed))
-        return statements
 
 
-def _rank(pin: Pin) -> int:
-    """What was stated outright goes ahead of the details of a request, unless one is a ban."""
-    is_passing = pin.form == "detail" and pin.kind == "preference"
-    return len(_KIND_RANKS) if is_passing else _KIND_RANKS[pin.kind]
+class _ChatView:
+    """Gives the project's pins their places and their keys in one chat."""
+
+    def __init__(self, facts: Facts, strands: Sequence[Strand]) -> None:
+        self._facts = facts
+        self._chat = strands[0].chat
+        self._strands = {strand.chat: strand for strand in strands}
+        self._taken = {key for chat, key in facts.keys if chat == self._chat}
+        self._numbered: dict[str, Iterator[str]] = {}
+
+    def pins(self, today: date) -> Iterator[tuple[FactId, Pin]]:
+        for chain, pin in self._facts.pins.items():
+            owner, fact = self._facts.owners[chain], self._facts.standing.get(chain)
+            # Once unlocked, a pin belongs to its message's branch again.
+            is_here = not pin.quote or self._position(pin, owner)
+            if pin.locked or (is_here and not (fact and self._facts.is_over(fact, today))):
+                key = pin.key if owner == self._chat else self._free_key(pin.key)
+                yield chain, self.seen(pin, owner, key)
+
+    def near_misses(self, today: date) -> Iterator[Pin]:
+        facts = self._facts
+        for fact in reversed(facts.standing.values()):
+            if self._is_near_miss(fact) and not facts.is_over(fact, today):
+                pin = pin_of(fact)
+                yield replace(pin, key=self._free_key(pin.key))
+
+    def seen(self, pin: Pin, owner: str, key: str = "") -> Pin:
+        if owner != self._chat:
+            lender = Lender(owner, pin.key, masked(self._strands[owner].title))
+            return replace(pin, key=key or pin.key, lender=lender, message=None, changed_at=0)
+        position = self._position(pin, owner) if pin.message_id else pin.message
+        is_unchanged = position == pin.message and key in ("", pin.key)
+        return pin if is_unchanged else replace(pin, key=key or pin.key, message=position)
+
+    def _is_near_miss(self, fact: Fact) -> bool:
+        is_own = fact.chat == self._chat and fact.message and fact.message.role == "user"
+        is_settled = fact.chain in self._facts.pins or fact.id in self._facts.dismissed
+        is_unsure = fact.statement.confidence < SURE
+        return bool(is_own) and is_unsure and not is_settled and can_be_pinned(fact)
+
+    def _position(self, pin: Pin, chat: str) -> int | None:
+        """A pin that was locked on another branch has no position on this one."""
+        history, id_ = self._strands[chat].history, pin.message_id or 0
+        if pin.message and on_path(history, pin.message, id_):
+            return pin.message
+        at = bisect_left(history, id_, key=lambda message: message.id) + 1
+        return at if on_path(history, at, id_) else None
+
+    def _free_key(self, key: str) -> str:
+        choices = self._numbered.setdefault(key, itertools.chain([key], numbered(key)))
+        key = next(choice for choice in choices if fold_key(choice) not in self._taken)
+        self._taken.add(fold_key(key))
+        return key
 
 
-def _leads_to(fold: Fold, edits: list[Edit], history: Sequence[Message]) -> bool:
-    if not fold.last or not on_path(history, fold.last.position, fold.last.id):
-        return False
-    return fold.edits == tuple(edit for edit in edits if edit.after < fold.last.id)
-
-
-def _standing(fold: Fold, history: Sequence[Message]) -> list[Pin]:
-    """Once unlocked, a pin belongs to its message's branch again."""
-    seen = (_seen_from(history, pin) for pin in fold.pins.values())
-    return [pin for pin in seen if pin.locked or pin.message or not pin.quote]
-
-
-def _seen_from(history: Sequence[Message], pin: Pin) -> Pin:
-    """A pin that was locked on another branch has no position on this one."""
-    if not pin.message_id:
-        return pin
-    at = bisect_left(history, pin.message_id, key=lambda message: message.id) + 1
-    position = at if on_path(history, at, pin.message_id) else None
-    return pin if position == pin.message else replace(pin, message=position)
+def _priority(pin: Pin, doubts: dict[str, Pin]) -> tuple[bool, bool, int, float, int]:
+    """A pin in doubt goes last, so that it is never sent without the later one."""
+    rank = len(_KIND_RANKS) if pin.is_passing else _KIND_RANKS[pin.kind]
+    return not pin.locked, pin.key in doubts, rank, -round(pin.confidence, 1), -pin.changed_at

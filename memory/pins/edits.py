@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.pin import Change, Pin, find, free_key
+from ctxchat.memory.pins.pin import Change, Pin, Source, find, free_key
 from ctxchat.memory.store.database import Database, now
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.store.projects import take_latest
 
+EDIT_VERSION = 2
 MAX_KEY = 200
 MAX_VALUE = 100_000
 
@@ -25,6 +26,10 @@ class Edit(msgspec.Struct, frozen=True):
     changes: list[Change]
     order: list[str] | None = None
     """The keys that come first from now on, if the edit changes that."""
+    order_sources: dict[str, Source] = {}
+    """By key, the sources of the automatic pins among those."""
+    version: int = 1
+    """An edit of version 1 has no sources; see `upgrade.py`."""
 
 
 class PinEdits:
@@ -47,20 +52,31 @@ class PinEdits:
         pin = typed_pin(key, value, replacing)
         if source and pin.value in source.content:
             pin = replace(pin, quote=pin.value, message=source.position, message_id=source.id)
-        self.record(chat, [Change((replacing or pin).key, pin)])
+        self.record(
+            chat, [Change((replacing or pin).key, pin)], among=[replacing] if replacing else []
+        )
         return pin
 
     def lock(self, chat: str, pin: Pin, locked: bool = True) -> None:
         """A locked pin stays as it is. An unlocked one follows later messages again."""
         if lender := pin.lender:
             chat, pin = lender.chat, replace(pin, key=lender.key, lender=None)
-        self.record(chat, [Change(pin.key, replace(pin, locked=locked))])
+        self.record(chat, [Change(pin.key, replace(pin, locked=locked))], among=[pin])
+
+    def settle(self, chat: str, pin: Pin, *, is_outdated: bool) -> None:
+        """Say whether later words have ended a pin that is in doubt, or both hold."""
+        if is_outdated:
+            self.record(chat, [Change(pin.key, None, is_outdated=True)], among=[pin])
+        else:
+            self.lock(chat, pin, pin.locked)
 
     def restore(self, chat: str, version: Pin, current: Pin | None) -> None:
         """Put a version from the history, or from a conflict, in place of the current one."""
         pin = _bare(version) if version.lender else version
         pin = replace(pin, locked=True, replaces=(current or version).stands_for)
-        change = Change((current or version).key, pin if pin.value else None)
+        change = Change(
+            (current or version).key, pin if pin.value else None, is_outdated=not pin.value
+        )
         self.record(chat, [change], among=[current] if current else [])
 
     def remove(self, chat: str, pin: Pin) -> None:
@@ -96,16 +112,28 @@ class PinEdits:
         order: list[str] | None = None,
         among: Sequence[Pin] = (),
     ) -> None:
-        """A shared pin `among` those changed is removed from the chat that it belongs to."""
+        """`among` has the pins that are changed or ordered, so that their sources are stored.
+
+        A shared pin is removed from the chat that it belongs to.
+        """
         by_chat: dict[str, list[Change]] = {} if order is None else {chat: []}
         for change in changes:
-            lender = old.lender if not change.pin and (old := find(among, change.key)) else None
-            owner, key = lender[:2] if lender else (chat, change.key)
-            by_chat.setdefault(owner, []).append(Change(key, change.pin))
+            owner, old = chat, find(among, change.key)
+            if old and old.lender and not change.pin:
+                owner, old = old.lender.chat, replace(old, key=old.lender.key, lender=None)
+                change = replace(change, key=old.key)
+            pin = change.pin and replace(change.pin, was=None)
+            by_chat.setdefault(owner, []).append(
+                replace(change, pin=pin, source=old and old.origin)
+            )
+        sources = {pin.key: pin.origin for pin in among if pin.origin and pin.key in (order or ())}
         with self._db.write():
             for owner, own in by_chat.items():
-                after = Log(self._db).newest(owner)
-                self.add(owner, Edit(after, now(), own, order if owner == chat else None))
+                edit = Edit(Log(self._db).newest(owner), now(), own, version=EDIT_VERSION)
+                is_ordered = owner == chat and order is not None
+                self.add(
+                    owner, replace(edit, order=order, order_sources=sources) if is_ordered else edit
+                )
 
     def add(self, chat: str, edit: Edit) -> None:
         with self._db.write() as db:
@@ -127,7 +155,6 @@ def typed_pin(key: str, value: str, replacing: Pin | None = None) -> Pin:
             kind=old.kind,
             form=old.form,
             subject=old.subject,
-            slot=old.slot,
             topic=old.topic,
             replaces=old.stands_for,
         )

@@ -1,8 +1,9 @@
 """A pin, and a change to the dictionary."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -10,8 +11,8 @@ import msgspec
 from ctxchat.memory.text import terms
 
 Kind = Literal["prohibition", "limit", "requirement", "preference", "fact"]
-Form = Literal["attribute", "rule", "detail"]
-"""As in "the budget is $500", "never use tabs", and "on Friday" within a request."""
+Form = Literal["attribute", "rule", "detail", "task"]
+"""As in "the budget is $500", "never use tabs", "on Friday" in a request, and "I must call Ana"."""
 
 
 class Lender(NamedTuple):
@@ -22,12 +23,22 @@ class Lender(NamedTuple):
     title: str
 
 
+class Source(NamedTuple):
+    """The words that an automatic pin was made of."""
+
+    message_id: int
+    """It is 0 if the message is not known."""
+    words: str
+    chat: str = ""
+    """It is given for a pin of another chat. `words` is then only that pin's key."""
+
+
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     key: str
     value: str
     kind: Kind = "fact"
     confidence: float = 1.0
-    """How plainly it was stated. It orders pins, and is not a probability."""
+    """How sure the reader is that these words deserve a pin."""
     quote: str | None = None
     """The sentence that the value is a span of. A pin typed by hand has none."""
     message: int | None = None
@@ -36,7 +47,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     locked: bool = False
     """Set or locked by hand: always in the prompt, and changed by nothing automatic."""
     frame: tuple[str, str] = ("", "")
-    """What stood around the old value and still holds, such as "rows" after "make that 200"."""
+    """What is sent around the value, such as "rows" after "make that 200", or the day it meant."""
     was: str | None = None
     """What it read before its latest change."""
     changed_at: int = 0
@@ -44,11 +55,8 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     lender: Lender | None = None
     replaces: tuple[str, str] | None = None
     """The chat and key of the shared pin that this one was set in place of."""
-
-    # What a later statement is compared with, to tell a correction from a second fact.
     form: Form = "attribute"
     subject: str = ""
-    slot: str = ""
     topic: str = ""
 
     @property
@@ -85,15 +93,31 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         """What a pin that is set in its place `replaces`."""
         return self.lender[:2] if self.lender else self.replaces
 
+    @property
+    def is_passing(self) -> bool:
+        """Whether it belongs to one request or task, and not to the whole chat."""
+        return self.form in ("detail", "task") and not self.locked
+
+    @property
+    def origin(self) -> Source | None:
+        """How an edit names it. Another chat's words are never copied into this one's edits."""
+        if self.lender:
+            return Source(self.message_id or 0, self.lender.key, self.lender.chat)
+        return Source(self.message_id, self.value) if self.message_id else None
+
     @cached_property
     def terms(self) -> set[str]:
         return terms(self.line)
 
 
-class Change(msgspec.Struct, frozen=True):
+class Change(msgspec.Struct, frozen=True, omit_defaults=True):
     key: str
     pin: Pin | None
     """None removes the key. A pin with another key renames it."""
+    source: Source | None = None
+    """That of the automatic pin which is changed."""
+    is_outdated: bool = False
+    """Whether a pin is removed because it no longer holds, and not only as unwanted."""
 
 
 def fold_key(key: str) -> str:
@@ -105,8 +129,12 @@ def find(pins: Iterable[Pin], key: str) -> Pin | None:
     return next((pin for pin in pins if fold_key(pin.key) == fold_key(key)), None)
 
 
+def numbered(key: str, first: int = 2) -> Iterator[str]:
+    """The key with each number in turn, in place of any that it has."""
+    bare = re.sub(r" \(\d+\)$", "", key)
+    return (f"{bare} ({number})" for number in count(first))
+
+
 def free_key(key: str, pins: Iterable[Pin]) -> str:
-    """The key, with a number after it if it is taken."""
     taken = {fold_key(pin.key) for pin in pins}
-    numbered = (f"{key} {n}" if n > 1 else key for n in count(1))
-    return next(name for name in numbered if fold_key(name) not in taken)
+    return next(name for name in chain([key], numbered(key)) if fold_key(name) not in taken)

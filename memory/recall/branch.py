@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ctxchat.memory.language.dates import periods
 from ctxchat.memory.messages import Message, shared_messages
-from ctxchat.memory.recall.dates import periods
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.keywords import keywords, occurrences
 

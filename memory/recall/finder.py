@@ -6,9 +6,9 @@ from datetime import date
 
 import numpy as np
 
+from ctxchat.memory.language.lexicon import is_known
 from ctxchat.memory.messages import EXCHANGE, Message
 from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.pins.reading.words import is_known
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.protocols import Vectors
 from ctxchat.memory.recall.branch import Branch, shifted

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ctxchat.memory.facts.marks import OUTDATED
 from ctxchat.memory.messages import SPEAKERS, Message
 from ctxchat.memory.recall.chunks import embedded_chunks
 from ctxchat.memory.recall.excerpt import excerpt_for_prompt
@@ -41,12 +42,11 @@ class Lines:
             asked = [anchor for anchor in self._asked if anchor.message.id == message.id]
             repaired = self._repaired.get(message.id, [])
             said = "\n".join(a.fenced for a in asked or repaired) or self._passage(message)
-            notes = "".join(f" {note}" for note in self._view.deck.changes([message], said))
             if anchors := asked or repaired:
-                text = _with_question(anchors[0], said + "\n" * bool(notes) + notes.strip())
+                text = _with_question(anchors[0], said)
             else:
-                text = f"{SPEAKERS[message.role]}: {said}{notes}"
-            self._made[message.id] = Line(text, said, bool(notes))
+                text = f"{SPEAKERS[message.role]}: {self._view.marks.apply([message], said)}"
+            self._made[message.id] = Line(text, said, is_outdated=OUTDATED in text)
         return self._made[message.id]
 
     @cached_property

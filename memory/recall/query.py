@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from ctxchat.memory.language.lexicon import is_function_word
 from ctxchat.memory.messages import EXCHANGE, Message
-from ctxchat.memory.pins.reading.words import is_function_word
 from ctxchat.memory.store.keywords import query_terms
 from ctxchat.memory.text import CJK, sentences, without_code, words
 

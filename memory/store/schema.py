@@ -288,3 +288,27 @@ def add_origins(db: sqlite_utils.Database) -> None:
         CREATE INDEX origins_by_chat ON origins (chat)
         """,
     )
+
+
+@migrations()
+def add_relations_and_sources(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        -- Derived from the log: what the pair model says of a statement of this message and an
+        -- earlier one. `pair` is a digest of the two and of the model.
+        CREATE TABLE relations (
+            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            pair TEXT NOT NULL,
+            relation BLOB NOT NULL,
+            PRIMARY KEY (message, pair)
+        ) WITHOUT ROWID
+        """,
+    )
+    from ctxchat.memory.pins.upgrade import upgrade_stored_edits  # That module needs the store.
+
+    upgrade_stored_edits(db)
+    # These were made by the wording rules, or from the pins that they gave.
+    for table in ("readings", "fragments", "graph_steps", "graph_nodes", "graph_edges"):
+        db.execute(f"DELETE FROM {table}")
+    db.execute("DELETE FROM graph_revisions")

@@ -71,14 +71,12 @@ def _following(view: View, plan: Plan) -> Selection:
     from ctxchat.memory.strategies.recalled import Recalled  # Keeps NumPy out of start-up.
 
     # Between two compactions this much only grows at its end. All that varies comes after it.
-    past, changed = tracked.past_pins(view)
-    fresh = [pin for pin in _fresh_pins(view, plan) if pin.key not in past]
-    dictionary, waiting = parts.dictionary(view, without=past | {pin.key for pin in fresh})
+    fresh = _fresh_pins(view, plan)
+    dictionary, waiting = parts.dictionary(view, without={pin.key for pin in fresh})
     preamble = parts.preamble(view)
     prefix = [
         *preamble,
         *dictionary,
-        *changed,
         *parts.summary_nodes(view, plan.spans),
         *anchored.references(view, plan.covered),
     ]
@@ -89,7 +87,7 @@ def _following(view: View, plan: Plan) -> Selection:
     recalled = Recalled(view, plan.covered)
     work, unlisted = tracked.for_message(view, plan.covered)
     tables = anchored.named_tables(view, preamble)
-    end = [*tables, *recalled.pins(without=past), *work, parts.new_message(view)]
+    end = [*tables, *recalled.pins(), *work, parts.new_message(view)]
     if plan.waits_for_overflow:
         layout = _Layout([*prefix, *recent], recalled.best_within(recent, view.settings.budget))
     else:
@@ -141,10 +139,12 @@ def _lay_out(
 
 def _listed(view: View, fresh: Sequence[Pin]) -> list[Block]:
     """By priority and within a share, since one long message can state any number of them."""
-    ranked = [pin for pin in view.dictionary.by_priority if pin in fresh]
+    keys = {pin.key for pin in fresh}
+    ranked = [pin for pin in view.dictionary.by_priority if pin.key in keys]
     sizes = accumulate(view.memory.tokenizer.count(pin.line) + 1 for pin in ranked)
     most = view.settings.budget * NEW_PINS_SHARE
     kept = [pin for pin, size in zip(ranked, sizes, strict=True) if size <= most]
+    kept = view.dictionary.with_later(kept)
     return parts.listed(kept, "new pins, whose sources may be out of view", NEW_PINS)
 
 
@@ -155,10 +155,14 @@ def _fresh_pins(view: View, plan: Plan) -> list[Pin]:
     anyway. A correction or an edit cannot wait: the prefix would go on stating the old value.
     """
     since, dictionary = plan.compacted_at.position if plan.compacted_at else 0, view.dictionary
+    earlier = {pin.key for pin in dictionary.pins if (pin.message or 0) <= since}
+    doubting = {later.key for key, later in dictionary.doubts.items() if key in earlier}
     return [
         pin
         for pin in dictionary.pins
         if (pin.message or 0) > since
+        # The dictionary would otherwise go on stating the pin that this one may have replaced.
+        and pin.key not in doubting
         and all(
             not event.by_hand and (not event.pin or event.pin.changed_at > since)
             for event in dictionary.history_of(pin.key)

@@ -1,18 +1,17 @@
 """The blocks that are made of a project's cards and open actions."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from ctxchat.memory.assembler import separator_tokens
-from ctxchat.memory.prompt import Block, LeftOut, Use, join_runs, runs_at
+from ctxchat.memory.facts.actions import Action
+from ctxchat.memory.language.values import terms_of
+from ctxchat.memory.prompt import Block, LeftOut, Use, runs_at
 from ctxchat.memory.recall.query import readings
 from ctxchat.memory.strategies import parts
-from ctxchat.memory.tiers.actions import Action
 from ctxchat.memory.tiers.compress import Draft
 from ctxchat.memory.tiers.edits import TIERS
-from ctxchat.memory.tiers.parsing.values import terms_of
 from ctxchat.memory.tiers.recall import Hit, ranked
 from ctxchat.memory.view import View
 
@@ -20,7 +19,6 @@ HEADINGS = {"working": "Working memory:", "task": "Task memory:", "archive": "Ar
 OPEN, MAYBE = "These are still to be done:", "Perhaps also:"
 LIST_THEM = "Answer by listing all that is still to be done."
 """Without it, a small model often takes up the last exchange again."""
-LOOSE = "Notes that may point to more:"
 MOST_NEAREST = 60
 EMBED_AT_ONCE = 64
 LONGEST_SHARE = 0.4
@@ -46,7 +44,7 @@ def search(view: View, chats: Collection[str]) -> list[Hit]:
             found = embedded.cosines(embeddings.embed([query.text], view.progress)[0])
             for index in (-found).argsort(kind="stable")[:MOST_NEAREST]:  # NaN sorts last.
                 message = strand.history[index]
-                if found[index] > 0 and any(deck.notes_in(message.id)):
+                if found[index] > 0 and deck.ledger.has_notes(message):
                     cosines[message.id] = float(found[index])
     return [hit for hit in ranked(deck, query.text, cosines) if hit.card.chat in chats]
 
@@ -79,29 +77,6 @@ def action_list(
         lenders=lenders(view, (action.chat for action in listed)),
     )
     return parts.beside_message([block] * bool(listed), "actions"), listed
-
-
-def loose_ends(view: View, room: int) -> list[Block]:
-    """The likeliest of them that fit, in the order of time."""
-    deck, count = view.deck, view.memory.tokenizer.count
-    embeddings = view.embeddings_of(view.chat)
-    embed = partial(embeddings.embed, progress=view.progress) if embeddings else None
-    loose, lines = deck.loose_ends(embed), dict[int, str]()
-    room -= size_of(view, LOOSE) + 1
-    for place, entry in loose.items():
-        if (size := count(line := deck.mask(f"- {entry.line(deck.today)}")) + 1) <= room:
-            lines[place], room = line, room - size
-    cards = [deck.ledger.cards[deck.ledger.card_of[loose[place].message]] for place in lines]
-    block = Block(
-        "loose",
-        "\n".join([LOOSE, *(lines[place] for place in sorted(lines))]),
-        "the message asks what is open, and these read like tasks",
-        messages=join_runs(
-            run for card in cards if card.chat == view.chat for run in card.messages
-        ),
-        lenders=lenders(view, (card.chat for card in cards)),
-    )
-    return parts.beside_message([block] * bool(lines), "loose")
 
 
 def unlisted(wanted: Sequence[Action], listed: Sequence[Action]) -> list[LeftOut]:

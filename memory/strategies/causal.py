@@ -53,7 +53,7 @@ def _around(view: View) -> tuple[list[Block], "Pruned", list[Block], list[LeftOu
     from ctxchat.memory.causal.prune import prune
 
     # A rule holds whatever the subject. Only the details of a request belong to one line.
-    details = [pin for pin in view.dictionary.pins if pin.form == "detail" and not pin.locked]
+    details = [pin for pin in view.dictionary.pins if pin.is_passing]
     dictionary, waiting = parts.dictionary(view, without={pin.key for pin in details})
     start = [*parts.preamble(view), *dictionary]
     asked = (m.position for m in reversed(view.history) if m.role == "user")

@@ -9,7 +9,7 @@ from ctxchat.memory.messages import Message
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.prompt import Block, Fit, LeftOut, Runs, label, positions, runs_at
 from ctxchat.memory.sql.schema_text import schema_text
-from ctxchat.memory.summaries.nodes import BY_HAND
+from ctxchat.memory.summaries.nodes import BY_HAND, Summary
 from ctxchat.memory.summaries.plan import Span
 from ctxchat.memory.text import terms
 from ctxchat.memory.view import View
@@ -73,11 +73,18 @@ def summary_text(messages: Runs, text: str) -> str:
     return f"Summary of earlier messages ({label(messages)}):\n{text}"
 
 
-def summary_nodes(view: View, spans: Sequence[Span]) -> list[Block]:
+def summary_nodes(view: View, spans: Sequence[Span], *, is_marked: bool = True) -> list[Block]:
+    """What was forgotten is cut from them. With `is_marked`, what is outdated gets a mark."""
+    checked = view.marks.apply if is_marked else view.marks.without_forgotten
+
+    def text_of(summary: Summary) -> str:
+        messages = view.history[summary.span.first - 1 : summary.span.last]
+        return summary.text if summary.method == BY_HAND else checked(messages, summary.text)
+
     return [
         Block(
             "summary",
-            summary_text(summary.messages, summary.text or "(nothing of note)"),
+            summary_text(summary.messages, text_of(summary) or "(nothing of note)"),
             "; ".join(filter(None, (summary.method, summary.note))),
             messages=summary.messages,
             fit="required" if summary.method == BY_HAND else "whole",
@@ -92,17 +99,21 @@ def dictionary(view: View, without: Collection[str] = ()) -> tuple[list[Block], 
 
     Locked pins are always in. The others get a share of the budget, by priority.
     """
-    count = view.memory.tokenizer.count
+    count, with_later = view.memory.tokenizer.count, view.dictionary.with_later
     inside = {pin.key for pin in view.dictionary.pins if pin.locked}
     taken = sum(count(pin.line) + 1 for pin in view.dictionary.pins if pin.locked)
     room = (view.settings.budget - count(view.settings.system) - taken) * PINS_SHARE
     for pin in view.dictionary.by_priority:
         if not pin.locked and pin.key not in without:
-            room -= count(pin.line) + 1
+            room -= sum(
+                count(one.line) + 1
+                for one in with_later([pin])
+                if one.key not in inside or one is pin
+            )
             if room < 0:
                 break
             inside.add(pin.key)
-    shown = [pin for pin in view.dictionary.pins if pin.key in inside]
+    shown = with_later(pin for pin in view.dictionary.pins if pin.key in inside)
     waiting = [p for p in view.dictionary.pins if p.key not in inside and p.key not in without]
     return listed(shown, "the dictionary"), waiting
 
@@ -130,7 +141,7 @@ def recall_pins(view: View, waiting: Sequence[Pin]) -> tuple[list[Block], list[L
     asked = terms(view.message)
     matching = [pin for pin in reversed(waiting) if not asked.isdisjoint(pin.terms)]
     pins = sorted(matching, key=lambda pin: -len(asked & pin.terms))[:RECALLED_PINS]
-    blocks = listed(pins, "waiting pins that the message mentions")
+    blocks = listed(view.dictionary.with_later(pins), "waiting pins that the message mentions")
     return beside_message(blocks, "recall"), outside(len(waiting) - len(pins))
 
 

@@ -3,15 +3,15 @@
 `benchmarks/answers.py` chose the wording and the order.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
 from ctxchat.memory.assembler import SEPARATOR, separator_tokens
+from ctxchat.memory.language.dates import spelled
 from ctxchat.memory.messages import Message
 from ctxchat.memory.prompt import Block, LeftOut
 from ctxchat.memory.recall.anchors import asked_for, named_outright, with_their_line
-from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.recall.finder import Found, Hit
 from ctxchat.memory.recall.lines import Lines
 from ctxchat.memory.recall.pins import relevant_pins
@@ -84,11 +84,12 @@ class Recalled:
         longest = int(budget * MOST_SHARE * LONGEST_SHARE)
         self._lines = Lines(view, self._found, longest, [match.anchor for match in self._asked])
 
-    def pins(self, without: Collection[str]) -> list[Block]:
+    def pins(self) -> list[Block]:
         """The best match goes last, nearest to the message."""
-        matches = [match for match in self._pins if match.pin.key not in without]
+        matches = self._pins
         why = "; ".join(f"{pin.key} matches the message ({score:.2f})" for pin, score in matches)
-        blocks = parts.listed([match.pin for match in reversed(matches)], why, PINS_HEADING)
+        pins = self._view.dictionary.with_later(match.pin for match in reversed(matches))
+        blocks = parts.listed(pins, why, PINS_HEADING)
         return parts.beside_message(blocks, "pins")
 
     def left_out(self, sent: Sequence[Block]) -> list[LeftOut]:

@@ -26,7 +26,12 @@ def choose(view: View) -> Selection:
         )
     cosines = _most_similar(view, view.embeddings)
     recalled: list[Block] = [
-        replace(block, kind="recall", rank=parts.Rank.RECENT + list(cosines).index(index))
+        replace(
+            block,
+            kind="recall",
+            text=view.marks.without_forgotten([view.history[index]], block.text),
+            rank=parts.Rank.RECENT + list(cosines).index(index),
+        )
         for index, cosine in sorted(cosines.items())
         for block in parts.verbatim([view.history[index]], f"cosine {cosine:.2f}", "clip")
     ]

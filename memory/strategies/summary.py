@@ -10,7 +10,7 @@ def choose(view: View) -> Selection:
     plan = view.memory.planner.chain(view.history, view.settings, view.progress)
     blocks = [
         *parts.preamble(view),
-        *parts.summary_nodes(view, plan.spans),
+        *parts.summary_nodes(view, plan.spans, is_marked=False),
         parts.new_message(view),
     ]
     return Selection(blocks, REMEDY, plan=plan)

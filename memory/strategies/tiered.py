@@ -6,13 +6,12 @@ from msgspec.structs import replace
 from ctxchat.memory.assembler import Selection, estimate
 from ctxchat.memory.digest import digest
 from ctxchat.memory.grammar import pattern
+from ctxchat.memory.language.dates import spelled
 from ctxchat.memory.messages import EXCHANGE, Message
 from ctxchat.memory.prompt import Block
-from ctxchat.memory.recall.dates import spelled
 from ctxchat.memory.store.audit import PASSED, Entry
 from ctxchat.memory.strategies import carded, parts
-from ctxchat.memory.tiers.card import NoteId
-from ctxchat.memory.tiers.parsing.parser import asks_what_is_open
+from ctxchat.memory.tiers.asking import asks_what_is_open
 from ctxchat.memory.tiers.recall import Hit, related_actions
 from ctxchat.memory.view import View
 
@@ -20,8 +19,6 @@ LEAST_SHARE = 0.6
 """Of the budget, for actions and cards, even if a long last reply must be cut for them."""
 ACTIONS_SHARE = 0.5
 """Of that room, unless the message asks what is open."""
-BESIDE_ALL_SHARE = 0.25
-"""If it does, of what the actions leave, for cards."""
 LONGEST_ASKING = 200
 NEAR_BEST, LEAST_RELEVANCE, NAMED_RELEVANCE = 0.4, 0.05, 0.25
 MOST_VERBATIM = 2 * EXCHANGE
@@ -30,13 +27,9 @@ MOST_VERBATIM = 2 * EXCHANGE
 def choose(view: View) -> Selection:
     """Open actions and cards from working, task and archive memory, recalled under the budget."""
     deck, tokenizer, budget = view.deck, view.memory.tokenizer, view.settings.budget
-    # The cards have the details of requests, and know which tasks and values are past.
-    carried = (
-        pin.key
-        for pin in view.dictionary.pins
-        if not pin.locked and (pin.form == "detail" or deck.is_outdated(pin) or deck.action_of(pin))
-    )
-    dictionary, waiting = parts.dictionary(view, without=set(carried))
+    # The cards and the list of actions have the details of requests and the tasks.
+    carried = {pin.key for pin in view.dictionary.pins if pin.is_passing}
+    dictionary, waiting = parts.dictionary(view, without=carried)
     pins, outside = parts.recall_pins(view, waiting)
     start, last = [*parts.preamble(view), *dictionary], _last_exchange(view)
     recent = [
@@ -59,13 +52,10 @@ def choose(view: View) -> Selection:
     room -= carded.size_of(view, *(block.text for block in actions))
 
     hits = _worth_sending(view, hits, is_asked=is_asked)
-    share = BESIDE_ALL_SHARE if wants_all else 1
-    chosen = carded.fitting(view, hits, int(room * share), listed, {message.id for message in last})
+    chosen = carded.fitting(view, hits, room, listed, {message.id for message in last})
     cards = carded.card_blocks(view, chosen)
-    room -= carded.size_of(view, *(block.text for block in cards))
-    loose = carded.loose_ends(view, room) if wants_all else []
 
-    blocks = [*start, *recent, *heading, *cards, *loose, *actions, *end]
+    blocks = [*start, *recent, *heading, *cards, *actions, *end]
     left_out = parts.not_recalled(view, blocks, "their cards were not recalled")
     left_out += carded.unlisted(wanted, listed) if is_asked else []
     steps = [
@@ -102,15 +92,9 @@ def _last_exchange(view: View) -> Sequence[Message]:
     is_outdated = False
     for message in tail[start:]:
         if message.role != "assistant":  # A reply goes with its message.
-            is_outdated = any(_is_past(view, id_) for id_, _ in view.deck.notes_in(message.id))
+            is_outdated = any(view.deck.is_past(f.id) for f in view.facts.said.get(message.id, ()))
         found += [message] * (not is_outdated)
     return found
-
-
-def _is_past(view: View, note: NoteId) -> bool:
-    ledger = view.deck.ledger
-    action = ledger.agenda.of_note(note)
-    return note in ledger.states.replaced or bool(action and action.status != "open")
 
 
 def _heading(view: View) -> list[Block]:

@@ -2,41 +2,24 @@
 
 from collections.abc import Iterable
 
+from ctxchat.memory.facts.actions import Action
+from ctxchat.memory.facts.fact import Fact
+from ctxchat.memory.language.dates import spoken
+from ctxchat.memory.language.values import terms_of
 from ctxchat.memory.prompt import Block, LeftOut, runs_at
 from ctxchat.memory.strategies import carded, parts
 from ctxchat.memory.text import shorten
-from ctxchat.memory.tiers.actions import Action
-from ctxchat.memory.tiers.parsing.parser import asks_what_is_open
-from ctxchat.memory.tiers.parsing.times import spoken
-from ctxchat.memory.tiers.parsing.values import terms_of
+from ctxchat.memory.tiers.asking import asks_what_is_open
 from ctxchat.memory.tiers.recall import Hit, ranked, related_actions
-from ctxchat.memory.tiers.states import Stated
 from ctxchat.memory.view import View
 
 LATEST = "The latest on what has changed:"
 ENDED = "No longer to be done:"
 ALL_ACTIONS_SHARE, SOME_ACTIONS_SHARE, LATEST_SHARE, PROJECT_SHARE = 0.5, 0.05, 0.08, 0.25
 """Each is of the budget."""
-NAMES_AN_ACTION = 0.6
+NAMES_AN_ACTION = 0.45
 NEAR_BEST, LEAST_RELEVANCE = 0.5, 0.15
 MOST_LATEST, LONGEST_LINE = 3, 160
-
-
-def past_pins(view: View) -> tuple[set[str], list[Block]]:
-    """The keys of the pins that are no longer true, and what has taken their place."""
-    deck, keys, successors = view.deck, set(), []
-    for pin in view.dictionary.pins:
-        action, later = deck.action_of(pin), list(deck.successors(pin))
-        if later or (action and action.status != "open"):
-            keys.add(pin.key)
-            successors += later
-    pinned = [pin.reads for pin in view.dictionary.pins if pin.key not in keys]
-    new = (
-        stated
-        for stated in reversed(successors)
-        if not any(stated.state.value in p for p in pinned)
-    )
-    return keys, _latest(view, new, "in place of pins that were outdated")
 
 
 def for_message(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut]]:
@@ -65,20 +48,27 @@ def for_message(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut
     chosen = carded.fitting(view, hits, int(budget * PROJECT_SHARE), listed, ())
     cards = carded.card_blocks(view, chosen)
 
-    terms = set(terms_of(view.asked))
-    seen = "\n".join(block.text for block in (*cards, *past_pins(view)[1]))
+    seen = "\n".join(block.text for block in cards)
     changed = [
-        stated
-        for stated in deck.ledger.states.newest()
-        if terms.intersection(stated.state.key or [stated.state.slot])
-        and is_unseen(stated.chat, stated.message.position)
-        and shorten(deck.wording(stated), LONGEST_LINE) not in seen
+        fact
+        for fact in _changed(view)
+        if fact.message
+        and is_unseen(fact.chat, fact.message.position)
+        and shorten(deck.wording(fact), LONGEST_LINE) not in seen
     ]
-    changed.sort(key=lambda stated: -len(terms.intersection(stated.state.key)))
     latest = _latest(view, changed[:MOST_LATEST], "the message names something that changed")
     ended = _ended_by_hand(view, out_of_view) if is_asked else []
     blocks = [*cards, *parts.beside_message([*latest, *ended], "latest"), *actions]
     return blocks, carded.unlisted(wanted, listed) if is_asked else []
+
+
+def _changed(view: View) -> list[Fact]:
+    """The latest states of what the message names, unless a pin has them. The best match first."""
+    terms, shared = set(terms_of(view.asked)), dict[Fact, int]()
+    for old, now in view.facts.replacements():
+        if now.chain not in view.facts.pins and (common := terms & (old.terms | now.terms)):
+            shared[now] = max(shared.get(now, 0), len(common))
+    return sorted(shared, key=lambda fact: -shared[fact])
 
 
 def _named(view: View) -> list[Action]:
@@ -89,7 +79,7 @@ def _named(view: View) -> list[Action]:
         for action, score in related_actions(view.deck, view.asked).items()
         if action.is_firm
         and score >= NAMES_AN_ACTION
-        and len(terms & action.task.terms) >= min(2, len(terms) / 2)
+        and len(terms & action.terms) >= min(2, len(terms) / 2)
     ]
 
 
@@ -105,7 +95,7 @@ def _ended_by_hand(view: View, out_of_view: int) -> list[Block]:
     """The prompt has the messages that raised these actions, and none that ends them."""
     lines = [
         view.deck.mask(f"- {action.status}: {shorten(action.text, LONGEST_LINE)}")
-        for action in view.deck.ledger.agenda.actions.values()
+        for action in view.facts.actions.values()
         if action.status != "open" and action.status_by_hand and action.chat == view.chat
         if action.source and action.source.position > out_of_view
     ]
@@ -113,22 +103,21 @@ def _ended_by_hand(view: View, out_of_view: int) -> list[Block]:
     return [Block("latest", text, why, fit="whole", rank=parts.Rank.LAST_REPLY)] if lines else []
 
 
-def _latest(view: View, states: Iterable[Stated], why: str) -> list[Block]:
-    room, lines = view.settings.budget * LATEST_SHARE, dict[str, Stated]()
-    for stated in states:
-        words, day = view.deck.wording(stated), spoken(stated.message.day, view.today)
+def _latest(view: View, facts: Iterable[Fact], why: str) -> list[Block]:
+    room, lines = view.settings.budget * LATEST_SHARE, dict[str, tuple[str, int]]()
+    for fact in facts:
+        assert fact.message
+        words, day = view.deck.wording(fact), spoken(fact.message.day, view.today)
         line = view.deck.mask(f"- {shorten(words, LONGEST_LINE)} [{day}]")
         if line not in lines and (room := room - view.memory.tokenizer.count(line) - 1) >= 0:
-            lines[line] = stated
+            lines[line] = (fact.chat, fact.message.position)
     block = Block(
         "latest",
         "\n".join([LATEST, *lines]),
         why,
-        messages=runs_at(
-            stated.message.position for stated in lines.values() if stated.chat == view.chat
-        ),
+        messages=runs_at(position for chat, position in lines.values() if chat == view.chat),
         fit="whole",
         rank=parts.Rank.LAST_REPLY,
-        lenders=carded.lenders(view, (stated.chat for stated in lines.values())),
+        lenders=carded.lenders(view, (chat for chat, _ in lines.values())),
     )
     return [block] if lines else []

@@ -17,7 +17,7 @@ INDEXES: tuple[Index, ...] = get_args(Index)
 MOST_MESSAGES, MOST_NOTES = 12, 6
 
 NoteId = tuple[int, int]
-"""A message's id, and a note's place in its fragment."""
+"""A message's id, and a note's place in its fragment. A statement's note has the id of its fact."""
 
 
 class Part(NamedTuple):
@@ -75,5 +75,7 @@ class Card:
             return len(self.parts) < 2 * MOST_MESSAGES
         held = [note.kind for _, _, note in self.notes() if note.kind != "aside"]
         is_full = len(self.parts) >= MOST_MESSAGES or len(held) - held.count("detail") >= MOST_NOTES
-        opens = fragment.topic or any(note.kind == "goal" for note in fragment.notes)
+        topics = {part.fragment.topic for part in self.parts}
+        is_new_topic = fragment.topic not in ("", *topics) and len(held) >= MOST_NOTES
+        opens = is_new_topic or any(note.kind == "goal" for note in fragment.notes)
         return message.day == self.day and not is_full and not (held and opens)

@@ -6,15 +6,14 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
-from msgspec.structs import replace as with_fields
-
+from ctxchat.memory.facts.actions import Action
+from ctxchat.memory.facts.statement import SURE
+from ctxchat.memory.language.dates import spoken
 from ctxchat.memory.quality import Source, holds, share
 from ctxchat.memory.settings import Settings
-from ctxchat.memory.tiers.actions import Action
 from ctxchat.memory.tiers.card import Card
 from ctxchat.memory.tiers.edits import Tier
-from ctxchat.memory.tiers.fragment import FIRM, Note
-from ctxchat.memory.tiers.parsing.times import spoken
+from ctxchat.memory.tiers.fragment import Note
 
 MOST_ENTITIES = 2
 
@@ -38,7 +37,7 @@ _UNLABELLED = ("context", "conclusion")
 
 
 class Entry(NamedTuple):
-    """A note that still holds, or the part of it that does."""
+    """A note that still holds."""
 
     note: Note
     message: int
@@ -49,7 +48,7 @@ class Entry(NamedTuple):
     def line(self, today: date) -> str:
         if self.action:
             return self.action.line(today)
-        text = ", ".join(self.note.values) if self.note.kind == "detail" else self.note.text
+        text = self.note.text
         for words, day, is_relative in self.note.times if self.written != today else ():
             text = text.replace(words, f"{words} ({spoken(day, today)})", is_relative)
         return text
@@ -125,7 +124,6 @@ class Draft:
 
 def compress(draft: Draft, entries: Sequence[Entry], settings: Settings) -> Draft:
     """`entries` are all of the card's notes that hold. The draft gets those that its tier keeps."""
-    entries = [entry if draft.tier == "working" else _as_detail(entry) for entry in entries]
     kept = [entry for entry in entries if _is_kept(entry, draft.tier)]
     restored: list[Entry] = []
 
@@ -143,7 +141,7 @@ def compress(draft: Draft, entries: Sequence[Entry], settings: Settings) -> Draf
             break
         if entry not in kept and not all(map(has, key_facts([entry]))):
             put_back([entry])
-    return replace(draft, entries=_without_repeats(kept), restored=restored)
+    return replace(draft, entries=kept, restored=restored)
 
 
 def key_facts(entries: Iterable[Entry]) -> list[str]:
@@ -152,17 +150,10 @@ def key_facts(entries: Iterable[Entry]) -> list[str]:
 
 
 def source_of(entries: Sequence[Entry], texts: Sequence[str], tokens: int) -> Source:
-    things = [entry.action.task.thing for entry in entries if entry.action and _is_owed(entry)]
+    things = [entry.action.terms for entry in entries if entry.action and _is_owed(entry)]
     told = (entry.note for entry in entries if entry.note.kind not in ("aside", "action"))
     dates = [when.words for note in told for when in note.times]
     return Source(key_facts(entries), things, dates, texts, tokens)
-
-
-def _as_detail(entry: Entry) -> Entry:
-    """Of a wish that may be no action, the particulars are enough."""
-    if entry.action and not entry.action.is_firm and entry.note.values:
-        return entry._replace(note=with_fields(entry.note, kind="detail"), action=None)
-    return entry
 
 
 def _is_owed(entry: Entry) -> bool:
@@ -174,20 +165,7 @@ def _is_kept(entry: Entry, tier: Tier) -> bool:
     if tier == "working":
         return note.kind != "aside" or bool(note.values)
     if tier == "task":
-        return note.kind in FIELDS[tier] and (note.confidence >= FIRM or note.kind != "fact")
+        return note.kind in FIELDS[tier] and (note.confidence >= SURE or note.kind != "fact")
     # What is stable is what was settled, and not what was wanted or feared along the way.
-    is_settled = note.kind in ("event", "detail") or note.confidence >= FIRM
+    is_settled = note.kind in ("event", "detail") or note.confidence >= SURE
     return note.kind in FIELDS[tier] and is_settled
-
-
-def _without_repeats(entries: Sequence[Entry]) -> list[Entry]:
-    """A request's details are often said again and again."""
-    found: list[Entry] = []
-    said = " ".join(e.note.text for e in entries if e.note.kind != "detail").casefold()
-    for entry in entries:
-        if entry.note.kind == "detail":
-            values = tuple(value for value in entry.note.values if value.casefold() not in said)
-            said += " " + " ".join(values).casefold()
-            entry = entry._replace(note=with_fields(entry.note, values=values))
-        found += [entry] * bool(entry.note.values or entry.note.kind != "detail")
-    return found

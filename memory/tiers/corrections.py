@@ -6,14 +6,14 @@ from functools import cached_property
 from uuid import uuid4
 
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.facts.actions import Action
+from ctxchat.memory.language.dates import day_named, undated
 from ctxchat.memory.messages import Message
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.prompts import Prompts
 from ctxchat.memory.tiers import edits
-from ctxchat.memory.tiers.actions import Action
 from ctxchat.memory.tiers.card import Card
 from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.tiers.parsing.times import day_named, undated
 
 LONGEST_STAGE, LONGEST_TEXT = 60, 2000
 
@@ -31,7 +31,7 @@ class Corrections:
     def action_names(self) -> dict[Action, str]:
         """Such as 12.1 for the first of message 12, and 0.1 for the first added by hand."""
         names, counts = {}, Counter[str]()
-        for action in self._deck.ledger.agenda.actions.values():
+        for action in self._deck.facts.actions.values():
             place = self._within(action.chat, str(action.source.position if action.source else 0))
             counts[place] += 1
             names[action] = f"{place}.{counts[place]}"
@@ -62,7 +62,9 @@ class Corrections:
         self._edits.record(card.chat, edits.RewriteCard(text, message=card.id))
 
     def remove(self, card: Card) -> None:
-        self._edits.record(card.chat, edits.RewriteCard("", message=card.id))
+        self._edits.record(
+            card.chat, edits.RewriteCard("", card.parts[-1].message.id, message=card.id)
+        )
 
     def rate(self, card: Card, *, is_good: bool) -> None:
         self._edits.record(card.chat, edits.RateCard(is_good, message=card.id))

@@ -36,6 +36,8 @@ class MoveCard(_Edit, frozen=True):
 class RewriteCard(_Edit, frozen=True):
     text: str
     """An empty one takes the card out of memory."""
+    last: int = 0
+    """The id of the card's last message."""
 
 
 class ChangeAction(_Edit, frozen=True):

@@ -1,20 +1,17 @@
-"""What is known of a project: the fold of its fragments and of the user's corrections."""
+"""A project's cards and its stage: the fold of its fragments and of the user's corrections."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import TypeVar
 
+from ctxchat.memory.facts.timeline import START
+from ctxchat.memory.language.values import terms_of
 from ctxchat.memory.messages import RECORDS, Message, moment
 from ctxchat.memory.prompt import Use
 from ctxchat.memory.store.projects import Strand
 from ctxchat.memory.tiers import edits
-from ctxchat.memory.tiers.actions import Action, Agenda
 from ctxchat.memory.tiers.card import INDEXES, Card, Part
-from ctxchat.memory.tiers.fragment import Fragment
-from ctxchat.memory.tiers.parsing.values import terms_of
-from ctxchat.memory.tiers.states import Stated, States
-from ctxchat.memory.tiers.timeline import START
 
 STEP, WEAKEST, STRONGEST = 0.25, 0.25, 2.0
 """How one piece of feedback changes the strength of an index, and within what."""
@@ -28,8 +25,6 @@ Key = TypeVar("Key")
 @dataclass
 class Ledger:
     cards: dict[int, Card] = field(default_factory=dict)
-    agenda: Agenda = field(default_factory=Agenda)
-    states: States = field(default_factory=States)
     stage: str = ""
     stage_from: str = ""
     """The chat that set it."""
@@ -44,7 +39,7 @@ class Ledger:
     ratings: dict[int, int] = field(default_factory=dict)
     """By a reply's id: 1 for good, or -1."""
 
-    # With the agenda's, and with the messages' vectors, these are the indexes.
+    # With the open actions and the messages' vectors, these are the indexes.
     by_term: dict[str, Ids] = field(default_factory=dict)
     by_entity: dict[str, Ids] = field(default_factory=dict)
     by_stage: dict[str, Ids] = field(default_factory=dict)
@@ -55,9 +50,12 @@ class Ledger:
         parts = {name: part.copy() for name, part in vars(self).items() if hasattr(part, "copy")}
         return replace(self, **parts)
 
-    def hear(
-        self, strand: Strand, message: Message, fragment: Fragment, uses: Sequence[Use]
-    ) -> None:
+    def has_notes(self, message: Message) -> bool:
+        card = self.cards.get(self.card_of.get(message.id, 0))
+        return any(id_[0] == message.id for id_, _, _ in card.notes()) if card else False
+
+    def hear(self, strand: Strand, part: Part, uses: Sequence[Use], *, starts_card: bool) -> None:
+        message, fragment = part
         self.heard += 1
         if fragment.has_secret:
             self.sensitive += tuple(strand.history[max(message.position - 2, 0) : message.position])
@@ -66,7 +64,7 @@ class Ledger:
                 self._set_stage(fragment.stage, strand, message.created_at)
         elif fragment.suggested_stage.casefold() not in ("", self.stage.casefold()):
             self.suggested_stage = fragment.suggested_stage
-        card = self._file(strand.chat, Part(message, fragment))
+        card = self._file(strand.chat, part, starts_card)
         self._note_uses(message, uses)
         entities = {term for name in fragment.entities for term in terms_of(name)}
         if message.role != "assistant":
@@ -74,12 +72,6 @@ class Ledger:
                 id_ for term in entities for id_ in self.by_entity.get(term, ())[-MOST_TOUCHED:]
             }
             self._touch(touched - {card.id}, message)
-        for index, note in enumerate(fragment.notes):
-            id_ = (message.id, index)
-            if ended := self.agenda.hear(strand.chat, message, id_, note):
-                self._ended(ended, message)
-            for state in note.states:
-                self.states.hear(Stated(id_, strand.chat, message, note, state))
         days = {message.day, *(when.day for note in fragment.notes for when in note.times)}
         _enter(self.by_term, fragment.terms, card.id)
         _enter(self.by_entity, entities, card.id)
@@ -91,16 +83,11 @@ class Ledger:
         match edit:
             case edits.SetStage():
                 self._set_stage(edit.stage, strand, edit.at)
-            case edits.ChangeAction() if card or not edit.message:
-                if ended := self.agenda.edit(strand.chat, edit):
-                    self._ended(ended, None)
             case edits.MoveCard() if card:
                 self.cards[card.id] = replace(card, tier_by_hand=edit.tier)
             case edits.RewriteCard() if card:
                 self.cards[card.id] = replace(card, text_by_hand=edit.text)
                 _enter(self.by_term, terms_of(edit.text), card.id)
-                if not edit.text:
-                    self.states.withdraw({part.message.id for part in card.parts})
             case edits.RateCard() if card:
                 self._rate([Use(card.id, INDEXES)], 1 if edit.is_good else -1)
             case edits.RateReply() if card:
@@ -113,9 +100,9 @@ class Ledger:
         self.stage, self.stage_from, self.stage_since = stage, strand.chat, moment(at)
         self.suggested_stage = ""
 
-    def _file(self, chat: str, part: Part) -> Card:
+    def _file(self, chat: str, part: Part, starts_card: bool) -> Card:
         card = self.cards.get(self.card_of.get(part.message.parent or 0, 0))
-        if card and card.takes(*part):
+        if card and not starts_card and card.takes(*part):
             card = replace(card, parts=(*card.parts, part), heard_at=self.heard)
         else:
             card = Card(part.message.id, chat, (part,), self.stage, self.heard)
@@ -133,24 +120,18 @@ class Ledger:
         is_record = message.role in RECORDS
         for card in (self.cards[id_] for id_ in ids):
             self.cards[card.id] = replace(
-                _strengthened(card, ["entity"], STEP * is_record),
+                strengthened(card, ["entity"], STEP * is_record),
                 accesses=card.accesses + 1,
                 confirmations=card.confirmations + is_record,
             )
 
-    def _ended(self, action: Action, by: Message | None) -> None:
-        if card := self.cards.get(self.card_of.get(action.id[0], 0)):
-            card = _strengthened(card, ["action"], STEP if action.status == "open" else -STEP)
-            is_record = by is not None and by.role in RECORDS
-            self.cards[card.id] = replace(card, confirmations=card.confirmations + is_record)
-
     def _rate(self, uses: Sequence[Use], by: int) -> None:
         for use in uses:
-            card = _strengthened(self.cards[use.card], use.indexes, STEP * by)
+            card = strengthened(self.cards[use.card], use.indexes, STEP * by)
             self.cards[card.id] = replace(card, ratings=card.ratings + by)
 
 
-def _strengthened(card: Card, indexes: Sequence[str], by: float) -> Card:
+def strengthened(card: Card, indexes: Sequence[str], by: float) -> Card:
     strengths = {
         index: min(max(strength + by * (index in indexes), WEAKEST), STRONGEST)
         for index, strength in card.strengths.items()

@@ -36,14 +36,16 @@ def listing(
 
 
 def _listed(deck: Deck, tokenizer: Tokenizer, progress: Progress) -> Iterator[Listed]:
-    cards, states = deck.ledger.cards.values(), deck.ledger.states
+    cards = deck.ledger.cards.values()
     for done, card in enumerate(reversed(cards)):
         progress.report("Measuring cards", done, len(cards))
         draft = deck.draft(card)
         replaced = [
-            (deck.mask(note.text), deck.mask(states.latest(gone[0]).note.text))
+            (deck.mask(note.text), deck.mask(now.text))
             for id_, _, note in card.notes()
-            if (gone := states.replaced.get(id_))
+            if id_ in deck.facts.endings
+            and (fact := deck.facts.at(id_))
+            and (now := deck.facts.successor(fact))
         ]
         if draft.text or (replaced and card.text_by_hand is None):
             yield Listed(

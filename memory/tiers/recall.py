@@ -2,17 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from datetime import timedelta
 from itertools import islice
 from typing import NamedTuple
 
-from ctxchat.memory.recall.dates import periods
-from ctxchat.memory.tiers.actions import Action
+from ctxchat.memory.facts.actions import Action
+from ctxchat.memory.language.dates import periods
+from ctxchat.memory.language.values import terms_of
 from ctxchat.memory.tiers.card import Card, Index
 from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.tiers.ledger import Ledger
-from ctxchat.memory.tiers.parsing.values import terms_of
 from ctxchat.memory.tiers.score import recency
 
 MOST_A_KEY, MOST_RANKED = 60, 40
@@ -20,8 +19,8 @@ LEAST_COSINE, FULL_COSINE = 0.25, 0.65
 NOTABLE = 0.2
 """From this value on, an index counts as having found a card."""
 RECENT = 3
-MOST_FOLLOWED = 5
-"""For so many of the best matches, values that only may have replaced theirs are fetched too."""
+NAMING_TERMS = 2
+"""A message that has so many of an action's terms names it fully."""
 LONGEST_PERIOD = 62
 
 
@@ -58,8 +57,7 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
         id_ = ledger.card_of.get(action.id[0], 0)
         actions[id_] = max(actions[id_], relevance)
     meanings.pop(0, None)  # Of messages that are on no card.
-    matched = sorted({*words, *meanings}, key=lambda id_: (-words[id_] - meanings[id_], id_))
-    for old, new in _sequels(ledger, matched):
+    for old, new in _sequels(deck, {*words, *meanings}):
         for index in (words, meanings):
             index[new] = max(index[new], index[old])
     dated = _dated(deck, query)
@@ -96,29 +94,23 @@ def ranked(deck: Deck, query: str, cosines: Mapping[int, float]) -> list[Hit]:
     return [hit for rank, hit in enumerate(hits) if rank < MOST_RANKED or hit.card.id in kept]
 
 
-def _sequels(ledger: Ledger, matched: Sequence[int]) -> Iterator[tuple[int, int]]:
+def _sequels(deck: Deck, matched: Collection[int]) -> Iterator[tuple[int, int]]:
     """Pairs of cards. What matches an old state is about the new one too, whatever its words."""
-    states, known = ledger.states, set(matched)
-    for (message, _), replacements in states.replaced.items():
-        if (old := ledger.card_of[message]) in known:
-            for stated in map(states.latest, replacements):
-                yield old, ledger.card_of[stated.message.id]
-    for old in matched[:MOST_FOLLOWED]:
-        for id_, _, note in ledger.cards[old].notes():
-            for stated in (new for state in note.states for new in states.may_follow(id_, state)):
-                yield old, ledger.card_of[stated.message.id]
+    facts, card_of = deck.facts, deck.ledger.card_of
+    doubted = ((facts.standing[chain], later) for chain, later in facts.doubts.items())
+    for old, new in (*facts.replacements(), *doubted):
+        if card_of.get(old.id[0]) in matched and new.id[0] in card_of:
+            yield card_of[old.id[0]], card_of[new.id[0]]
 
 
 def related_actions(deck: Deck, query: str) -> dict[Action, float]:
-    """The open actions that the message speaks of, each with how much of its object it names."""
+    """The open actions that the message speaks of, each with how much of it the message names."""
     terms = frozenset(terms_of(query))
-    found = {}
-    for action in deck.ledger.agenda.about(terms):
-        thing = frozenset(action.task.thing) or action.task.terms
-        if deck.is_open(action):
-            shared = len(terms & thing) + len(terms & (action.task.terms - thing)) / 2
-            found[action] = min(shared / min(len(thing) or 1, 3), 1) * action.confidence
-    return found
+    return {
+        action: min(len(shared) / min(len(action.terms), NAMING_TERMS), 1) * action.confidence
+        for action in deck.open_actions
+        if (shared := terms & action.terms)
+    }
 
 
 def _matches(

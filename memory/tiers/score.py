@@ -3,6 +3,7 @@
 from datetime import date
 from typing import NamedTuple
 
+from ctxchat.memory.facts.fold import Facts
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.tiers.card import Card
 from ctxchat.memory.tiers.edits import Tier
@@ -35,11 +36,11 @@ def recency(card: Card, ledger: Ledger, today: date) -> float:
     return float(0.5 ** (days / HALF_LIFE_DAYS + messages / HALF_LIFE_MESSAGES))
 
 
-def score(card: Card, ledger: Ledger, settings: Settings, today: date) -> Score:
+def score(card: Card, ledger: Ledger, facts: Facts, settings: Settings, today: date) -> Score:
     factors = [
         Factor("recency", recency(card, ledger, today), settings.tier_recency),
-        Factor("dependency", _dependency(card, ledger), settings.tier_dependency),
-        Factor("stability", _stability(card, ledger, today), settings.tier_stability),
+        Factor("dependency", _dependency(card, ledger, facts), settings.tier_dependency),
+        Factor("stability", _stability(card, facts, today), settings.tier_stability),
         Factor("frequency", 1 - 0.5 ** (card.accesses / HALF_FREQUENT), settings.tier_frequency),
         Factor("evidence", _evidence(card), settings.tier_evidence),
         Factor("sensitivity", any(f.has_secret for _, f in card.parts), -settings.tier_sensitivity),
@@ -51,21 +52,21 @@ def score(card: Card, ledger: Ledger, settings: Settings, today: date) -> Score:
     return Score(factors, total, card.tier_by_hand or tier)
 
 
-def _dependency(card: Card, ledger: Ledger) -> float:
+def _dependency(card: Card, ledger: Ledger, facts: Facts) -> float:
     """How much the work still to be done hangs on it."""
     found = [0.4 * (bool(ledger.stage) and card.stage == ledger.stage)]
     for id_, _, note in card.notes():
-        if action := ledger.agenda.of_note(id_):
+        if (fact := facts.at(id_)) and (action := facts.actions.get(fact.chain)):
             found.append((1 if action.is_firm else 0.4) * (action.status == "open"))
-        elif note.kind in ("goal", "constraint", "risk") and id_ not in ledger.states.replaced:
+        elif note.kind in ("goal", "constraint", "risk") and id_ not in facts.endings:
             found.append(0.6)
     return max(found)
 
 
-def _stability(card: Card, ledger: Ledger, today: date) -> float:
+def _stability(card: Card, facts: Facts, today: date) -> float:
     """A fact is the more stable, the longer it has stood."""
     ids = [id_ for id_, _, note in card.notes() if note.kind != "aside"]
-    standing = sum(id_ not in ledger.states.replaced for id_ in ids) / max(len(ids), 1)
+    standing = sum(id_ not in facts.endings for id_ in ids) / max(len(ids), 1)
     age = min(max((today - card.day).days, 0) / STABLE_AFTER_DAYS, 1)
     return standing * (1 + age) / 2
 

@@ -58,7 +58,7 @@ def test_a_rule_is_always_sent_and_a_replaced_value_is_marked(assistant, workspa
     add(workspace, chat, "Make that $700.", "OK.", *chatter(8))
     assert "ledger_2019" in prompt_for(assistant, chat).text
     prompt = prompt_for(assistant, chat, "Go back to: The budget for the fence is $500.")
-    assert any("$500.\n[outdated" in block["text"] for block in blocks(prompt, "recall"))
+    assert any("$500 [outdated" in block["text"] for block in blocks(prompt, "recall"))
 
 
 def test_consolidation_merges_weighs_and_forms_themes(assistant, workspace, analysis):
@@ -125,9 +125,17 @@ def test_every_strategy_logs_its_compressions_and_a_preview_logs_none(
 ):
     workspace = assistant.workspace
     workspace.change_settings(analysis, {"strategy": strategy, "budget": 512})
+    said = "Thanks, that is lovely to hear. Our budget is $3,000. How far will that go, roughly?"
+    add(
+        workspace,
+        analysis,
+        said,
+        "It should go a long way, if you book early.",
+        *chatter(2, start=90),
+    )
     prompt_for(assistant, analysis)
     assert not Audit(workspace.db, analysis).entries()
-    turn = say(assistant, analysis, "And the next exhibit?")
+    turn = say(assistant, analysis, "And the budget?")
     *summaries, sent = Audit(workspace.db, analysis).entries()
     assert (sent.strategy, sent.kind, sent.after) == (strategy, "prompt", turn.prompt.tokens)
     assert sent.ratio < 0.6

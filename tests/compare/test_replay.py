@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from ctxchat.app.compare.contenders import read_contenders
 from ctxchat.app.compare.page import as_page
 from ctxchat.app.compare.verdict import notes, verdict
-from ctxchat.app.exchange.archive import as_archive
 from ctxchat.memory.assembler import Selection
 from ctxchat.memory.errors import CtxchatError
 from ctxchat.memory.progress import UNWATCHED
@@ -15,7 +14,16 @@ from ctxchat.memory.prompt import Block
 from ctxchat.memory.store.probes import Probe, Probes
 from ctxchat.memory.strategies import STRATEGIES, build_prompt, parts
 from ctxchat.memory.summaries.edits import SummaryEdits
-from support import add, chatter, copy_of, recalled, recording_of, report_of, tracks_of
+from support import (
+    add,
+    archive_of,
+    chatter,
+    copy_of,
+    recalled,
+    recording_of,
+    report_of,
+    tracks_of,
+)
 
 SMALL = {"budget": 400, "compact_after_messages": 6}
 SAID = [
@@ -78,11 +86,11 @@ def test_yesterday_is_the_day_before_the_replayed_message(assistant, workspace, 
 
 def test_comparing_changes_nothing_and_runs_no_model(assistant, engine, workspace, long_chat):
     workspace.change_settings(long_chat, {"summaries": "model"})
-    before = workspace.chats.all(), as_archive(workspace.db, workspace.chats.get(long_chat))
+    before = workspace.chats.all(), archive_of(workspace, long_chat)
     report = report_of(assistant, recording_of(workspace, long_chat))
     assert (
         workspace.chats.all(),
-        as_archive(workspace.db, workspace.chats.get(long_chat)),
+        archive_of(workspace, long_chat),
     ) == before
     assert engine.requests == engine.read == []
     assert "Summaries are extractive" in notes(report)[0]

@@ -116,7 +116,7 @@ def test_saved_states_keep_to_their_cap(model_path, tmp_path):
 def test_a_dead_embedder_is_explained_and_a_retry_works(embedders):
     shared = embedders("default")
     shared.embed(["Is it there?"], UNWATCHED.check)
-    os.kill(shared.child.pid, signal.SIGKILL)
+    os.kill(embedders.process.child.pid, signal.SIGKILL)
     with pytest.raises(ModelError, match="the embedder process ended"):
         shared.embed(["Never embedded before."], UNWATCHED.check)
     assert shared.embed(["Never embedded before."], UNWATCHED.check).shape == (1, 384)

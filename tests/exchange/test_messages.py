@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.app.exchange.archive import as_archive
-from ctxchat.app.exchange.export import as_markdown, as_openai
-from support import add, blocks, chatter, pins_of, prompt_for, say
+from ctxchat.app.exchange.export import as_openai
+from support import add, archive_of, blocks, chatter, markdown_of, pins_of, prompt_for, say
 
 MESSAGES = [
     {"role": "user", "content": "Où? 预算\u2028五千"},
@@ -93,7 +92,7 @@ def test_our_own_export_brings_back_branches_settings_and_hand_edits(
     reply = say(assistant, chat, "Thanks.")
     workspace.chats.save_draft(chat, "half a thought")
     before, old = prompt_for(assistant, chat), workspace.chats.get(chat)
-    events, archive = workspace.dictionary(chat).events, json.dumps(as_archive(workspace.db, old))
+    events, archive = workspace.dictionary(chat).events, json.dumps(archive_of(workspace, old.id))
     assert load(archive).imported == []
     workspace.delete(chat)
 
@@ -110,7 +109,7 @@ def test_our_own_export_brings_back_branches_settings_and_hand_edits(
 
 def test_markdown_closes_a_fence_that_was_cut_off(workspace, chat):
     add(workspace, chat, "Hello.", "```\nx = 1")
-    assert as_markdown(workspace.db, workspace.chats.get(chat)).endswith("```\nx = 1\n```")
+    assert markdown_of(workspace, chat).endswith("```\nx = 1\n```")
 
 
 message = st.fixed_dictionaries(
@@ -121,7 +120,7 @@ message = st.fixed_dictionaries(
 @given(st.lists(message, min_size=1, max_size=6))
 def test_what_is_imported_is_exported_unchanged(workspace, load, messages):
     (chat,) = load(json.dumps({"messages": messages})).imported
-    archive = json.dumps(as_archive(workspace.db, chat))
+    archive = json.dumps(archive_of(workspace, chat.id))
     workspace.delete(chat.id)
     (again,) = load(archive).imported
     assert as_openai(workspace.db, again) == {"messages": messages}

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from ctxchat.app.chat.attaching import attach_file
-from ctxchat.app.exchange.export import as_markdown
 from ctxchat.app.exchange.graph import as_graphml
 from ctxchat.app.exchange.markdown import as_section
-from support import add
+from support import add, markdown_of
 
 MARKS = [
     *("<script>", "<img src=x onerror=y>", "<!--", "<pre>", "<?", "<![CDATA[", "</b>", "<", ">"),
@@ -79,7 +78,7 @@ def test_titles_and_pins_are_text_too(workspace, chat):
     workspace.pins.edits.set(chat, "<img src=x onerror=y>", "a\n~~~\n<!-- b")
     workspace.pins.edits.set(chat, "later", "kept")
     add(workspace, chat, "<pre>\n~~~\nopen fence", "Last reply.")
-    document = as_markdown(workspace.db, workspace.chats.get(chat))
+    document = markdown_of(workspace, chat)
     check_document(document, ["1. User", "2. Assistant"])
     assert "<li>later: kept</li>" in viewer().render(document)
 

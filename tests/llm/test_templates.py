@@ -32,9 +32,9 @@ def tokenizer_with(tmp_path):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("template", [NO_SYSTEM, SYSTEM_FIRST, DROPS_SYSTEM], ids=range(3))
 def test_case_20_strict_templates_always_get_a_valid_prompt(
-    workspace, chat, engine, embedders, tokenizer_with, template, strategy
+    workspace, chat, engine, tokenizer_with, template, strategy
 ):
-    assistant = Assistant(workspace, "strict", tokenizer_with(template), engine, embedders)
+    assistant = Assistant(workspace, "strict", tokenizer_with(template), engine)
     budget = 1500 if strategy == "full" else 300
     settings = {"strategy": strategy, "budget": budget, "compact_after_messages": 4}
     workspace.change_settings(chat, settings)

@@ -65,12 +65,13 @@ def test_many_new_pins_cannot_refuse_a_turn(assistant, workspace, chat):
         assert prompt_for(assistant, chat, "word " * 200).tokens <= 300
 
 
-def test_new_pins_that_find_no_room_are_reported(assistant, workspace, chat):
+def test_new_pins_that_find_no_room_are_reported(assistant, workspace, chat, reader):
     workspace.change_settings(chat, {"budget": 900})
     add(workspace, chat, *chatter(62))
     while len(blocks(prompt_for(assistant, chat, ""), "recent")) > 8:
         add(workspace, chat, *chatter(1, start=70))
-    stated = " ".join(f"My gadget{n} is 7{n}5." for n in range(14))
+    marked = " ".join(f"{{{{My gadget{n} is 7{n}5|g{n} fact|gadget{n}}}}}." for n in range(14))
+    stated = reader.script("user", marked, unsure=False)
     add(workspace, chat, stated, "Noted.", *chatter(1, start=80))
 
     prompt = prompt_for(assistant, chat, "When was each bronze lamp restored?")

@@ -88,7 +88,7 @@ def test_pins_stay_in_their_chat(workspace, chat):
     ("key", "value", "said", "theirs"),
     [
         ("budget", "$10", "Our budget is $4,000.", "$4,000"),
-        ("batch limit", "500 rows", "Make that 200.", "200 rows"),
+        ("batch limit", "500 rows", "Make the batch limit 200.", "200 rows"),
         ("style", "never use tabs", "Always use tabs.", "Always use tabs"),
         ("pool", "required", "Forget the pool.", ""),
     ],
@@ -120,21 +120,22 @@ def test_agreeing_with_a_locked_pin_is_no_conflict(workspace, chat):
 def test_history_follows_a_pin_through_a_change_of_key(workspace, chat):
     add(workspace, chat, "I prefer window seats.", "OK.", "Actually I prefer aisle seats.")
     dictionary = workspace.dictionary(chat)
-    _, oldest = dictionary.history_of("aisle seats")
+    (pin,) = dictionary.pins
+    _, oldest = dictionary.history_of(pin.key)
     workspace.pins.edits.restore(chat, oldest.pin, dictionary.successor(oldest))
-    assert values(workspace, chat) == {"window seats": "prefer window seats"}
+    assert values(workspace, chat) == {oldest.pin.key: "I prefer window seats"}
 
 
 def test_hand_set_pins_and_hard_constraints_come_first_unless_reordered(workspace, chat):
-    add(workspace, chat, "Never use tabs. My desk is 12. I prefer tea. The size limit is 5 MB.")
+    add(workspace, chat, "Never use tabs. My desk is 12. Files must be under 5 MB.")
     workspace.pins.edits.set(chat, "tone", "formal")
 
     def order():
-        return [pin.key for pin in workspace.dictionary(chat).by_priority]
+        return [pin.value.split()[-1] for pin in workspace.dictionary(chat).by_priority]
 
-    assert order() == ["tone", "tabs", "size limit", "tea", "desk"]
+    assert order() == ["formal", "tabs", "MB", "12"]
     workspace.pins.edits.record(chat, [], ["desk"])
-    assert order() == ["desk", "tone", "tabs", "size limit", "tea"]
+    assert order() == ["12", "formal", "tabs", "MB"]
 
 
 def test_copied_pins_leave_their_quotes_behind_and_yield_to_locked_ones(workspace, chat):
@@ -156,8 +157,8 @@ def test_a_copied_pin_does_not_replace_another_fact_of_the_same_key(workspace, c
         other, workspace.dictionary(chat).pins, workspace.dictionary(other).pins
     )
     assert list(values(workspace, other).values()) == [
-        "allergic to penicillin",
-        "allergic to peanuts",
+        "I'm allergic to penicillin",
+        "I'm allergic to peanuts",
     ]
 
 

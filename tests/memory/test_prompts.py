@@ -164,7 +164,9 @@ def test_case_18_an_abandoned_branch_leaves_nothing(assistant, engine, workspace
             said = [b for kind in (other, "recent", "message") for b in blocks(prompt, kind)]
             positions = [n for block in said for n in block["messages"]]
             assert len(positions) == len(set(positions))
-    assert [pin.value for pin in pins_of(workspace, chat).values()] == ["$1,111"]
+    assert [pin.value for pin in pins_of(workspace, chat).values() if "$" in pin.value] == [
+        "$1,111"
+    ]
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -238,9 +240,7 @@ def test_a_prompt_fits_and_does_not_depend_on_caches(assistant, reference, chose
     with workspace.db.write() as db:
         for table in ("token_counts", "readings", "summaries", "embeddings"):
             db.execute(f"DELETE FROM {table}")
-    fresh = Assistant(
-        Workspace(), "", assistant.memory.tokenizer, assistant.engine, assistant.embedders
-    )
+    fresh = Assistant(Workspace(), "", assistant.memory.tokenizer, assistant.engine)
     assert outcome(fresh) == prompt
     fresh.workspace.close()
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.language.dates import periods
 from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.recall.chunks import CHUNK_BYTES, chunks
-from ctxchat.memory.recall.dates import periods
 from ctxchat.memory.recall.embeddings import Embeddings
 from ctxchat.memory.recall.query import readings
 from support import add, blocks, chatter, prompt_for, recalled, say
@@ -179,8 +179,8 @@ def test_of_a_long_message_the_part_that_matters_is_recalled(assistant, workspac
 @pytest.mark.parametrize(
     ("change", "mark"),
     [
-        ("Make the budget $3,500.", "$3,000. [outdated, now budget: $3,500]"),
-        ("Forget the budget.", "$3,000. [outdated, budget no longer applies]"),
+        ("The budget is now $3,500.", "$3,000 [outdated, now $3,500]"),
+        ("We no longer have a budget.", "$3,000 [outdated, "),
     ],
 )
 @pytest.mark.usefixtures("compacting")

@@ -9,13 +9,21 @@ import pytest
 
 from ctxchat.app.chat.records import add_record
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.app.exchange.archive import as_archive
 from ctxchat.memory.recall.search import search
 from ctxchat.memory.store.origins import Origins
 from ctxchat.memory.store.probes import Probe, Probes
 from ctxchat.memory.strategies import STRATEGIES
 from ctxchat.memory.tiers.corrections import Corrections, rate_reply
-from support import add, chatter, fence, interleave, make_shop, prompt_for, say
+from support import (
+    add,
+    archive_of,
+    chatter,
+    fence,
+    interleave,
+    make_shop,
+    prompt_for,
+    say,
+)
 
 FORMATS = Path(__file__).with_name("formats")
 """A database of each released format, beside the export that it gave. Never change one."""
@@ -103,7 +111,7 @@ def test_a_database_of_each_format_opens_whole(file, home, request):
     with closing(Workspace()) as workspace:
         for then in json.loads(file.with_suffix(".json").read_text("utf-8")):
             chat = workspace.chats.get(then["title"])
-            now = json.loads(json.dumps(as_archive(workspace.db, chat)))
+            now = json.loads(json.dumps(archive_of(workspace, chat.id)))
             assert now["prompts"].keys() == set(then.pop("prompts"))
             del then["pins"]  # They are derived, and a later reader may find others.
             assert [key for key in then if not holds(now[key], then[key])] == []

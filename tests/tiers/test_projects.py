@@ -49,7 +49,7 @@ def test_a_later_chat_ends_actions_and_changes_pins_for_all(workspace, chat, oth
     for one in (chat, other):
         assert not workspace.deck(one).open_actions
         values = sorted(pin.value for pin in pins_of(workspace, one).values())
-        assert values == ["$4,000", "allergic to milk", "allergic to nuts"]
+        assert values == ["$4,000", "I am allergic to milk", "I am allergic to nuts"]
 
 
 def test_a_shared_pin_is_corrected_from_any_chat(workspace, chat, other, tell):
@@ -59,7 +59,8 @@ def test_a_shared_pin_is_corrected_from_any_chat(workspace, chat, other, tell):
     time.sleep(0.002)  # Between chats, order is known only to the millisecond.
     tell(other, "Our budget is now $9.")
     for one in (chat, other):
-        assert {key: pin.value for key, pin in pins_of(workspace, one).items()} == {"spend": "$1"}
+        pins = {key: pin.value for key, pin in pins_of(workspace, one).items()}
+        assert pins == {"spend": "$1", "to do": "I need to renew the barcode licence"}
         assert workspace.dictionary(one).conflicts["spend"].value == "$9"
     assert edits.undo(chat) == "ledger_2019"
     assert "ledger_2019" in pins_of(workspace, chat)

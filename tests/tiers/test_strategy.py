@@ -1,14 +1,12 @@
 import json
-from functools import partial
 
 import pytest
 
-from ctxchat.app.exchange.archive import as_archive, restore
+from ctxchat.app.exchange.archive import restore
 from ctxchat.memory.errors import SettingsError
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.tiers.corrections import Corrections, rate_reply
-from ctxchat.memory.tiers.loose import PROBE
-from support import add, blocks, chatter, prompt_for, say
+from support import add, archive_of, blocks, chatter, prompt_for, say
 
 
 @pytest.fixture
@@ -65,7 +63,7 @@ def test_open_actions_and_the_latest_state_reach_the_prompt(assistant, workspace
     for block in prompt.as_json()["blocks"]:
         if "30 March" in block["text"] and block["kind"] != "summary":
             assert strategy == "auto"
-            assert "[outdated, now Deadline moved to 13 April]" in block["text"]
+            assert "30 March [outdated, now 13 April]" in block["text"]
 
 
 @pytest.mark.parametrize(
@@ -79,35 +77,16 @@ def test_auto_sends_an_action_only_if_it_is_named(assistant, workspace, chat, te
     assert bool(blocks(prompt_for(assistant, chat, asked), "actions")) == is_sent
 
 
-@pytest.mark.parametrize("embedder", ["default", "off"])
-def test_a_task_that_is_only_implied_comes_as_a_loose_end(
-    assistant, workspace, chat, tell, embedder
-):
-    workspace.change_settings(chat, {"embedder": embedder})
-    implied = "The gutter over the porch still leaks onto the meter box"
+def test_a_task_that_is_only_implied_is_listed_until_it_is_done(assistant, chat, tell):
+    def listed():
+        return str(blocks(prompt_for(assistant, chat, "What is still open?"), "actions"))
+
+    implied = "Nobody has booked the gutter repair yet"
     tell(chat, f"Lovely day. {implied}.", "I need to call the bank.", "assistant: Noted.", ago=9)
-    tell(chat, "Thanks.", "assistant: Welcome.")
-    (loose,) = blocks(prompt_for(assistant, chat, "What is still open?"), "loose")
-    assert [line for line in loose["text"].split("\n") if line.startswith("-")] == [f"- {implied}"]
-    assert not blocks(prompt_for(assistant, chat, "When does the bank open?"), "loose")
-    tell(chat, "The gutter is fixed now.")
-    assert implied not in str(blocks(prompt_for(assistant, chat, "What is still open?"), "loose"))
-
-
-def test_weights_on_meaning_are_not_used_with_another_embedder(assistant, chat, tell):
-    tell(chat, "The gutter still leaks. We had soup. The fence has seen better days. Ana laughed.")
-    view = assistant.view(chat)
-    embed = partial(view.embeddings_of(chat).embed, progress=view.progress)
-    asked = []
-
-    def another(texts):
-        asked.extend(texts)
-        return embed(texts)[:, ::-1]
-
-    by_form = list(view.deck.loose_ends(None))
-    assert list(view.deck.loose_ends(another)) == by_form
-    assert asked == [PROBE]
-    assert list(view.deck.loose_ends(embed)) != by_form
+    assert implied in listed()
+    tell(chat, "The gutter repair is booked now.")
+    assert implied not in listed()
+    assert "call the bank" in listed()
 
 
 def test_a_later_value_in_other_words_comes_with_the_old_one(assistant, workspace, chat, tell):
@@ -124,7 +103,7 @@ def test_a_later_value_in_other_words_comes_with_the_old_one(assistant, workspac
 
 
 def test_what_a_tier_leaves_out_is_put_back_below_the_threshold(workspace, chat, tell, tokenizer):
-    tell(chat, "The risk is that Norvik leaves. I must call the bank.")
+    tell(chat, "There is a risk that Norvik might leave. I must call the bank.")
     deck, card = card_with(workspace, chat, "Norvik")
     Corrections(workspace.db, deck).move(card, "archive")
 
@@ -204,7 +183,7 @@ def test_an_export_brings_back_records_corrections_and_feedback(assistant, works
     corrections.add_action("Call the bank", "2031-01-02")
     corrections.set_status(corrections.action("3.1"), "done")
     before = prompt_for(assistant, weeks, "Who is our contact?")
-    archive = json.dumps(as_archive(workspace.db, workspace.chats.get(weeks)))
+    archive = json.dumps(archive_of(workspace, weeks))
     workspace.delete(weeks)
     copy = restore(workspace.db, json.loads(archive)).chat
     after = prompt_for(assistant, copy, "Who is our contact?")

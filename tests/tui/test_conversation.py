@@ -35,7 +35,7 @@ async def test_case_25_a_paste_is_one_draft(workspace, chat):
     assert workspace.chats.draft(chat) == "\n".join(lines).replace("\x1b", "␛")
 
 
-async def test_case_26_awkward_text_is_shown_as_text_everywhere(assistant, workspace, chat):
+async def test_case_26_awkward_text_is_shown_as_text_everywhere(assistant, workspace, chat, reader):
     workspace.chats.rename(chat, f"title {AWKWARD}")
     workspace.pins.edits.set(chat, "[b]key", AWKWARD)
     workspace.change_settings(chat, {"compact_after_messages": 4, "budget": 4000})

@@ -36,6 +36,35 @@ async def test_pins_are_added_edited_locked_deleted_and_undone(workspace, chat):
         assert "- budget: $5" in screen_text(pilot.app)
 
 
+async def test_one_key_accepts_a_near_miss(workspace, chat, reader):
+    said = reader.script("user", "{{I like blue doors|a want may|doors}}.", unsure=False)
+    add(workspace, chat, said, "OK.")
+    async with opened(workspace, size=(160, 60)) as pilot:
+        assert "pin it?" in screen_text(pilot.app)
+        assert "- doors" not in screen_text(pilot.app)
+        await pilot.press("f2", "y")
+        await until(lambda: "- doors: I like blue doors" in screen_text(pilot.app))
+
+
+async def test_one_key_settles_a_pin_in_doubt(workspace, chat, reader):
+    for marked in ("{{We go by train|a want|train}}.", "{{We take the car|b want >a|car}}."):
+        add(workspace, chat, reader.script("user", marked, unsure=True), "OK.")
+    async with opened(workspace, size=(160, 60)) as pilot:
+        assert "1 in doubt" in screen_text(pilot.app)
+        await pilot.press("f2", "y")
+        await until(lambda: "in doubt" not in screen_text(pilot.app))
+    assert [pin.reads for pin in workspace.dictionary(chat).pins] == ["We take the car"]
+
+
+async def test_without_the_embedder_the_pane_offers_it(workspace, chat, monkeypatch):
+    monkeypatch.setattr("ctxchat.app.llm.embedder.ProcessReader", lambda _: None)
+    add(workspace, chat, "Our budget is $3,000.", "OK.", "Remember that the key is in the shed.")
+    async with opened(workspace, size=(160, 60)) as pilot:
+        assert "Automatic pins need the embedder" in screen_text(pilot.app)
+    (pin,) = workspace.dictionary(chat).pins
+    assert "in the shed" in pin.reads
+
+
 async def test_summaries_are_a_tree_that_can_be_edited_and_redone(workspace, chat):
     add(workspace, chat, *chatter(80))
     async with opened(workspace, size=(160, 60)) as pilot:

@@ -1,0 +1,1 @@
+"""What the user has stated: the learned reader, and the one fold that every strategy reads."""

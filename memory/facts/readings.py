@@ -1,0 +1,123 @@
+"""What the learned models say of each message. They are asked once, and the answers are stored."""
+
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxchat.memory.digest import digest
+from ctxchat.memory.facts.labels import Relation
+from ctxchat.memory.facts.requests import with_requests
+from ctxchat.memory.facts.statement import (
+    CONTEXT_CHARACTERS,
+    LONGEST_STATEMENT,
+    Pair,
+    Passage,
+    Reader,
+    Statement,
+    weights_path,
+)
+from ctxchat.memory.facts.tickets import with_tickets
+from ctxchat.memory.language import secrets
+from ctxchat.memory.language.records import LONGEST_RECORD, record_text
+from ctxchat.memory.messages import RECORDS, Message
+from ctxchat.memory.progress import Progress
+from ctxchat.memory.store.database import Database
+
+CODE_VERSION = 9
+"""Raise it when the same weights would give other statements."""
+LONGEST_EARLIER, LONGEST_REPLY = 400, 6000
+SECRET_REACH = 4
+"""The secrets of so many earlier messages are masked where they stand bare."""
+ARCHIVE_ENDING = 4096
+
+Readers = Callable[[], Reader | None]
+"""It gives the reader, or None while the embedder that it is built on is not downloaded."""
+
+
+@cache
+def _version() -> str:
+    # A weights file is a ZIP archive, which ends with a checksum of each array.
+    endings = []
+    for name in ("reader", "pairs"):
+        with weights_path(name).open("rb") as file:
+            file.seek(-ARCHIVE_ENDING, os.SEEK_END)
+            endings.append(zlib.crc32(file.read()))
+    return digest(CODE_VERSION, secrets.VERSION, endings)
+
+
+class Readings:
+    def __init__(self, db: Database, readers: Readers) -> None:
+        self._db = db
+        self._readers = readers
+
+    @property
+    def version(self) -> str:
+        """Stored answers are filed under it. It is empty while there is no reader."""
+        return _version() if self._readers() else ""
+
+    def statements(
+        self, message: Message, history: Sequence[Message], progress: Progress
+    ) -> list[Statement]:
+        """A reply has none: a model guesses and echoes, so it must not change what is known."""
+        if message.role not in ("user", *RECORDS):
+            return []
+        sql = "SELECT statements FROM readings WHERE message = ? AND reader = ?"
+        if row := self._db.row(sql, message.id, _version()):
+            return msgspec.msgpack.decode(row[0], type=list[Statement])
+        passage, reader = passage_of(message, history), self._readers()
+        found = reader.read(passage, progress.check) if reader and passage.text else []
+        found = (with_tickets if passage.is_record else with_requests)(passage.text, found)
+        found = [_in_context(s, passage.text) for s in found if len(s.words) <= LONGEST_STATEMENT]
+        if reader:
+            with self._db.write(derived=True) as db:
+                row = (message.id, _version(), msgspec.msgpack.encode(found))
+                db.execute("DELETE FROM readings WHERE message = ?", row[:1])
+                db.execute("DELETE FROM relations WHERE message = ?", row[:1])
+                db.execute("INSERT INTO readings VALUES (?, ?, ?)", row)
+        return found
+
+    def relations(
+        self, message: Message, pairs: Sequence[Pair], progress: Progress
+    ) -> list[Relation]:
+        """For pairs whose later statement is in this message."""
+        sql = "SELECT pair, relation FROM relations WHERE message = ?"
+        known = {
+            key: msgspec.msgpack.decode(data, type=Relation)
+            for key, data in self._db.rows(sql, message.id)
+        }
+        keys = [digest(_version(), *pair) for pair in pairs]
+        missing = {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in known}
+        if missing and (reader := self._readers()):
+            found = reader.relate([*missing.values()], progress.check)
+            known.update(zip(missing, found, strict=True))
+            with self._db.write(derived=True) as db:
+                rows = [(message.id, key, msgspec.msgpack.encode(known[key])) for key in missing]
+                db.conn.executemany("INSERT OR IGNORE INTO relations VALUES (?, ?, ?)", rows)
+        return [known.get(key, Relation()) for key in keys]
+
+
+def passage_of(message: Message, history: Sequence[Message]) -> Passage:
+    """Secrets are masked before anything is read, so that no statement can hold one."""
+    before = list(history[max(message.position - 3, 0) : message.position - 1])
+    reply = before.pop().text if before and before[-1].role == "assistant" else ""
+    if len(reply) > LONGEST_REPLY:
+        reply = f"{reply[: LONGEST_REPLY // 2]}\n{reply[-LONGEST_REPLY // 2 :]}"
+    earlier = before[-1].text[:LONGEST_REPLY] if before and before[-1].role != "system" else ""
+    is_record = message.role in RECORDS
+    text = record_text(message.text)[:LONGEST_RECORD] if is_record else message.text
+    # A secret that was just named, or given as an answer, can stand bare in the next messages.
+    recent = (*history[max(message.position - 1 - SECRET_REACH, 0) : message.position - 1], message)
+    mask = secrets.chat_secrets([m for m in recent if len(m.text) <= LONGEST_REPLY]).mask
+    return Passage(mask(text), is_record, mask(earlier)[:LONGEST_EARLIER], mask(reply))
+
+
+def _in_context(statement: Statement, text: str) -> Statement:
+    return replace(
+        statement,
+        before=text[max(statement.start - CONTEXT_CHARACTERS, 0) : statement.start],
+        after=text[statement.end : statement.end + CONTEXT_CHARACTERS],
+    )

@@ -1,0 +1,128 @@
+"""Words a fact as a pin: a key that is never false, and a value that makes sense alone."""
+
+import re
+
+from msgspec.structs import replace
+
+from ctxchat.memory.facts.fact import Fact
+from ctxchat.memory.facts.labels import Kind as StatementKind
+from ctxchat.memory.grammar import pattern
+from ctxchat.memory.language.amounts import find_amounts, number_in
+from ctxchat.memory.language.dates import spelled
+from ctxchat.memory.language.masking import MASK
+from ctxchat.memory.language.values import terms_of, value_of
+from ctxchat.memory.pins.pin import Form, Kind, Pin
+from ctxchat.memory.text import sentences
+
+_PINNED_AS: dict[StatementKind, tuple[Kind, str]] = {
+    "ban": ("prohibition", "rule"),
+    "limit": ("limit", "limit"),
+    "must": ("requirement", "rule"),
+    "want": ("preference", "preference"),
+    "pick": ("preference", "choice"),
+    "fact": ("fact", "note"),
+    "goal": ("fact", "goal"),
+    "todo": ("requirement", "to do"),
+}
+"""For each kind of statement that makes a pin, the pin's kind and its key of last resort."""
+_STANDING_TOPICS = ("replies", "language", "role", "code", "setup", "diet", "health", "taste")
+"""A wish on one of these holds whatever is being planned."""
+_SETS_A_VALUE = re.compile(
+    r"(?:\b(?:make|set|changed?|moved?|it|that|the|our|my|is|to|now|instead)\b|改[成为]|[ 了吧])*",
+    re.I,
+)
+
+
+def can_be_pinned(fact: Fact) -> bool:
+    statement = fact.statement
+    # A span that ends inside the mask, or just before it, is about the secret all the same.
+    before, after = statement.before[-len(MASK) + 1 :], statement.after[: len(MASK) + 1]
+    has_secret = MASK in f"{statement.subject} {before}{statement.words}{after}"
+    return statement.kind in _PINNED_AS and statement.is_lasting and not has_secret
+
+
+def pin_of(fact: Fact, old: Pin | None = None) -> Pin:
+    """`old` is the pin that it replaces, whose key and unit may still hold."""
+    statement, message = fact.statement, fact.message
+    assert message
+    kind, last_resort = _PINNED_AS.get(statement.kind, ("fact", "note"))
+    key = "" if statement.value in statement.about or statement.about.isdigit() else statement.about
+    if old and old.form != "task" and _name_one_thing(key, old.key):
+        key = old.key
+    key = last_resort if statement.is_task else key or statement.topic or last_resort
+    value, frame = value_of(key, statement.value) or statement.value, ("", "")
+    if old and key == old.key:
+        value, frame = _bare_value(value, old)
+    is_offer = statement.kind == "pick"
+    pin = Pin(
+        statement.topic if key.lower() == statement.topic else key,
+        value,
+        old.kind if old and any(frame) else kind,
+        statement.confidence,
+        quote=statement.value if is_offer else _quote(fact),
+        message=message.position - 1 if is_offer else message.position,
+        message_id=message.parent if is_offer else message.id,
+        frame=(frame[0], frame[1] + date_note(fact)),
+        form=old.form if old and key == old.key else _form(fact, value),
+        subject=fact.subject,
+        topic=statement.topic,
+    )
+    if statement.is_task and fact.text != statement.value:
+        return replace(pin, frame=(f"{fact.subject}: ", pin.frame[1]))
+    return pin
+
+
+def date_note(fact: Fact) -> str:
+    """What makes words such as "tomorrow" or "just for today" clear on any later day."""
+    if fact.last_day:
+        return f" (until {spelled(fact.last_day)})"
+    if fact.meant_day:
+        return f" ({spelled(fact.meant_day)})"
+    is_dated = fact.statement.is_dated or fact.statement.lasts == "until"
+    return f" (said on {spelled(fact.message.day)})" if fact.message and is_dated else ""
+
+
+def _name_one_thing(key: str, other: str) -> bool:
+    """As "budget" and "hotel budget" may, and "aisle seats" and "window seats" cannot."""
+    shorter, longer = sorted((set(terms_of(key)), set(terms_of(other))), key=len)
+    return not key or (bool(shorter) and shorter <= longer)
+
+
+def _form(fact: Fact, value: str) -> Form:
+    statement = fact.statement
+    if statement.is_task:
+        return "task"
+    if value != statement.value:
+        return "attribute"
+    is_request = statement.kind in ("want", "pick", "goal")
+    return "detail" if is_request and statement.topic not in _STANDING_TOPICS else "rule"
+
+
+def _bare_value(words: str, old: Pin) -> tuple[str, tuple[str, str]]:
+    """If the words only set an amount: that amount, and the old value's words around it."""
+    before = f"{old.frame[0]}{old.value}{old.frame[1].partition(' (')[0]}"
+    amounts, number = find_amounts(words), pattern("<bare_number>")
+    amount = words
+    if len(amounts) == 1:
+        rest = f"{words[: amounts[0].start]} {words[amounts[0].end :]}"
+        if _SETS_A_VALUE.fullmatch(rest.lower().replace(old.key.lower(), "")):
+            amount = words[amounts[0].start : amounts[0].end]
+    if number.fullmatch(amount) and len(places := list(number.finditer(before))) == 1:
+        # After "18k", a bare "17" is in thousands too.
+        keeps_k = places[0][0].endswith("k") and (number_in(amount) or 0) < 1000
+        return amount, (before[: places[0].start()], before[places[0].end() - keeps_k :])
+    # After "5 mg twice a day", "10 mg" stands where "5 mg" stood.
+    unit = number.sub("", amount)
+    alike = [a for a in find_amounts(before) if number.sub("", before[a.start : a.end]) == unit]
+    if unit != amount and len(alike) == 1:
+        return amount, (before[: alike[0].start], before[alike[0].end :])
+    return amount if old.form == "attribute" else words, ("", "")
+
+
+def _quote(fact: Fact) -> str:
+    """The sentence around the statement, as far as it holds no secret."""
+    statement = fact.statement
+    before, after = statement.before.rpartition(MASK)[2], statement.after.partition(MASK)[0]
+    start = sentences(f"{before}\0")[-1].removesuffix("\0")
+    end = sentences(f"\0{after}")[0].removeprefix("\0")
+    return f"{start}{statement.words}{end}"

@@ -1,0 +1,93 @@
+"""Sums of money, times, dates and counts, with the words that bound them."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from ctxchat.memory.grammar import Match, pattern
+from ctxchat.memory.language.lexicon import stem, tag
+from ctxchat.memory.text import STOP_WORDS
+
+LONGEST_BOUND = 60
+"""Characters before an amount in which words such as "no more than" are looked for."""
+_SCALES = {"k": 1e3, "千": 1e3, "万": 1e4, "m": 1e6, "million": 1e6}
+
+
+@dataclass(frozen=True)
+class Amount:
+    start: int
+    end: int
+    """The whole of it, bound and rate included."""
+    figure: str
+    """The number with its unit."""
+    slot: str
+    bounded: bool
+
+
+def find_amounts(text: str) -> list[Amount]:
+    found: list[Amount] = []
+    at = 0
+    while match := pattern("<amount>").search(text, at):
+        start, (slot, end) = match.start(), _slot_and_end(match)
+        figure = text[start:end]
+        before = pattern("<bound_before>").search(text, max(at, start - LONGEST_BOUND), start)
+        after = pattern("<or_less>|<or_more>").match(text, end)
+        end = after.end() if after else end
+        at = rate.end() if (rate := pattern("<rate>").match(text, end)) else end
+        if not _is_a_pronoun(figure, text[max(start - LONGEST_BOUND, 0) : start]):
+            start = before.start() if before else start
+            found.append(Amount(start, at, figure, slot, bool(before or after)))
+    return found
+
+
+def number_in(text: str) -> float | None:
+    """The first number in digits. A mark before exactly three digits groups thousands."""
+    shape = r"(\d+(?:[.,]\d{3}(?!\d))*)(?:[.,](\d+))? ?(k\b|m\b|million|[万千])?"
+    match = re.search(shape, text.lower())
+    if not match or re.match(r"0[.,]\d{3}|\d+\.\d{3}(?![.,\d])", match[0]):
+        return None  # "1.200" could be either.
+    return float(f"{re.sub(r'[.,]', '', match[1])}.{match[2] or 0}") * _SCALES.get(match[3], 1)
+
+
+def allowed_range(text: str) -> tuple[float, float]:
+    """The numbers that "under 50", "4分以上" or "50-100" allow; none, if it has no number."""
+    parts = re.split(r"(?<=\S) ?[-–~到至] ?(?=\D?\d)", text)
+    if not (numbers := [n for n in map(number_in, parts) if n is not None]):
+        return math.inf, -math.inf
+    if pattern("(?<![a-z])<at_most>(?![a-z])|<or_less>").search(text):
+        return 0, numbers[-1]
+    if pattern("(?<![a-z])<at_least>(?![a-z])|<or_more>").search(text):
+        return numbers[0], math.inf
+    return numbers[0], numbers[-1]
+
+
+def currency_of(text: str) -> str | None:
+    match = pattern("<which_currency>").search(text)
+    return match.lastgroup if match else None
+
+
+def rate_of(text: str) -> str:
+    """The "night" of "$90 a night"."""
+    match = pattern(r"(?:\b(?:per|an?|each) |/)(\w+)$").search(text)
+    return stem(match[1]) if match else ""
+
+
+def _slot_and_end(match: Match) -> tuple[str, int]:
+    if not match["count"]:
+        return str(match.lastgroup), match.end()
+    unit = (match["unit"] or "").lower()
+    number = match.string[match.start() : match.start("unit")] if unit else match[0]
+    if number.endswith((" ", "-")) and (unit in STOP_WORDS or not tag(unit).startswith("NN")):
+        return "number", match.start() + len(number.rstrip(" -"))
+    # A stay is counted in days or in nights.
+    return {"night": "day", "": "number"}.get(
+        stem(unit), stem(unit).removeprefix("个")
+    ), match.end()
+
+
+def _is_a_pronoun(figure: str, before: str) -> bool:
+    """The "one" of "that one" or "find one" counts nothing, unlike that of "a table for one"."""
+    if figure.lower().split()[0] != "one":
+        return False
+    is_alone = figure.lower() == "one" and not before.lower().endswith("for ")
+    return is_alone or bool(pattern("<points_at_one>").search(before))

@@ -1,0 +1,53 @@
+"""A record from another system as lines of plain text, and the stage that it names."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ctxchat.memory.grammar import pattern
+from ctxchat.memory.language.secrets import masked
+from ctxchat.memory.text import storable
+
+LONGEST_RECORD = 12_000
+"""Characters. The rest of a longer record is stored and can be recalled, but is not read."""
+LONGEST_STAGE_LINE = 300
+
+
+def record_text(record: str) -> str:
+    """Each JSON object becomes a line of `key: value` fields. Secrets are masked."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(record), dict | list):
+            record = storable("\n".join(filter(None, _lines(data))))
+    # One character more shows that the record was cut.
+    return masked(record[: 2 * LONGEST_RECORD])[: LONGEST_RECORD + 1]
+
+
+def stage_named(text: str, *, is_bare: bool = False) -> str:
+    """With `is_bare`, a few words such as "negotiation" may be the stage itself."""
+    for line in reversed(text.split("\n")):
+        if match := pattern("<sets_stage>").search(line[:LONGEST_STAGE_LINE]):
+            return match["stage"].strip(" '")
+    is_stage = is_bare and pattern("<bare_stage>").fullmatch(text[:LONGEST_STAGE_LINE])
+    return text.strip(" .。") if is_stage else ""
+
+
+def _lines(data: object) -> Iterator[str]:
+    nested: list[object] = []
+
+    def fields(key: str, value: object) -> Iterator[str]:
+        if isinstance(value, dict):
+            for name, inner in value.items():
+                yield from fields(f"{key} {name}", inner)
+        elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+            nested.extend(value)
+        elif isinstance(value, list):
+            yield from (field for item in value for field in fields(key, item))
+        elif value not in (None, ""):
+            label = " ".join(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key).split())
+            text = " ".join((value if isinstance(value, str) else json.dumps(value)).split())
+            yield f"{label}: {text}" if label else text
+
+    yield "; ".join(fields("", data))
+    for item in nested:
+        yield from _lines(item)

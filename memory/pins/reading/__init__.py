@@ -1,1 +1,0 @@
-"""Reads a message for what the user stated, by the rules in `grammar`."""
