@@ -8,6 +8,7 @@ from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
 from ctxchat.memory.facts.fold import Facts
 from ctxchat.memory.facts.statement import Statement
+from ctxchat.memory.grammar import pattern
 from ctxchat.memory.language.values import same_value, terms_of, values_in
 from ctxchat.memory.pins.edits import Edit
 from ctxchat.memory.pins.pin import Change, Pin, Source, fold_key
@@ -63,7 +64,9 @@ def apply_action_edit(facts: Facts, chat: str, edit: ChangeAction) -> None:
 
 def _set(facts: Facts, chat: str, chain: FactId | None, pin: Pin, at: str) -> None:
     quoted = _fact_at(facts, Source(pin.message_id, pin.value)) if pin.message_id else None
-    if quoted and any(value not in pin.entry for value in values_in(quoted.statement.value)):
+    words = quoted.statement.value if quoted else ""
+    details = (*values_in(words), *(day[0] for day in pattern("<date>").finditer(words)))
+    if quoted and any(detail not in pin.entry for detail in details):
         # The pin holds only a part of that fact, which must therefore keep a pin of its own.
         chain, quoted = None if chain == quoted.chain else chain, None
     if quoted and not chain and quoted.chain in facts.pins:

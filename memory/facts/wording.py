@@ -47,7 +47,9 @@ def pin_of(fact: Fact, old: Pin | None = None) -> Pin:
     assert message
     kind, last_resort = _PINNED_AS.get(statement.kind, ("fact", "note"))
     key = "" if statement.value in statement.about or statement.about.isdigit() else statement.about
-    if old and old.form != "task" and _name_one_thing(key, old.key):
+    # A plain topic such as "budget" still names the value, whoever the new words are about.
+    keeps_topic = old and old.key == old.topic and statement.topic in ("", old.topic)
+    if old and old.form != "task" and (keeps_topic or _name_one_thing(key, old.key)):
         key = old.key
     key = last_resort if statement.is_task else key or statement.topic or last_resort
     value, frame = value_of(key, statement.value) or statement.value, ("", "")
@@ -65,7 +67,7 @@ def pin_of(fact: Fact, old: Pin | None = None) -> Pin:
         frame=(frame[0], frame[1] + date_note(fact)),
         form=old.form if old and key == old.key else _form(fact, value),
         subject=fact.subject,
-        topic=statement.topic,
+        topic=key if keeps_topic else statement.topic,
     )
     if statement.is_task and fact.text != statement.value:
         return replace(pin, frame=(f"{fact.subject}: ", pin.frame[1]))

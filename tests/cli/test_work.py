@@ -1,21 +1,19 @@
 from support import add, run, run_json
 
 
-def test_records_actions_cards_feedback_and_projects(workspace, chat, reader):
-    said = "{{I need to send the quote|a todo}}. {{The price is $54|b fact price|price}}."
-    add(workspace, chat, reader.script("user", said, unsure=False), "Noted.")
+def test_records_actions_cards_feedback_and_projects(workspace, chat):
+    add(workspace, chat, "I need to send the quote. The price is $54.", "Noted.")
     other = workspace.chats.create("Later").id
     assert "Later is in the project Acme" in run("project", "add", "Acme", chat, "Later").stdout
 
-    report = "{{Quote sent|c event !a}}. {{Price changed to $48|d fact price >b|Price}}. "
-    step = "Next step: {{sign the NDA by 2031-03-07|e todo}}"
-    text = reader.script("record", report + step, unsure=False).encode()
-    recorded = run_json("record", other, "--kind", "writeback", stdin=text)
-    assert recorded["effects"] == [
-        ["done", "I need to send the quote"],
+    def effects(text):
+        return run_json("record", other, "--kind", "writeback", stdin=text)["effects"]
+
+    assert effects(b"Price changed to $48. Next step: sign the NDA by 2031-03-07") == [
         ["open", "sign the NDA (due Friday 7 March 2031)"],
         ["replaces", "$54"],
     ]
+    assert effects(b"CRM: quote emailed to the customer.") == [["done", "I need to send the quote"]]
     run("actions", "edit", chat, f"{other}:1.1", "--due", "2031-04-01")
     (action,) = run_json("actions", "list", chat)
     assert (action["text"], action["due"]) == ("sign the NDA", "2031-04-01")

@@ -102,9 +102,12 @@ async def test_after_a_kill_the_chat_reopens_with_its_draft_and_partial_reply(wo
         type_keys("\x1b[200~half a\r\x1b[1mthought\x1b[201~")
         wait_until(lambda: workspace.chats.draft(chat) == "half a\n␛[1mthought")
         wait_until(lambda: len(workspace.history(chat)) == 2)
-        (model,) = process.children()
+        children = process.children()
         process.kill()
-    wait_until(lambda: not model.is_running() or model.status() == psutil.STATUS_ZOMBIE)
+    assert children
+    wait_until(
+        lambda: all(not c.is_running() or c.status() == psutil.STATUS_ZOMBIE for c in children)
+    )
 
     partial = workspace.history(chat)[1]
     assert partial.content

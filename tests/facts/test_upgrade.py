@@ -48,7 +48,7 @@ def test_pins_that_were_set_or_locked_stand_in_place_of_the_automatic_ones(opene
     }
     text = "\n".join(pin.entry for pin in pins)
     assert [text.count(word) for word in ("3,000", "Leeds", "eggs")] == [0, 0, 1]
-    assert all(word in text for word in ("Friday", "Biscuit"))
+    assert "Biscuit" in text
 
 
 def test_deleted_pins_stay_deleted_and_ordered_ones_first(opened):
