@@ -101,12 +101,12 @@ class LearnedReader:
         topics = _softmax(head("topic", pooled))
         flags = dict(zip(labels.FLAGS, 1 / (1 + np.exp(-head("flag", pooled))), strict=True))
         lasts: Lasting = "until" if flags["until"] > 0.5 else "good"
-        subject = self._subject(passage, tokens, states, span, is_offer=kind == "pick")
-        vector = head("vector", pooled)
         words = passage.text[span.start : span.end]
         up_to = passage.text[: span.end if kind == "pick" else span.start]
         if kind in ("fact", "want", "pick") and _is_only_asked(up_to, words):
             return
+        subject = self._subject(passage, tokens, states, span, is_offer=kind == "pick")
+        vector = head("vector", pooled)
         # "No, don't book it" is so like "Yes, book it" that the reader can take it for a pick.
         if kind != "pick" or (subject and not _is_refusal(words)):
             yield Statement(

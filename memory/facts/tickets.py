@@ -30,10 +30,8 @@ def with_tickets(text: str, statements: Sequence[Statement]) -> list[Statement]:
         vector = on_title[0].vector if on_title else b""
         found = [statement for statement in found if statement not in own]
         found += (replace(s, subject=subject or s.subject) for s in own if s not in on_title)
-        task = Statement("todo", title[1], start, subject, vector=vector)
-        found.append(
-            task
-            if status["open"]
-            else replace(task, kind="event", words=line[0], start=line.start())
-        )
+        if status["open"]:
+            found.append(Statement("todo", title[1], start, subject, vector=vector))
+        else:
+            found.append(Statement("event", line[0], line.start(), subject, vector=vector))
     return sorted(found, key=lambda statement: statement.start)

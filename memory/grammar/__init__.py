@@ -5,7 +5,6 @@ rule, and letter case is ignored.
 """
 
 import tomllib
-import zlib
 from functools import cache
 from importlib.resources import files
 
@@ -21,11 +20,6 @@ def rules() -> dict[str, str]:
         if file.name.endswith(".toml"):
             found |= tomllib.loads(file.read_text("utf-8"))
     return found
-
-
-def rules_version() -> str:
-    """Return a name that changes whenever a rule does."""
-    return f"{zlib.crc32(repr(sorted(rules().items())).encode()):08x}"
 
 
 @cache

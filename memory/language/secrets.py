@@ -74,15 +74,6 @@ def masked(text: str) -> str:
     return hide(text, secret_spans(text))
 
 
-def without_secrets(sentence: str) -> list[str]:
-    """Return the stretches of a sentence that hold no secret."""
-    stretches, at = [], 0
-    for start, end in secret_spans(sentence):
-        stretches.append(sentence[at:start])
-        at = max(at, end)
-    return [*stretches, sentence[at:]]
-
-
 def secrets_in_answer(request: str, answer: str) -> list[str]:
     """Return the secrets of a short answer to "What is your PIN?" or the like."""
     request = request[-LONGEST_REQUEST:]
