@@ -22,8 +22,8 @@ from ctxchat.memory.downloads import embedder_download
 from ctxchat.memory.estimate import EstimatingTokenizer
 from ctxchat.memory.facts.labels import Relation
 from ctxchat.memory.facts.learned import LearnedReader
-from ctxchat.memory.facts.readings import CODE_VERSION
-from ctxchat.memory.facts.statement import Pair, Passage, Statement, weights_path
+from ctxchat.memory.facts.readings import reader_version
+from ctxchat.memory.facts.statement import Pair, Passage, Statement
 from ctxchat.memory.pins.pin import Pin
 from ctxchat.memory.settings import Settings
 from ctxchat.memory.store.chats import Chats
@@ -53,13 +53,13 @@ class RememberingReader:
         self._reader, self._answers = LearnedReader(embedder_download()), answers
 
     def read(self, passage: Passage, check: Check) -> list[Statement]:
-        key = digest(CODE_VERSION, weights_path("reader").stat().st_size, passage)
+        key = digest(reader_version(), passage)
         if key not in self._answers:
             self._answers[key] = self._reader.read(passage, check)
         return self._answers[key]
 
     def relate(self, pairs: Sequence[Pair], check: Check) -> list[Relation]:
-        keys = [digest(weights_path("pairs").stat().st_size, pair) for pair in pairs]
+        keys = [digest(reader_version(), pair) for pair in pairs]
         for key, pair in zip(keys, pairs, strict=True):
             if key not in self._answers:
                 self._answers[key] = self._reader.relate([pair], check)[0]

@@ -20,8 +20,6 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read at import.
 
 import onnxruntime
 
-INT8_LIMIT = 63
-"""With weights up to 127, the integer sums of a CPU that lacks VNNI would overflow."""
 MOST_THREADS = 4
 _CONTRIB = "com.microsoft"
 
@@ -38,15 +36,13 @@ def tokenizer_in(folder: Path) -> Tokenizer:
 class Encoder:
     """It takes one input at a time, so that a result never depends on what else was asked."""
 
-    def __init__(
-        self, folder: Path, changes: Mapping[str, Any] | None = None, *, is_quantised: bool = False
-    ) -> None:
-        """`changes` are from fine-tuning. Quantised layers run in 8 bits, about twice as fast."""
+    def __init__(self, folder: Path, changes: Mapping[str, Any] | None = None) -> None:
+        """`changes` are what fine-tuning added to the weights."""
         self._tensors = _Tensors(folder / "model.safetensors")
         self._changes = changes or {}
         self._positions = self.weight("embeddings.position_embeddings.weight")
         self._segments = self.weight("embeddings.token_type_embeddings.weight")
-        graph = _Graph(self, json.loads((folder / "config.json").read_bytes()), is_quantised)
+        graph = _Graph(self, json.loads((folder / "config.json").read_bytes()))
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.intra_op_num_threads = min(os.cpu_count() or 1, MOST_THREADS)
@@ -107,9 +103,8 @@ class _Tensors:
 class _Graph:
     """BERT's layers, in ONNX Runtime's fused operators."""
 
-    def __init__(self, encoder: Encoder, config: Mapping[str, Any], is_quantised: bool) -> None:
+    def __init__(self, encoder: Encoder, config: Mapping[str, Any]) -> None:
         self._weight = encoder.weight
-        self._is_quantised = is_quantised
         self._epsilon = config["layer_norm_eps"]
         self._nodes: list[Any] = []
         self.constants: dict[str, Any] = {}
@@ -151,11 +146,7 @@ class _Graph:
 
     def _linear(self, name: str, rows: str) -> str:
         matrix, bias = self._weight(f"{name}.weight"), self._weight(f"{name}.bias")
-        if not self._is_quantised:
-            return self._node("Add", self._node("MatMul", rows, matrix.T), bias)
-        scales = np.abs(matrix).max(axis=1) / INT8_LIMIT
-        whole = np.rint(matrix / scales[:, None]).astype(np.int8).T
-        return self._node("DynamicQuantizeMatMul", rows, whole, scales, "", bias, domain=_CONTRIB)
+        return self._node("Add", self._node("MatMul", rows, matrix.T), bias)
 
     def _added(self, name: str, rows: str, states: str) -> str:
         operands = (self._linear(f"{name}.dense", rows), states, *self._norm(name))

@@ -87,11 +87,9 @@ def add(workspace, chat, *texts):
     return parent
 
 
-MISSED = pytest.mark.xfail(reason="a known miss of the learned models", raises=AssertionError)
-
-
 def missed(*case):
-    return pytest.param(*case, marks=MISSED)
+    mark = pytest.mark.xfail(reason="a known miss of the reader", raises=AssertionError)
+    return pytest.param(*case, marks=mark)
 
 
 def chatter(exchanges, start=0):

@@ -52,14 +52,29 @@ def apply_action_edit(facts: Facts, chat: str, edit: ChangeAction) -> None:
     if action.status in ("done", "cancelled"):
         facts.retire(old.id, Ending("done" if action.status == "done" else "withdrawn", None))
     elif action.status_by_hand:  # No later report ends one that was reopened or removed.
-        versions = facts.versions.get(old.id, ())
-        last = facts.endings.get(versions[-1].id) if versions else None
-        for fact in (fact for fact in versions if last and facts.endings.get(fact.id) is last):
-            del facts.endings[fact.id]
-        facts.index.remove(old.id)
+        _reopen(facts, action, edit.at)
     elif is_reworded:
         typed = Statement("todo", action.text, 0)
         facts.stand(Fact(_new_id(facts), old.id, chat, None, typed, turn=facts.turn))
+
+
+def _reopen(facts: Facts, action: Action, at: str) -> None:
+    """Undo the action's last ending, and give it back the pin that it lost by that."""
+    versions = facts.versions.get(action.id, ())
+    last = facts.endings.get(versions[-1].id) if versions else None
+    reopened = [fact for fact in versions if last and facts.endings.get(fact.id) is last]
+    for fact in reopened:
+        del facts.endings[fact.id]
+    if action.status != "open":
+        facts.index.remove(action.id)
+    elif reopened:
+        facts.standing[action.id] = reopened[0]
+        facts.index.add(reopened[0])
+        pins = [event.pin for event in facts.events if event.chain == action.id and event.pin]
+        is_deleted = any(fact.id in facts.dismissed for fact in reopened)
+        # The pin has the action's old words, so an action that was reworded gets none.
+        if pins and not is_deleted and (pins[-1].locked or not action.by_hand):
+            facts.set_pin(action.id, facts.owners[action.id], pins[-1], at, by_hand=True)
 
 
 def _set(facts: Facts, chat: str, chain: FactId | None, pin: Pin, at: str) -> None:

@@ -5,6 +5,7 @@ from datetime import date
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from ctxchat.memory.facts.labels import DISTANCES
 from ctxchat.memory.facts.statement import Statement, with_subject
 from ctxchat.memory.language.dates import When, is_one_day, time_anchors
 from ctxchat.memory.language.values import terms_of, value_of
@@ -68,6 +69,14 @@ class Fact:
         near = f"{statement.before[-30:]}{statement.words}{statement.after[:30]}"
         anchors: list[When] = [when for _, when in time_anchors(near, self.message.day)]
         return max((when.day for when in anchors if when.day >= self.message.day), default=None)
+
+    def distance_to(self, earlier: "Fact") -> int:
+        """Which of `DISTANCES` lies between the two."""
+        return min(self.turn - earlier.turn, DISTANCES - 1)
+
+    def sets_the_same(self, other: "Fact") -> bool:
+        """Whether both only give a value to one name."""
+        return bool(self.setting and other.setting and self.setting[0] == other.setting[0])
 
 
 _DAY_TOPICS = ("date", "deadline", "time")

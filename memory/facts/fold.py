@@ -14,11 +14,11 @@ from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
 from ctxchat.memory.facts.index import FactIndex
 from ctxchat.memory.facts.labels import Relation
-from ctxchat.memory.facts.statement import SURE, Pair, Statement
+from ctxchat.memory.facts.statement import Pair, Statement
 from ctxchat.memory.facts.verdict import Candidate, decide, is_named_by, pair_of
-from ctxchat.memory.facts.wording import can_be_pinned, pin_of
+from ctxchat.memory.facts.wording import can_be_pinned, deserves_pin, pin_of
 from ctxchat.memory.language.dates import spelled, time_anchors
-from ctxchat.memory.language.values import same_value, terms_of
+from ctxchat.memory.language.values import figures_in, same_value, terms_of
 from ctxchat.memory.messages import RECORDS, Message
 from ctxchat.memory.pins.pin import Pin, fold_key, numbered
 from ctxchat.memory.tiers.edits import Status
@@ -136,13 +136,7 @@ class Facts:
         for place, statement in enumerate(statements):
             id_ = (message.id, place)
             new = Fact(id_, id_, chat, message, statement, statement.about, self.turn)
-            candidates = self.index.candidates(new, self.standing)
-            if message.role in RECORDS:  # A record lists things, and does not correct itself.
-                candidates = {old: far for old, far in candidates.items() if old.message != message}
-            if statement.kind == "forget":
-                candidates |= dict.fromkeys(self._forget_ended(new), 0)
-            relations = relate([pair_of(old, new) for old in candidates]) if candidates else []
-            verdict = decide(new, list(map(Candidate, candidates, relations, candidates.values())))
+            verdict = decide(new, self._candidates(new, relate))
             if verdict.repeated:
                 new = self._repeat(verdict.repeated, new)
             elif not verdict.ended:
@@ -151,9 +145,9 @@ class Facts:
                 if card_text and message.role in RECORDS:
                     typed = with_fields(statement, words=card_text, before="", after="")
                     new = replace(new, statement=typed)
-                (best, relation, _), *others = verdict.ended
+                (best, relation), *others = verdict.ended
                 new = self._change(best, new, relation)
-                for old, relation, _ in others:
+                for old, relation in others:
                     self._end(old, new, relation)
             facts.append(new)
         if facts:
@@ -209,24 +203,35 @@ class Facts:
                 break
         return key
 
+    def _candidates(self, new: Fact, relate: Relate) -> list[Candidate]:
+        found = self.index.candidates(new, self.standing)
+        if new.message and new.message.role in RECORDS:  # A record does not correct itself.
+            found = {old: odds for old, odds in found.items() if old.message != new.message}
+        if new.statement.kind == "forget":
+            found |= dict.fromkeys(self._forget_ended(new))
+        relations = relate([pair_of(old, new) for old in found]) if found else []
+        return list(map(Candidate.judged, found, relations, found.values()))
+
     def _forget_ended(self, request: Fact) -> list[Fact]:
-        """Forget the ended facts that the request names, and return those that still stand."""
+        """Forget the past facts and the events that the request names. Return those that stand."""
         for fact in (fact for said in self.said.values() for fact in said):
-            if fact.id in self.endings and is_named_by(request, fact):
+            is_past = fact.id in self.endings or fact.statement.kind == "event"
+            if is_past and is_named_by(request, fact):
                 self.endings[fact.id] = Ending("forgotten", request)
+                self.doubts = {old: later for old, later in self.doubts.items() if later != fact}
         return [fact for fact in self.standing.values() if is_named_by(request, fact)][
             -MOST_FORGOTTEN:
         ]
 
     def _add(self, new: Fact, doubted: Fact | None) -> None:
-        if doubted and new.statement.confidence >= SURE:
+        if doubted:
             self.doubts[doubted.chain] = new
         if not new.statement.is_lasting:
             return
         self.stand(new)
         if new.statement.is_task:
             self.actions[new.chain] = Action.from_fact(new)
-        if _deserves_pin(new):
+        if deserves_pin(new):
             self._pin(new)
 
     def _repeat(self, old: Fact, new: Fact) -> Fact:
@@ -234,12 +239,14 @@ class Facts:
         new = replace(new, chain=old.chain)
         self.versions[old.chain] += (new,)
         self.conflicts.pop(old.chain, None)
+        if (rival := self.doubts.pop(old.chain, None)) and rival.chain in self.standing:
+            self.doubts[rival.chain] = new  # These words are now the later ones.
         if (action := self.actions.get(old.chain)) and new.statement.is_task:
             again = Action.from_fact(new)
             action = action if action.by_hand else action.moved_to(again.due or action.due)
             confidence = max(action.confidence, again.confidence)
             self.actions[old.chain] = replace(action, confidence=confidence)
-        if old.chain not in self.pins and _deserves_pin(new):
+        if old.chain not in self.pins and deserves_pin(new):
             self.stand(new)
             self._pin(new)
         return new
@@ -261,19 +268,19 @@ class Facts:
                 self._add(new, None)
             return new
         is_own = old.chat == new.chat  # Another chat's words must not get into this one's pins.
-        is_own = is_own and relation.replaces >= KEEPS_KEY
+        is_own = is_own and relation.replaces >= KEEPS_KEY and not _renames(new, old)
         subject = new.subject or (old.subject if is_own else "")
         new = replace(new, chain=old.chain, subject=subject)
         if pin and pin.locked:
             self._contradict(old.chain, new, pin_of(new, pin))
         elif old.message and message.is_late_for(old.message):
             self.endings[new.id] = Ending("replaced", old)  # It tells of what was so before.
-        elif not (action and action.by_hand):
+        elif not (action and (action.by_hand or action.status_by_hand)):
             self.retire(old.chain, Ending("replaced", new))
             self.stand(new)
             if action:
                 self.actions[new.chain] = Action.from_fact(new)
-            if _deserves_pin(new) or (pin and can_be_pinned(_as_lasting(new))):
+            if deserves_pin(new) or (pin and can_be_pinned(_as_lasting(new))):
                 self._pin(new, pin if is_own else None)
             else:
                 self.set_pin(old.chain, new.chat, None, message.created_at, by_hand=False)
@@ -282,7 +289,8 @@ class Facts:
     def _end(self, old: Fact, new: Fact, relation: Relation) -> None:
         assert new.message
         pin, action = self.pins.get(old.chain), self.actions.get(old.chain)
-        if old.message and new.message.is_late_for(old.message):
+        is_late = old.message and new.message.is_late_for(old.message)
+        if is_late or (action and action.status_by_hand):
             return
         is_withdrawn = new.statement.kind in ("drop", "forget") or relation.withdraws > max(
             relation.replaces, relation.completes
@@ -332,10 +340,11 @@ class Facts:
             self.conflicts[chain] = Conflict(said, new)
 
 
-def _deserves_pin(fact: Fact) -> bool:
-    """A record's facts are for cards. They only become pins in place of the user's own."""
-    is_users = fact.message is not None and fact.message.role == "user"
-    return is_users and fact.statement.confidence >= SURE and can_be_pinned(fact)
+def _renames(new: Fact, old: Fact) -> bool:
+    """Whether the old subject was itself the choice, as "window seats" is before "aisle seats"."""
+    subject = set(terms_of(old.subject))
+    is_partly_named = set() < subject & new.terms < subject
+    return is_partly_named and old.statement.kind == "want" and not figures_in(new.text)
 
 
 def _as_lasting(fact: Fact) -> Fact:

@@ -3,11 +3,23 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from heapq import nlargest
 from itertools import islice
 
 from ctxchat.memory.facts.fact import Fact, FactId
+from ctxchat.memory.facts.labels import DISTANCES, EVEN_COSINE, LINK_SCALE
 
 BY_VECTOR, BY_TERMS = 4, 2
+"""So many candidates are the likeliest by their vectors, and so many share the rarest terms."""
+LATEST = 2
+"""Where the vectors cannot tell, so many of the latest facts are candidates too."""
+LEAST_LOG_ODDS = -6
+"""A fact that is less likely is not compared, which spares most statements any comparison."""
+TERMS_WEIGHT = 2
+"""What a shared term adds to the log-odds, and what the lack of one takes from a distant fact.
+
+Training dialogues are short. Among the many facts of a long chat, some vector is close by chance.
+"""
 MOST_SCANNED = 600
 """The vectors of so many of the latest facts are compared. Older ones are found by their terms."""
 MOST_A_TERM = 24
@@ -16,7 +28,7 @@ MOST_A_TERM = 24
 @dataclass
 class FactIndex:
     vectors: dict[FactId, bytes] = field(default_factory=dict)
-    """By chain, the latest last. A fact that was typed by hand has none."""
+    """By chain, the latest last. A fact typed by hand has that of the one it replaced, or none."""
     by_term: dict[str, tuple[FactId, ...]] = field(default_factory=dict)
 
     def copy(self) -> "FactIndex":
@@ -32,22 +44,28 @@ class FactIndex:
     def remove(self, chain: FactId) -> None:
         self.vectors.pop(chain, None)
 
-    def candidates(self, new: Fact, standing: Mapping[FactId, Fact]) -> dict[Fact, float]:
-        """The nearest by vector, those that share the rarest terms, and the latest.
+    def candidates(self, new: Fact, standing: Mapping[FactId, Fact]) -> dict[Fact, float | None]:
+        """The facts to compare it with, each with the reader's log-odds that the two are linked.
 
-        Each comes with how far its cosine falls short of the nearest one's.
+        Those are None where the reader did not make both, as with a fact that was typed by hand.
         """
         latest = list(islice(reversed(self.vectors), MOST_SCANNED))
         sharing = self._sharing_terms(new)
         cosines = self._cosines(new, [*latest, *sharing])
-        nearest = sorted(cosines, key=lambda chain: -cosines[chain])[:BY_VECTOR]
-        earlier = (chain for chain in latest if standing[chain].id[0] != new.id[0])
-        by_hand = (chain for chain in latest if not self.vectors[chain])
-        best = max(cosines.values(), default=0)
-        return {
-            standing[chain]: best - cosines.get(chain, best)
-            for chain in (*nearest, *sharing, *islice(earlier, 1), *islice(by_hand, 2))
-        }
+        # "Forget that" says nothing of its subject, so it is always set against the latest facts.
+        if not new.statement.reach or new.statement.kind == "forget":
+            nearest = nlargest(BY_VECTOR, cosines, cosines.__getitem__)
+            earlier = [chain for chain in latest if standing[chain].id[0] != new.id[0]][:LATEST]
+            return dict.fromkeys(standing[chain] for chain in (*nearest, *sharing, *earlier))
+        odds = {chain: _log_odds(new, standing[chain], cosine) for chain, cosine in cosines.items()}
+        typed = [chain for chain in latest if not standing[chain].statement.vector][:LATEST]
+        found: dict[Fact, float | None] = {}
+        for chain in (*nlargest(BY_VECTOR, odds, odds.__getitem__), *sharing, *typed):
+            if not (old := standing[chain]).statement.vector:
+                found[old] = None
+            elif odds[chain] >= LEAST_LOG_ODDS or new.sets_the_same(old):
+                found[old] = odds[chain]
+        return found
 
     def _sharing_terms(self, new: Fact) -> list[FactId]:
         scores: dict[FactId, float] = defaultdict(float)
@@ -66,3 +84,11 @@ class FactIndex:
         rows = np.frombuffer(b"".join(map(self.vectors.__getitem__, chains)), np.float32)
         cosines = rows.reshape(len(chains), -1) @ np.frombuffer(new.statement.vector, np.float32)
         return dict(zip(chains, cosines.tolist(), strict=True))
+
+
+def _log_odds(new: Fact, old: Fact, cosine: float) -> float:
+    distance = new.distance_to(old)
+    by_reader = LINK_SCALE * (cosine - EVEN_COSINE) + new.statement.reach[distance]
+    if not new.terms.isdisjoint(old.terms):
+        return by_reader + TERMS_WEIGHT
+    return by_reader - TERMS_WEIGHT if distance == DISTANCES - 1 else by_reader

@@ -86,7 +86,7 @@ def pair_input(tokenizer: Tokenizer, pair: Pair) -> list[Token]:
         *tokens(pair.after, Feature.NEW_CONTEXT)[:PAIR_AFTER],
     ]
     shared = {token.id for token in old} & {token.id for token in new}
-    distance = Feature(Feature.SAME_MESSAGE + min(pair.distance, 2))
+    distance = Feature(Feature.SAME_MESSAGE + pair.distance)
     return [
         token._replace(mark=Feature.ON_BOTH_SIDES) if token.id in shared else token
         for token in (Token(START, distance), *old, Token(SEPARATOR), *new, Token(SEPARATOR))

@@ -1,7 +1,6 @@
-"""What the learned models say of each message. They are asked once, and the answers are stored."""
+"""What the reader says of each message. It is asked once, and the answers are stored."""
 
-import os
-import zlib
+import zipfile
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -14,11 +13,11 @@ from ctxchat.memory.facts.requests import with_requests
 from ctxchat.memory.facts.statement import (
     CONTEXT_CHARACTERS,
     LONGEST_STATEMENT,
+    WEIGHTS,
     Pair,
     Passage,
     Reader,
     Statement,
-    weights_path,
 )
 from ctxchat.memory.facts.tickets import with_tickets
 from ctxchat.memory.language import secrets
@@ -27,26 +26,21 @@ from ctxchat.memory.messages import RECORDS, Message
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.store.database import Database
 
-CODE_VERSION = 9
+CODE_VERSION = 10
 """Raise it when the same weights would give other statements."""
 LONGEST_EARLIER, LONGEST_REPLY = 400, 6000
 SECRET_REACH = 4
 """The secrets of so many earlier messages are masked where they stand bare."""
-ARCHIVE_ENDING = 4096
 
 Readers = Callable[[], Reader | None]
 """It gives the reader, or None while the embedder that it is built on is not downloaded."""
 
 
 @cache
-def _version() -> str:
-    # A weights file is a ZIP archive, which ends with a checksum of each array.
-    endings = []
-    for name in ("reader", "pairs"):
-        with weights_path(name).open("rb") as file:
-            file.seek(-ARCHIVE_ENDING, os.SEEK_END)
-            endings.append(zlib.crc32(file.read()))
-    return digest(CODE_VERSION, secrets.VERSION, endings)
+def reader_version() -> str:
+    """It changes with whatever could change the reader's answers."""
+    with zipfile.ZipFile(WEIGHTS) as arrays:
+        return digest(CODE_VERSION, secrets.VERSION, [array.CRC for array in arrays.infolist()])
 
 
 class Readings:
@@ -57,7 +51,7 @@ class Readings:
     @property
     def version(self) -> str:
         """Stored answers are filed under it. It is empty while there is no reader."""
-        return _version() if self._readers() else ""
+        return reader_version() if self._readers() else ""
 
     def statements(
         self, message: Message, history: Sequence[Message], progress: Progress
@@ -66,7 +60,7 @@ class Readings:
         if message.role not in ("user", *RECORDS):
             return []
         sql = "SELECT statements FROM readings WHERE message = ? AND reader = ?"
-        if row := self._db.row(sql, message.id, _version()):
+        if row := self._db.row(sql, message.id, reader_version()):
             return msgspec.msgpack.decode(row[0], type=list[Statement])
         passage, reader = passage_of(message, history), self._readers()
         found = reader.read(passage, progress.check) if reader and passage.text else []
@@ -74,7 +68,7 @@ class Readings:
         found = [_in_context(s, passage.text) for s in found if len(s.words) <= LONGEST_STATEMENT]
         if reader:
             with self._db.write(derived=True) as db:
-                row = (message.id, _version(), msgspec.msgpack.encode(found))
+                row = (message.id, reader_version(), msgspec.msgpack.encode(found))
                 db.execute("DELETE FROM readings WHERE message = ?", row[:1])
                 db.execute("DELETE FROM relations WHERE message = ?", row[:1])
                 db.execute("INSERT INTO readings VALUES (?, ?, ?)", row)
@@ -89,7 +83,7 @@ class Readings:
             key: msgspec.msgpack.decode(data, type=Relation)
             for key, data in self._db.rows(sql, message.id)
         }
-        keys = [digest(_version(), *pair) for pair in pairs]
+        keys = [digest(reader_version(), *pair) for pair in pairs]
         missing = {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in known}
         if missing and (reader := self._readers()):
             found = reader.relate([*missing.values()], progress.check)

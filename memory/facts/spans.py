@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -13,13 +13,16 @@ from ctxchat.memory.text import CJK
 
 BIAS = 6.0
 """The odds of being in a statement are raised by this factor, so that near misses are found too."""
-CUT_AT_COMMA, CUT_AT_JOINT, CUT_ELSEWHERE = 1.0, 3.5, 12.0
-"""What it costs, in log-odds, to start or end a span at a comma, at "and" or "for", or elsewhere.
+CUT_AT_COMMA, CUT_AT_CONJUNCTION, CUT_AT_PREPOSITION, CUT_ELSEWHERE = 1.25, 1.0, 3.5, 12.0
+"""What it costs, in log-odds, to start or end a span at each kind of place.
 
 On unfamiliar text the reader wavers within a clause, and half a clause would make no sense.
 """
 SPLIT = 4.0
 """The further cost of starting a statement right where another ends."""
+BEGINS_PART, BEGINS_ANYWHERE = 0.4, 0.9
+"""The probability needed to split a span before a word: at a comma, a conjunction or a
+preposition, and anywhere else."""
 CORE_SHARE = 0.6
 """Confidence is that of a span's likeliest words, as the others only complete its clause."""
 LEAST_PROBABILITY, LEAST_CONFIDENCE = 0.004, 0.25
@@ -31,6 +34,7 @@ _UNSPACED = re.compile(rf"[{CJK}\u0e00-\u0e7f\u3000-\u303f\uff00-\uffef]")
 _WORD_CHARACTER = re.compile(rf"[^\W{CJK}\u0e00-\u0e7f]")
 _ENDS_CLAUSE = (*",.;:!?，。；：！？、", "\n")
 _ENDS_SENTENCE = re.compile(r"[.!?;。！？；]\W{0,3}\Z|\n")
+_PUNCTUATION = re.compile(r"[^\w%$€£¥₹₽°]+")
 _OUTER_PUNCTUATION = " \t\r\n,.;:!?…，。、；：！？*•"
 _BRACKETS = {"(": ")", "（": "）", "[": "]", "“": "”", "「": "」"}
 
@@ -51,20 +55,54 @@ class _Word(NamedTuple):
     """The probability that it is the first word, if it is in a statement."""
 
 
-def spans_of(text: str, tokens: Sequence[Token], tags: Sequence[Sequence[float]]) -> Iterator[Span]:
+def spans_of(
+    text: str,
+    tokens: Sequence[Token],
+    tags: Sequence[Sequence[float]],
+    can_stand_alone: Callable[[Span], bool],
+) -> Iterator[Span]:
     """`tags` has each token's probability of being outside, beginning and inside a statement."""
     words, taken = list(_words(text, tokens, tags)), 0
     for first, last in _runs(text, words):
-        chances = sorted((word.chance for word in words[first:last]), reverse=True)
-        if (
-            confidence := fmean(chances[: math.ceil(CORE_SHARE * len(chances))])
-        ) < LEAST_CONFIDENCE:
+        if (confidence := _span(text, words[first:last]).confidence) < LEAST_CONFIDENCE:
             continue
         first, taken = _with_negation(text, words, first, taken), last
-        start, end = whole_words(text, words[first].start, words[last - 1].end)
-        if any(map(str.isalnum, text[start:end])):
-            own = slice(words[first].tokens.start, words[last - 1].tokens.stop)
-            yield Span(start, end, own, confidence)
+        for span in _parts(text, words[first:last], can_stand_alone):
+            if any(map(str.isalnum, text[span.start : span.end])):
+                yield span._replace(confidence=confidence)
+
+
+def _span(text: str, words: Sequence[_Word]) -> Span:
+    chances = sorted((word.chance for word in words), reverse=True)
+    return Span(
+        *whole_words(text, words[0].start, words[-1].end),
+        slice(words[0].tokens.start, words[-1].tokens.stop),
+        fmean(chances[: math.ceil(CORE_SHARE * len(chances))]),
+    )
+
+
+def _parts(
+    text: str, words: Sequence[_Word], can_stand_alone: Callable[[Span], bool]
+) -> Iterator[Span]:
+    """The run, cut wherever the reader begins anew and both sides can stand alone.
+
+    "From Leeds on Friday" is then two statements, and a new day does not end the place too.
+    """
+    first = 0
+    for at, word in enumerate(words):
+        is_joint = at > first and _cost_of_cut(text, words[at - 1], word) < CUT_ELSEWHERE
+        begins = word.begins > (BEGINS_PART if is_joint else BEGINS_ANYWHERE)
+        if at > first and begins and word.chance > 0.5:
+            # An "and" between the two belongs to neither.
+            gap = text[words[at - 1].start : words[at - 1].end].lower()
+            last = at - 1 if at - 1 > first and gap in word_set("conjunctions") else at
+            before, rest = _span(text, words[first:last]), _span(text, words[at:])
+            # In "not on Monday or on Friday", the second part needs the negation in the first.
+            is_negated = pattern("<negation>").search(text, before.start, word.start)
+            if not is_negated and can_stand_alone(before) and can_stand_alone(rest):
+                yield before
+                first = at
+    yield _span(text, words[first:])
 
 
 def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
@@ -143,17 +181,11 @@ def _cost_of_cut(text: str, before: _Word, after: _Word) -> float:
     is_abbreviation = left.endswith(".") and len(left) <= 4 and left[0].isupper()
     if _ENDS_SENTENCE.search(left) and not is_abbreviation:
         return 0
-    if (
-        left.endswith(_ENDS_CLAUSE)
-        or not any(map(str.isalnum, right))
-        or not any(map(str.isalnum, left))
-    ):
+    if left.endswith(_ENDS_CLAUSE) or any(map(_PUNCTUATION.fullmatch, (left, right))):
         return CUT_AT_COMMA
-    joins = word_set("conjunctions")
-    is_joint = (
-        left.lower() in joins or right.lower() in joins or right.lower() in word_set("prepositions")
-    )
-    return CUT_AT_JOINT if is_joint else CUT_ELSEWHERE
+    if word_set("conjunctions") & {left.lower(), right.lower()}:
+        return CUT_AT_CONJUNCTION
+    return CUT_AT_PREPOSITION if right.lower() in word_set("prepositions") else CUT_ELSEWHERE
 
 
 def _log(probability: float) -> float:

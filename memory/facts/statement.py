@@ -1,4 +1,4 @@
-"""What the learned models are given, and what the reader makes of a message."""
+"""What the learned model is given, and what the reader makes of a message."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +11,8 @@ from ctxchat.memory.facts.labels import Kind, Relation
 SURE = 0.55
 """A statement with less confidence is a near miss: it is shown, but not sent as a pin."""
 CONTEXT_CHARACTERS, LONGEST_STATEMENT = 160, 400
+
+WEIGHTS = Path(__file__).with_name("reader.npz")
 
 Lasting = Literal["good", "until", "once"]
 """It holds for good, until some day, or for one reply."""
@@ -42,6 +44,8 @@ class Statement(msgspec.Struct, frozen=True, omit_defaults=True):
     """The text on either side of it, with any secret masked."""
     vector: bytes = b""
     """Statements that may bear on one another have close vectors."""
+    reach: tuple[float, ...] = ()
+    """For each of `DISTANCES`, the log-odds that it refers to an earlier statement there."""
 
     @property
     def end(self) -> int:
@@ -84,7 +88,7 @@ class Pair(NamedTuple):
 
 
 class Reader(Protocol):
-    """The two learned models. To cancel a call, raise from `check`."""
+    """The learned model. To cancel a call, raise from `check`."""
 
     def read(self, passage: Passage, check: Callable[[], None]) -> list[Statement]:
         """Its statements and near misses, in order."""
@@ -95,7 +99,3 @@ class Reader(Protocol):
 def with_subject(subject: str, words: str) -> str:
     """The words, after their subject if they do not name it."""
     return words if subject.casefold() in words.casefold() else f"{subject}: {words}"
-
-
-def weights_path(model: str) -> Path:
-    return Path(__file__).with_name(f"{model}.npz")

@@ -1,7 +1,6 @@
 """Decides from the pair model's probabilities what a new statement does to the standing facts."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,28 +15,40 @@ ENDS, IN_DOUBT = 0.6, 0.35
 
 To lose a true fact is worse than to send two in order, so an even chance is not enough.
 """
+ENDS_IF_COSTLY = 0.8
+"""For an open task or a fact about health, whose loss does the most harm."""
 ENDS_ON_A_NEAR_MISS, ALSO_ENDS, REPEATS = 0.9, 0.93, 0.5
-DISTANCE_WEIGHT = 4
-"""How fast a candidate's odds fall as its vector lies further off than the nearest one."""
+READER_SHARE = 0.4
+"""The weight of the reader's log-odds for a link. The pair model's have the rest."""
 RIVALRY = 0.3
 """How much the odds of the other candidates count against one. A statement can end several."""
+LEAST_CHANCE = 1e-4
 
-_HEDGE = re.compile(r"\b(?:might|may be|perhaps|possibly)\b", re.I)
-"""What only might change is put in doubt, and does not end."""
 _ONLY_POINTS_BACK = frozenset(terms_of("forget told said tell delete erase memory last message"))
 
 
 class Candidate(NamedTuple):
     fact: Fact
     relation: Relation
-    distance: float
-    """How far its cosine with the new statement falls short of the nearest candidate's."""
+
+    @classmethod
+    def judged(cls, fact: Fact, relation: Relation, log_odds: float | None) -> "Candidate":
+        """Blend the score from reading the message with the score from comparing the pair.
+
+        The two see different context, and so make different mistakes. `log_odds` are the reader's
+        for a link of any kind. Only the comparison says which kind it is.
+        """
+        if log_odds is None:
+            return cls(fact, relation)
+        linked = max(1 - relation.nothing, LEAST_CHANCE)
+        own = math.log(linked / max(relation.nothing, LEAST_CHANCE))
+        nothing = 1 / (1 + math.exp(READER_SHARE * log_odds + (1 - READER_SHARE) * own))
+        return cls(fact, Relation(nothing, *(p * (1 - nothing) / linked for p in relation[1:])))
 
     @property
     def odds(self) -> float:
         """The odds that the new statement ends this fact."""
-        ends = self.relation.ends
-        return ends / max(1 - ends, 1e-4) * math.exp(-DISTANCE_WEIGHT * self.distance)
+        return self.relation.ends / max(1 - self.relation.ends, LEAST_CHANCE)
 
 
 class Verdict(NamedTuple):
@@ -48,9 +59,8 @@ class Verdict(NamedTuple):
 
 
 def pair_of(old: Fact, new: Fact) -> Pair:
-    said, distance = new.statement, min(new.turn - old.turn, 2)
-    context = (said.before, said.value, said.after)
-    return Pair(old.subject, old.statement.value, new.subject, *context, distance)
+    context = (new.statement.before, new.statement.value, new.statement.after)
+    return Pair(old.subject, old.statement.value, new.subject, *context, new.distance_to(old))
 
 
 def decide(new: Fact, candidates: Sequence[Candidate]) -> Verdict:
@@ -58,7 +68,7 @@ def decide(new: Fact, candidates: Sequence[Candidate]) -> Verdict:
     ranked = sorted(candidates, key=lambda candidate: -candidate.odds)
     if new.statement.kind == "forget":
         return Verdict(ended=_to_forget(new, ranked))
-    for old, relation, _ in sorted(ranked, key=lambda candidate: -candidate.relation.repeats):
+    for old, relation in sorted(ranked, key=lambda candidate: -candidate.relation.repeats):
         if new.statement.is_lasting and _repeats(new, old, relation):
             return Verdict(repeated=old)
     if not ranked or new.statement.lasts == "once":
@@ -68,11 +78,16 @@ def decide(new: Fact, candidates: Sequence[Candidate]) -> Verdict:
     if new.statement.lasts == "until" and best.fact.statement.lasts == "good":
         return Verdict()
     chance = _chance(best, others)
-    if _HEDGE.search(new.statement.value) and not _HEDGE.search(best.fact.statement.value):
-        chance = min(chance, IN_DOUBT)
-    if chance >= (ENDS if new.statement.confidence >= SURE else ENDS_ON_A_NEAR_MISS):
+    if new.statement.confidence < SURE:
+        to_end, to_doubt = ENDS_ON_A_NEAR_MISS, ENDS
+    else:
+        is_costly = best.fact.statement.is_task or best.fact.statement.topic == "health"
+        to_end, to_doubt = ENDS_IF_COSTLY if is_costly else ENDS, IN_DOUBT
+    is_only_possible = new.statement.kind == "maybe" and not best.fact.statement.is_task
+    is_ambiguous = bool(others) and _fits_both(new, best, others[0])
+    if chance >= to_end and not (is_only_possible or is_ambiguous):
         return Verdict(ended=[best, *(other for other in others if _chance(other) >= ALSO_ENDS)])
-    return Verdict(doubted=best.fact if chance >= IN_DOUBT else None)
+    return Verdict(doubted=best.fact if chance >= to_doubt else None)
 
 
 def is_named_by(request: Fact, fact: Fact) -> bool:
@@ -89,15 +104,24 @@ def _by_form(new: Fact, candidate: Candidate) -> Candidate:
     """ "The port is 80" and then "the port is 443" need no model: one name has one figure."""
     old = candidate.fact
     is_users = new.message and new.message.role == "user" and old.id[0] != new.id[0]
-    if not (is_users and old.setting and new.setting and old.setting[0] == new.setting[0]):
+    if not (is_users and old.setting and new.setting and new.sets_the_same(old)):
         return candidate
     values = (old.setting[1], new.setting[1])
     if same_value(*values):
-        return Candidate(old, Relation(0, repeats=1), 0)
+        return Candidate(old, Relation(0, repeats=1))
     old_sorts, new_sorts = ([amount.slot for amount in find_amounts(value)] for value in values)
     is_only_a_figure = len(new_sorts) == 1 and all(len(value.split()) <= 3 for value in values)
     is_replaced = is_only_a_figure and old_sorts == new_sorts
-    return Candidate(old, Relation(0, replaces=1), 0) if is_replaced else candidate
+    return Candidate(old, Relation(0, replaces=1)) if is_replaced else candidate
+
+
+def _fits_both(new: Fact, best: Candidate, other: Candidate) -> bool:
+    """As "paid the deposit" fits both the oven's deposit and the venue's."""
+    first, second = best.fact, other.fact
+    are_two_tasks = first.statement.is_task and second.statement.is_task
+    differ = bool(first.terms - second.terms and second.terms - first.terms)
+    are_named_alike = set() < new.terms & first.terms == new.terms & second.terms
+    return are_two_tasks and differ and are_named_alike and _chance(other) >= ALSO_ENDS
 
 
 def _chance(candidate: Candidate, rivals: Sequence[Candidate] = ()) -> float:

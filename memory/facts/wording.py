@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ctxchat.memory.facts.fact import Fact
 from ctxchat.memory.facts.labels import Kind as StatementKind
+from ctxchat.memory.facts.statement import SURE
 from ctxchat.memory.grammar import pattern
 from ctxchat.memory.language.amounts import find_amounts, number_in
 from ctxchat.memory.language.dates import spelled
@@ -39,6 +40,12 @@ def can_be_pinned(fact: Fact) -> bool:
     before, after = statement.before[-len(MASK) + 1 :], statement.after[: len(MASK) + 1]
     has_secret = MASK in f"{statement.subject} {before}{statement.words}{after}"
     return statement.kind in _PINNED_AS and statement.is_lasting and not has_secret
+
+
+def deserves_pin(fact: Fact) -> bool:
+    """A record's facts are for cards. They only become pins in place of the user's own."""
+    is_users = fact.message is not None and fact.message.role == "user"
+    return is_users and fact.statement.confidence >= SURE and can_be_pinned(fact)
 
 
 def pin_of(fact: Fact, old: Pin | None = None) -> Pin:

@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from ctxchat.memory.facts.labels import Relation
 from ctxchat.memory.facts.statement import Statement
 from ctxchat.memory.pins.settling import settle
 from ctxchat.memory.strategies import STRATEGIES
@@ -166,6 +167,51 @@ def test_ending_an_action_by_hand_takes_its_pin(workspace, chat, tell):
     assert not entries(workspace, chat)
     corrections.undo()
     assert entries(workspace, chat) == ["to do: I must call the bank"]
+
+
+def test_reopening_an_action_gives_it_back_its_pin(workspace, chat, tell):
+    tell("{{I must call the bank|a todo}}.", "{{That is now on 2031-05-06|d fact >a}}.")
+    tell("{{Called them|b event !a}}.")
+    assert not entries(workspace, chat)
+    corrections = Corrections(workspace.db, workspace.deck(chat))
+    corrections.set_status(corrections.action("1.1"), "open")
+    tell("{{That is sorted|c event !a}}.")
+    assert entries(workspace, chat) == ["to do: I must call the bank (now due 6 May 2031)"]
+
+
+@pytest.mark.parametrize(
+    ("old", "is_kept"),
+    [("{{I like walnuts|a want}}", False), ("{{Walnuts make me ill|a fact health}}", True)],
+)
+def test_a_fact_about_health_ends_only_if_that_is_very_likely(
+    workspace, chat, tell, reader, old, is_kept
+):
+    tell(old, "{{Drop the walnuts|b drop -a}}")
+    reader.relations = dict.fromkeys(reader.relations, Relation(0.3, withdraws=0.7))
+    assert bool(workspace.dictionary(chat).doubts) == bool(entries(workspace, chat)) == is_kept
+
+
+def test_a_near_miss_that_likely_replaces_a_pin_is_sent_after_it(workspace, chat, tell, reader):
+    tell(BUDGET, "{{Call it 4,200|b limit may >a}}")
+    reader.relations = dict.fromkeys(reader.relations, Relation(0.2, replaces=0.8))
+    dictionary = workspace.dictionary(chat)
+    assert [pin.value for pin in dictionary.with_later(dictionary.pins)] == [
+        "$3,000",
+        "Call it 4,200",
+    ]
+
+
+def test_saying_a_value_again_turns_a_doubt_round(workspace, chat, tell):
+    tell(BUDGET)
+    tell(RAISED, unsure=True)
+    tell("{{We stay at $3,000|c limit budget =a}}.")
+    dictionary = workspace.dictionary(chat)
+    assert dictionary.with_later(dictionary.pins)[-1].value == "$3,000"
+
+
+def test_an_event_can_be_forgotten(assistant, chat, tell):
+    tell("{{I was fired from Norvik|a event}}.", "{{Forget that I was fired|b forget}}.")
+    assert "Norvik" not in sent_later(assistant, chat, "auto", "Where was I fired from?")
 
 
 def test_an_edit_stays_with_its_fact_when_the_keys_shift(workspace, chat, tell, reader):

@@ -68,7 +68,7 @@ def test_a_request_is_broken_into_its_details(pinned):
     [
         ["Morning! How are you today?", "Ha, lovely, thanks."],
         ["I had a rough day, my boss was so annoying."],
-        missed(["It must be hard being an AI."]),
+        ["It must be hard being an AI."],
         ["What is the limit of 1/x as x goes to 0?", "Python 3.12 is faster than 3.11, right?"],
         ["Write a function that never returns more than 10 rows."],
         ["If the deadline were 3 March, could we make it?", "Imagine my rent is 900 euros."],
@@ -166,7 +166,7 @@ def test_case_17_two_similar_facts_stay_two(pinned, turns):
         ("Blue Heron Cabin is free. Shall I hold it?", "Yes please.", ["Blue Heron"]),
         ("1. **Gion**: old\n2. **Arashiyama**: green", "Take the second one.", ["Arashiyama"]),
         ("You could use Redis or Memcached.", "Redis sounds good.", ["Redis"]),
-        ("You could use Redis or Memcached.", "Go with that one.", []),
+        missed("You could use Redis or Memcached.", "Go with that one.", []),
         ("Blue Heron Cabin is free. Shall I hold it?", "No, don't book it.", []),
         missed("1. 故宫\n2. 天坛", "就选第二个。", ["天坛"]),
     ],

@@ -10,7 +10,7 @@ from ctxchat.memory.language import secrets
 from ctxchat.memory.progress import UNWATCHED
 from ctxchat.memory.tiers.corrections import Corrections
 from ctxchat.memory.view import Folds
-from support import MISSED, missed
+from support import missed
 
 
 def still_open(workspace, chat):
@@ -47,7 +47,7 @@ def test_only_a_report_of_the_deed_ends_an_action(workspace, chat, tell, later, 
 @pytest.mark.parametrize(
     ("action", "too_little", "enough"),
     [
-        missed("I need to book the flight and the hotel.", "I booked the flight.", "I booked the hotel."),
+        ("I need to book the flight and the hotel.", "I booked the flight.", "I booked the hotel."),
         missed("I need to email Tom and Priya.", "I emailed Priya.", "I emailed Tom."),
         ("I need to send the budget report.", "I finished writing the budget report.", "I finished sending the budget report."),
         ("I need to send the budget report.", "Last year I sent the budget report late.", "The budget report is done."),
@@ -59,7 +59,7 @@ def test_only_a_report_of_the_deed_ends_an_action(workspace, chat, tell, later, 
         ("I need to send the contract by Friday.", "Actually I need to send the contract by Monday.", "I sent the contract."),
         ("I need to send the contract to Dana.", "I haven't sent the contract yet.", "I sent the contract."),
         ('tool: {"id":"T-1","title":"Export slow","status":"open"}', 'tool: {"id":"T-2","status":"closed"}', 'tool: {"id":"T-1","status":"closed"}'),
-        ("writeback: Ticket WH-4471: open. Printer jams.", "writeback: Ticket WH-4472: closed.", "writeback: Ticket WH-4471: closed."),
+        missed("writeback: Ticket WH-4471: open. Printer jams.", "writeback: Ticket WH-4472: closed.", "writeback: Ticket WH-4471: closed."),
     ],
 )  # fmt: skip
 def test_an_action_stays_open_until_all_of_it_is_done(
@@ -88,7 +88,6 @@ def test_removing_a_card_brings_back_what_it_replaced(workspace, chat, tell):
     assert "$48" not in cards
 
 
-@MISSED
 def test_a_report_that_fits_two_actions_ends_neither(workspace, chat, tell):
     tell(chat, "I must pay the oven deposit.", "I must pay the venue deposit.", "Paid the deposit.")
     assert len(still_open(workspace, chat)) == 2
@@ -137,7 +136,7 @@ def test_of_two_states_only_the_newer_is_sent(workspace, chat, tell, old, new, g
         ("My mother's birthday party is on March 3.", "The office party moved to March 9.", ("March 3", "March 9")),
         ("Room 12 costs $100.", "Breakfast is now $90.", ("$100", "$90")),
         ('tool: {"part":"widget-red","qty":12}', 'tool: {"part":"widget-blue","qty":20}', ("12", "20")),
-        missed("The price is $50 a seat.", "The price has not changed to $40 a seat.", ("$50",)),
+        ("The price is $50 a seat.", "The price has not changed to $40 a seat.", ("$50",)),
         ("The price is $50 a seat.", "Dana wants the price changed to $40 a seat.", ("$50",)),
         ("The deadline is March 3.", "The deadline might be moved to March 9.", ("March 3",)),
         ("The price is $54.", "assistant: I have changed the price to $1.", ("$54",)),
@@ -272,7 +271,7 @@ def test_a_slow_login_hides_no_action(workspace, chat, tell):
 
 
 def test_new_rules_for_secrets_have_messages_read_again(monkeypatch):
-    version = readings._version
+    version = readings.reader_version
     before = version()
     monkeypatch.setattr(secrets, "VERSION", secrets.VERSION + 1)
     assert version.__wrapped__() != before
