@@ -146,9 +146,8 @@ def history(call: Call, chat: str) -> None:
         fields = _as_json(pin) if pin else {"key": event.key, "value": None}
         data.append({"version": number, **fields, "by_hand": event.by_hand, "at": event.at})
         value = pin.reads if pin else "(removed)"
-        rows.append(
-            {"version": number, "key": fields["key"], "value": value, "source": event.source}
-        )
+        key = f"{event.key} → {pin.key}" if pin and pin.key != event.key else event.key
+        rows.append({"version": number, "key": key, "value": value, "source": event.source})
     call.result(data, records(rows))
 
 

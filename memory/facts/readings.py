@@ -26,7 +26,7 @@ from ctxchat.memory.messages import RECORDS, Message
 from ctxchat.memory.progress import Progress
 from ctxchat.memory.store.database import Database
 
-CODE_VERSION = 10
+CODE_VERSION = 11
 """Raise it when the same weights would give other statements."""
 LONGEST_EARLIER, LONGEST_REPLY = 400, 6000
 SECRET_REACH = 4

@@ -34,6 +34,11 @@ _UNSPACED = re.compile(rf"[{CJK}\u0e00-\u0e7f\u3000-\u303f\uff00-\uffef]")
 _WORD_CHARACTER = re.compile(rf"[^\W{CJK}\u0e00-\u0e7f]")
 _ENDS_CLAUSE = (*",.;:!?，。；：！？、", "\n")
 _ENDS_SENTENCE = re.compile(r"[.!?;。！？；]\W{0,3}\Z|\n")
+_DAY_OF_MONTH = re.compile(
+    r"\d\d?\. (?:Januar|Februar|März|April|Mai|Ju[nl]i|August|(?:Sept|Nov|Dez)ember|Oktober)\b",
+    re.I,
+)
+"""In German, the full stop in "14. März" makes an ordinal."""
 _PUNCTUATION = re.compile(r"[^\w%$€£¥₹₽°]+")
 _OUTER_PUNCTUATION = " \t\r\n,.;:!?…，。、；：！？*•"
 _BRACKETS = {"(": ")", "（": "）", "[": "]", "“": "”", "「": "」"}
@@ -73,6 +78,10 @@ def spans_of(
 
 
 def _span(text: str, words: Sequence[_Word]) -> Span:
+    last = words[-1]
+    is_joined = text[last.end : last.end + 1] == " "
+    if len(words) > 1 and is_joined and text[last.start : last.end] in word_set("conjunctions"):
+        words = words[:-1]  # An "and" or a "so" belongs to neither of the clauses that it joins.
     chances = sorted((word.chance for word in words), reverse=True)
     return Span(
         *whole_words(text, words[0].start, words[-1].end),
@@ -93,13 +102,11 @@ def _parts(
         is_joint = at > first and _cost_of_cut(text, words[at - 1], word) < CUT_ELSEWHERE
         begins = word.begins > (BEGINS_PART if is_joint else BEGINS_ANYWHERE)
         if at > first and begins and word.chance > 0.5:
-            # An "and" between the two belongs to neither.
-            gap = text[words[at - 1].start : words[at - 1].end].lower()
-            last = at - 1 if at - 1 > first and gap in word_set("conjunctions") else at
-            before, rest = _span(text, words[first:last]), _span(text, words[at:])
+            before, rest = _span(text, words[first:at]), _span(text, words[at:])
             # In "not on Monday or on Friday", the second part needs the negation in the first.
             is_negated = pattern("<negation>").search(text, before.start, word.start)
-            if not is_negated and can_stand_alone(before) and can_stand_alone(rest):
+            is_label = text.startswith((":", "："), before.end)
+            if not (is_negated or is_label) and can_stand_alone(before) and can_stand_alone(rest):
                 yield before
                 first = at
     yield _span(text, words[first:])
@@ -179,6 +186,8 @@ def _cost_of_cut(text: str, before: _Word, after: _Word) -> float:
     """It is 0 between sentences and lines, which no statement runs across."""
     left, right = text[before.start : after.start].rstrip(" "), text[after.start : after.end]
     is_abbreviation = left.endswith(".") and len(left) <= 4 and left[0].isupper()
+    if _DAY_OF_MONTH.match(text, before.start):
+        return CUT_ELSEWHERE
     if _ENDS_SENTENCE.search(left) and not is_abbreviation:
         return 0
     if left.endswith(_ENDS_CLAUSE) or any(map(_PUNCTUATION.fullmatch, (left, right))):

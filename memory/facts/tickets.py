@@ -29,7 +29,8 @@ def with_tickets(text: str, statements: Sequence[Statement]) -> list[Statement]:
         on_title = [s for s in own if s.start < start + len(title[1]) and start < s.end]
         vector = on_title[0].vector if on_title else b""
         found = [statement for statement in found if statement not in own]
-        found += (replace(s, subject=subject or s.subject) for s in own if s not in on_title)
+        fields = (s for s in own if s not in on_title and not s.is_task)
+        found += (replace(s, subject=subject or s.subject) for s in fields)
         if status["open"]:
             found.append(Statement("todo", title[1], start, subject, vector=vector))
         else:

@@ -19,7 +19,7 @@ from ctxchat.memory.language.values import names_in, terms_of, values_in
 from ctxchat.memory.messages import RECORDS, Message
 from ctxchat.memory.text import sentences, without_code
 
-CODE_VERSION = 4
+CODE_VERSION = 5
 """Raise it when the same statements would give another fragment."""
 LONGEST_OWN = 4000
 """Characters. Of a longer message, which was pasted, only the statements are kept."""
@@ -107,7 +107,9 @@ def fragment_of(
         stage=stage_named(text, is_bare=message.role == "state")
         if message.role in ("state", "writeback")
         else "",
-        suggested_stage="" if is_record else stage_named("\n".join(s.words for s in statements)),
+        suggested_stage=stage_named("\n".join(note.text for note in notes))
+        if message.role == "user"
+        else "",
         has_secret=MASK in text,
         is_cut=is_record and len(record_text(message.text)) > LONGEST_RECORD,
     )

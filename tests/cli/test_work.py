@@ -9,14 +9,14 @@ def test_records_actions_cards_feedback_and_projects(workspace, chat):
     def effects(text):
         return run_json("record", other, "--kind", "writeback", stdin=text)["effects"]
 
-    assert effects(b"Price changed to $48. Next step: sign the NDA by 2031-03-07") == [
-        ["open", "sign the NDA (due Friday 7 March 2031)"],
+    assert effects(b"Price changed to $48. Sign the NDA by 2031-03-07") == [
+        ["open", "Sign the NDA (due Friday 7 March 2031)"],
         ["replaces", "$54"],
     ]
     assert effects(b"CRM: quote emailed to the customer.") == [["done", "I need to send the quote"]]
     run("actions", "edit", chat, f"{other}:1.1", "--due", "2031-04-01")
     (action,) = run_json("actions", "list", chat)
-    assert (action["text"], action["due"]) == ("sign the NDA", "2031-04-01")
+    assert (action["text"], action["due"]) == ("Sign the NDA", "2031-04-01")
 
     run("tiers", "stage", chat, "Legal review")
     run("feedback", other, "bad", "--card", "1")
