@@ -15,8 +15,9 @@ ENDS, IN_DOUBT = 0.6, 0.35
 
 To lose a true fact is worse than to send two in order, so an even chance is not enough.
 """
-ENDS_IF_COSTLY = 0.8
-"""For an open task or a fact about health, whose loss does the most harm."""
+ENDS_WITH_CARE = 0.85
+"""For an open task or a fact about health, whose loss does the most harm, and for a distant fact
+that shares no term with the statement, where the network is most often wrong."""
 ENDS_ON_A_NEAR_MISS, ALSO_ENDS, REPEATS = 0.9, 0.93, 0.5
 READER_SHARE = 0.4
 """The weight of the reader's log-odds for a link. The pair model's have the rest."""
@@ -82,7 +83,8 @@ def decide(new: Fact, candidates: Sequence[Candidate]) -> Verdict:
         to_end, to_doubt = ENDS_ON_A_NEAR_MISS, ENDS
     else:
         is_costly = best.fact.statement.is_task or best.fact.statement.topic == "health"
-        to_end, to_doubt = ENDS_IF_COSTLY if is_costly else ENDS, IN_DOUBT
+        is_unnamed = new.distance_to(best.fact) > 1 and new.terms.isdisjoint(best.fact.terms)
+        to_end, to_doubt = ENDS_WITH_CARE if is_costly or is_unnamed else ENDS, IN_DOUBT
     is_only_possible = new.statement.kind == "maybe" and not best.fact.statement.is_task
     is_ambiguous = bool(others) and _fits_both(new, best, others[0])
     if chance >= to_end and not (is_only_possible or is_ambiguous):
