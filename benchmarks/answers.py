@@ -21,7 +21,7 @@ from Stemmer import Stemmer
 
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.llm.wire import Sampling, Text
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.progress import UNWATCHED
 
 GREEDY = Sampling(max_tokens=48, temperature=0, top_p=1, repeat_penalty=1.1, seed=0)
 CONSTRAINTS = Path(__file__).with_name("constraints.jsonl")

@@ -15,8 +15,8 @@ from contenders import scratch_assistant, store
 from pin_scores import Row, rows_of
 
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.memory.pins.breaches import find_breaches
-from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.facts.pins.breaches import find_breaches
 
 # Rules that have nothing to do with these chats, so that there is more to raise a false alarm on.
 STANDING = (
@@ -56,7 +56,7 @@ def measure(workspace: Workspace, data: Path) -> None:
             history = workspace.history(chat := store(workspace, row["messages"], {}))
             for message in history:
                 if message.role == "assistant":
-                    own = workspace.pins.of(chat, history[: message.position]).pins
+                    own = workspace.pins.dictionary(chat, history[: message.position]).pins
                     found = find_breaches(message.text, [*standing, *own])
                     replies, flags = replies + 1, flags + bool(found)
                     for breach in found:

@@ -14,9 +14,9 @@ from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.embedder import EncoderProcess, ProcessEmbedder
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.prompt import Prompt
-from ctxchat.memory.settings import combine
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.core.prompt import Prompt
+from ctxchat.memory.core.settings import combine
 from ctxchat.memory.strategies import STRATEGIES, build_prompt
 
 

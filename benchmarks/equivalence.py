@@ -18,7 +18,7 @@ from typing import NamedTuple
 from mutants import differing_mutants
 from pin_scores import Row, rows_of
 
-from ctxchat.memory.digest import digest
+from ctxchat.memory.core.digest import digest
 from ctxchat.memory.sql.equivalence.schema import read_schema
 from ctxchat.memory.sql.equivalence.verdict import SECONDS, judge
 from ctxchat.memory.sql.watermark import has_mark, marked

@@ -97,7 +97,7 @@ class Round:
         return [
             "digest",
             *sets,
-        ], lambda app: self._rows("SELECT 1 FROM summaries") and _model_of(app)
+        ], lambda app: self._rows("SELECT 1 FROM derived WHERE kind = 'summary'") and _model_of(app)
 
     def _losses(self, seen: dict[int, str], printed: bytes) -> list[str]:
         now = self._messages()

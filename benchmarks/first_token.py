@@ -27,9 +27,10 @@ from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.read_ahead import read_ahead
 from ctxchat.app.chat.turn import Finished, take_turn
 from ctxchat.app.llm.wire import Sampling, Started, Text
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.protocols import Turn
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.core.protocols import Turn
+from ctxchat.memory.core.settings import Settings
+from ctxchat.memory.upkeep import upkeep_for
 
 PEERS = ["langchain", "llamaindex", "llamaindex-tuned"]
 NAMES = ["auto", "alone", "semantic", "pinned", "window", *PEERS]
@@ -68,7 +69,8 @@ class Alone:
 def our_turn(ours: Ours, text: str) -> Row:
     """As `ctxchat ask --each --pause` does it."""
     resume_at = time.monotonic() + PAUSE_SECONDS
-    if ours.assistant.digest(ours.chat).reads_ahead:
+    ours.assistant.digest(ours.chat)
+    if upkeep_for(ours.assistant.view(ours.chat)).reads_ahead:
         read_ahead(ours.assistant, ours.chat)
         time.sleep(max(0, resume_at - time.monotonic()))
     *_, turn = take_turn(ours.assistant, ours.chat, text)

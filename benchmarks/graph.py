@@ -27,11 +27,12 @@ from pin_scores import Row, rows_of
 from queries import BUDGET, SETS, joined, wordings
 
 from ctxchat.app.chat.assistant import Assistant
-from ctxchat.memory.causal import coming, linker, online
-from ctxchat.memory.causal.bottleneck import Bottleneck
-from ctxchat.memory.causal.graph import Graph
-from ctxchat.memory.causal.online import Graphs
-from ctxchat.memory.protocols import Vectors
+from ctxchat.memory.core.protocols import Vectors
+from ctxchat.memory.graph import dependencies as coming
+from ctxchat.memory.graph import linker, online
+from ctxchat.memory.graph.bottleneck import Bottleneck
+from ctxchat.memory.graph.graph import Graph
+from ctxchat.memory.graph.online import Graphs
 from ctxchat.memory.strategies import build_prompt
 
 GOING_ON = {
@@ -115,8 +116,7 @@ def variant(assistant: Assistant, name: str) -> Iterator[None]:
 
 
 def graph_of(assistant: Assistant, chat: str) -> Graph:
-    view = assistant.view(chat)
-    return assistant.memory.graphs.of(view, view.embeddings)
+    return assistant.view(chat).graph
 
 
 def parents(assistant: Assistant, dialogues: Sequence[Row]) -> Row:

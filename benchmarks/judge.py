@@ -20,12 +20,13 @@ from contenders import scratch_assistant
 from pin_scores import Row, rows_of
 
 from ctxchat.app.chat.assistant import Summariser
-from ctxchat.memory.digest import digest
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.messages import SPEAKERS
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.core.settings import Settings
+from ctxchat.memory.language.text import words
 from ctxchat.memory.summaries.asker import Asker
-from ctxchat.memory.summaries.extractive import SPEAKERS, Passage, transcript
-from ctxchat.memory.text import words
+from ctxchat.memory.summaries.extractive import Passage, transcript
 
 MESSAGES = 8
 

@@ -10,7 +10,7 @@ from contenders import store
 from pin_scores import Row
 
 from ctxchat.app.chat.assistant import Assistant
-from ctxchat.memory.protocols import Completion
+from ctxchat.memory.core.protocols import Completion
 from ctxchat.memory.strategies import build_prompt, select
 
 HARMS: list[Callable[[str], str]] = [

@@ -15,8 +15,8 @@ from llama_index.core.schema import NodeWithScore
 from llama_index.vector_stores.qdrant import QdrantVectorStore
 from qdrant_client import AsyncQdrantClient
 
-from ctxchat.memory.protocols import Rendered, Speaker, Tokenizer, Turn
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.core.protocols import Rendered, Speaker, Tokenizer, Turn
+from ctxchat.memory.core.settings import Settings
 
 Embed = Callable[[str], list[float]]
 ROLES: dict[str, Speaker] = {"system": "system", "human": "user", "ai": "assistant"}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.core.pin import Pin
 
 Row = dict[str, Any]
 Extractor = Callable[[Sequence[Row]], Sequence[Pin]]

@@ -17,20 +17,21 @@ from pathlib import Path
 import pin_scores
 from pin_scores import Row, rows_of
 
-from ctxchat.memory.digest import digest
-from ctxchat.memory.downloads import embedder_download
-from ctxchat.memory.estimate import EstimatingTokenizer
-from ctxchat.memory.facts.labels import Relation
-from ctxchat.memory.facts.learned import LearnedReader
-from ctxchat.memory.facts.readings import reader_version
-from ctxchat.memory.facts.statement import Pair, Passage, Statement
-from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.downloads import embedder_download
+from ctxchat.memory.core.estimate import EstimatingTokenizer
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.core.settings import Settings
+from ctxchat.memory.extractors import Extractors
+from ctxchat.memory.facts.reader.labels import Relation
+from ctxchat.memory.facts.reader.learned import LearnedReader
+from ctxchat.memory.facts.reader.readings import reader_version
+from ctxchat.memory.facts.reader.statement import Pair, Passage, Statement
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.strategies import build_prompt
-from ctxchat.memory.view import Folds, Memory, View
+from ctxchat.memory.view import Memory, View
 
 SCORERS = {
     "wild": pin_scores.score_real_chats,
@@ -69,7 +70,9 @@ class RememberingReader:
 class Product:
     def __init__(self, db: Database, reader: RememberingReader) -> None:
         self._db = db
-        self._memory = Memory(db, EstimatingTokenizer(), lambda _: None, Folds(db, lambda: reader))
+        self._memory = Memory(
+            db, EstimatingTokenizer(), lambda _: None, Extractors(db, lambda: reader)
+        )
 
     def pins(self, messages: Sequence[Row]) -> Sequence[Pin]:
         return self._view(messages).dictionary.pins

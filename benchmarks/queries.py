@@ -20,7 +20,7 @@ from contenders import Ours, scratch_assistant
 from pin_scores import Row, rows_of
 
 from ctxchat.app.chat.assistant import Assistant
-from ctxchat.memory.text import STOP_WORDS
+from ctxchat.memory.language.text import STOP_WORDS
 
 SETS, BUDGET = ("sparc", "cosql", "chase"), 1024
 DIALOGUES, EARLY = 12, 3

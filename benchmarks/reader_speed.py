@@ -12,9 +12,9 @@ import psutil
 from contenders import scratch_assistant, store
 from pin_scores import rows_of
 
-from ctxchat.memory.facts.statement import Passage
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.text import sentences
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.facts.reader.statement import Passage
+from ctxchat.memory.language.text import sentences
 
 CHATS_JOINED = 60
 
@@ -32,7 +32,7 @@ def main() -> None:
         history, everything, of_three = workspace.history(chat), [], []
         for message in (message for message in history if message.role == "user"):
             began = time.perf_counter()
-            workspace.pins.of(chat, history[: message.position])
+            workspace.pins.dictionary(chat, history[: message.position])
             everything.append(1000 * (time.perf_counter() - began))
             if len(sentences(message.text)) == 3:
                 of_three.append(everything[-1])

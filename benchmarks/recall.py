@@ -20,8 +20,8 @@ from contenders import contender, locomo, scratch_assistant, store
 from pin_scores import Row, squeeze
 
 from ctxchat.app.chat.assistant import Assistant
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.strategies.recalled import Recalled
+from ctxchat.memory.blocks.recall import Recalled
+from ctxchat.memory.core.progress import UNWATCHED
 
 NAMES = ["auto", "semantic", "pinned", "window", "langchain", "llamaindex", "llamaindex-tuned"]
 
@@ -50,7 +50,7 @@ def scale(assistant: Assistant, chats: Sequence[Row]) -> None:
         chat, times = store(assistant.workspace, repeated, {}), []
         view = assistant.view(chat)
         assert view.embeddings
-        view.embeddings.of(view.history, UNWATCHED)
+        view.embeddings.of_branch(view.history, UNWATCHED)
         with patch.object(view.embeddings.embedder, "rerank", return_value=None):
             for question in itertools.islice(questions, 41):
                 history = assistant.workspace.history(chat)

@@ -21,8 +21,8 @@ from pathlib import Path
 
 from pin_scores import rows_of
 
-from ctxchat.memory.digest import digest
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.sql.diffusion.features import MOST_NEIGHBOURS, Context
 from ctxchat.memory.sql.diffusion.suggest import suggest
 from ctxchat.memory.sql.tokens import folded, tokens

@@ -10,9 +10,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ctxchat.memory.language.masking import MASK
-from ctxchat.memory.language.redaction import redactor
-from ctxchat.memory.language.secrets import masked
+from ctxchat.memory.language.secrets.find import masked
+from ctxchat.memory.language.secrets.masking import MASK
+from ctxchat.memory.language.secrets.redaction import redactor
 
 SETS = Path(__file__).with_name("secrets")
 

@@ -26,8 +26,8 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.discover import locate
 from ctxchat.app.llm.runner import load
 from ctxchat.app.llm.wire import Runtime, Sampling, Started
-from ctxchat.memory.errors import CancelledError
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.errors import CancelledError
+from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.strategies import build_prompt
 
 TOPICS = ("harbour", "invoice", "garden", "server", "recipe", "museum", "contract", "bicycle")

@@ -19,8 +19,8 @@ from pin_scores import Row, rows_of, squeeze, stated_and_replaced
 
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.compare.script import Entry, read_entries
-from ctxchat.memory.messages import SPEAKERS, Message
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.core.messages import SPEAKERS, Message
+from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.strategies import build_prompt
 
 WORK = Path(__file__).with_name("work")
@@ -43,13 +43,15 @@ def values(assistant: Assistant, rows: Sequence[Row]) -> str:
             for row, day in zip(chat, days, strict=True)
             for message in row["messages"]
         ]
-        deck = assistant.view(store(assistant.workspace, messages, {})).deck
+        scored_cards = assistant.view(store(assistant.workspace, messages, {})).cards
         texts: dict[date, str] = defaultdict(str)
-        for card in deck.ledger.cards.values():
-            draft = deck.draft(card)
-            tokens += count(deck.mask(draft.text))
+        for card in scored_cards.ledger.cards.values():
+            draft = scored_cards.draft(card)
+            tokens += count(scored_cards.mask(draft.text))
             tiers[draft.tier] += bool(draft.text)
-            texts[card.day] += squeeze(deck.mask(draft.said)) + "\0"  # No date of ours counts.
+            texts[card.day] += (
+                squeeze(scored_cards.mask(draft.said)) + "\0"
+            )  # No date of ours counts.
         before += sum(count(message["content"]) for message in messages)
         for row, day in zip(chat, days, strict=True):
             held += (
@@ -126,7 +128,7 @@ def work(
             any(squeeze(text) in sent(p) for p in prompts.values()),
             text,
         )
-    for action in assistant.view(chat).deck.open_actions if name == "tiered" else ():
+    for action in assistant.view(chat).cards.open_actions if name == "tiered" else ():
         if action.is_firm:
             is_labelled = any(squeeze(wanted) in squeeze(action.text) for wanted in labels["open"])
             yield "firm actions that are labelled open", is_labelled, action.text

@@ -10,21 +10,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxchat.memory.assembler import as_turns
-from ctxchat.memory.downloads import embedder_download
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.estimate import CountingTokenizer, EstimatingTokenizer
-from ctxchat.memory.facts.statement import Reader
-from ctxchat.memory.messages import SPEAKERS, Role, check_length
-from ctxchat.memory.pins.pin import find
-from ctxchat.memory.protocols import Vectors
-from ctxchat.memory.settings import combine, parse
+from ctxchat.memory.assembly.assembler import as_turns
+from ctxchat.memory.core.downloads import embedder_download
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.estimate import CountingTokenizer, EstimatingTokenizer
+from ctxchat.memory.core.messages import SPEAKERS, Role, check_length
+from ctxchat.memory.core.pin import find
+from ctxchat.memory.core.protocols import Vectors
+from ctxchat.memory.core.settings import combine, parse
+from ctxchat.memory.extractors import Extractors
+from ctxchat.memory.facts.reader.statement import Reader
+from ctxchat.memory.language.text import storable
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.strategies import select, strategy_named
-from ctxchat.memory.text import storable
-from ctxchat.memory.view import Folds, Memory, View
+from ctxchat.memory.upkeep import embed_project
+from ctxchat.memory.view import Memory, View
 
 __all__ = ["ChatMemory", "CtxchatError", "Embedding"]
 
@@ -71,7 +73,9 @@ class ChatMemory:
         self._chats, self._log = Chats(self._db), Log(self._db)
         self._chat = self._chats.titled(title).id
         tokenizer = CountingTokenizer(count) if count else EstimatingTokenizer()
-        self._memory = Memory(self._db, tokenizer, lambda _: embedding, Folds(self._db, _reader))
+        self._memory = Memory(
+            self._db, tokenizer, lambda _: embedding, Extractors(self._db, _reader)
+        )
 
     def add(self, role: Role, content: str) -> None:
         """Store a message or a record."""
@@ -85,9 +89,7 @@ class ChatMemory:
     def messages_for(self, message: str) -> list[dict[str, str]]:
         """What to send for a new message, within the budget. The message is not stored."""
         view = self._view(_checked(message))
-        for strand in view.strands:
-            if embeddings := view.embeddings_of(strand.chat):
-                embeddings.of(strand.history, view.progress)
+        embed_project(view)
         turns = as_turns(select(view), self._memory.tokenizer, view.settings)
         return [turn._asdict() for turn in turns]
 
@@ -96,7 +98,7 @@ class ChatMemory:
 
     def pin(self, key: str, value: str) -> None:
         """Set a pin by hand. It is then in every prompt."""
-        self._memory.folds.pins.edits.set(
+        self._memory.extractors.pins.edits.set(
             self._chat, _checked(key), _checked(value), find(self._view().dictionary.pins, key)
         )
 
@@ -122,7 +124,7 @@ def _reader() -> Reader | None:
 
 @cache
 def _reader_in(folder: Path) -> Reader:
-    from ctxchat.memory.facts.learned import LearnedReader  # ONNX Runtime is slow to import.
+    from ctxchat.memory.facts.reader.learned import LearnedReader  # ONNX Runtime is slow to import.
 
     return LearnedReader(folder)
 

@@ -2,94 +2,109 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ctxchat.memory.facts.fold import Facts
+from ctxchat.memory.assembly.plan import Plan, Planner, Span
+from ctxchat.memory.cards.scored import ScoredCards
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.core.protocols import Embedder, Tokenizer
+from ctxchat.memory.core.settings import Settings
+from ctxchat.memory.extractors import Extractors
 from ctxchat.memory.facts.marks import Marks
-from ctxchat.memory.facts.readings import Readers
-from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Dictionary, Pins
-from ctxchat.memory.progress import UNWATCHED, Progress
-from ctxchat.memory.protocols import Embedder, Tokenizer
-from ctxchat.memory.settings import Settings
-from ctxchat.memory.sql.anchors import Anchor, Anchors
+from ctxchat.memory.facts.pins.dictionary import Dictionary
+from ctxchat.memory.facts.retention import worth_keeping
+from ctxchat.memory.facts.state import Facts
+from ctxchat.memory.language.quality import Quality, measure
+from ctxchat.memory.search.query import Query
+from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment, Attachments
-from ctxchat.memory.sql.twins import Twins
+from ctxchat.memory.sql.equivalents import EquivalentQueries
 from ctxchat.memory.store.counts import TokenCounts
 from ctxchat.memory.store.database import Database
-from ctxchat.memory.store.projects import Strand
-from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
+from ctxchat.memory.store.edit_log import CardEdits
+from ctxchat.memory.store.projects import ChatBranch
+from ctxchat.memory.store.scope import Scope
 from ctxchat.memory.summaries.nodes import Summaries
-from ctxchat.memory.summaries.plan import Planner
-from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.tiers.ledgers import Ledgers
 
-if TYPE_CHECKING:  # Recall brings NumPy, which stays out of start-up.
-    from ctxchat.memory.causal.online import Graphs
-    from ctxchat.memory.recall.embeddings import Embeddings
-    from ctxchat.memory.recall.finder import Finder
+if TYPE_CHECKING:  # These need NumPy, which is imported only once a view has a use for it.
+    from ctxchat.memory.graph.graph import Graph
+    from ctxchat.memory.graph.online import Graphs
+    from ctxchat.memory.graph.source import GraphSource
+    from ctxchat.memory.graph.texts import GraphTexts
+    from ctxchat.memory.search.embeddings import Embeddings
+    from ctxchat.memory.search.finder import Finder, Found
 
 Embedders = Callable[[str], Embedder | None]
-"""From the value of the `embedder` setting to what it names."""
+"""It gives the embedder that a value of the `embedder` setting names."""
 
 
-class Folds:
-    """What is read from the log with no chat model. Each resumes from its last branch."""
+@dataclass(frozen=True)
+class Prefill:
+    """What the model was given to read while the message was still a draft."""
 
-    def __init__(self, db: Database, readers: Readers) -> None:
-        self.pins = Pins(db, readers)
-        self.readings = self.pins.folder.readings
-        self.anchors = Anchors(db)
-        self.ledgers = Ledgers(db, self.readings)
+    recalled: tuple[int, ...] = ()
+    """Positions, in the order of the prompt. Those that keep their place need no second reading."""
+    made_room: bool = False
+    """Whether recent messages gave way to them."""
+    query: str | None = None
+    """For a preview between two pauses in typing: recall for this, and not for the message."""
+    ends: tuple[int, ...] = ()
+    """For each of `recalled`, about how many tokens into its prompt it ends."""
 
-    def deck(
-        self,
-        strands: Sequence[Strand],
-        settings: Settings,
-        progress: Progress,
-        replayed: Message | None = None,
-    ) -> Deck:
-        facts = self.pins.folder.fold(strands, replayed, progress)
-        ledger = self.ledgers.of(strands, replayed, progress)
-        return Deck(ledger, strands, facts, settings, replayed.day if replayed else date.today())
+    def as_far_as(self, tokens: int) -> "Prefill":
+        """For a changed draft. What the model has not reached is not worth keeping in place."""
+        return Prefill(self.recalled[: bisect_right(self.ends, tokens)], self.made_room)
 
 
 class Memory:
-    """What views share: the database, a tokenizer, and the caches built on the two."""
+    """Makes views, and holds what they share: the database, a tokenizer and the folds."""
 
     def __init__(
-        self,
-        db: Database,
-        tokenizer: Tokenizer,
-        embedders: Embedders,
-        folds: Folds,
+        self, db: Database, tokenizer: Tokenizer, embedders: Embedders, extractors: Extractors
     ) -> None:
         self.db = db
-        self.folds = folds
+        self.extractors = extractors
         self.tokenizer = tokenizer
         self.counts = TokenCounts(db, tokenizer)
-        self.planner = Planner(self.counts)
+        self.planner = Planner()
         self._embedders = embedders
         self._embeddings: dict[str, Embeddings] = {}
 
+    def view(
+        self,
+        chat: str,
+        history: Sequence[Message],
+        settings: Settings,
+        message: str = "",
+        progress: Progress = UNWATCHED,
+        prefill: Prefill | None = None,
+        replayed: Message | None = None,
+    ) -> "View":
+        settings = settings.within(self.tokenizer.context)
+        return View(
+            self, chat, history, settings, message, progress, prefill or Prefill(), replayed
+        )
+
     @cached_property
     def finder(self) -> "Finder":
-        from ctxchat.memory.recall.finder import Finder
+        from ctxchat.memory.search.finder import Finder
 
         return Finder(self.db)
 
     @cached_property
     def graphs(self) -> "Graphs":
-        from ctxchat.memory.causal.online import Graphs
+        from ctxchat.memory.graph.online import Graphs
 
         return Graphs()
 
     def embeddings(self, settings: Settings, chat: str) -> "Embeddings | None":
-        """Each chat has its own, which remembers its last branch."""
-        from ctxchat.memory.recall.embeddings import Embeddings
+        """Each chat has its own, which holds the vectors of its last branch."""
+        from ctxchat.memory.search.embeddings import Embeddings
 
         if not (embedder := self._embedders(settings.embedder)):
             return None
@@ -102,36 +117,6 @@ class Memory:
         """Let go of the vectors of every other chat."""
         self._embeddings = {c: kept for c, kept in self._embeddings.copy().items() if c in chats}
 
-    def view(
-        self,
-        chat: str,
-        history: Sequence[Message],
-        settings: Settings,
-        message: str = "",
-        progress: Progress = UNWATCHED,
-        ahead: "Ahead | None" = None,
-    ) -> "View":
-        settings = settings.within(self.tokenizer.context)
-        return View(self, chat, history, settings, message, progress, ahead or Ahead())
-
-
-@dataclass(frozen=True)
-class Ahead:
-    """What the model was given to read while the message was still a draft."""
-
-    recalled: tuple[int, ...] = ()
-    """Positions, in the order of the prompt. Those that keep their place need no second reading."""
-    made_room: bool = False
-    """Whether recent messages gave way to them."""
-    query: str | None = None
-    """For a preview between two pauses in typing: recall for this, and not for the message."""
-    ends: tuple[int, ...] = ()
-    """For each of `recalled`, about how many tokens into its prompt it ends."""
-
-    def as_far_as(self, tokens: int) -> "Ahead":
-        """For a changed draft. What the model has not reached is not worth keeping in place."""
-        return Ahead(self.recalled[: bisect_right(self.ends, tokens)], self.made_room)
-
 
 @dataclass(frozen=True)
 class View:
@@ -140,16 +125,16 @@ class View:
     A branch, a preview and a one-off setting are therefore just other views.
     """
 
-    memory: Memory
+    _memory: Memory
     chat: str
     history: Sequence[Message]
     settings: Settings
     message: str
     """The new message, which is not in `history`."""
     progress: Progress
-    ahead: Ahead
-    replayed: Message | None = None
-    """For a view of the past, the message that came next. Nothing done after it is known."""
+    prefill: Prefill
+    replayed: Message | None
+    """In a replay, the message that came next. Nothing that was done after it is known."""
 
     @property
     def today(self) -> date:
@@ -157,64 +142,143 @@ class View:
 
     @property
     def asked(self) -> str:
-        """What to recall for."""
-        return self.message if self.ahead.query is None else self.ahead.query
+        """The text to recall for, which in a preview can be an earlier form of the message."""
+        return self.message if self.prefill.query is None else self.prefill.query
+
+    @cached_property
+    def branches(self) -> list[ChatBranch]:
+        """This chat's branch, and then those of the other chats in its project."""
+        projects = self._memory.extractors.pins.projects
+        return projects.branches(self.chat, self.history, self.replayed)
+
+    # Tokens and summaries
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._memory.tokenizer
+
+    def tokens_of(self, message: Message) -> int:
+        """Return what the message costs in a prompt, with the template around it."""
+        return self._memory.counts.count(message)
+
+    @cached_property
+    def token_counts(self) -> Sequence[int]:
+        """The `tokens_of` each message of the history."""
+        counts, is_replay = self._memory.counts, bool(self.replayed)
+        return counts.count_all(self.chat, self.history, self.progress, is_replay=is_replay)
+
+    @cached_property
+    def node_plan(self) -> Plan:
+        """Which old messages a few summary nodes cover."""
+        return self._memory.planner.nodes(self._scope, self.token_counts)
+
+    @cached_property
+    def chain_plan(self) -> Plan:
+        """The plan for one recursive summary of all messages."""
+        return self._memory.planner.chain(self._scope, self.token_counts)
+
+    @cached_property
+    def summaries(self) -> Summaries:
+        return Summaries(self._scope)
+
+    def summary_quality(self, span: Span, text: str) -> Quality:
+        """Measure a summary against the messages themselves, even if it is made of summaries."""
+        messages = self.history[span.first - 1 : span.last]
+        original = worth_keeping(self.facts, messages, span.tokens, self.today)
+        return measure(text, self.tokenizer.count(text), original)
+
+    # Facts and cards
 
     @cached_property
     def facts(self) -> Facts:
-        return self.memory.folds.pins.folder.fold(self.strands, self.replayed, self.progress)
+        folder = self._memory.extractors.pins.folder
+        return folder.fold(self.branches, self.replayed, self.progress)
 
     @cached_property
     def dictionary(self) -> Dictionary:
-        return self.memory.folds.pins.within(self.facts, self.strands, self.today)
+        return self._memory.extractors.pins.dictionary_from(self.facts, self.branches, self.today)
 
     @cached_property
     def marks(self) -> Marks:
-        return Marks(self.facts, self.chat, len(self.history))
+        return Marks(self.facts, self.branches[0])
 
     @cached_property
-    def anchors(self) -> list[Anchor]:
-        return self.memory.folds.anchors.of(self.chat, self.history, self.progress, self.replayed)
-
-    @cached_property
-    def twins(self) -> Twins:
-        return Twins(self.memory.db, self.chat, self.anchors)
-
-    @cached_property
-    def attachment(self) -> Attachment | None:
-        return Attachments(self.memory.db).of(self.chat, self.replayed)
-
-    @cached_property
-    def embeddings(self) -> "Embeddings | None":
-        self.memory.keep_only([strand.chat for strand in self.strands])
-        return self.embeddings_of(self.chat)
-
-    def embeddings_of(self, chat: str) -> "Embeddings | None":
-        return self.memory.embeddings(self.settings, chat)
-
-    @cached_property
-    def strands(self) -> list[Strand]:
-        """This chat, and the others of its project."""
-        return self.memory.folds.pins.projects.strands(self.chat, self.history, self.replayed)
-
-    @cached_property
-    def deck(self) -> Deck:
-        return self.memory.folds.deck(self.strands, self.settings, self.progress, self.replayed)
-
-    @property
-    def summaries(self) -> Summaries:
-        """Not cached: it refers to the view, and a cycle would keep each turn's ledger alive."""
-        return Summaries(
-            self.memory.db,
-            self.memory.tokenizer,
-            self.chat,
-            self.history,
-            self._summary_edits,
-            self.settings,
-            self.progress,
-            lambda: self.deck,
+    def cards(self) -> ScoredCards:
+        return self._memory.extractors.cards(
+            self.branches, self.settings, self.progress, self.replayed
         )
 
     @cached_property
-    def _summary_edits(self) -> Sequence[SummaryEdit]:
-        return SummaryEdits(self.memory.db).in_force(self.chat, self.history, self.replayed)
+    def has_card_edits(self) -> bool:
+        return bool(CardEdits(self._memory.db).read(self.chat, self.replayed))
+
+    # Code
+
+    @cached_property
+    def anchors(self) -> list[Anchor]:
+        anchors = self._memory.extractors.anchors
+        return anchors.in_branch(self.chat, self.history, self.progress, self.replayed)
+
+    @cached_property
+    def equivalents(self) -> EquivalentQueries:
+        return EquivalentQueries(self._memory.db, self.anchors)
+
+    @cached_property
+    def attachment(self) -> Attachment | None:
+        return Attachments(self._memory.db).read(self.chat, self.replayed)
+
+    # Search
+
+    @cached_property
+    def embeddings(self) -> "Embeddings | None":
+        self._memory.keep_only([branch.chat for branch in self.branches])
+        return self.embeddings_of(self.chat)
+
+    def embeddings_of(self, chat: str) -> "Embeddings | None":
+        return self._memory.embeddings(self.settings, chat)
+
+    def find(
+        self, queries: Sequence[Query], out_of_view: int, most: int, pins: Sequence[Pin]
+    ) -> "Found":
+        """Search the history for the messages that the turn needs; see `Finder.find`."""
+        finder, embeddings = self._memory.finder, self.embeddings
+        return finder.find(self._scope, queries, out_of_view, most, embeddings, pins, self.today)
+
+    # The graph
+
+    @cached_property
+    def graph_source(self) -> "GraphSource":
+        from ctxchat.memory.graph.source import GraphSource
+
+        return GraphSource(
+            self._scope, self.anchors, self.equivalents, self.dictionary, self.embeddings
+        )
+
+    @cached_property
+    def graph(self) -> "Graph":
+        return self._memory.graphs.update(self.graph_source)
+
+    @cached_property
+    def keyword_graph(self) -> "Graph":
+        """The graph without the embedder, which does as well between queries."""
+        return self._memory.graphs.update(replace(self.graph_source, embeddings=None))
+
+    @cached_property
+    def graph_texts(self) -> "GraphTexts":
+        from ctxchat.memory.graph.texts import GraphTexts
+
+        return GraphTexts(self._scope, self.anchors)
+
+    @cached_property
+    def _scope(self) -> Scope:
+        memory = self._memory
+        return Scope(
+            memory.db,
+            self.chat,
+            self.history,
+            self.settings,
+            memory.tokenizer,
+            memory.counts,
+            self.progress,
+            self.replayed,
+        )

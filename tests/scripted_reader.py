@@ -2,8 +2,8 @@
 
 from dialogues import parse_turn
 
-from ctxchat.memory.facts.labels import Relation
-from ctxchat.memory.facts.statement import Statement
+from ctxchat.memory.facts.reader.labels import Relation
+from ctxchat.memory.facts.reader.statement import Statement
 
 
 class ScriptedReader:

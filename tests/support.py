@@ -23,7 +23,7 @@ from ctxchat.app.exchange.archive import as_archive, restore
 from ctxchat.app.exchange.export import as_markdown
 from ctxchat.app.llm.wire import Done, Started, Text
 from ctxchat.app.tui.app import ChatApp
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.strategies import build_prompt
 
 MODEL = "smollm2-135m"
@@ -221,7 +221,7 @@ def report_of(assistant, recording, names=None, price=None, **options):
 
 
 def archive_of(workspace, chat):
-    pins = workspace.pins.of(chat, workspace.history(chat), shared=False).pins
+    pins = workspace.pins.dictionary(chat, workspace.history(chat), shared=False).pins
     return as_archive(workspace.db, workspace.chats.get(chat), pins)
 
 

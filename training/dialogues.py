@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ctxchat.memory.facts.labels import FLAGS, KINDS, TOPICS
+from ctxchat.memory.facts.reader.labels import FLAGS, KINDS, TOPICS
 
 ROLES = {"u": "user", "a": "assistant", "r": "record"}
 RELATIONS = {"=": "repeats", ">": "replaces", "-": "withdraws", "!": "completes"}

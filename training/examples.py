@@ -13,9 +13,9 @@ from typing import NamedTuple, TypeVar
 from dialogues import Dialogue, Mark, Turn, read_dialogues
 from tokenizers import Tokenizer
 
-from ctxchat.memory.downloads import embedder_download
-from ctxchat.memory.encoder import tokenizer_in
-from ctxchat.memory.facts.statement import CONTEXT_CHARACTERS
+from ctxchat.memory.core.downloads import embedder_download
+from ctxchat.memory.core.encoder import tokenizer_in
+from ctxchat.memory.facts.reader.statement import CONTEXT_CHARACTERS
 
 HERE = Path(__file__).parent
 HELD_OUT_ONE_IN = 20

@@ -10,9 +10,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctxchat.memory.downloads import embedder_download
-from ctxchat.memory.facts.inputs import PLACES, Feature, Token
-from ctxchat.memory.facts.labels import DISTANCES, FLAGS, KINDS, TOPICS, Relation
+from ctxchat.memory.core.downloads import embedder_download
+from ctxchat.memory.facts.reader.inputs import PLACES, Feature, Token
+from ctxchat.memory.facts.reader.labels import DISTANCES, FLAGS, KINDS, TOPICS, Relation
 
 WIDTH, HEADS, LAYERS = 384, 12, 12
 POINTER_WIDTH, VECTOR_WIDTH, HIDDEN_WIDTH = 64, 128, 128

@@ -21,10 +21,10 @@ from networks import NEVER, WIDTH, Inputs, Network, means, tensor
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
-from ctxchat.memory.facts.inputs import pair_input, sides_of
-from ctxchat.memory.facts.labels import DISTANCES, Relation
-from ctxchat.memory.facts.statement import Pair
-from ctxchat.memory.text import terms
+from ctxchat.memory.facts.reader.inputs import pair_input, sides_of
+from ctxchat.memory.facts.reader.labels import DISTANCES, Relation
+from ctxchat.memory.facts.reader.statement import Pair
+from ctxchat.memory.language.terms import terms_of
 
 PAIRS_A_STEP = 96
 RIVALS, RANKING_WEIGHT = 3, 0.7
@@ -137,7 +137,7 @@ def _as_read(said: Said, chance: random.Random) -> str:
 
 
 def _likeness(new: Said, old: Said) -> int:
-    shared = terms(f"{new.subject} {new.words}") & terms(f"{old.subject} {old.words}")
+    shared = {*terms_of(f"{new.subject} {new.words}")} & {*terms_of(f"{old.subject} {old.words}")}
     same_topic = bool(new.mark.topic) and new.mark.topic == old.mark.topic
     may_end = new.mark.kind in ("event", "todo") and old.mark.kind == "todo"
     return min(len(shared), 3) + 2 * same_topic + may_end

@@ -12,10 +12,10 @@ from networks import NEVER, Inputs, Network, means, tensor
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize, softplus
 
-from ctxchat.memory.facts import labels
-from ctxchat.memory.facts.inputs import Feature, Token, places_around, reader_inputs
-from ctxchat.memory.facts.labels import EVEN_COSINE, LINK_SCALE
-from ctxchat.memory.facts.statement import Passage
+from ctxchat.memory.facts.reader import labels
+from ctxchat.memory.facts.reader.inputs import Feature, Token, places_around, reader_inputs
+from ctxchat.memory.facts.reader.labels import EVEN_COSINE, LINK_SCALE
+from ctxchat.memory.facts.reader.statement import Passage
 
 MESSAGES_A_STEP = 64
 LOSS_WEIGHTS = {"tag": 3, "kind": 0.5, "topic": 0.4, "flag": 2, "subject": 0.4, "link": 2.4}

@@ -19,7 +19,7 @@ from networks import IS_ON_GPU, Network
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from tqdm import tqdm
 
-from ctxchat.memory.facts.statement import WEIGHTS
+from ctxchat.memory.facts.reader.statement import WEIGHTS
 
 TASKS = (reading, pairing)
 EPOCHS, LEARNING_RATE, HEADS_FASTER, WARM_UP = 1, 2e-4, 8, 0.06

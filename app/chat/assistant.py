@@ -10,15 +10,17 @@ from ctxchat.app.llm.discover import locate
 from ctxchat.app.llm.engine import Engine
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import Done, Lane, Sampling, Started, Text
-from ctxchat.memory.assembler import Selection
-from ctxchat.memory.errors import SettingsError
-from ctxchat.memory.messages import Message
-from ctxchat.memory.progress import UNWATCHED, Progress
-from ctxchat.memory.prompt import Prompt
-from ctxchat.memory.protocols import Completion, Tokenizer
-from ctxchat.memory.settings import MIN_BUDGET, Settings
-from ctxchat.memory.strategies import select
-from ctxchat.memory.view import Ahead, Memory, View
+from ctxchat.memory.assembly.plan import Span
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.core.errors import SettingsError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.core.prompt import Prompt
+from ctxchat.memory.core.protocols import Completion, Tokenizer
+from ctxchat.memory.core.settings import MIN_BUDGET, Settings
+from ctxchat.memory.summaries.edits import SummaryEdits
+from ctxchat.memory.upkeep import catch_up, consolidate_graph
+from ctxchat.memory.view import Memory, Prefill, View
 
 
 def chosen_model(workspace: Workspace, given: str | None = None) -> str | None:
@@ -44,7 +46,7 @@ class Assistant:
         self.workspace = workspace
         self.name = name
         self.engine = engine
-        self.memory = Memory(workspace.db, tokenizer, workspace.embedders, workspace.folds)
+        self.memory = Memory(workspace.db, tokenizer, workspace.embedders, workspace.extractors)
 
     @classmethod
     def load(cls, workspace: Workspace, name_or_path: str) -> "Assistant":
@@ -61,11 +63,11 @@ class Assistant:
         message: str = "",
         progress: Progress = UNWATCHED,
         history: Sequence[Message] | None = None,
-        ahead: Ahead | None = None,
+        prefill: Prefill | None = None,
     ) -> View:
         history = self.workspace.history(chat) if history is None else history
         settings = self.workspace.settings(chat)
-        return self.memory.view(chat, history, settings, message, progress, ahead)
+        return self.memory.view(chat, history, settings, message, progress, prefill)
 
     def lane(self, chat: str, prompt: Prompt) -> Lane:
         return Lane(str(self.workspace.states_folder(chat)), prompt.recalls)
@@ -89,30 +91,19 @@ class Assistant:
         """
         self.workspace.attachments.refresh(chat)
         view = self.view(chat, progress=progress)
-        _ = view.dictionary  # Read for pins under every strategy, also one that sends none.
-        selection = select(view)
-        if (embed or selection.embeds) and view.embeddings:
-            from ctxchat.memory.recall.pins import pin_texts
-
-            for strand in view.strands:
-                if embeddings := view.embeddings_of(strand.chat):
-                    embeddings.of(strand.history, progress)
-            # The next turn then finds the embedder loaded and the pins embedded.
-            view.embeddings.embed(["", *pin_texts(view.dictionary)], progress)
-        summariser = Summariser(self.engine, progress)
-        for chore in selection.chores:
-            chore(summariser)
-        if selection.plan:
-            view.summaries.improve(selection.plan.spans, summariser)
-            view.summaries.note_use(selection.plan.spans)
-        view.memory.counts.total(view.history, progress)  # The next turn's audit entry needs it.
-        return selection
+        return catch_up(view, Summariser(self.engine, progress), embed=embed)
 
     def consolidate(self, chat: str, progress: Progress = UNWATCHED) -> None:
-        """The graph's second stage, which is for idle time."""
-        from ctxchat.memory.causal.consolidate import consolidate  # Keeps NumPy out of start-up.
+        """Run the graph's second stage, which is for idle time."""
+        consolidate_graph(self.view(chat, progress=progress), Summariser(self.engine, progress))
 
-        consolidate(self.view(chat, progress=progress), Summariser(self.engine, progress))
+    def edit_summary(self, chat: str, span: Span, text: str) -> None:
+        tokenizer = self.memory.tokenizer
+        budget = self.workspace.settings(chat).within(tokenizer.context).budget
+        SummaryEdits(self.workspace.db).write(chat, span, text, tokenizer, budget)
+
+    def redo_summary(self, chat: str, span: Span) -> None:
+        SummaryEdits(self.workspace.db).redo(chat, span)
 
     def close(self) -> None:
         self.engine.close()

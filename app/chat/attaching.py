@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import IO
 
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import MAX_CHARACTERS, Message, check_length
-from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import MAX_CHARACTERS, Message, check_length
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.language.text import storable, unix_lines
 from ctxchat.memory.sql.attachment import Attachment
-from ctxchat.memory.text import storable, unix_lines
 
 SQLITE_HEADER = b"SQLite format 3\0"
 LARGEST_TEXT = 4 * MAX_CHARACTERS

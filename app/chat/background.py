@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from ctxchat.memory.errors import CancelledError
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.errors import CancelledError
+from ctxchat.memory.core.progress import Progress
 
 Task = Callable[[Progress], None]
 

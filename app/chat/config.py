@@ -10,8 +10,8 @@ import msgspec
 import platformdirs
 
 from ctxchat.app.llm.wire import Runtime
-from ctxchat.memory.errors import SettingsError
-from ctxchat.memory.settings import combine
+from ctxchat.memory.core.errors import SettingsError
+from ctxchat.memory.core.settings import combine
 from ctxchat.memory.strategies import strategy_named
 
 MAX_PRICE = 100_000

@@ -3,8 +3,8 @@
 import click
 
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.pins.sheet import as_sheet, read_sheet
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.facts.pins.sheet import as_sheet, read_sheet
 
 
 def edit_text(text: str, extension: str) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.cards.scored import ScoredCards
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Message, Record, moment
+from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.language.records import LONGEST_RECORD
-from ctxchat.memory.messages import Message, Record, moment
-from ctxchat.memory.progress import UNWATCHED, Progress
-from ctxchat.memory.tiers.deck import Deck
 
 CLOCKS_DIFFER = timedelta(minutes=5)
 
@@ -31,9 +31,9 @@ def add_record(
         return workspace.log.append(chat, parent, kind, text.strip(), created_at=time)
 
 
-def effects_of(record: Message, deck: Deck) -> Iterator[tuple[str, str]]:
+def effects_of(record: Message, scored_cards: ScoredCards) -> Iterator[tuple[str, str]]:
     """What it changed: `cut`, `stage`, `replaces`, or the status that it gave an action."""
-    ledger = deck.ledger
+    ledger = scored_cards.ledger
     fragment = ledger.cards[record.id].parts[0].fragment
     if fragment.is_cut:
         yield (
@@ -42,9 +42,9 @@ def effects_of(record: Message, deck: Deck) -> Iterator[tuple[str, str]]:
         )
     if fragment.stage and fragment.stage == ledger.stage:
         yield "stage", fragment.stage
-    for action in deck.facts.actions.values():
+    for action in scored_cards.facts.actions.values():
         if record in (action.source, action.ended_by):
-            yield action.status, deck.mask(action.line(deck.today))
-    for old, now in deck.facts.replacements():
+            yield action.status, scored_cards.mask(action.line(scored_cards.today))
+    for old, now in scored_cards.facts.replacements():
         if now.message == record and now.statement.topic != "stage":
-            yield "replaces", deck.mask(old.setting[1] if old.setting else old.text)
+            yield "replaces", scored_cards.mask(old.setting[1] if old.setting else old.text)

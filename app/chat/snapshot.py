@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ctxchat.memory.assembler import assemble
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.pins.breaches import Breach, find_breaches
-from ctxchat.memory.prompt import Prompt, label
+from ctxchat.memory.assembly.assembler import assemble
+from ctxchat.memory.assembly.plan import Plan
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.prompt import Prompt, label
+from ctxchat.memory.facts.pins.breaches import Breach, find_breaches
 from ctxchat.memory.strategies import select
 from ctxchat.memory.summaries.nodes import Summary
-from ctxchat.memory.summaries.plan import Plan
+from ctxchat.memory.upkeep import upkeep_for
 from ctxchat.memory.view import View
 
 # A snapshot is taken at every key press, and neither the reply nor the pins change with those.
@@ -62,7 +63,7 @@ class Snapshot:
 
 def _load(view: View, plan: Plan) -> Load:
     verbatim, settings = view.history[plan.covered :], view.settings
-    sizes = len(verbatim), sum(map(view.memory.counts.of, verbatim))
+    sizes = len(verbatim), sum(view.token_counts[plan.covered :])
     if plan.waits_for_overflow:
         most_tokens = settings.compact_after_tokens or settings.budget
         return Load(*sizes, settings.compact_after_messages, most_tokens)
@@ -73,10 +74,10 @@ def take_snapshot(view: View) -> Snapshot:
     prompt: Prompt | CtxchatError
     plan, awaits_recall, consolidates = None, False, False
     try:
-        selection = select(view)
-        plan, awaits_recall = selection.plan, selection.embeds and view.asked != view.message
-        consolidates = selection.consolidates
-        prompt = assemble(selection, view.memory.tokenizer, view.settings)
+        selection, upkeep = select(view), upkeep_for(view)
+        plan, awaits_recall = selection.plan, upkeep.embeds and view.asked != view.message
+        consolidates = upkeep.consolidates
+        prompt = assemble(selection, view.tokenizer, view.settings)
     except CtxchatError as refusal:
         prompt = refusal
     summaries, load = None, None
@@ -84,8 +85,7 @@ def take_snapshot(view: View) -> Snapshot:
         summaries = view.summaries.with_edits(plan.spans)
     if plan and plan.keeps_recent:
         load = _load(view, plan)
-    # Here, so that the screen does not wait for them.
-    _ = view.twins.firsts, summaries and view.deck
+    _ = view.equivalents.canonical  # It is found here, so that the screen does not wait for it.
     replies = [message for message in view.history[-1:] if message.role == "assistant"]
     breaches = _breaches(replies[0].text, tuple(view.dictionary.pins)) if replies else []
     return Snapshot(view, prompt, summaries, load, breaches, awaits_recall, consolidates)

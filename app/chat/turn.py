@@ -9,14 +9,14 @@ from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.read_ahead import carried_over
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.wire import Done, Sampling, Started, Text
-from ctxchat.memory.assembler import assemble
-from ctxchat.memory.errors import CancelledError, CtxchatError
-from ctxchat.memory.messages import Message, Status, check_length
-from ctxchat.memory.progress import UNWATCHED, Progress
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.assembly.assembler import assemble
+from ctxchat.memory.core.errors import CancelledError, CtxchatError
+from ctxchat.memory.core.messages import Message, Status, check_length
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.core.prompt import Prompt
+from ctxchat.memory.prompt_log import log_prompt
 from ctxchat.memory.strategies import select
-from ctxchat.memory.strategies.audited import log_prompt
-from ctxchat.memory.view import Ahead
+from ctxchat.memory.view import Prefill
 
 SAVE_SECONDS = 0.25
 """At most this much of a streaming reply is lost if the program is killed."""
@@ -52,7 +52,7 @@ def take_turn(
     text: str,
     progress: Progress = UNWATCHED,
     instead_of: Message | None = None,
-    ahead: Ahead | None = None,
+    prefill: Prefill | None = None,
 ) -> Generator[TurnEvent, None, None]:
     """Yield `Sent`, the pieces of the reply, and `Finished`.
 
@@ -68,8 +68,8 @@ def take_turn(
     with workspace.turn_of(chat, progress):
         history, message = _place(workspace, chat, text, instead_of)
         assistant.engine.stop_reading()  # The embedder needs the cores for a moment.
-        ahead = None if message or instead_of else carried_over(assistant, ahead, text)
-        view = assistant.view(chat, text, progress, history, ahead)
+        prefill = None if message or instead_of else carried_over(assistant, prefill, text)
+        view = assistant.view(chat, text, progress, history, prefill)
         prompt = assemble(selection := select(view), assistant.memory.tokenizer, view.settings)
         choosing = time.perf_counter() - began
         if not message:
@@ -91,7 +91,7 @@ def take_turn(
         reused, first = 0, 0.0
         # It is logged last, so that the reply does not wait, and however the reply ends.
         with ExitStack() as ending, closing(events), reply.kept():
-            ending.callback(log_prompt, view, selection, prompt, choosing)
+            ending.callback(log_prompt, workspace.db, view, selection, prompt, choosing)
             for event in events:
                 match event:
                     case Started():

@@ -10,17 +10,17 @@ from filelock import FileLock, Timeout
 from ctxchat.app.chat.config import database_path, load_config
 from ctxchat.app.llm.discover import embedder_folder
 from ctxchat.app.llm.embedder import Embedders
-from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.progress import UNWATCHED, Progress
-from ctxchat.memory.settings import Settings, combine, parse
+from ctxchat.memory.cards.scored import ScoredCards
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.core.settings import Settings, combine, parse
+from ctxchat.memory.extractors import Extractors
+from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.sql.attachment import Attachments
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.strategies import strategy_named
-from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.view import Folds
 
 
 class Workspace:
@@ -34,8 +34,8 @@ class Workspace:
         self.chats = Chats(self.db)
         self.log = Log(self.db)
         self.embedders = Embedders()
-        self.folds = Folds(self.db, self.embedders.reader)
-        self.pins, self.anchors = self.folds.pins, self.folds.anchors
+        self.extractors = Extractors(self.db, self.embedders.reader)
+        self.pins, self.anchors = self.extractors.pins, self.extractors.anchors
         self.attachments = Attachments(self.db)
 
     def history(self, chat: str) -> Sequence[Message]:
@@ -43,11 +43,11 @@ class Workspace:
         return self.log.path(self.chats.get(chat).head)
 
     def dictionary(self, chat: str, progress: Progress = UNWATCHED) -> Dictionary:
-        return self.pins.of(chat, self.history(chat), progress)
+        return self.pins.dictionary(chat, self.history(chat), progress)
 
-    def deck(self, chat: str, progress: Progress = UNWATCHED) -> Deck:
-        strands = self.pins.projects.strands(chat, self.history(chat), None)
-        return self.folds.deck(strands, self.settings(chat), progress)
+    def cards(self, chat: str, progress: Progress = UNWATCHED) -> ScoredCards:
+        branches = self.pins.projects.branches(chat, self.history(chat), None)
+        return self.extractors.cards(branches, self.settings(chat), progress)
 
     @contextmanager
     def turn_of(self, chat: str, progress: Progress) -> Iterator[None]:

@@ -22,13 +22,14 @@ from ctxchat.app.cli.common import (
     write,
 )
 from ctxchat.app.cli.completion import chat_names
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import check_length
-from ctxchat.memory.pins.breaches import find_breaches
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import check_length
+from ctxchat.memory.core.prompt import Prompt
+from ctxchat.memory.core.thinking import could_open_thought, split_thinking
+from ctxchat.memory.facts.pins.breaches import find_breaches
+from ctxchat.memory.prompt_log import log_standing_prompt
 from ctxchat.memory.strategies import build_prompt
-from ctxchat.memory.strategies.audited import log_standing_prompt
-from ctxchat.memory.thinking import could_open_thought, split_thinking
+from ctxchat.memory.upkeep import upkeep_for
 
 each_option = click.option(
     "--each", type=click.File("rb"), metavar="FILE", help="Take every line as a message."
@@ -185,9 +186,9 @@ def digest(call: Call, chats: tuple[str, ...]) -> None:
     for chat in [workspace.chats.get(name) for name in chats] or workspace.chats.all():
         with ProgressLine() as progress:
             selection = call.assistant.digest(chat.id, progress, embed=True)
-            if selection.consolidates:
+            if upkeep_for(call.assistant.view(chat.id, progress=progress)).consolidates:
                 call.assistant.consolidate(chat.id, progress)
-            log_standing_prompt(call.assistant.view(chat.id, progress=progress))
+            log_standing_prompt(workspace.db, call.assistant.view(chat.id, progress=progress))
         pins = workspace.dictionary(chat.id).pins
         rows.append(
             {

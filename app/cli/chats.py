@@ -16,9 +16,9 @@ from ctxchat.app.cli.common import (
 )
 from ctxchat.app.cli.completion import setting_names
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory import settings as known
+from ctxchat.memory.core import settings as known
+from ctxchat.memory.language.text import shorten
 from ctxchat.memory.store.chats import Chat
-from ctxchat.memory.text import shorten
 
 
 def describe(chat: Chat) -> dict[str, object]:

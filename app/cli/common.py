@@ -16,10 +16,10 @@ from ctxchat.app.chat.assistant import Assistant, available_model, default_model
 from ctxchat.app.chat.attaching import read_text
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.cli.completion import chat_names, model_names, setting_names
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.estimate import EstimatingTokenizer
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.text import printable
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.estimate import EstimatingTokenizer
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.language.text import printable
 from ctxchat.memory.view import Memory
 
 QUIET_SECONDS = 0.5
@@ -55,7 +55,9 @@ class Call(ExitStack):
             return self.assistant.memory
         note("There is no model, so tokens are estimated from characters.")
         workspace = self.workspace
-        return Memory(workspace.db, EstimatingTokenizer(), workspace.embedders, workspace.folds)
+        return Memory(
+            workspace.db, EstimatingTokenizer(), workspace.embedders, workspace.extractors
+        )
 
     def result(self, data: object, text: str) -> None:
         if self.as_json:

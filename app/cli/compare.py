@@ -13,7 +13,7 @@ from ctxchat.app.chat.attaching import read_text
 from ctxchat.app.chat.config import MAX_PRICE
 from ctxchat.app.cli.common import Call, note, shared_options, table
 from ctxchat.app.cli.completion import chat_names
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 
 if TYPE_CHECKING:  # All of `app.compare` stays out of start-up.
     from ctxchat.app.compare.recording import Recording

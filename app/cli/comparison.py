@@ -8,8 +8,8 @@ from ctxchat.app.compare.recording import Recording
 from ctxchat.app.compare.report import Report, Result, make_report
 from ctxchat.app.compare.track import Check, tracks_for
 from ctxchat.app.compare.verdict import money, notes, verdict
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.text import shorten
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.language.text import shorten
 
 
 def print_comparison(

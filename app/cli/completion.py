@@ -17,12 +17,12 @@ from click.shell_completion import (
 
 from ctxchat.app.chat.config import database_path
 from ctxchat.app.llm.catalogue import CHAT_MODELS
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.settings import NAMES
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.settings import NAMES
+from ctxchat.memory.language.text import printable
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.strategies import STRATEGIES
-from ctxchat.memory.text import printable
 
 MOST_OFFERED = 50
 

@@ -11,10 +11,10 @@ import click
 from ctxchat.app.chat.config import config_path, load_config
 from ctxchat.app.cli.common import Call, note, shared_options, table
 from ctxchat.app.llm.wire import Sampling
-from ctxchat.memory.errors import CtxchatError, SettingsError, StoreError
-from ctxchat.memory.facts.statement import Passage
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.protocols import Turn
+from ctxchat.memory.core.errors import CtxchatError, SettingsError, StoreError
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.core.protocols import Turn
+from ctxchat.memory.facts.reader.statement import Passage
 
 ENCODER_LIBRARIES = ("onnxruntime", "sentence-transformers", "torch")
 

@@ -22,9 +22,9 @@ from ctxchat.app.cli.common import (
 from ctxchat.app.exchange.archive import as_archive
 from ctxchat.app.exchange.export import as_markdown, as_openai
 from ctxchat.app.exchange.importer import import_files
-from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.prompt import label, runs_at
-from ctxchat.memory.sql.schema_text import table_line
+from ctxchat.memory.blocks.schema_text import table_line
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.core.prompt import label, runs_at
 from ctxchat.memory.store.chats import Chat
 
 MOST_NAMED = 20
@@ -123,7 +123,9 @@ def attach(call: Call, chat: str, file: Path | None, detach: bool) -> None:
     if detach:
         attachments.detach(chat)
     with ProgressLine() as progress:
-        found = attach_file(call.workspace, chat, file, progress) if file else attachments.of(chat)
+        found = (
+            attach_file(call.workspace, chat, file, progress) if file else attachments.read(chat)
+        )
     if not found:
         call.result({"file": None, "tables": []}, "No SQLite file is attached.")
     elif isinstance(found, list):
@@ -139,4 +141,4 @@ def _own_pins(call: Call, chat: Chat) -> Sequence[Pin]:
     """Those of the project's other chats are not this one's to give away."""
     history = call.workspace.history(chat.id)
     with ProgressLine() as progress:
-        return call.workspace.pins.of(chat.id, history, progress, shared=False).pins
+        return call.workspace.pins.dictionary(chat.id, history, progress, shared=False).pins

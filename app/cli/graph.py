@@ -15,9 +15,9 @@ from ctxchat.app.cli.common import (
     shared_options,
     write,
 )
-from ctxchat.memory.prompt import label
+from ctxchat.memory.core.prompt import label
 from ctxchat.memory.store.audit import Audit
-from ctxchat.memory.strategies.causal import pruned_for
+from ctxchat.memory.upkeep import consolidate_graph
 
 
 @click.command()
@@ -32,7 +32,7 @@ def graph(call: Call, chat: str, text: str, form: str, consolidates: bool) -> No
     """Write a chat's dependency graph, with what `causal` would keep of it for TEXT."""
     # These keep NumPy out of every other command's start-up.
     from ctxchat.app.exchange.graph import as_graphml, as_json
-    from ctxchat.memory.causal.consolidate import consolidate
+    from ctxchat.memory.blocks.graph import graph_layout
 
     workspace = call.workspace
     chat, history = (found := workspace.chats.get(chat)).id, workspace.history(found.id)
@@ -43,8 +43,10 @@ def graph(call: Call, chat: str, text: str, form: str, consolidates: bool) -> No
     with ProgressLine() as progress:
         view = memory.view(chat, history, workspace.settings(chat), text, progress)
         if consolidates:
-            consolidate(view, Summariser(assistant.engine, progress) if assistant else None)
-        data = as_json(pruned_for(view), memory.tokenizer.counts_by)
+            view = consolidate_graph(
+                view, Summariser(assistant.engine, progress) if assistant else None
+            )
+        data = as_json(graph_layout(view).pruned, memory.tokenizer.counts_by)
     if form == "graphml":
         call.result({"graphml": (xml := as_graphml(data))}, xml)
     else:

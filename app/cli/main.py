@@ -24,7 +24,7 @@ from ctxchat.app.cli import (
 )
 from ctxchat.app.cli.common import Call, note, shared_options
 from ctxchat.app.cli.completion import chat_names
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

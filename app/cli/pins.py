@@ -5,10 +5,10 @@ import click
 from ctxchat.app.chat.external_editor import edit_pins
 from ctxchat.app.cli.common import Call, ProgressLine, chat_argument, note, records, shared_options
 from ctxchat.app.cli.completion import chat_names
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.pins import settling
-from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.pins.pin import Pin, find
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.pin import Pin, find
+from ctxchat.memory.facts.pins import settling
+from ctxchat.memory.facts.pins.dictionary import Dictionary
 
 key_argument = click.argument("key")
 
@@ -179,4 +179,6 @@ def _named(dictionary: Dictionary, key: str) -> Pin:
 
 def _as_json(pin: Pin) -> dict[str, object]:
     fields = ("key", "value", "reads", "kind", "confidence", "quote", "message", "locked")
-    return {name: getattr(pin, name) for name in fields} | {"from": pin.lender and pin.lender.chat}
+    return {name: getattr(pin, name) for name in fields} | {
+        "from": pin.source_chat and pin.source_chat.chat
+    }

@@ -4,7 +4,7 @@ import click
 
 from ctxchat.app.cli.common import Call, ProgressLine, note, records, shared_options
 from ctxchat.app.cli.completion import chat_names
-from ctxchat.memory.text import shorten
+from ctxchat.memory.language.text import shorten
 
 
 @click.command()
@@ -23,8 +23,8 @@ def search(
 ) -> None:
     """Find messages in all chats."""
     # These keep NumPy out of every other command's start-up.
-    from ctxchat.memory.recall import search as index
-    from ctxchat.memory.recall.embeddings import Embeddings
+    from ctxchat.memory.search import all_chats as index
+    from ctxchat.memory.search.embeddings import Embeddings
 
     workspace, text = call.workspace, " ".join(words)
     chat = None if chat is None else workspace.chats.get(chat).id

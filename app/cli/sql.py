@@ -19,12 +19,12 @@ from ctxchat.app.cli.common import (
     shared_options,
     table,
 )
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.language.text import printable, shorten
 from ctxchat.memory.sql import attachment
 from ctxchat.memory.sql.anchors import Anchor, lineage, named
 from ctxchat.memory.sql.attachment import Result, shown
-from ctxchat.memory.sql.twins import Twins
-from ctxchat.memory.text import printable, shorten
+from ctxchat.memory.sql.equivalents import EquivalentQueries
 
 LARGEST_FILE = 1_000_000
 Seconds = click.FloatRange(0.01, 3600)
@@ -43,8 +43,8 @@ def sql() -> None:
 def list_anchors(call: Call, chat: str) -> None:
     """List a chat's queries and other code."""
     chat, anchors = _open(call, chat)
-    twins = Twins(call.workspace.db, chat, anchors).firsts
-    data = [_as_json(a) | {"parent": a.parent, "same_as": twins.get(a.name)} for a in anchors]
+    equivalents = EquivalentQueries(call.workspace.db, anchors).canonical
+    data = [_as_json(a) | {"parent": a.parent, "same_as": equivalents.get(a.name)} for a in anchors]
     rows = [
         {
             "anchor": a.name,
@@ -80,7 +80,7 @@ def run(call: Call, chat: str, name: str | None, rows: int, seconds: float) -> N
     """Run an anchor, or the latest query, on the attached file."""
     chat, anchors = _open(call, chat)
     anchor = _chosen(anchors, name)
-    if not (attached := call.workspace.attachments.of(chat)):
+    if not (attached := call.workspace.attachments.read(chat)):
         raise CtxchatError(f"no file is attached; run `ctxchat attach {chat} FILE`")
     for result in attached.run(anchor.runnable, rows, seconds):
         data = {"anchor": anchor.name, "sql": anchor.text} | _result_as_json(result)
@@ -150,7 +150,7 @@ def equiv(call: Call, a: str, b: str, schema: IO[bytes] | None, seconds: float) 
 def _open(call: Call, chat: str) -> tuple[str, list[Anchor]]:
     chat = call.workspace.chats.get(chat).id
     with ProgressLine() as progress:
-        return chat, call.workspace.anchors.of(chat, call.workspace.history(chat), progress)
+        return chat, call.workspace.anchors.in_branch(chat, call.workspace.history(chat), progress)
 
 
 def _chosen(anchors: Sequence[Anchor], name: str | None) -> Anchor:
@@ -166,7 +166,7 @@ def _chosen(anchors: Sequence[Anchor], name: str | None) -> Anchor:
 def _suggestion(call: Call, chat: str, anchor: Anchor, anchors: Sequence[Anchor]) -> str:
     from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It brings torch.
 
-    text = suggest_for(anchor, anchors, call.workspace.attachments.of(chat))
+    text = suggest_for(anchor, anchors, call.workspace.attachments.read(chat))
     click.echo(printable(f"{anchor.name} reads:\n{anchor.original}\n"), err=True)
     note("An unverified suggestion:")
     return text

@@ -4,17 +4,17 @@ import click
 
 from ctxchat.app.cli.common import Call, ProgressLine, chat_argument, note, records, shared_options
 from ctxchat.app.exchange.cards import action_json, card_json
-from ctxchat.memory.tiers.corrections import Corrections
-from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.tiers.edits import TIERS, Status, Tier
-from ctxchat.memory.tiers.listing import listing
+from ctxchat.memory.cards.corrections import Corrections
+from ctxchat.memory.cards.listing import listing
+from ctxchat.memory.cards.scored import ScoredCards
+from ctxchat.memory.store.edits import TIERS, Status, Tier
 
 card_argument = click.argument("card")
 due_option = click.option("--due", metavar="DAY", help="Such as 2027-03-31 or Friday.")
 
 
 def corrections_for(call: Call, chat: str) -> Corrections:
-    return Corrections(call.workspace.db, _deck(call, chat))
+    return Corrections(call.workspace.db, _scored_cards(call, chat))
 
 
 @click.group()
@@ -27,10 +27,10 @@ def tiers() -> None:
 @shared_options
 def list_cards(call: Call, chat: str) -> None:
     """List the cards by tier, with their scores and their quality."""
-    deck = _deck(call, chat)
-    names = Corrections(call.workspace.db, deck)
+    scored_cards = _scored_cards(call, chat)
+    names = Corrections(call.workspace.db, scored_cards)
     with ProgressLine() as progress:
-        cards = listing(deck, call.memory.tokenizer, progress)
+        cards = listing(scored_cards, call.memory.tokenizer, progress)
     rows = [
         {
             "card": names.name_of(one.card),
@@ -47,7 +47,7 @@ def list_cards(call: Call, chat: str) -> None:
     if not rows and not call.as_json:
         note("No cards yet. They are made of what you and other systems report.")
     data = {"cards": [card_json(names.name_of(one.card), one) for one in cards]}
-    call.result(_stages(deck) | data, records(rows))
+    call.result(_stages(scored_cards) | data, records(rows))
 
 
 @tiers.command()
@@ -58,7 +58,7 @@ def stage(call: Call, chat: str, name: str | None) -> None:
     """Show the stage of the work, or set it. An empty NAME clears it."""
     if name is not None:
         corrections_for(call, chat).set_stage(name)
-    stages = _stages(_deck(call, chat))
+    stages = _stages(_scored_cards(call, chat))
     if stages["suggested_stage"] and not call.as_json:
         note(f"The text suggests: {stages['suggested_stage']}")
     call.result(stages, stages["stage"] or "No stage is set.")
@@ -120,21 +120,23 @@ def actions() -> None:
 @shared_options
 def list_actions(call: Call, chat: str, with_ended: bool) -> None:
     """List the open actions, the soonest due first."""
-    deck = _deck(call, chat)
-    names = Corrections(call.workspace.db, deck).action_names
-    found = [*deck.open_actions, *(a for a in names if with_ended and a.status != "open")]
+    scored_cards = _scored_cards(call, chat)
+    names = Corrections(call.workspace.db, scored_cards).action_names
+    found = [*scored_cards.open_actions, *(a for a in names if with_ended and a.status != "open")]
     rows = [
         {
             "action": names[a],
-            "status": a.standing(deck.today),
+            "status": a.standing(scored_cards.today),
             "due": a.due or "",
-            "text": deck.mask(a.text),
+            "text": scored_cards.mask(a.text),
         }
         for a in found
     ]
     if not rows and not call.as_json:
         note("No action is open. Add one with `ctxchat actions add`.")
-    call.result([action_json(names[action], action, deck) for action in found], records(rows))
+    call.result(
+        [action_json(names[action], action, scored_cards) for action in found], records(rows)
+    )
 
 
 @actions.command()
@@ -177,13 +179,13 @@ _status_command("reopen", "open", "Open an action again. Only you can then end i
 _status_command("rm", "removed", "Remove what is no action.")
 
 
-def _deck(call: Call, chat: str) -> Deck:
+def _scored_cards(call: Call, chat: str) -> ScoredCards:
     with ProgressLine() as progress:
-        return call.workspace.deck(call.workspace.chats.get(chat).id, progress)
+        return call.workspace.cards(call.workspace.chats.get(chat).id, progress)
 
 
-def _stages(deck: Deck) -> dict[str, str | None]:
+def _stages(scored_cards: ScoredCards) -> dict[str, str | None]:
     return {
-        "stage": deck.ledger.stage or None,
-        "suggested_stage": deck.ledger.suggested_stage or None,
+        "stage": scored_cards.ledger.stage or None,
+        "suggested_stage": scored_cards.ledger.suggested_stage or None,
     }

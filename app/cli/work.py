@@ -19,9 +19,9 @@ from ctxchat.app.cli.common import (
 from ctxchat.app.cli.completion import chat_names
 from ctxchat.app.cli.tiers import corrections_for
 from ctxchat.app.exchange.cards import fragment_json
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import RECORDS, Record
-from ctxchat.memory.tiers.corrections import rate_reply
+from ctxchat.memory.cards.corrections import rate_reply
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import RECORDS, Record
 
 
 @click.command()
@@ -40,10 +40,10 @@ def record(call: Call, chat: str, text: str | None, kind: Record, at: str | None
         raise CtxchatError(f"--at takes a time such as 2026-03-31T14:00, not {at!r}") from None
     with ProgressLine() as progress:
         message = add_record(workspace, chat, kind, given_text(text), time, progress)
-        deck = workspace.deck(chat, progress)
-    effects = list(effects_of(message, deck))
+        scored_cards = workspace.cards(chat, progress)
+    effects = list(effects_of(message, scored_cards))
     data = {"chat": chat, "message": message.position, "kind": kind, "at": message.created_at}
-    parsed = fragment_json(deck.ledger.cards[message.id].parts[0], deck)
+    parsed = fragment_json(scored_cards.ledger.cards[message.id].parts[0], scored_cards)
     lines = [f"Recorded #{message.position}.", *(f"  {what}: {text}" for what, text in effects)]
     call.result(data | parsed | {"effects": effects}, "\n".join(lines))
 

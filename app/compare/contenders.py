@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ctxchat.memory.errors import SettingsError
-from ctxchat.memory.settings import parse
+from ctxchat.memory.core.errors import SettingsError
+from ctxchat.memory.core.settings import parse
 from ctxchat.memory.strategies import STRATEGIES, strategy_named
 
 FEWEST_COLUMNS, MOST_COLUMNS = 2, 4

@@ -7,14 +7,15 @@ from functools import lru_cache
 
 import regex
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.language.lexicon import stem, stems
-from ctxchat.memory.language.masking import MASK
-from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.prompt import Placed, Prompt
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.core.prompt import Placed, Prompt
+from ctxchat.memory.facts.pins.dictionary import Dictionary
+from ctxchat.memory.language.lexicon import singular
+from ctxchat.memory.language.secrets.masking import MASK
+from ctxchat.memory.language.terms import terms_of
+from ctxchat.memory.language.text import CJK, STOP_WORDS, sentences, shorten
 from ctxchat.memory.store.probes import Probe
-from ctxchat.memory.text import CJK, STOP_WORDS, sentences, shorten
 
 LONGEST = 2000
 MOST_SUGGESTED = 8
@@ -37,7 +38,9 @@ _THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\d)(?:st|nd|rd|th)\b(?:
 _MONTH_FIRST = regex.compile(rf"\b({'|'.join(calendar.month_name[1:])}) (\d\d?)\b", regex.I)
 _DENIAL = regex.compile(r"\b(?:never|no|cannot|can['’]t|won['’]t)\b|n['’]t\b")
 _POSITIONS = regex.compile(r"\((?:#[\d–]+(?:, )?)+\):")
-_FILLERS = frozenset(map(stem, STOP_WORDS - {"not", "over", "under", "before", "after", "only"}))
+_FILLERS = frozenset(
+    map(singular, STOP_WORDS - {"not", "over", "under", "before", "after", "only"})
+)
 
 
 @lru_cache(maxsize=4096)
@@ -46,7 +49,7 @@ def normal(text: str) -> str:
     text = _THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold())
     for swapped in (_MONTH_FIRST, _SIGN_FIRST):
         text = swapped.sub(r" \2 \1 ", text)
-    words = map(stem, _TOKEN.findall(_DENIAL.sub(" not ", text)))
+    words = map(singular, _TOKEN.findall(_DENIAL.sub(" not ", text)))
     return f" {' '.join(_SIGNS.get(word, word) for word in words)} "
 
 
@@ -96,7 +99,7 @@ def _makes_a_probe(pin: Pin) -> bool:
     """Its key must ask for something without giving it away, and a bare 12 is found anywhere."""
     fact = normal(pin.value)
     return (
-        bool(stems(pin.key) - {"user"})
+        bool(set(terms_of(pin.key)) - {"user"})
         and fact not in normal(pin.key)
         and not regex.fullmatch(r" \d{0,2} ", fact)
         and len(pin.value) <= LONGEST_SUGGESTED

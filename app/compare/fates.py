@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ctxchat.memory.messages import Message
-from ctxchat.memory.prompt import Placed, Prompt, Runs, positions, runs_at
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.prompt import Placed, Prompt, Runs, positions, runs_at
 
 Fate = Literal["verbatim", "recalled", "pinned", "summarised", "gone"]
 

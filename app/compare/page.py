@@ -11,7 +11,7 @@ from ctxchat.app.compare.fates import MEANINGS
 from ctxchat.app.compare.report import Report
 from ctxchat.app.compare.track import Size
 from ctxchat.app.compare.verdict import money, notes, verdict
-from ctxchat.memory.text import printable, shorten
+from ctxchat.memory.language.text import printable, shorten
 
 BAND = 140
 """The most messages in one row of the memory map."""

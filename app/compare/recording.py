@@ -9,14 +9,14 @@ from typing import Literal
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.compare.contenders import Contender
 from ctxchat.app.compare.facts import normal, suggested_probes, written_probe
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.facts.readings import Readers
-from ctxchat.memory.language.masking import KnownSecrets
-from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Pins
-from ctxchat.memory.pins.pin import Change
-from ctxchat.memory.progress import UNWATCHED, Progress
-from ctxchat.memory.settings import Settings, combine
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.pin import Change
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.core.settings import Settings, combine
+from ctxchat.memory.facts.pins.dictionary import Pins
+from ctxchat.memory.facts.reader.readings import Readers
+from ctxchat.memory.language.secrets.masking import KnownSecrets
 from ctxchat.memory.store.chats import Chat
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
@@ -73,7 +73,7 @@ class Recording:
     def edits(self) -> dict[int, list[Change]]:
         """The changes to pins by hand, by how many messages came before them."""
         found: dict[int, list[Change]] = {}
-        for edit in self.pins.edits.of(self.chat):
+        for edit in self.pins.edits.read(self.chat):
             known = bisect_right(self.history, edit.after, key=lambda message: message.id)
             found.setdefault(known, []).extend(edit.changes)
         return found
@@ -92,12 +92,12 @@ class Recording:
         asked at the step.
         """
         scripted = [other for other in self.steps if other.kind == "scripted"]
-        written = [*Probes(self.db).of(self.chat), *self.extra_probes]
+        written = [*Probes(self.db).read(self.chat), *self.extra_probes]
         found = [*scripted, *(Step.asking("written", step.known, probe) for probe in written)]
         found = [probe for probe in found if self.was_stated(probe.fact, step.known)]
         if not scripted:
             history = self.history[: step.known]
-            dictionary = self.pins.of(self.chat, history, progress, self.after(step.known))
+            dictionary = self.pins.dictionary(self.chat, history, progress, self.after(step.known))
             taken = {normal(probe.fact) for probe in found}
             found += (
                 Step.asking("suggested", step.known, probe)
@@ -119,9 +119,9 @@ class Recording:
 
     def secrets(self, answers: Iterable[tuple[str, str]] = ()) -> KnownSecrets:
         """Collect the secrets of all that may be sent out, with the model's answers to probes."""
-        from ctxchat.memory.language.redaction import redactor
+        from ctxchat.memory.language.secrets.redaction import redactor
 
-        written = (*Probes(self.db).of(self.chat), *self.extra_probes)
+        written = (*Probes(self.db).read(self.chat), *self.extra_probes)
         alone = (self.title, self.about, *(text for _, text in self._set_by_hand))
         return redactor(
             [

@@ -8,8 +8,8 @@ from ctxchat.app.compare.fates import Fate
 from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.compare.track import Check, Size, Track
 from ctxchat.app.llm.hosted import REPLY_TOKENS, TURN_TOKENS, HostedCounter
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.prompt import Prompt
 
 EXAMPLE_PRICE = 2.0
 """Dollars for a million prompt tokens, until the user gives a price."""

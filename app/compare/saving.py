@@ -10,10 +10,10 @@ from ctxchat.app.compare.report import make_report
 from ctxchat.app.compare.scenario import SETTINGS
 from ctxchat.app.compare.script import as_entry
 from ctxchat.app.compare.track import Track
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.language.masking import KnownSecrets
-from ctxchat.memory.pins.pin import fold_key
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.pin import fold_key
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.language.secrets.masking import KnownSecrets
 
 HEADING = """\
 # A ctxchat scenario. Play it with: ctxchat demo FILE
@@ -84,8 +84,8 @@ def _pin_edits(recording: Recording, known: int, progress: Progress) -> Iterator
     if known not in recording.edits:
         return
     history, pins = recording.history[:known], recording.pins
-    before = pins.of(recording.chat, history, progress, history[-1]).pins if history else ()
-    after = pins.of(recording.chat, history, progress, recording.after(known)).pins
+    before = pins.dictionary(recording.chat, history, progress, history[-1]).pins if history else ()
+    after = pins.dictionary(recording.chat, history, progress, recording.after(known)).pins
     keys = {fold_key(pin.key) for pin in after}
     yield from (("unpin", pin.key) for pin in before if fold_key(pin.key) not in keys)
     yield from (("pin", f"{p.key} = {p.reads}") for p in after if p not in before)

@@ -10,11 +10,11 @@ from ctxchat.app.compare.contenders import as_columns, read_contenders
 from ctxchat.app.compare.facts import written_probe
 from ctxchat.app.compare.recording import Recording, Step, unstated
 from ctxchat.app.compare.script import Entry, ScenarioError, read_entries
-from ctxchat.memory import settings
-from ctxchat.memory.errors import CtxchatError, StoreError
-from ctxchat.memory.messages import Message, Role
-from ctxchat.memory.pins.dictionary import Pins
-from ctxchat.memory.pins.pin import find
+from ctxchat.memory.core import settings
+from ctxchat.memory.core.errors import CtxchatError, StoreError
+from ctxchat.memory.core.messages import Message, Role
+from ctxchat.memory.core.pin import find
+from ctxchat.memory.facts.pins.dictionary import Pins
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
@@ -127,7 +127,7 @@ class _Script:
                 )
 
     def _edit_pins(self, entry: Entry) -> None:
-        pins = self._pins.of(self.chat, tuple(self.history)).pins
+        pins = self._pins.dictionary(self.chat, tuple(self.history)).pins
         if entry.name == "pin":
             key, _, value = entry.text.partition(" = " if " = " in entry.text else "=")
             if not value:

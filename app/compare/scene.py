@@ -10,9 +10,9 @@ from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.compare.report import make_report
 from ctxchat.app.compare.track import Check, Size, Track
 from ctxchat.app.compare.verdict import verdict
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.prompt import Prompt
 
 
 @dataclass(frozen=True)

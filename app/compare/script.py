@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.text import shorten, unix_lines
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.language.text import shorten, unix_lines
 
 _OPENING = re.compile(r"(\w+)\s*[:：]\s*(.*)")
 _INDENT = re.compile(r"[ \xa0]{2}|[\t\u3000]")

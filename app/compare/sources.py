@@ -12,7 +12,7 @@ from ctxchat.app.compare.recording import Recording, chat_recording
 from ctxchat.app.compare.scenario import BODY, HEAD, read_scenario
 from ctxchat.app.compare.script import ScenarioError, read_entries
 from ctxchat.app.exchange.importer import import_files
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.store.database import Database
 
 _BUNDLE = Path(__file__).with_name("scenarios")

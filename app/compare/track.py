@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -14,13 +14,15 @@ from ctxchat.app.compare.fates import MEANINGS, Fate, fate_in, fates_of
 from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.llm.hosted import HostedCounter
 from ctxchat.app.llm.wire import Sampling, Text
-from ctxchat.memory.assembler import assemble
-from ctxchat.memory.errors import CtxchatError, DoesNotFitError, SettingsError
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.prompt import Prompt, shared_length
+from ctxchat.memory.assembly.assembler import assemble
+from ctxchat.memory.core.errors import CtxchatError, DoesNotFitError, SettingsError
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.prompt import Prompt, shared_length
+from ctxchat.memory.core.thinking import split_thinking
+from ctxchat.memory.extractors import Extractors
 from ctxchat.memory.strategies import select
-from ctxchat.memory.thinking import split_thinking
-from ctxchat.memory.view import Folds, Memory, View
+from ctxchat.memory.upkeep import upkeep_for
+from ctxchat.memory.view import Memory, View
 
 ANSWER_TOKENS = 128
 KEPT_PROMPTS = 256
@@ -68,7 +70,7 @@ class Track:
         embedders = assistant.workspace.embedders
         # A memory of its own, as each resumes from its last view.
         self._memory = Memory(
-            recording.db, tokenizer, embedders, Folds(recording.db, embedders.reader)
+            recording.db, tokenizer, embedders, Extractors(recording.db, embedders.reader)
         )
         self._is_embedded = False
         self._prompts: LRUCache[Step, Prompt | CtxchatError] = LRUCache(KEPT_PROMPTS)
@@ -149,15 +151,17 @@ class Track:
         """A live chat is embedded between turns. A vector tells of its own message alone."""
         if not self._is_embedded:
             view = self._view(Step("end", len(self.recording.history), ""), progress)
-            if select(view).embeds and view.embeddings:
-                view.embeddings.of(view.history, progress)
+            if upkeep_for(view).embeds and view.embeddings:
+                view.embeddings.of_branch(view.history, progress)
             self._is_embedded = True
 
     def _view(self, step: Step, progress: Progress) -> View:
         recording = self.recording
         history = recording.history[: step.known]
-        view = self._memory.view(recording.chat, history, self.settings, step.message, progress)
-        return replace(view, replayed=recording.after(step.known))
+        following = recording.after(step.known)
+        return self._memory.view(
+            recording.chat, history, self.settings, step.message, progress, replayed=following
+        )
 
     def _size(self, prompt: Prompt, step: Step) -> Size:
         """The cache holds the last prompt with recall and the last without, and their replies."""

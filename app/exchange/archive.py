@@ -9,24 +9,24 @@ from msgspec.structs import replace
 
 from ctxchat.app.exchange.conversation import Conversation, Incoming, UnreadableError
 from ctxchat.app.exchange.merge import Merged, merge
-from ctxchat.memory.digest import digest
-from ctxchat.memory.messages import Message, moment
-from ctxchat.memory.pins.edits import Edit, PinEdits
-from ctxchat.memory.pins.pin import Change, Pin, Source
-from ctxchat.memory.pins.upgrade import OldPin, pins_sent, upgraded
-from ctxchat.memory.prompt import Prompt
-from ctxchat.memory.settings import combine
-from ctxchat.memory.sql.repairs import Repair, Repairs
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.messages import Message, moment
+from ctxchat.memory.core.pin import Change, Pin, Source
+from ctxchat.memory.core.prompt import Prompt, packed, unpacked
+from ctxchat.memory.core.settings import combine
+from ctxchat.memory.facts.pins.edits import PinEdits
 from ctxchat.memory.store.chats import Chat, Chats
+from ctxchat.memory.store.checkpoints import drop_checkpoints
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.edit_log import CardEdits, Repairs
+from ctxchat.memory.store.edits import CardEdit, PinEdit, Repair, RewriteCard, SummaryEdit
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.store.origins import Origins
 from ctxchat.memory.store.probes import Probe, Probes
-from ctxchat.memory.store.prompts import Prompts, packed, unpacked
+from ctxchat.memory.store.prompts import Prompts
+from ctxchat.memory.store.upgrade import OldPin, pins_sent, upgraded
 from ctxchat.memory.strategies import strategy_named
-from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
-from ctxchat.memory.tiers.edits import CardEdits, RewriteCard
-from ctxchat.memory.tiers.edits import Edit as CardEdit
+from ctxchat.memory.summaries.edits import SummaryEdits
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Archive(msgspec.Struct, frozen=True):
     other_branches: list[Message]
     pins: list[Pin]
     """For readers. An import derives them again, with their history."""
-    pin_edits: list[Edit]
+    pin_edits: list[PinEdit]
     summary_edits: list[SummaryEdit]
     probes: list[Probe] = []
     repairs: list[Repair] = []
@@ -58,7 +58,7 @@ class Archive(msgspec.Struct, frozen=True):
 def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
     branch, everything = Log(db).path(chat.head), Log(db).everything(chat.id)
     active = {message.id for message in branch}
-    prompts = ((message.id, Prompts(db).of(message.id)) for message in everything)
+    prompts = ((message.id, Prompts(db).read(message.id)) for message in everything)
     archive = Archive(
         "ctxchat-1",
         chat.title,
@@ -66,14 +66,14 @@ def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
         list(branch),
         [message for message in everything if message.id not in active],
         list(pins),
-        PinEdits(db).of(chat.id),
-        SummaryEdits(db).of(chat.id),
-        Probes(db).of(chat.id),
-        Repairs(db).of(chat.id),
-        CardEdits(db).of(chat.id),
+        PinEdits(db).read(chat.id),
+        SummaryEdits(db).read(chat.id),
+        Probes(db).read(chat.id),
+        Repairs(db).read(chat.id),
+        CardEdits(db).read(chat.id),
         chat.project,
         Chats(db).draft(chat.id),
-        [_own_origin(chat), *Origins(db).of(chat.id)],
+        [_own_origin(chat), *Origins(db).read(chat.id)],
         chat.created_at,
         chat.updated_at,
         {reply: packed(_own_part(prompt)) for reply, prompt in prompts if prompt},
@@ -128,8 +128,8 @@ def _here(db: Database, origins: Sequence[str]) -> str | None:
 
 def _own_part(prompt: Prompt) -> Prompt:
     """Other chats' text is not this one's to give away."""
-    lenders = {lender for block in prompt.blocks for lender in block.lenders}
-    return reduce(Prompt.without, lenders, prompt)
+    source_chats = {source_chat for block in prompt.blocks for source_chat in block.source_chats}
+    return reduce(Prompt.without, source_chats, prompt)
 
 
 def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
@@ -150,7 +150,7 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
         return replace(edit, last=new_id(edit.last)) if isinstance(edit, RewriteCard) else edit
 
     def add(store: Any, items: Iterable[T]) -> int:
-        had: list[T] = store.of(chat)
+        had: list[T] = store.read(chat)
         new = [item for item in items if item not in had]
         for item in new:
             store.add(chat, item)
@@ -163,7 +163,7 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
         OldPin(p.message_id, p.key, Source(0, p.value)) for p in archive.pins if p.message_id
     )
     # An edit of version 0.1 that is here already may have been given other sources.
-    made = {(e.at, *(change.key for change in e.changes)) for e in PinEdits(db).of(chat)}
+    made = {(e.at, *(change.key for change in e.changes)) for e in PinEdits(db).read(chat)}
     pin_edits = (
         replace(
             edit,
@@ -178,20 +178,21 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
     yield add(CardEdits(db), map(moved_card, archive.card_edits))
     yield add(Probes(db), archive.probes)
     # These take the place of an earlier one, so an older file must not undo what was done since.
-    edited = {(e.first, e.last_id) for e in SummaryEdits(db).of(chat)}
+    edited = {(e.first, e.last_id) for e in SummaryEdits(db).read(chat)}
     summaries = (
         replace(e, last_id=new_id(e.last_id), after=new_id(e.after) or newest)
         for e in archive.summary_edits
     )
     yield add(SummaryEdits(db), (e for e in summaries if (e.first, e.last_id) not in edited))
-    repaired = {(r.message, r.damaged) for r in Repairs(db).of(chat)}
+    repaired = {(r.message, r.damaged) for r in Repairs(db).read(chat)}
     repairs = (
         replace(r, message=new_id(r.message), after=new_id(r.after)) for r in archive.repairs
     )
     yield add(Repairs(db), (r for r in repairs if (r.message, r.damaged) not in repaired))
     for reply, prompt in prompts.items():
-        if not Prompts(db).of(new_id(reply)):
+        if not Prompts(db).read(new_id(reply)):
             Prompts(db).add(new_id(reply), _moved(_own_part(prompt), new_id))
+            drop_checkpoints(db, chat)  # The cards that a prompt held count as used.
 
 
 def _moved(prompt: Prompt, new_id: Callable[[int], int]) -> Prompt:

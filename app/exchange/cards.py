@@ -4,19 +4,19 @@ from typing import Any
 
 import msgspec
 
+from ctxchat.memory.cards.card import Part
+from ctxchat.memory.cards.listing import Listed
+from ctxchat.memory.cards.scored import ScoredCards
+from ctxchat.memory.core.prompt import positions
 from ctxchat.memory.facts.actions import Action
-from ctxchat.memory.prompt import positions
-from ctxchat.memory.tiers.card import Part
-from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.tiers.listing import Listed
 
 
-def fragment_json(part: Part, deck: Deck) -> dict[str, Any]:
+def fragment_json(part: Part, scored_cards: ScoredCards) -> dict[str, Any]:
     notes = part.fragment.notes
     return {
-        "entities": [deck.mask(name) for name in part.fragment.entities],
+        "entities": [scored_cards.mask(name) for name in part.fragment.entities],
         "notes": [
-            {"kind": note.kind, "text": deck.mask(note.text), "confidence": note.confidence}
+            {"kind": note.kind, "text": scored_cards.mask(note.text), "confidence": note.confidence}
             for note in notes
         ],
         "times": [{"text": t.words, "day": str(t.day)} for note in notes for t in note.times],
@@ -42,10 +42,10 @@ def card_json(name: str, listed: Listed) -> dict[str, Any]:
     }
 
 
-def action_json(name: str, action: Action, deck: Deck) -> dict[str, Any]:
+def action_json(name: str, action: Action, scored_cards: ScoredCards) -> dict[str, Any]:
     return {
         "action": name,
-        "text": deck.mask(action.text),
+        "text": scored_cards.mask(action.text),
         "due": action.due and str(action.due),
         "status": action.status,
         "confidence": action.confidence,

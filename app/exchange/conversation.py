@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from ctxchat.memory.messages import Role, Status, check_length
-from ctxchat.memory.text import storable
+from ctxchat.memory.core.messages import Role, Status, check_length
+from ctxchat.memory.language.text import storable
 
 Fields = dict[str, Any]
 MESSAGE_LISTS = ("messages", "conversations", "conversation", "items")

@@ -6,7 +6,7 @@ An export has only the edits. We apply them, so that a message shows the version
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ctxchat.memory.messages import check_length
+from ctxchat.memory.core.messages import check_length
 
 PATTERN_SECONDS = 1
 

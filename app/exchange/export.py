@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ctxchat.memory.messages import RECORDS, Message
-from ctxchat.memory.pins.pin import Pin
+from ctxchat.memory.core.messages import RECORDS, Message
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.language.text import unix_lines
 from ctxchat.memory.store.chats import Chat
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
-from ctxchat.memory.text import unix_lines
 
 
 def as_openai(db: Database, chat: Chat) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ctxchat.app.exchange.conversation import UnreadableError, fields_of, items_of
 from ctxchat.app.exchange.formats import is_line
-from ctxchat.memory.text import unix_lines
+from ctxchat.memory.language.text import unix_lines
 
 GB = 10**9
 MOST_BYTES, MOST_UNPACKED = 2 * GB, 8 * GB

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ctxchat.memory.causal.prune import Pruned
-from ctxchat.memory.text import printable
+from ctxchat.memory.graph.prune import Pruned
+from ctxchat.memory.language.text import printable
 
 # XML has no way to write most control characters, half a surrogate pair, or these two.
 _NONCHARACTERS = str.maketrans("\ufffe\uffff", "\ufffd\ufffd")

@@ -10,8 +10,8 @@ from ctxchat.app.exchange.archive import is_archive, restore
 from ctxchat.app.exchange.files import UNREADABLE, Found, check_nesting, read_files, reason
 from ctxchat.app.exchange.formats import first_release, read_conversation
 from ctxchat.app.exchange.merge import Merged, store
-from ctxchat.memory.errors import CtxchatError, StoreError
-from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.core.errors import CtxchatError, StoreError
+from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.store.chats import Chat, Chats
 from ctxchat.memory.store.database import Database
 

@@ -11,7 +11,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ctxchat.memory.text import unix_lines
+from ctxchat.memory.language.text import unix_lines
 
 DEEPEST = 40
 """Parsers stop reading at some depth of nesting, so we do not vouch for what lies below this."""

@@ -5,11 +5,11 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import partial
 
 from ctxchat.app.exchange.conversation import Conversation
-from ctxchat.memory.digest import digest
-from ctxchat.memory.messages import Message
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.language.text import unix_lines
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.origins import Origins
-from ctxchat.memory.text import unix_lines
 
 LATEST = "latest-"
 """Marks the origin that stands for all that was imported of a chat so far."""
@@ -44,7 +44,7 @@ def remember(db: Database, conversation: Conversation, chat: str, has_grown: boo
 def forget_misreading(db: Database, chat: str, misread: Conversation, right: Conversation) -> None:
     """Other conversations may have been garbled to the same text, and must not pass for it."""
     origins = Origins(db)
-    for stage in set(origins.of(chat)).intersection(_stages(misread)).difference(_stages(right)):
+    for stage in set(origins.read(chat)).intersection(_stages(misread)).difference(_stages(right)):
         origins.forget(chat, stage)
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from ctxchat.app.exchange.conversation import Conversation, UnreadableError
 from ctxchat.app.exchange.matching import find_chat, find_messages, forget_misreading, remember
 from ctxchat.app.exchange.restoring import OldImport
-from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.edits import PinEdits
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.facts.pins.edits import PinEdits
+from ctxchat.memory.language.text import shorten, storable
 from ctxchat.memory.store.chats import TITLE_WIDTH, Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
-from ctxchat.memory.text import shorten, storable
 
 
 @dataclass
@@ -48,7 +48,7 @@ def store(
         else:
             merged = merge(db, conversation, chat)
         remember(db, conversation, merged.chat, has_grown=bool(merged.added))
-        pinned = {change.key for edit in PinEdits(db).of(merged.chat) for change in edit.changes}
+        pinned = {change.key for edit in PinEdits(db).read(merged.chat) for change in edit.changes}
         for key, value in conversation.pins.items():
             if key not in pinned:
                 PinEdits(db).set(merged.chat, key, storable(value))

@@ -9,14 +9,13 @@ from itertools import takewhile
 
 from ctxchat.app.exchange.conversation import Conversation, Incoming
 from ctxchat.app.exchange.matching import find_messages
-from ctxchat.memory.messages import MAX_CHARACTERS, SPEAKERS, Message
-from ctxchat.memory.pins.edits import PinEdits
-from ctxchat.memory.sql.repairs import Repairs
+from ctxchat.memory.core.messages import MAX_CHARACTERS, SPEAKERS, Message
+from ctxchat.memory.facts.pins.edits import PinEdits
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.edit_log import CardEdits, Repairs
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.summaries.edits import SummaryEdits
-from ctxchat.memory.tiers.edits import CardEdits
 
 
 class OldImport:
@@ -82,7 +81,7 @@ class OldImport:
     def _has_hand_edits(self) -> bool:
         """Hand edits are tied to messages, so most would have no effect on another branch."""
         db, chat = self._db, self._chat.id
-        changes = [change for edit in PinEdits(db).of(chat) for change in edit.changes]
+        changes = [change for edit in PinEdits(db).read(chat) for change in edit.changes]
         return any(change.key not in self._right.pins for change in changes) or any(
-            edits(db).of(chat) for edits in (SummaryEdits, CardEdits, Repairs)
+            edits(db).read(chat) for edits in (SummaryEdits, CardEdits, Repairs)
         )

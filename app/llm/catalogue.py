@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.downloads import EMBEDDER_NAME, models_folder
+from ctxchat.memory.core.downloads import EMBEDDER_NAME, models_folder
 
 
 @dataclass(frozen=True)

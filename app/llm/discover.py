@@ -17,8 +17,8 @@ from ctxchat.app.llm.catalogue import (
     RECALL_MODELS,
 )
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.downloads import models_folder
-from ctxchat.memory.settings import EMBEDDER_WORDS
+from ctxchat.memory.core.downloads import models_folder
+from ctxchat.memory.core.settings import EMBEDDER_WORDS
 
 # Vision projectors, embedders, and all but the first part of a split model.
 _NOT_FOR_CHAT = re.compile(r"mmproj|embed|-(?!00001)\d{5}-of-\d{5}$", re.I)

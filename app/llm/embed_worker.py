@@ -14,12 +14,12 @@ from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.child import serve
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import Question, Reading, Relating, Scoring
-from ctxchat.memory.encoder import Encoder, tokenizer_in
-from ctxchat.memory.facts.labels import Relation
-from ctxchat.memory.facts.learned import LearnedReader
-from ctxchat.memory.facts.statement import Pair, Passage, Statement
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.protocols import Vectors
+from ctxchat.memory.core.encoder import Encoder, tokenizer_in
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.core.protocols import Vectors
+from ctxchat.memory.facts.reader.labels import Relation
+from ctxchat.memory.facts.reader.learned import LearnedReader
+from ctxchat.memory.facts.reader.statement import Pair, Passage, Statement
 
 LONGEST_EMBEDDED, LONGEST_RERANKED = 128, 512
 """In tokens, as the two models were trained."""

@@ -18,12 +18,12 @@ from ctxchat.app.llm.child import Child
 from ctxchat.app.llm.discover import embedder_folder
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import Question, Reading, Relating, Scoring, send
-from ctxchat.memory.digest import digest
-from ctxchat.memory.errors import CancelledError
-from ctxchat.memory.facts.labels import Relation
-from ctxchat.memory.facts.statement import Pair, Passage, Statement
-from ctxchat.memory.progress import POLL_SECONDS
-from ctxchat.memory.protocols import Vectors
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.errors import CancelledError
+from ctxchat.memory.core.progress import POLL_SECONDS
+from ctxchat.memory.core.protocols import Vectors
+from ctxchat.memory.facts.reader.labels import Relation
+from ctxchat.memory.facts.reader.statement import Pair, Passage, Statement
 
 T = TypeVar("T")
 # Left to itself, glibc keeps the memory that loading a model has freed, which doubles the process.

@@ -26,9 +26,9 @@ from ctxchat.app.llm.wire import (
     Text,
     send,
 )
-from ctxchat.memory.errors import CancelledError
-from ctxchat.memory.progress import POLL_SECONDS
-from ctxchat.memory.prompt import shared_length
+from ctxchat.memory.core.errors import CancelledError
+from ctxchat.memory.core.progress import POLL_SECONDS
+from ctxchat.memory.core.prompt import shared_length
 
 CLOSE_SECONDS = 3
 

@@ -1,4 +1,4 @@
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 
 
 class ModelError(CtxchatError):

@@ -17,7 +17,7 @@ from ctxchat.app.llm.convert import convert
 from ctxchat.app.llm.download import Step
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.hosted import download_vocabulary
-from ctxchat.memory.downloads import models_folder
+from ctxchat.memory.core.downloads import models_folder
 
 
 def main(pipe: IO[bytes], name: str) -> None:

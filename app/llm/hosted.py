@@ -11,9 +11,9 @@ from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
 
 from ctxchat.app.llm.catalogue import HOSTED_VOCABULARY
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.assembler import SEPARATOR
-from ctxchat.memory.estimate import estimated_tokens
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.assembly.assembler import SEPARATOR
+from ctxchat.memory.core.estimate import estimated_tokens
+from ctxchat.memory.core.prompt import Prompt
 
 TURN_TOKENS, REPLY_TOKENS = 4, 3
 """What an API adds around each message, and before the reply, in place of our template."""

@@ -8,7 +8,7 @@ from llama_cpp import Llama
 
 from ctxchat.app.llm.native import Vocabulary
 from ctxchat.app.llm.wire import Done, Sampling, Text
-from ctxchat.memory.thinking import is_part_of_marker, opener_at_end, split_thinking
+from ctxchat.memory.core.thinking import is_part_of_marker, opener_at_end, split_thinking
 
 THINKING_SHARE = 0.5
 """Of `max_tokens`. Some models cannot be told not to think, and would never reach their answer."""

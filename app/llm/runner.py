@@ -12,8 +12,8 @@ from ctxchat.app.llm import native
 from ctxchat.app.llm.reply import sample_reply
 from ctxchat.app.llm.states import States
 from ctxchat.app.llm.wire import Done, Event, Generate, Read, Runtime, Started
-from ctxchat.memory.digest import digest
-from ctxchat.memory.prompt import shared_length
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.prompt import shared_length
 
 SMALLEST_CONTEXT, CONTEXT_STEP = 4096, 2048
 READ_AHEAD_BATCH = 32

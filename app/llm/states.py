@@ -11,7 +11,7 @@ from llama_cpp import Llama
 
 from ctxchat.app.llm import native
 from ctxchat.app.llm.wire import Lane
-from ctxchat.memory.prompt import shared_length
+from ctxchat.memory.core.prompt import shared_length
 
 WORTH_LOADING = 16
 """Tokens. Fewer are evaluated as quickly as a state is loaded."""

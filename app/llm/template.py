@@ -8,7 +8,7 @@ from typing import Any
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.protocols import Speaker
+from ctxchat.memory.core.protocols import Speaker
 
 _SLOT = re.compile(r"\ue000(\d+)\ue001")
 # Thinking spends `max_reply` before the answer begins. Each family of templates has its own switch.

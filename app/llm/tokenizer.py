@@ -9,8 +9,8 @@ from pathlib import Path
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.native import Vocabulary
 from ctxchat.app.llm.template import ChatTemplate
-from ctxchat.memory.digest import digest
-from ctxchat.memory.protocols import Rendered, Turn
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.protocols import Rendered, Turn
 
 UNKNOWN_CONTEXT = 4096
 

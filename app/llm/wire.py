@@ -5,7 +5,7 @@ from typing import IO, Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from ctxchat.memory.facts.statement import Pair, Passage
+from ctxchat.memory.facts.reader.statement import Pair, Passage
 
 
 class Runtime(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -16,8 +16,8 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.sql.anchors import Anchor, lineage
 from ctxchat.memory.sql.attachment import Attachment
 
@@ -30,7 +30,7 @@ class _Shown:
     chat: str = ""
     anchors: Sequence[Anchor] = ()
     attached: Attachment | None = None
-    twins: dict[str, str] = field(default_factory=dict)
+    equivalents: dict[str, str] = field(default_factory=dict)
     whole: frozenset[str] = frozenset()
     """The names of those that are in the next prompt."""
 
@@ -71,8 +71,8 @@ class AnchorsPane(MemoryPane):
     ) -> None:
         sent = snapshot.prompt.text if snapshot and isinstance(snapshot.prompt, Prompt) else ""
         whole = frozenset(a.name for a in anchors[-MOST_LISTED:] if a.text in sent)
-        twins = snapshot.view.twins.firsts if snapshot else {}
-        shown = _Shown(chat, anchors, attached, twins, whole)
+        equivalents = snapshot.view.equivalents.canonical if snapshot else {}
+        shown = _Shown(chat, anchors, attached, equivalents, whole)
         if shown != self._shown:
             self._draw(shown)
 
@@ -114,7 +114,9 @@ class AnchorsPane(MemoryPane):
         if anchor := self._highlighted:
             line = lineage(self._shown.anchors, anchor)[:MOST_LINEAGE]
             about = [anchor.code.about, *(["from " + " ← ".join(line)] if line else [])]
-            about += [f"equivalent to {t}"] if (t := self._shown.twins.get(anchor.name)) else []
+            about += (
+                [f"equivalent to {t}"] if (t := self._shown.equivalents.get(anchor.name)) else []
+            )
             code = plain(anchor.text[:LONGEST_SHOWN], "$text-accent")
             text = Content.assemble(code, "\n", plain(" · ".join(about), MUTED))
         self.query_one("#anchor-text", Static).update(text)

@@ -10,9 +10,9 @@ from textual.widgets import Label, OptionList, Static
 
 from ctxchat.app.tui.dialogs import Dialog
 from ctxchat.app.tui.text import MUTED, one_line, plain
-from ctxchat.memory.prompt import label
+from ctxchat.memory.core.prompt import label
+from ctxchat.memory.language.text import shorten
 from ctxchat.memory.store.audit import Entry
-from ctxchat.memory.text import shorten
 
 MOST_LISTED = 500
 COLUMNS = "{:<9} {:<8} {:<12} {:>17} {:>6} {:>9} {:>8}"

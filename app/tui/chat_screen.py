@@ -28,10 +28,10 @@ from ctxchat.app.tui.workers import (
     WorkFailed,
     Working,
 )
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.text import unix_lines
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.facts.pins.dictionary import Dictionary
+from ctxchat.memory.language.text import unix_lines
 
 FRAME_SECONDS = 0.25
 """Drawing takes processor time from the model, so a reply is drawn four times a second."""
@@ -58,7 +58,7 @@ class ChatScreen(PanesScreen):
     )
 
     def __init__(self, workspace: Workspace, chat: str) -> None:
-        super().__init__(workspace)
+        super().__init__(workspace, lambda: self.work.assistant)
         self.workspace = workspace
         self.chat = chat
         self.work = Workers(workspace, self.post_message)

@@ -15,8 +15,8 @@ from textual.widgets import Static
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.message_view import LiveReply, MessageView
 from ctxchat.app.tui.text import plain, sentence, tell
-from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.breaches import Breach
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.facts.pins.breaches import Breach
 from ctxchat.memory.store.log import Log
 
 WINDOW = 20

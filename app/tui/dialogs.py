@@ -14,7 +14,7 @@ from textual.widgets import Label, OptionList, Static
 
 from ctxchat.app.tui.editor import Editor
 from ctxchat.app.tui.text import plain, sentence
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from ctxchat.app.tui.keys import bindings_of, named
-from ctxchat.memory.text import printable
+from ctxchat.memory.language.text import printable
 
 
 class Editor(TextArea):

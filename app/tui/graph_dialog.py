@@ -14,10 +14,10 @@ from textual.widgets import Label, OptionList, Static
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.tui.text import MUTED, one_line, plain
 from ctxchat.app.tui.waiting import Waiting
-from ctxchat.memory.causal.graph import Edge, Node
-from ctxchat.memory.causal.prune import Pruned
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.strategies.causal import pruned_for
+from ctxchat.memory.blocks.graph import graph_layout
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.graph.graph import Edge, Node
+from ctxchat.memory.graph.prune import Pruned
 
 MOST_LISTED, MOST_EDGES = 1500, 8
 MARKS = {"kept": ("●", "$text-success"), "sent": ("■", "$text-primary"), "pruned": ("○", MUTED)}
@@ -55,7 +55,7 @@ class GraphDialog(Waiting):
         if self._consolidates:
             self._assistant.consolidate(self._chat, progress)
         pruned, into = (
-            pruned_for(self._assistant.view(self._chat, self._draft, progress)),
+            graph_layout(self._assistant.view(self._chat, self._draft, progress)).pruned,
             defaultdict(list),
         )
         for edge in sorted(pruned.graph.edges, key=lambda edge: -edge.weight):

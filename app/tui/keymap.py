@@ -12,7 +12,7 @@ from textual.widgets import TextArea
 
 from ctxchat.app.chat.config import keys_path
 from ctxchat.app.tui.keys import bindings_of
-from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.core.errors import SettingsError
 
 EVERYWHERE, BESIDE_TYPING = "chat", ("chat", "draft")
 OWN_SCREENS = ("tiers", "compare")

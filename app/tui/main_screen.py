@@ -15,11 +15,11 @@ from ctxchat.app.tui.work_forms import RecordForm, attach_form
 from ctxchat.app.tui.workers import (
     ModelLoaded,
 )
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.estimate import EstimatingTokenizer
-from ctxchat.memory.messages import Message
+from ctxchat.memory.cards.corrections import rate_reply
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.estimate import EstimatingTokenizer
+from ctxchat.memory.core.messages import Message
 from ctxchat.memory.store.audit import Audit
-from ctxchat.memory.tiers.corrections import rate_reply
 
 
 class MainScreen(ChatScreen):
@@ -72,7 +72,7 @@ class MainScreen(ChatScreen):
 
     def action_search(self) -> None:
         from ctxchat.app.tui.search_screen import SearchScreen  # Kept out of start-up.
-        from ctxchat.memory.recall.search import Result
+        from ctxchat.memory.search.all_chats import Result
 
         async def chosen(result: Result | None) -> None:
             if result:

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from textual.widgets import Markdown
 
-from ctxchat.memory.text import printable
+from ctxchat.memory.language.text import printable
 
 
 def markdown(text: str = "") -> Markdown:

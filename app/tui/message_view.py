@@ -9,9 +9,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from ctxchat.app.tui.text import MUTED, plain
-from ctxchat.memory.messages import SPEAKERS, Message
-from ctxchat.memory.text import printable
-from ctxchat.memory.thinking import split_thinking
+from ctxchat.memory.core.messages import SPEAKERS, Message
+from ctxchat.memory.core.thinking import split_thinking
+from ctxchat.memory.language.text import printable
 
 if TYPE_CHECKING:
     from textual.widgets import Markdown

@@ -1,5 +1,7 @@
 """The layout: all panes at once where there is room, and tabs where there is not."""
 
+from collections.abc import Callable
+
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -7,6 +9,7 @@ from textual.containers import Container, Vertical
 from textual.screen import Screen
 from textual.widgets import Tab, Tabs
 
+from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.anchors_pane import AnchorsPane
 from ctxchat.app.tui.conversation import Conversation
@@ -41,12 +44,12 @@ class PanesScreen(Screen[None]):
         Binding("f5", "zoom", "Zoom", show=False, tooltip="Let one pane fill the screen, or undo"),
     )
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, assistant: Callable[[], Assistant | None]) -> None:
         super().__init__()
         self.conversation = Conversation(workspace.log)
         self.editor = DraftEditor(placeholder="Message", id="draft")
         self.pins = PinsPane(workspace)
-        self.summaries = SummariesPane()
+        self.summaries = SummariesPane(assistant)
         self.anchors = AnchorsPane(workspace, self._add_to_draft)
         self.prompt = PromptPane(workspace.log)
         self.status = StatusBar()

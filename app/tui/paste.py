@@ -10,7 +10,7 @@ from textual import events
 from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 from textual.message import Message
 
-from ctxchat.memory.text import printable, unix_lines
+from ctxchat.memory.language.text import printable, unix_lines
 
 
 class WholePasteParser(XTermParser):

@@ -3,10 +3,10 @@
 from textual.content import Content
 
 from ctxchat.app.tui.text import MUTED, one_line, plain
-from ctxchat.memory.facts.fold import Event
-from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.pins.pin import Pin
-from ctxchat.memory.text import shorten
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.facts.pins.dictionary import Dictionary
+from ctxchat.memory.facts.state import Event
+from ctxchat.memory.language.text import shorten
 
 
 def row(pin: Pin, dictionary: Dictionary, is_waiting: bool, key_width: int) -> Content:
@@ -28,7 +28,7 @@ def row(pin: Pin, dictionary: Dictionary, is_waiting: bool, key_width: int) -> C
         remark = one_line(f"was {shorten(pin.was, 60)}", MUTED)
     else:
         remark = plain("new" * is_fresh, "$text-success")
-    source = f"#{pin.message}" if pin.message else "proj" if pin.lender else "you"
+    source = f"#{pin.message}" if pin.message else "proj" if pin.source_chat else "you"
     value_style = MUTED if is_waiting else "bold $text-success" if is_fresh else ""
     return Content.assemble(
         (f"{mark} ", colour),

@@ -17,12 +17,12 @@ from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.pin_text import detail, row, version
 from ctxchat.app.tui.text import MUTED, in_the_terminal, one_line, plain, reported, tell
-from ctxchat.memory.errors import CancelledError, CtxchatError
-from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.pins.pin import Pin, find
-from ctxchat.memory.pins.settling import settle
-from ctxchat.memory.progress import Deadline
+from ctxchat.memory.core.errors import CancelledError, CtxchatError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.pin import Pin, find
+from ctxchat.memory.core.progress import Deadline
+from ctxchat.memory.facts.pins.dictionary import Dictionary
+from ctxchat.memory.facts.pins.settling import settle
 from ctxchat.memory.store.chats import Chat
 
 KEY_WIDTH = 18

@@ -12,8 +12,8 @@ from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.prompt_text import coloured, difference, gauge, token_bar
 from ctxchat.app.tui.text import MUTED, plain, sentence, tell
-from ctxchat.memory.messages import Message
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.store.log import Log
 
 
@@ -122,4 +122,4 @@ class PromptPane(Vertical):
 
 
 def _draft_of(snapshot: Snapshot) -> tuple[str, str | None]:
-    return snapshot.view.message, snapshot.view.ahead.query
+    return snapshot.view.message, snapshot.view.prefill.query

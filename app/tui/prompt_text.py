@@ -6,7 +6,7 @@ from collections import Counter
 from textual.content import Content
 
 from ctxchat.app.tui.text import MUTED, plain
-from ctxchat.memory.prompt import Prompt, label, shared_length
+from ctxchat.memory.core.prompt import Prompt, label, shared_length
 
 COLOURS = {
     "system": "$text-secondary",

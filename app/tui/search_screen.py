@@ -13,9 +13,9 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Dialog
 from ctxchat.app.tui.text import MUTED, one_line, plain
 from ctxchat.app.tui.workers import Workers
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.recall.search import Result, Results, search
-from ctxchat.memory.store.keywords import keywords, matches, query_terms
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.language.terms import keywords, matches, search_terms
+from ctxchat.memory.search.all_chats import Result, Results, search
 
 LIMIT = 50
 
@@ -104,7 +104,7 @@ class SearchScreen(Dialog[Result]):
 
 def _row(result: Result, text: str) -> Content:
     line = one_line(result.snippet)
-    for start, end in matches(line.plain, query_terms(text) or keywords(text)):
+    for start, end in matches(line.plain, search_terms(text) or keywords(text)):
         line = line.stylize("bold $text-warning", start, end)
     message = result.message
     where = f"#{message.position} {message.role} · {message.day} · {result.why} · "

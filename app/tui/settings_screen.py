@@ -12,8 +12,8 @@ from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Action
 from ctxchat.app.tui.editor import Editor
-from ctxchat.memory import settings
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core import settings
+from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.strategies import STRATEGIES
 
 CHOICES = {"strategy": list(STRATEGIES), "summaries": ["extractive", "model"]}

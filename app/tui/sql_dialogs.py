@@ -10,10 +10,10 @@ from textual.widgets import DataTable, Label, Static
 from ctxchat.app.tui.editor import Editor
 from ctxchat.app.tui.text import plain
 from ctxchat.app.tui.waiting import Waiting
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.language.text import printable
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment, Result, shown
-from ctxchat.memory.text import printable
 
 MOST_RESULTS = 5
 

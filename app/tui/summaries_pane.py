@@ -1,5 +1,6 @@
 """The summary nodes as a tree, with the keys that correct them."""
 
+from collections.abc import Callable
 from functools import partial
 
 from rich.text import Text
@@ -11,13 +12,14 @@ from textual.content import Content
 from textual.widgets import Static, Tree
 from textual.widgets.tree import TreeNode
 
+from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.tui.dialogs import Confirm, Form
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.text import MUTED, plain, reported, tell
-from ctxchat.memory.prompt import label
-from ctxchat.memory.quality import Quality
+from ctxchat.memory.core.prompt import label
+from ctxchat.memory.language.quality import Quality
 from ctxchat.memory.summaries.nodes import BY_HAND, Summary
 from ctxchat.memory.view import View
 
@@ -31,8 +33,9 @@ class SummariesPane(MemoryPane):
         Binding("g", "source", "Source", tooltip="Go to the first message that it covers"),
     )
 
-    def __init__(self) -> None:
+    def __init__(self, assistant: Callable[[], Assistant | None]) -> None:
         super().__init__(id="summaries")
+        self._assistant = assistant
         self._tree: Tree[Summary] = Tree("")
         self._tree.show_root = False
         self._tree.guide_depth = 2
@@ -69,7 +72,7 @@ class SummariesPane(MemoryPane):
     def _expand(self, event: Tree.NodeExpanded[Summary]) -> None:
         if self._view and event.node.data and not event.node.children:
             with reported(self):
-                for summary in self._view.summaries.of(event.node.data.span.children):
+                for summary in self._view.summaries.for_spans(event.node.data.span.children):
                     _add(event.node, summary)
 
     @on(Tree.NodeHighlighted)
@@ -82,14 +85,14 @@ class SummariesPane(MemoryPane):
         self.query_one("#summary-text", Static).update(text)
 
     def _quality(self, summary: Summary) -> Quality | None:
-        """Measured once, when the node is first shown. The snapshot has made the cards."""
+        """Measured once, when the node is first shown."""
         if self._view and summary not in self._qualities:
-            self._qualities[summary] = self._view.summaries.quality(summary.span, summary.text)
+            self._qualities[summary] = self._view.summary_quality(summary.span, summary.text)
         return self._qualities.get(summary)
 
     def action_edit(self) -> None:
-        if self._view and (summary := self._highlighted):
-            save = partial(self._view.summaries.edit, summary.span)
+        if self._view and (summary := self._highlighted) and (assistant := self._assistant()):
+            save = partial(assistant.edit_summary, self._view.chat, summary.span)
             self.app.push_screen(
                 Form(
                     "Edit summary",
@@ -100,14 +103,14 @@ class SummariesPane(MemoryPane):
             )
 
     def action_redo(self) -> None:
-        view, summary = self._view, self._highlighted
-        if not view or not summary:
+        view, summary, assistant = self._view, self._highlighted, self._assistant()
+        if not (view and summary and assistant):
             return
 
         def redo(agreed: bool | None = True) -> None:
             if agreed:
                 with reported(self):
-                    view.summaries.forget(summary.span)
+                    assistant.redo_summary(view.chat, summary.span)
                 self.edited()
 
         if summary.method == BY_HAND:

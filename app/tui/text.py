@@ -7,8 +7,8 @@ from textual.content import Content
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.text import printable
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.language.text import printable
 
 MUTED = "$text-muted"
 

@@ -11,7 +11,7 @@ from ctxchat.app.tui import paste
 from ctxchat.app.tui.keymap import load_keymap
 from ctxchat.app.tui.text import tell
 from ctxchat.app.tui.themes import load_themes
-from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.core.errors import SettingsError
 
 
 class ThemedApp(App[None]):

@@ -19,14 +19,14 @@ from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
 from ctxchat.app.tui.waiting import Waiting
 from ctxchat.app.tui.work_forms import project_form
+from ctxchat.memory.blocks.cards import HEADINGS
+from ctxchat.memory.cards.corrections import Corrections
+from ctxchat.memory.cards.listing import Listed, listing
+from ctxchat.memory.cards.scored import ScoredCards
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.protocols import Tokenizer
 from ctxchat.memory.facts.actions import Action
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.protocols import Tokenizer
-from ctxchat.memory.strategies.carded import HEADINGS
-from ctxchat.memory.tiers.corrections import Corrections
-from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.tiers.edits import TIERS, Tier
-from ctxchat.memory.tiers.listing import Listed, listing
+from ctxchat.memory.store.edits import TIERS, Tier
 
 MOST_CARDS, MOST_ACTIONS, MOST_ENDED = 500, 500, 30
 ACTION_KEYS = "x done or not · e edit · d remove"
@@ -35,7 +35,7 @@ OTHER_KEYS = "a add action · s stage · p project · u undo · esc close"
 
 
 class _Loaded(NamedTuple):
-    deck: Deck
+    scored_cards: ScoredCards
     project: str
     cards: list[Listed]
 
@@ -76,9 +76,9 @@ class TiersDialog(Waiting):
         yield Label(id="keys")
 
     def work(self, progress: Progress) -> _Loaded:
-        deck = self._workspace.deck(self._chat, progress)
-        cards = listing(deck, self._tokenizer, progress, MOST_CARDS)
-        return _Loaded(deck, self._workspace.chats.get(self._chat).project, cards)
+        scored_cards = self._workspace.cards(self._chat, progress)
+        cards = listing(scored_cards, self._tokenizer, progress, MOST_CARDS)
+        return _Loaded(scored_cards, self._workspace.chats.get(self._chat).project, cards)
 
     async def show(self, outcome: _Loaded) -> None:
         before, index = self._highlighted, self._list.highlighted or 0
@@ -106,7 +106,10 @@ class TiersDialog(Waiting):
             about, score = list(tiers_text.about_card(item)), list(tiers_text.score_lines(item))
             keys = CARD_KEYS
         elif item and self._loaded:
-            about, keys = list(tiers_text.about_action(item, self._loaded.deck)), ACTION_KEYS
+            about, keys = (
+                list(tiers_text.about_action(item, self._loaded.scored_cards)),
+                ACTION_KEYS,
+            )
         self.query_one("#about", Static).update(Content("\n").join(about))
         self.query_one("#score", Static).update(Content("\n").join(score))
         self.query_one("#keys", Label).update(keys)
@@ -114,13 +117,13 @@ class TiersDialog(Waiting):
     def _correct(self, change: Callable[[Corrections], object]) -> None:
         if self._loaded:
             with reported(self):
-                change(Corrections(self._workspace.db, self._loaded.deck))
+                change(Corrections(self._workspace.db, self._loaded.scored_cards))
             self.start()
 
     def _ask(self, title: str, fields: dict[str, str], save: Callable[..., object]) -> None:
         """`save` takes the corrections, and then the fields' texts."""
         if self._loaded:
-            corrections = Corrections(self._workspace.db, self._loaded.deck)
+            corrections = Corrections(self._workspace.db, self._loaded.scored_cards)
             self.app.push_screen(
                 Form(title, fields, partial(save, corrections)), lambda _: self.start()
             )
@@ -168,7 +171,7 @@ class TiersDialog(Waiting):
 
     def action_stage(self) -> None:
         if self._loaded:
-            ledger = self._loaded.deck.ledger
+            ledger = self._loaded.scored_cards.ledger
             fields = {"Stage of the work": ledger.suggested_stage or ledger.stage}
             self._ask("Stage", fields, Corrections.set_stage)
 
@@ -180,7 +183,7 @@ class TiersDialog(Waiting):
 
 
 def _standing(loaded: _Loaded) -> Content:
-    ledger, others = loaded.deck.ledger, len(loaded.deck.strands) - 1
+    ledger, others = loaded.scored_cards.ledger, len(loaded.scored_cards.branches) - 1
     shared = f", with {others} other {'chat' if others == 1 else 'chats'}" * bool(others)
     return Content.assemble(
         ("Stage ", MUTED),
@@ -195,15 +198,23 @@ def _standing(loaded: _Loaded) -> Content:
 
 
 def _rows(loaded: _Loaded) -> Iterator[tuple[Action | Listed | None, Content]]:
-    deck = loaded.deck
-    yield None, tiers_text.heading("Open actions", sum(a.is_firm for a in deck.open_actions))
-    yield from ((a, tiers_text.action_row(a, deck)) for a in deck.open_actions[:MOST_ACTIONS])
+    scored_cards = loaded.scored_cards
+    yield (
+        None,
+        tiers_text.heading("Open actions", sum(a.is_firm for a in scored_cards.open_actions)),
+    )
+    yield from (
+        (a, tiers_text.action_row(a, scored_cards))
+        for a in scored_cards.open_actions[:MOST_ACTIONS]
+    )
     for tier in TIERS:
         own = [listed for listed in loaded.cards if listed.score.tier == tier]
         title = HEADINGS[tier].rstrip(":")
         yield None, tiers_text.heading(title, len(own), tiers_text.COLOURS[tier])
-        yield from ((listed, tiers_text.card_row(listed, deck)) for listed in own)
-    actions = reversed(deck.facts.actions.values())
+        yield from ((listed, tiers_text.card_row(listed, scored_cards)) for listed in own)
+    actions = reversed(scored_cards.facts.actions.values())
     if ended := [action for action in actions if action.status in ("done", "cancelled")]:
         yield None, tiers_text.heading("Ended actions", len(ended), MUTED)
-        yield from ((action, tiers_text.action_row(action, deck)) for action in ended[:MOST_ENDED])
+        yield from (
+            (action, tiers_text.action_row(action, scored_cards)) for action in ended[:MOST_ENDED]
+        )

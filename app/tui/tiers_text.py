@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from ctxchat.app.tui.text import MUTED, one_line, plain
+from ctxchat.memory.cards.listing import Listed
+from ctxchat.memory.cards.scored import ScoredCards
+from ctxchat.memory.core.prompt import label
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.language.dates import spoken
-from ctxchat.memory.prompt import label
-from ctxchat.memory.tiers.deck import Deck
-from ctxchat.memory.tiers.listing import Listed
 
 COLOURS = {"working": "$text-success", "task": "$text-primary", "archive": "$text-accent"}
 MARKS = {"open": "☐", "overdue": "☐", "possible": "?", "done": "☑", "cancelled": "☒"}
@@ -20,18 +20,22 @@ def heading(title: str, count: int, colour: str = "$text-warning") -> Content:
     return plain(title, f"bold {colour}") + plain(f"  {count}", MUTED)
 
 
-def action_row(action: Action, deck: Deck) -> Content:
-    standing = action.standing(deck.today)
+def action_row(action: Action, scored_cards: ScoredCards) -> Content:
+    standing = action.standing(scored_cards.today)
     colour = {"open": "$text-warning", "overdue": "$text-error"}.get(standing, MUTED)
-    due = spoken(action.due, deck.today) if action.due and action.status == "open" else ""
-    text = one_line(deck.mask(action.text), MUTED * (colour == MUTED))
+    due = spoken(action.due, scored_cards.today) if action.due and action.status == "open" else ""
+    text = one_line(scored_cards.mask(action.text), MUTED * (colour == MUTED))
     return plain(f" {MARKS[standing]} {due:<18}", colour) + text
 
 
-def card_row(listed: Listed, deck: Deck) -> Content:
+def card_row(listed: Listed, scored_cards: ScoredCards) -> Content:
     card, colour = listed.card, COLOURS[listed.score.tier]
     mark = "■" if card.tier_by_hand or card.text_by_hand else "●" if listed.text else "○"
-    where = label(card.messages) if card.chat == deck.chat else deck.strands[card.chat].title
+    where = (
+        label(card.messages)
+        if card.chat == scored_cards.chat
+        else scored_cards.branches[card.chat].title
+    )
     return Content.assemble(
         plain(f" {mark} {listed.score.total:5.2f} ", colour),
         one_line(where, MUTED).truncate(11, ellipsis=True, pad=True),
@@ -42,18 +46,22 @@ def card_row(listed: Listed, deck: Deck) -> Content:
     )
 
 
-def about_action(action: Action, deck: Deck) -> Iterator[Content]:
-    yield plain(deck.mask(action.line(deck.today)), "bold")
-    facts = [action.standing(deck.today).capitalize()]
+def about_action(action: Action, scored_cards: ScoredCards) -> Iterator[Content]:
+    yield plain(scored_cards.mask(action.line(scored_cards.today)), "bold")
+    facts = [action.standing(scored_cards.today).capitalize()]
     if source := action.source:
-        chat = "" if action.chat == deck.chat else f" of {deck.strands[action.chat].title}"
-        day = spoken(source.day, deck.today)
+        chat = (
+            ""
+            if action.chat == scored_cards.chat
+            else f" of {scored_cards.branches[action.chat].title}"
+        )
+        day = spoken(source.day, scored_cards.today)
         facts += [f"from #{source.position}{chat} ({source.role}, {day})"]
         facts += [f"confidence {action.confidence:.1f}"]
     facts += ["set by hand"] * (action.by_hand or action.status_by_hand)
     yield one_line(", ".join(facts), MUTED)
     if by := action.ended_by:
-        yield one_line(f"Changed by {by.role}: {deck.mask(by.text[:400])}", MUTED)
+        yield one_line(f"Changed by {by.role}: {scored_cards.mask(by.text[:400])}", MUTED)
 
 
 def about_card(listed: Listed) -> Iterator[Content]:

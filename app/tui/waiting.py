@@ -10,7 +10,7 @@ from textual.widgets import Label
 from ctxchat.app.chat.background import Background
 from ctxchat.app.tui.dialogs import Action
 from ctxchat.app.tui.text import doing, explained
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.progress import Progress
 
 FRAME_SECONDS = 0.2
 

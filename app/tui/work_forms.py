@@ -12,9 +12,9 @@ from ctxchat.app.chat.records import add_record
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Action, Form
 from ctxchat.app.tui.editor import Editor
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import Record
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Record
+from ctxchat.memory.core.progress import Progress
 
 KINDS: dict[str, Record] = {
     "A change of task state, or a stage": "state",
@@ -48,7 +48,7 @@ def attach_form(workspace: Workspace, chat: str) -> Form:
         else:
             workspace.attachments.detach(chat)
 
-    attached = workspace.attachments.of(chat)
+    attached = workspace.attachments.read(chat)
     label = f"Path; leave it empty to let go of {attached.path.name}" if attached else "Path"
     return Form("Attach a text file to read, or a SQLite file to query", {label: ""}, save)
 

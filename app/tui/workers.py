@@ -18,14 +18,14 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.discover import lasting_name
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.tui.text import doing
-from ctxchat.memory.errors import CancelledError, CtxchatError
-from ctxchat.memory.facts.statement import Pair, Passage
-from ctxchat.memory.messages import Message
-from ctxchat.memory.pins.dictionary import Dictionary
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.errors import CancelledError, CtxchatError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.facts.pins.dictionary import Dictionary
+from ctxchat.memory.facts.reader.statement import Pair, Passage
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment
-from ctxchat.memory.view import Ahead
+from ctxchat.memory.view import Prefill
 
 REPORT_SECONDS = 0.2
 CONSOLIDATING = "consolidating"
@@ -106,7 +106,7 @@ class Workers:
         self._consolidated: object = None
         self.assistant: Assistant | None = None
         self.turn: Turn | None = None
-        self._ahead: dict[tuple[str, int | None], Ahead] = {}
+        self._prefill: dict[tuple[str, int | None], Prefill] = {}
         # A thread each, so that a preview waits for no reply and a reply for no summary.
         self._threads = [
             Background(lambda chat, error: post(WorkFailed(chat, error)), self._report)
@@ -153,18 +153,20 @@ class Workers:
         def read(progress: Progress) -> None:
             if self.assistant:
                 # Recall is too dear for every key press, so it follows the draft at its pauses.
-                ahead = self._given(chat) if draft else None
-                snapshot = take_snapshot(self.assistant.view(chat, draft, progress, ahead=ahead))
+                prefill = self._given(chat) if draft else None
+                snapshot = take_snapshot(
+                    self.assistant.view(chat, draft, progress, prefill=prefill)
+                )
                 view = snapshot.view
                 self._post(
                     MemoryRead(chat, view.dictionary, snapshot, view.anchors, view.attachment)
                 )
             else:
                 workspace = self._workspace
-                anchors = workspace.anchors.of(chat, workspace.history(chat), progress)
+                anchors = workspace.anchors.in_branch(chat, workspace.history(chat), progress)
                 dictionary, attached = (
                     workspace.dictionary(chat, progress),
-                    workspace.attachments.of(chat),
+                    workspace.attachments.read(chat),
                 )
                 self._post(MemoryRead(chat, dictionary, None, anchors, attached))
 
@@ -175,9 +177,11 @@ class Workers:
             if self.assistant and not self.turn:
                 before, place = self._given(chat) if draft else None, self._place(chat)
                 try:
-                    self._ahead = {place: read_ahead(self.assistant, chat, draft, before, progress)}
+                    self._prefill = {
+                        place: read_ahead(self.assistant, chat, draft, before, progress)
+                    }
                 except CtxchatError:  # The preview meets the same error, and shows it.
-                    self._ahead = {place: Ahead(query=draft)}
+                    self._prefill = {place: Prefill(query=draft)}
                 self._post(Recalled(chat))
 
         self._readings.submit(chat, read)
@@ -232,17 +236,17 @@ class Workers:
     def _place(self, chat: str) -> tuple[str, int | None]:
         return chat, self._workspace.chats.get(chat).head
 
-    def _given(self, chat: str) -> Ahead:
+    def _given(self, chat: str) -> Prefill:
         """What the model was given for the draft. It is void once the branch has moved on."""
-        return self._ahead.get(self._place(chat), Ahead(query=""))
+        return self._prefill.get(self._place(chat), Prefill(query=""))
 
     def _take(self, turn: Turn) -> None:
         try:
             if not self.assistant:
                 raise CancelledError  # The failure to load has been reported.
-            ahead = self._given(turn.chat)
+            prefill = self._given(turn.chat)
             events = take_turn(
-                self.assistant, turn.chat, turn.text, turn.progress, turn.instead_of, ahead
+                self.assistant, turn.chat, turn.text, turn.progress, turn.instead_of, prefill
             )
             with closing(events):
                 for event in events:

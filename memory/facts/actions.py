@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
+from ctxchat.memory.core.messages import Message
 from ctxchat.memory.facts.fact import Fact, FactId
-from ctxchat.memory.facts.statement import SURE
-from ctxchat.memory.grammar import pattern
+from ctxchat.memory.facts.reader.statement import SURE
 from ctxchat.memory.language.dates import spoken, undated
-from ctxchat.memory.language.values import terms_of
-from ctxchat.memory.messages import Message
-from ctxchat.memory.tiers.edits import Status
+from ctxchat.memory.language.grammar import pattern
+from ctxchat.memory.language.terms import terms_of
+from ctxchat.memory.store.edits import Status
 
 POSSIBLE = 0.4
 """The most confidence for what the user said that they only may do."""

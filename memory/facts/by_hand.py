@@ -4,18 +4,18 @@ from dataclasses import replace
 
 from msgspec.structs import replace as with_fields
 
+from ctxchat.memory.core.pin import Change, Pin, Source, fold_key
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
-from ctxchat.memory.facts.fold import Facts
-from ctxchat.memory.facts.statement import Statement
-from ctxchat.memory.grammar import pattern
-from ctxchat.memory.language.values import same_value, terms_of, values_in
-from ctxchat.memory.pins.edits import Edit
-from ctxchat.memory.pins.pin import Change, Pin, Source, fold_key
-from ctxchat.memory.tiers.edits import ChangeAction
+from ctxchat.memory.facts.reader.statement import Statement
+from ctxchat.memory.facts.state import Facts
+from ctxchat.memory.language.grammar import pattern
+from ctxchat.memory.language.terms import terms_of
+from ctxchat.memory.language.values import same_value, values_in
+from ctxchat.memory.store.edits import ChangeAction, PinEdit
 
 
-def apply_pin_edit(facts: Facts, chat: str, edit: Edit) -> None:
+def apply_pin_edit(facts: Facts, chat: str, edit: PinEdit) -> None:
     # All are looked up first, since one change can free or take the key that another names.
     chains = [_chain_named(facts, chat, change) for change in edit.changes]
     for change, chain in zip(edit.changes, chains, strict=True):

@@ -5,11 +5,12 @@ from datetime import date
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ctxchat.memory.facts.labels import DISTANCES
-from ctxchat.memory.facts.statement import Statement, with_subject
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.facts.reader.labels import DISTANCES
+from ctxchat.memory.facts.reader.statement import Statement, with_subject
 from ctxchat.memory.language.dates import When, is_one_day, time_anchors
-from ctxchat.memory.language.values import terms_of, value_of
-from ctxchat.memory.messages import Message
+from ctxchat.memory.language.terms import terms_of
+from ctxchat.memory.language.values import value_of
 
 FactId = tuple[int, int]
 """A message's id, and a statement's place in it. What was typed by hand has a negative place."""

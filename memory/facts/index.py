@@ -1,13 +1,13 @@
 """Finds the few standing facts that a new statement may bear on, for the pair model to judge."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import islice
 
 from ctxchat.memory.facts.fact import Fact, FactId
-from ctxchat.memory.facts.labels import DISTANCES, EVEN_COSINE, LINK_SCALE
+from ctxchat.memory.facts.reader.labels import DISTANCES, EVEN_COSINE, LINK_SCALE
+from ctxchat.memory.language.scoring import index_scores
 
 BY_VECTOR, BY_TERMS = 4, 2
 """So many candidates are the likeliest by their vectors, and so many share the rarest terms."""
@@ -68,11 +68,11 @@ class FactIndex:
         return found
 
     def _sharing_terms(self, new: Fact) -> list[FactId]:
-        scores: dict[FactId, float] = defaultdict(float)
-        for term in sorted(new.terms):
-            chains = [chain for chain in self.by_term.get(term, ()) if chain in self.vectors]
-            for chain in chains:
-                scores[chain] += 1 / len(chains)
+        postings = {
+            term: [chain for chain in self.by_term.get(term, ()) if chain in self.vectors]
+            for term in sorted(new.terms)
+        }
+        scores = index_scores(postings, len(self.vectors))
         return sorted(scores, key=lambda chain: (scores[chain], chain), reverse=True)[:BY_TERMS]
 
     def _cosines(self, new: Fact, chains: list[FactId]) -> dict[FactId, float]:

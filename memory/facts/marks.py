@@ -1,18 +1,20 @@
 """Marks what is outdated, and cuts what was forgotten, in old text that goes into a prompt."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ctxchat.memory.core.messages import Message
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Fact
-from ctxchat.memory.facts.fold import Facts
+from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.facts.wording import date_note
 from ctxchat.memory.language.dates import spelled
-from ctxchat.memory.language.values import terms_of, values_in
-from ctxchat.memory.messages import Message
-from ctxchat.memory.text import FENCE, sentences, shorten
+from ctxchat.memory.language.terms import terms_of
+from ctxchat.memory.language.text import FENCE, sentences, shorten
+from ctxchat.memory.language.values import values_in
+from ctxchat.memory.store.projects import ChatBranch
 
 FORGOTTEN, OUTDATED = "[forgotten]", "[outdated"
 LONGEST_NOTE = 120
@@ -30,18 +32,17 @@ class _Mark(NamedTuple):
 
 
 class Marks:
-    def __init__(self, facts: Facts, chat: str, length: int) -> None:
-        """For the messages of one chat, which has `length` of them."""
+    def __init__(self, facts: Facts, branch: ChatBranch) -> None:
+        """The marks are for the messages of this one branch."""
         self._facts = facts
-        self._chat = chat
-        self._length = length
+        self._chat, self._history, _ = branch
 
     def apply(self, messages: Sequence[Message], text: str) -> str:
         """The text of these consecutive messages, or a summary of them, with each mark in place."""
         text, places = self.without_forgotten(messages, text), dict[int, str]()
         code = [fence.span() for fence in FENCE.finditer(text)]
-        for mark in self._within(messages):
-            for end in _ends(mark, messages, text) if mark.note else ():
+        for mark in self._notes_for(messages, text):
+            for end in _ends(mark, messages, text):
                 # Code is sent byte for byte, so its mark goes after it.
                 place = next((last for first, last in code if first < end < last), end)
                 places.setdefault(place, mark.note if place == end else f"\n{mark.note.strip()}")
@@ -52,7 +53,7 @@ class Marks:
         return "".join(parts) + text[max(cuts, default=0) :]
 
     def without_forgotten(self, messages: Sequence[Message], text: str) -> str:
-        for mark in (mark for mark in self._within(messages) if not mark.note):
+        for mark in _in_reach(self._forgotten, messages):
             words = mark.fact.statement.value
             text = text.replace(words, FORGOTTEN) if _is_near(mark, messages) else text
             for sentence in sentences(text):
@@ -60,18 +61,29 @@ class Marks:
                     text = text.replace(sentence, FORGOTTEN)
         return text
 
-    def _within(self, messages: Sequence[Message]) -> Iterator[_Mark]:
-        for mark in self._marks if messages else ():
-            assert mark.fact.message
-            # The words of an accepted offer stand in the reply before it.
-            first = mark.fact.message.position - (mark.fact.statement.kind == "pick")
-            if first <= messages[-1].position and messages[0].position <= mark.until:
-                yield mark
+    def _notes_for(self, messages: Sequence[Message], text: str) -> Iterator[_Mark]:
+        """Yield the marks that the text may need. A long chat has too many to try them all."""
+        if not messages:
+            return
+        terms = frozenset(terms_of(text))
+        # An offer that was accepted is a fact of the message after it.
+        nearby = self._history[messages[0].position - 1 : messages[-1].position + 1]
+        said = (fact for message in nearby for fact in self._facts.said.get(message.id, ()))
+        quoted = (fact for fact in said if fact.statement.value in text)
+        echoed = (fact for fact in self._ended if not fact.terms.isdisjoint(terms))
+        facts = sorted({fact.id: fact for fact in (*quoted, *echoed)}.items())
+        marks = (self._mark(fact) for _, fact in facts)
+        yield from _in_reach((mark for mark in marks if mark and mark.note), messages)
 
     @cached_property
-    def _marks(self) -> list[_Mark]:
-        own = (f for said in self._facts.said.values() for f in said if f.chat == self._chat)
-        return [mark for fact in own if (mark := self._mark(fact))]
+    def _ended(self) -> list[Fact]:
+        found = map(self._facts.at, self._facts.endings)
+        return [fact for fact in found if fact and fact.chat == self._chat]
+
+    @cached_property
+    def _forgotten(self) -> list[_Mark]:
+        facts = (fact for fact in self._ended if self._facts.endings[fact.id].how == "forgotten")
+        return [mark for fact in facts if (mark := self._mark(fact))]
 
     def _mark(self, fact: Fact) -> _Mark | None:
         assert fact.message
@@ -84,8 +96,8 @@ class Marks:
             return _Mark(fact, note, fact.message.position) if note else None
         by = ending.by.message if ending.by and ending.by.chat == self._chat else None
         if ending.how == "forgotten":  # The request and the reply to it may both name the fact.
-            return _Mark(fact, "", by.position + 1 if by else self._length)
-        until = max(by.position - 1, fact.message.position) if by else self._length
+            return _Mark(fact, "", by.position + 1 if by else len(self._history))
+        until = max(by.position - 1, fact.message.position) if by else len(self._history)
         if now := facts.successor(fact):
             return _Mark(fact, f" {OUTDATED}, now {self._words(now)}]", until, now.text)
         return _Mark(fact, " [done]" if ending.how == "done" else f" {OUTDATED}, withdrawn]", until)
@@ -97,6 +109,16 @@ class Marks:
         pin = self._facts.pins.get(fact.chain)
         is_current = (standing := self._facts.standing.get(fact.chain)) and standing.id == fact.id
         return shorten(pin.reads if pin and is_current else fact.text, LONGEST_NOTE)
+
+
+def _in_reach(marks: Iterable[_Mark], messages: Sequence[Message]) -> Iterator[_Mark]:
+    """Yield the marks whose facts these messages could state as true."""
+    for mark in marks if messages else ():
+        assert mark.fact.message
+        # The words of an accepted offer stand in the reply before it.
+        first = mark.fact.message.position - (mark.fact.statement.kind == "pick")
+        if first <= messages[-1].position and messages[0].position <= mark.until:
+            yield mark
 
 
 def _ends(mark: _Mark, messages: Sequence[Message], text: str) -> Iterator[int]:

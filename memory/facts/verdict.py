@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxchat.memory.facts.fact import Fact
-from ctxchat.memory.facts.labels import Relation
-from ctxchat.memory.facts.statement import SURE, Pair
+from ctxchat.memory.facts.reader.labels import Relation
+from ctxchat.memory.facts.reader.statement import SURE, Pair
 from ctxchat.memory.language.amounts import find_amounts
-from ctxchat.memory.language.values import figures_in, same_value, terms_of
+from ctxchat.memory.language.terms import terms_of
+from ctxchat.memory.language.values import figures_in, same_value
 
 ENDS, IN_DOUBT = 0.6, 0.35
 """The least chance for the likeliest fact to end, and to be put in doubt.

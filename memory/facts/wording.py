@@ -4,16 +4,17 @@ import re
 
 from msgspec.structs import replace
 
+from ctxchat.memory.core.pin import Form, Kind, Pin
 from ctxchat.memory.facts.fact import Fact
-from ctxchat.memory.facts.labels import Kind as StatementKind
-from ctxchat.memory.facts.statement import SURE
-from ctxchat.memory.grammar import pattern
+from ctxchat.memory.facts.reader.labels import Kind as StatementKind
+from ctxchat.memory.facts.reader.statement import SURE
 from ctxchat.memory.language.amounts import find_amounts, number_in
 from ctxchat.memory.language.dates import spelled
-from ctxchat.memory.language.masking import MASK
-from ctxchat.memory.language.values import terms_of, value_of
-from ctxchat.memory.pins.pin import Form, Kind, Pin
-from ctxchat.memory.text import sentences
+from ctxchat.memory.language.grammar import pattern
+from ctxchat.memory.language.secrets.masking import MASK
+from ctxchat.memory.language.terms import terms_of
+from ctxchat.memory.language.text import sentences
+from ctxchat.memory.language.values import value_of
 
 _PINNED_AS: dict[StatementKind, tuple[Kind, str]] = {
     "ban": ("prohibition", "rule"),

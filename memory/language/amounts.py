@@ -4,9 +4,9 @@ import math
 import re
 from dataclasses import dataclass
 
-from ctxchat.memory.grammar import Match, pattern
-from ctxchat.memory.language.lexicon import stem, tag
-from ctxchat.memory.text import STOP_WORDS
+from ctxchat.memory.language.grammar import Match, pattern
+from ctxchat.memory.language.lexicon import singular, tag
+from ctxchat.memory.language.text import STOP_WORDS
 
 LONGEST_BOUND = 60
 """Characters before an amount in which words such as "no more than" are looked for."""
@@ -69,7 +69,7 @@ def currency_of(text: str) -> str | None:
 def rate_of(text: str) -> str:
     """The "night" of "$90 a night"."""
     match = pattern(r"(?:\b(?:per|an?|each) |/)(\w+)$").search(text)
-    return stem(match[1]) if match else ""
+    return singular(match[1]) if match else ""
 
 
 def _slot_and_end(match: Match) -> tuple[str, int]:
@@ -81,7 +81,7 @@ def _slot_and_end(match: Match) -> tuple[str, int]:
         return "number", match.start() + len(number.rstrip(" -"))
     # A stay is counted in days or in nights.
     return {"night": "day", "": "number"}.get(
-        stem(unit), stem(unit).removeprefix("个")
+        singular(unit), singular(unit).removeprefix("个")
     ), match.end()
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from ctxchat.memory.grammar import Match, pattern
+from ctxchat.memory.language.grammar import Match, pattern
 
 FRIDAY, SUNDAY = 4, 6
 LOOKS_BACK = timedelta(60)
@@ -164,8 +164,8 @@ def _day(match: Match, written: date, is_past: bool) -> date:
         first = _months_on(written.replace(day=1), shift)
         return first.replace(day=monthrange(first.year, first.month)[1])
     if match["nth"]:
-        ahead = int(match["nth"]) - written.day
-        shift = shift or (-(ahead > 0) if is_past else int(ahead < 0 and not match["this"]))
+        prefill = int(match["nth"]) - written.day
+        shift = shift or (-(prefill > 0) if is_past else int(prefill < 0 and not match["this"]))
         return _months_on(written.replace(day=1), shift).replace(day=int(match["nth"]))
     return written + timedelta(next(days for name, days in _DAYS_AWAY.items() if match[name]))
 

@@ -1,14 +1,11 @@
-"""Which words carry content, and their stems."""
+"""Which English words carry content, and their parts of speech."""
 
-import re
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-from ctxchat.memory.grammar import word_set
-from ctxchat.memory.text import STOP_WORDS, words
-
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ic|y|(?<![su])s|(?:(?<=bus)|(?<=ss|ch|sh))es)$")
+from ctxchat.memory.language.grammar import pattern, word_set
+from ctxchat.memory.language.text import STOP_WORDS
 
 
 def is_function_word(word: str) -> bool:
@@ -29,17 +26,10 @@ def describes(word: str) -> bool:
     return bool(word) and tag(word).startswith(("NN", "JJ", "FW")) and not is_function_word(word)
 
 
-def stem(word: str) -> str:
-    """Enough to match "exports" with "export", and "allergies" with "allergic"."""
+def singular(word: str) -> str:
+    """Return a form that a noun's singular and plural share, as "night" for "2 nights"."""
     word = word.casefold()
-    return "people" if word == "person" else _ENDING.sub("", word)
-
-
-@lru_cache(maxsize=8192)
-def stems(text: str) -> frozenset[str]:
-    """Of the words that say what a text is about."""
-    empty = word_set("chinese_function_words")
-    return frozenset(stem(w) for w in words(text) if w.lower() not in STOP_WORDS and w not in empty)
+    return "people" if word == "person" else pattern("<plural_ending>").sub("", word)
 
 
 @cache

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ctxchat.memory.grammar import pattern
-from ctxchat.memory.language.secrets import masked
-from ctxchat.memory.text import storable
+from ctxchat.memory.language.grammar import pattern
+from ctxchat.memory.language.secrets.find import masked
+from ctxchat.memory.language.text import storable
 
 LONGEST_RECORD = 12_000
 """Characters. The rest of a longer record is stored and can be recalled, but is not read."""

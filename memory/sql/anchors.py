@@ -6,16 +6,19 @@ from functools import cached_property
 
 import msgspec
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import Message, shared_messages
-from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.language.terms import search_terms
+from ctxchat.memory.language.text import shorten
 from ctxchat.memory.sql.find import SQL, VERSION, Code, described, fenced, find_code, may_have_code
-from ctxchat.memory.sql.repairs import Repair, Repairs
 from ctxchat.memory.sql.tokens import names_in
+from ctxchat.memory.store.checkpoints import Checkpoints
 from ctxchat.memory.store.database import Database
-from ctxchat.memory.store.keywords import query_terms
-from ctxchat.memory.store.log import Log
-from ctxchat.memory.text import shorten
+from ctxchat.memory.store.derived import DerivedCache
+from ctxchat.memory.store.edit_log import Repairs
+from ctxchat.memory.store.edits import Repair
+from ctxchat.memory.store.fold import Fold
 
 LONGEST_QUESTION, LONGEST_READ = 400, 5000
 QUESTION_WIDTH = 70
@@ -77,19 +80,20 @@ class Anchor:
 
     @cached_property
     def question_terms(self) -> frozenset[str]:
-        return frozenset(query_terms(self.question))
+        return frozenset(search_terms(self.question))
 
     @cached_property
     def terms(self) -> frozenset[str]:
-        return self.question_terms.union(query_terms(self.text[:LONGEST_READ]))
+        return self.question_terms.union(search_terms(self.text[:LONGEST_READ]))
 
 
 class Anchors:
     def __init__(self, db: Database) -> None:
-        self._db = db
-        self._kept: tuple[Sequence[Message], Sequence[Anchor]] = ((), ())
+        self._repairs = Repairs(db)
+        self._cache = DerivedCache(db, "code", VERSION, list[Code])
+        self._fold = Fold[tuple[Anchor, ...]]((), Checkpoints(db, "anchors"))
 
-    def of(
+    def in_branch(
         self,
         chat: str,
         history: Sequence[Message],
@@ -97,20 +101,17 @@ class Anchors:
         before: Message | None = None,
     ) -> list[Anchor]:
         """In the order of the chat, with the repairs that were accepted `before` a message."""
-        messages, anchors = self._kept
-        known = shared_messages(messages, history)
-        found = [anchor for anchor in anchors if anchor.message.position <= known]
-        for message in history[known:]:
-            if may_have_code(message.text):
-                progress.report("Finding code", message.position, len(history))
+
+        def step(known: tuple[Anchor, ...], messages: Sequence[Message]) -> tuple[Anchor, ...]:
+            found = list(known)
+            for message in progress.each("Finding code", messages):
                 for anchor in self._in(message, history):
                     found.append(replace(anchor, parent=_parent(anchor, found)))
-        self._kept = (history, found)
-        repairs = {
-            (repair.message, repair.damaged): repair.text
-            for repair in (Repairs(self._db).of(chat) if found else ())
-            if not before or repair.after < before.id
-        }
+            return tuple(found)
+
+        found = self._fold.over_branch(chat, history, step, is_replay=bool(before))
+        accepted = self._repairs.read(chat, before) if found else ()
+        repairs = {(repair.message, repair.damaged): repair.text for repair in accepted}
         if not repairs:
             return list(found)
         return [_repaired(a, repairs.get((a.message.id, a.text))) for a in found]
@@ -123,13 +124,15 @@ class Anchors:
             parse(text := text.strip())
         except NotSqlError as error:
             raise CtxchatError(f"this query cannot be kept, as {error}; correct it") from None
-        repair = Repair(anchor.message.id, anchor.original, text, Log(self._db).newest(chat))
-        Repairs(self._db).add(chat, repair)
+        repair = Repair(
+            anchor.message.id, anchor.original, text, self._repairs.newest_message(chat)
+        )
+        self._repairs.add(chat, repair)
 
     def undo_repair(self, chat: str, anchor: Anchor) -> None:
         if not anchor.is_repaired:
             raise CtxchatError(f"{anchor.name} has no repair to take back")
-        Repairs(self._db).remove(chat, anchor.message.id, anchor.original)
+        self._repairs.remove(chat, anchor.message.id, anchor.original)
 
     def _in(self, message: Message, history: Sequence[Message]) -> Iterator[Anchor]:
         if not (codes := self._codes(message)):
@@ -145,15 +148,7 @@ class Anchors:
     def _codes(self, message: Message) -> Sequence[Code]:
         if not may_have_code(message.text):
             return ()
-        sql = "SELECT spans FROM code_spans WHERE message = ? AND finder = ?"
-        if row := self._db.row(sql, message.id, VERSION):
-            return msgspec.json.decode(row[0], type=list[Code])
-        codes = find_code(message.text)
-        if message.status != "partial":
-            row = (message.id, VERSION, msgspec.json.encode(codes).decode())
-            with self._db.write(derived=True) as db:
-                db.execute("INSERT OR IGNORE INTO code_spans VALUES (?, ?, ?)", row)
-        return codes
+        return self._cache.get_or_make(message, lambda: list(find_code(message.text)))
 
 
 def node_id(name: str) -> str:

@@ -12,12 +12,12 @@ from typing import Any
 
 import msgspec
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import Message
-from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.language.text import shorten
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.log import Log
-from ctxchat.memory.text import shorten
 
 ROWS, SECONDS = 200, 5.0
 GRACE_SECONDS = 1
@@ -79,7 +79,7 @@ class Attachments:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def of(self, chat: str, before: Message | None = None) -> Attachment | None:
+    def read(self, chat: str, before: Message | None = None) -> Attachment | None:
         row = self._db.row("SELECT path, tables, after FROM attachments WHERE chat = ?", chat)
         if not row or (before and row[2] >= before.id):
             return None
@@ -102,7 +102,7 @@ class Attachments:
 
     def refresh(self, chat: str) -> None:
         """Read the schema again. If the file is away, the last one stands."""
-        if attached := self.of(chat):
+        if attached := self.read(chat):
             try:
                 tables = _tables(attached.path, seconds=0.5)
             except CtxchatError:

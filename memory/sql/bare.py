@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
+from ctxchat.memory.language.text import CJK, STOP_WORDS
 from ctxchat.memory.sql.find import OPENS_SQL
 from ctxchat.memory.sql.parser import DIALECTS, LONGEST, NotSqlError, parse
 from ctxchat.memory.sql.tokens import KEYWORDS, LOST, STRING, TOKEN, has_gap
-from ctxchat.memory.text import CJK, STOP_WORDS
 
 MOST_STATEMENTS, MOST_CUTS = 500, 12
 """Of one text, and of one statement."""

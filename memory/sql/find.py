@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import msgspec
 
+from ctxchat.memory.language.text import FENCE
 from ctxchat.memory.sql.tokens import COMMENT, has_gap
-from ctxchat.memory.text import FENCE
 
 VERSION = 1
 """Part of the cache key. Raise it when the same text would give other spans."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from ctxchat.memory.language.text import CJK, STOP_WORDS
 from ctxchat.memory.sql.find import SQL, Code, fenced, find_code, without_anchors
 from ctxchat.memory.sql.tokens import KEYWORDS, tokens
-from ctxchat.memory.text import CJK, STOP_WORDS
 
 SECONDS = 2.0
 LEAST_OVERLAP = 0.5

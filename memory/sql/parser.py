@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 
 DIALECTS = ("sqlite", "postgres", "mysql", "tsql", "bigquery", "snowflake", "oracle")
 LONGEST = 100_000

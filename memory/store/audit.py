@@ -6,8 +6,8 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from ctxchat.memory.prompt import Runs
-from ctxchat.memory.quality import Quality
+from ctxchat.memory.core.prompt import Runs
+from ctxchat.memory.language.quality import Quality
 from ctxchat.memory.store.database import Database, now
 
 PASSED = "passed"

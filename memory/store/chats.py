@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import moment
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import moment
+from ctxchat.memory.language.text import shorten
 from ctxchat.memory.store.database import Database, now, stamp
 from ctxchat.memory.store.prompts import Prompts
-from ctxchat.memory.text import shorten
 
 TITLE_WIDTH = 60
 
@@ -65,8 +65,7 @@ class Chats:
         """A chat with nothing in it. One that was left untouched is used again."""
         untouched = self._select(
             "head IS NULL AND title = '' AND draft = '' AND settings = '{}' AND project = ''"
-            " AND chats.id NOT IN (SELECT chat FROM pin_edits UNION SELECT chat FROM attachments"
-            " UNION SELECT chat FROM card_edits)"
+            " AND chats.id NOT IN (SELECT chat FROM hand_edits UNION SELECT chat FROM attachments)"
         )
         return untouched[0] if untouched else self.create()
 

@@ -1,42 +1,42 @@
-"""Each message's token count, made once per tokenizer and stored."""
+"""Each message's token count, made once for each tokenizer and stored."""
 
 from collections.abc import Sequence
 
-from ctxchat.memory.messages import Message, on_path
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.protocols import Tokenizer
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.protocols import Tokenizer
+from ctxchat.memory.store.checkpoints import Checkpoints
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.derived import DerivedCache
+from ctxchat.memory.store.fold import Fold
+
+VERSION = 1
+"""Raise it when the same message would give another `Message.text`."""
 
 
 class TokenCounts:
     def __init__(self, db: Database, tokenizer: Tokenizer) -> None:
-        self._db = db
         self._tokenizer = tokenizer
-        self._total = (0, 0, 0)
+        self._cache = DerivedCache(db, "tokens", VERSION, int)
+        self._fold = Fold[tuple[int, ...]]((), Checkpoints(db, "tokens"))
 
-    def total(self, history: Sequence[Message], progress: Progress) -> int:
-        """Of a whole branch. Only what is new since the last call is added up."""
-        position, id_, total = self._total
-        if not on_path(history, position, id_):
-            position = total = 0
-        for message in history[position:]:
-            progress.report("Counting tokens", message.position, len(history))
-            total += self.of(message)
-            if message.status != "partial":
-                self._total = (message.position, message.id, total)
-        return total
+    def count(self, message: Message) -> int:
+        """Return what the message costs in a prompt, with the template around it."""
+        if not message.text:
+            return 0
+        tokenizer = self._tokenizer
+        tokens = self._cache.get_or_make(
+            message, lambda: tokenizer.count(message.text), tokenizer.id
+        )
+        return tokens + tokenizer.turn_tokens
 
-    def of(self, message: Message) -> int:
-        """What the message costs in a prompt, the template around it included."""
-        return self._stored(message) + self._tokenizer.turn_tokens if message.text else 0
+    def count_all(
+        self, chat: str, history: Sequence[Message], progress: Progress, *, is_replay: bool = False
+    ) -> Sequence[int]:
+        """Return the count of each message of a branch."""
 
-    def _stored(self, message: Message) -> int:
-        key = (message.id, self._tokenizer.id)
-        sql = "SELECT tokens FROM token_counts WHERE message = ? AND tokenizer = ?"
-        if row := self._db.row(sql, *key):
-            return int(row[0])
-        tokens = self._tokenizer.count(message.text)
-        if message.status != "partial":
-            with self._db.write(derived=True) as db:
-                db.execute("INSERT OR IGNORE INTO token_counts VALUES (?, ?, ?)", (*key, tokens))
-        return tokens
+        def step(known: tuple[int, ...], messages: Sequence[Message]) -> tuple[int, ...]:
+            return known + tuple(map(self.count, progress.each("Counting tokens", messages)))
+
+        key = (self._tokenizer.id, self._tokenizer.turn_tokens)
+        return self._fold.over_branch(chat, history, step, key, is_replay=is_replay)

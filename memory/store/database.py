@@ -12,7 +12,7 @@ from typing import Any
 import sqlite_utils
 from filelock import FileLock
 
-from ctxchat.memory.errors import StoreError
+from ctxchat.memory.core.errors import StoreError
 from ctxchat.memory.store.schema import migrations
 
 BUSY_SECONDS = 30

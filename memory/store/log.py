@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import Message, Role, Status, check_length, on_path
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Message, Role, Status, check_length, on_path
+from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.store import keywords
 from ctxchat.memory.store.database import Database, now
 from ctxchat.memory.store.prompts import Prompts
 
 _SELECT = "SELECT id, parent, position, role, content, status, created_at FROM messages"
+FEW, ALL = 8, -1
+"""Limits on how many messages are read. A branch mostly has only a few that are new."""
 
 
 class Log:
@@ -70,15 +72,13 @@ class Log:
         long the chat. Its last message is read again, as it may have been half written.
         """
         known = self._last_path[:-1]
-        fresh: list[Message] = []
-        shared = 0
-        while head is not None and (row := self._db.row(f"{_SELECT} WHERE id = ?", head)):
-            message = Message(*row)
-            fresh.append(message)
-            head = message.parent
-            if head is not None and on_path(known, message.position - 1, head):
-                shared = message.position - 1
-                break
+        fresh = self._ancestors(head, FEW if known else ALL)
+        joins = (n for n, m in enumerate(fresh) if on_path(known, m.position - 1, m.parent or 0))
+        if (last := next(joins, None)) is not None:
+            del fresh[last + 1 :]
+        elif fresh:
+            fresh += self._ancestors(fresh[-1].parent, ALL)
+        shared = fresh[-1].position - 1 if fresh else 0
         self._last_path = path = (*known[:shared], *reversed(fresh))
         return path
 
@@ -127,9 +127,18 @@ class Log:
 
     def prompt_of(self, reply: Message) -> Prompt | None:
         """What the model was sent for this reply. An imported reply has none."""
-        return Prompts(self._db).of(reply.id)
+        return Prompts(self._db).read(reply.id)
 
     def move_head(self, chat: str, message: int) -> None:
         with self._db.write() as db:
             sql = "UPDATE chats SET head = ?, updated_at = ? WHERE id = ?"
             db.execute(sql, (message, now(), chat))
+
+    def _ancestors(self, message_id: int | None, limit: int) -> list[Message]:
+        """Return the message and those before it on its branch, the newest first."""
+        sql = (
+            "WITH RECURSIVE above (id) AS (VALUES (?) UNION ALL"
+            " SELECT parent FROM messages JOIN above USING (id) LIMIT ?)"
+            f" {_SELECT} WHERE id IN above ORDER BY id DESC"
+        )
+        return [Message(*row) for row in self._db.rows(sql, message_id, limit)]

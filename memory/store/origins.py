@@ -10,7 +10,7 @@ class Origins:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def of(self, chat: str) -> list[str]:
+    def read(self, chat: str) -> list[str]:
         sql = "SELECT origin FROM origins WHERE chat = ? ORDER BY origin"
         return [origin for (origin,) in self._db.rows(sql, chat)]
 

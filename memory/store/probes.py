@@ -16,7 +16,7 @@ class Probes:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def of(self, chat: str) -> list[Probe]:
+    def read(self, chat: str) -> list[Probe]:
         sql = "SELECT question, fact FROM probes WHERE chat = ? ORDER BY rowid"
         return [Probe(*row) for row in self._db.rows(sql, chat)]
 

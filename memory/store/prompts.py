@@ -1,30 +1,25 @@
 """The prompt that each reply was given, and what it held of cards and of other chats."""
 
-import zlib
-
-import msgspec
-
-from ctxchat.memory.prompt import Prompt, Use
+from ctxchat.memory.core.prompt import Prompt, Use, packed, unpacked
 from ctxchat.memory.store.database import Database
-
-LARGEST = 100_000_000
-"""Bytes, unpacked. A prompt of a million tokens has a tenth of that."""
 
 
 class Prompts:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def of(self, reply: int) -> Prompt | None:
+    def read(self, reply: int) -> Prompt | None:
         row = self._db.row("SELECT prompt FROM prompts WHERE message = ?", reply)
         return unpacked(row[0]) if row else None
 
     def add(self, reply: int, prompt: Prompt) -> None:
         with self._db.write() as db:
-            for lender in {lender for block in prompt.blocks for lender in block.lenders}:
+            for source_chat in {
+                source_chat for block in prompt.blocks for source_chat in block.source_chats
+            }:
                 sql = "INSERT INTO loans SELECT id, ? FROM chats WHERE id = ?"
-                if not db.execute(sql, (reply, lender)).rowcount:  # Deleted during the turn.
-                    prompt = prompt.without(lender)
+                if not db.execute(sql, (reply, source_chat)).rowcount:  # Deleted during the turn.
+                    prompt = prompt.without(source_chat)
             for card, indexes in (use for block in prompt.blocks for use in block.cards):
                 sql = "INSERT OR IGNORE INTO card_uses SELECT ?, id, ? FROM messages WHERE id = ?"
                 db.execute(sql, (reply, " ".join(indexes), card))
@@ -34,20 +29,12 @@ class Prompts:
         rows = self._db.rows("SELECT card, indexes FROM card_uses WHERE reply = ?", reply)
         return [Use(card, tuple(indexes.split())) for card, indexes in rows]
 
-    def take_back(self, lender: str) -> None:
+    def take_back(self, source_chat: str) -> None:
         """Take a chat's text out of the prompts of other chats."""
-        for (reply,) in self._db.rows("SELECT reply FROM loans WHERE lender = ?", lender):
-            if prompt := self.of(reply):
-                self._put(reply, prompt.without(lender))
+        for (reply,) in self._db.rows("SELECT reply FROM loans WHERE lender = ?", source_chat):
+            if prompt := self.read(reply):
+                self._put(reply, prompt.without(source_chat))
 
     def _put(self, reply: int, prompt: Prompt) -> None:
         with self._db.write() as db:
             db.execute("INSERT OR REPLACE INTO prompts VALUES (?, ?)", (reply, packed(prompt)))
-
-
-def packed(prompt: Prompt) -> bytes:
-    return zlib.compress(msgspec.json.encode(prompt))
-
-
-def unpacked(data: bytes) -> Prompt:
-    return msgspec.json.decode(zlib.decompressobj().decompress(data, LARGEST), type=Prompt)

@@ -1,6 +1,11 @@
 """The tables. A released migration is never edited: add another below it."""
 
+import json
+
+import msgspec
 import sqlite_utils
+
+from ctxchat.memory.store.upgrade import upgrade_stored_edits
 
 migrations = sqlite_utils.Migrations("ctxchat")
 
@@ -305,10 +310,81 @@ def add_relations_and_sources(db: sqlite_utils.Database) -> None:
         ) WITHOUT ROWID
         """,
     )
-    from ctxchat.memory.pins.upgrade import upgrade_stored_edits  # That module needs the store.
-
     upgrade_stored_edits(db)
     # These were made by the wording rules, or from the pins that they gave.
     for table in ("readings", "fragments", "graph_steps", "graph_nodes", "graph_edges"):
         db.execute(f"DELETE FROM {table}")
     db.execute("DELETE FROM graph_revisions")
+
+
+@migrations()
+def merge_hand_edits(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        -- Made by hand: never evicted or rebuilt. `edit` is JSON, of a type in `edits.py`.
+        CREATE TABLE hand_edits (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            kind TEXT NOT NULL,
+            edit TEXT NOT NULL
+        );
+        CREATE INDEX hand_edits_by_chat ON hand_edits (chat, kind);
+        INSERT INTO hand_edits (chat, kind, edit)
+        SELECT chat, 'pin', edit FROM pin_edits ORDER BY id;
+        INSERT INTO hand_edits (chat, kind, edit)
+        SELECT chat, 'card', edit FROM card_edits ORDER BY id
+        """,
+    )
+    others = {
+        "summary": 'first, last, last_message AS last_id, tokens, text, "after" FROM summary_edits',
+        "repair": 'message, damaged, text, "after" FROM repairs',
+    }
+    for kind, columns in others.items():
+        for edit in list(db.query(f"SELECT chat, {columns} ORDER BY rowid")):
+            row = (edit.pop("chat"), kind, json.dumps(edit))
+            db.execute("INSERT INTO hand_edits (chat, kind, edit) VALUES (?, ?, ?)", row)
+    for table in ("pin_edits", "card_edits", "summary_edits", "repairs"):
+        db.execute(f"DROP TABLE {table}")
+
+
+@migrations()
+def merge_derived_rows(db: sqlite_utils.Database) -> None:
+    _run(
+        db,
+        """
+        -- Derived from the log: any row of these two tables can be made again.
+        CREATE TABLE derived (
+            kind TEXT NOT NULL,
+            version TEXT NOT NULL,
+            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+            key TEXT NOT NULL,
+            value BLOB NOT NULL,
+            PRIMARY KEY (kind, version, message, key)
+        );
+        CREATE INDEX derived_by_message ON derived (message);
+        -- `chats` has the id of each chat that the state was made from, separated by spaces.
+        CREATE TABLE checkpoints (
+            fold TEXT NOT NULL,
+            chats TEXT NOT NULL,
+            version TEXT NOT NULL,
+            state BLOB NOT NULL,
+            PRIMARY KEY (fold, chats)
+        )
+        """,
+    )
+    db.execute(
+        "CREATE TRIGGER forget_checkpoints AFTER DELETE ON chats"
+        " BEGIN DELETE FROM checkpoints WHERE instr(chats, old.id); END"
+    )
+    # The model would not write the same summaries again, so these are carried over.
+    written = db.execute(
+        "SELECT id, key, first, last, text, method, note FROM summaries JOIN messages USING (chat)"
+        " WHERE position = last AND method = 'model'"
+    )
+    for message, key, *summary in written.fetchall():
+        row = (message, key, msgspec.msgpack.encode(summary))
+        db.execute("INSERT INTO derived VALUES ('summary', '2', ?, ?, ?)", row)
+    by_message = ("token_counts", "readings", "relations", "code_spans", "fragments")
+    for table in (*by_message, "summaries", "proofs", "graph_texts"):
+        db.execute(f"DROP TABLE {table}")

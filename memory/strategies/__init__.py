@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from ctxchat.memory.assembler import Selection, assemble
-from ctxchat.memory.errors import SettingsError
-from ctxchat.memory.prompt import Prompt
+from ctxchat.memory.assembly.assembler import assemble
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.core.errors import SettingsError
+from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.strategies import auto, causal, full, pinned, semantic, summary, tiered, window
 from ctxchat.memory.view import View
 
@@ -33,4 +34,4 @@ def select(view: View) -> Selection:
 
 
 def build_prompt(view: View) -> Prompt:
-    return assemble(select(view), view.memory.tokenizer, view.settings)
+    return assemble(select(view), view.tokenizer, view.settings)

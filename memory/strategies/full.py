@@ -1,5 +1,5 @@
-from ctxchat.memory.assembler import Selection
-from ctxchat.memory.strategies import parts
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.blocks.messages import new_message, preamble, verbatim
 from ctxchat.memory.view import View
 
 REMEDY = "`full` sends the whole chat or nothing, so raise budget or choose another strategy"
@@ -8,8 +8,8 @@ REMEDY = "`full` sends the whole chat or nothing, so raise budget or choose anot
 def choose(view: View) -> Selection:
     """Everything, until it no longer fits."""
     blocks = [
-        *parts.preamble(view),
-        *parts.verbatim(view.history, "everything is sent", "required"),
-        parts.new_message(view, "required"),
+        *preamble(view),
+        *verbatim(view.history, "everything is sent", "required"),
+        new_message(view, "required"),
     ]
     return Selection(blocks, REMEDY)

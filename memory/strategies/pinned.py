@@ -1,20 +1,22 @@
-from ctxchat.memory.assembler import Selection
-from ctxchat.memory.strategies import parts
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.blocks.messages import HAND_SET_REMEDY, new_message, preamble, verbatim
+from ctxchat.memory.blocks.pins import dictionary_blocks, mentioned_pin_blocks
+from ctxchat.memory.blocks.summaries import summary_blocks
 from ctxchat.memory.view import View
 
 
 def choose(view: View) -> Selection:
     """Pinned constraints, summaries of old messages, and recent ones word for word."""
     # The pins come first, so that no message is summarised before it has been read for them.
-    dictionary, waiting = parts.dictionary(view)
-    recalled, left_out = parts.recall_pins(view, waiting)
-    plan = view.memory.planner.nodes(view.history, view.settings, view.progress)
+    dictionary, waiting = dictionary_blocks(view)
+    recalled, left_out = mentioned_pin_blocks(view, waiting)
+    plan = view.node_plan
     blocks = [
-        *parts.preamble(view),
+        *preamble(view),
         *dictionary,
-        *parts.summary_nodes(view, plan.spans),
-        *parts.verbatim(view.history[plan.covered :], "not yet summarised", "clip"),
+        *summary_blocks(view, plan.spans),
+        *verbatim(view.history[plan.covered :], "not yet summarised", "clip"),
         *recalled,
-        parts.new_message(view),
+        new_message(view),
     ]
-    return Selection(blocks, parts.HAND_SET_REMEDY, left_out, plan)
+    return Selection(blocks, HAND_SET_REMEDY, left_out, plan)

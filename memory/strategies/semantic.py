@@ -3,15 +3,15 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ctxchat.memory.assembler import Selection
-from ctxchat.memory.errors import SettingsError
-from ctxchat.memory.messages import EXCHANGE
-from ctxchat.memory.prompt import Block, LeftOut, join_runs
-from ctxchat.memory.strategies import parts
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.blocks.messages import Rank, new_message, preamble, verbatim
+from ctxchat.memory.core.errors import SettingsError
+from ctxchat.memory.core.messages import EXCHANGE
+from ctxchat.memory.core.prompt import Block, LeftOut, join_runs
 from ctxchat.memory.view import View
 
 if TYPE_CHECKING:
-    from ctxchat.memory.recall.embeddings import Embeddings
+    from ctxchat.memory.search.embeddings import Embeddings
 
 LONGEST_QUERY = 5000
 """Characters, which is more than an embedder reads."""
@@ -30,28 +30,28 @@ def choose(view: View) -> Selection:
             block,
             kind="recall",
             text=view.marks.without_forgotten([view.history[index]], block.text),
-            rank=parts.Rank.RECENT + list(cosines).index(index),
+            rank=Rank.RECENT + list(cosines).index(index),
         )
         for index, cosine in sorted(cosines.items())
-        for block in parts.verbatim([view.history[index]], f"cosine {cosine:.2f}", "clip")
+        for block in verbatim([view.history[index]], f"cosine {cosine:.2f}", "clip")
     ]
     blocks = [
-        *parts.preamble(view),
+        *preamble(view),
         *recalled,
-        *parts.verbatim(view.history[-EXCHANGE:], "the last exchange", "clip"),
-        parts.new_message(view),
+        *verbatim(view.history[-EXCHANGE:], "the last exchange", "clip"),
+        new_message(view),
     ]
     edges = [-1, *sorted(cosines), max(len(view.history) - EXCHANGE, 0)]
     rest = join_runs((a + 2, b) for a, b in pairwise(edges) if a + 2 <= b)
     why = f"not among the {view.settings.top_k} most similar"
-    return Selection(blocks, left_out=[LeftOut("recall", why, rest)] if rest else [], embeds=True)
+    return Selection(blocks, left_out=[LeftOut("recall", why, rest)] if rest else [])
 
 
 def _most_similar(view: View, embeddings: "Embeddings") -> dict[int, float]:
     """By index in the history, the cosines of the best messages, the highest first."""
     if not view.asked.strip() or len(view.history) <= EXCHANGE:
         return {}
-    embedded = embeddings.of(view.history, view.progress)
+    embedded = embeddings.of_branch(view.history, view.progress)
     query = embeddings.embed([view.asked[:LONGEST_QUERY]], view.progress)[0]
     cosines = embedded.cosines(query)[:-EXCHANGE]
     best = (-cosines).argsort(kind="stable")[: view.settings.top_k]  # NaN sorts last.

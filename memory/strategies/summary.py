@@ -1,5 +1,6 @@
-from ctxchat.memory.assembler import Selection
-from ctxchat.memory.strategies import parts
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.blocks.messages import new_message, preamble
+from ctxchat.memory.blocks.summaries import summary_blocks
 from ctxchat.memory.view import View
 
 REMEDY = "shorten the system text or the summaries that were edited by hand, or raise budget"
@@ -7,10 +8,10 @@ REMEDY = "shorten the system text or the summaries that were edited by hand, or 
 
 def choose(view: View) -> Selection:
     """One recursive summary of all that came before."""
-    plan = view.memory.planner.chain(view.history, view.settings, view.progress)
+    plan = view.chain_plan
     blocks = [
-        *parts.preamble(view),
-        *parts.summary_nodes(view, plan.spans, is_marked=False),
-        parts.new_message(view),
+        *preamble(view),
+        *summary_blocks(view, plan.spans, is_marked=False),
+        new_message(view),
     ]
     return Selection(blocks, REMEDY, plan=plan)

@@ -3,16 +3,29 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ctxchat.memory.assembler import Selection, estimate
-from ctxchat.memory.digest import digest
-from ctxchat.memory.grammar import pattern
+from ctxchat.memory.assembly.assembler import estimate
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.blocks.actions import action_list, unlisted_actions
+from ctxchat.memory.blocks.cards import ChosenCard, card_blocks, fitting_cards, search_cards
+from ctxchat.memory.blocks.messages import (
+    HAND_SET_REMEDY,
+    beside_message,
+    block_tokens,
+    new_message,
+    not_recalled,
+    other_chats,
+    preamble,
+    verbatim,
+)
+from ctxchat.memory.blocks.pins import dictionary_blocks, mentioned_pin_blocks
+from ctxchat.memory.cards.asking import asks_what_is_open
+from ctxchat.memory.cards.recall import Hit, related_actions
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.messages import EXCHANGE, Message
+from ctxchat.memory.core.prompt import Block
 from ctxchat.memory.language.dates import spelled
-from ctxchat.memory.messages import EXCHANGE, Message
-from ctxchat.memory.prompt import Block
+from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.store.audit import PASSED, Entry
-from ctxchat.memory.strategies import carded, parts
-from ctxchat.memory.tiers.asking import asks_what_is_open
-from ctxchat.memory.tiers.recall import Hit, related_actions
 from ctxchat.memory.view import View
 
 LEAST_SHARE = 0.6
@@ -26,46 +39,48 @@ MOST_VERBATIM = 2 * EXCHANGE
 
 def choose(view: View) -> Selection:
     """Open actions and cards from working, task and archive memory, recalled under the budget."""
-    deck, tokenizer, budget = view.deck, view.memory.tokenizer, view.settings.budget
+    scored_cards, tokenizer, budget = view.cards, view.tokenizer, view.settings.budget
     # The cards and the list of actions have the details of requests and the tasks.
     carried = {pin.key for pin in view.dictionary.pins if pin.is_passing}
-    dictionary, waiting = parts.dictionary(view, without=carried)
-    pins, outside = parts.recall_pins(view, waiting)
-    start, last = [*parts.preamble(view), *dictionary], _last_exchange(view)
+    dictionary, waiting = dictionary_blocks(view, without=carried)
+    pins, outside = mentioned_pin_blocks(view, waiting)
+    start, last = [*preamble(view), *dictionary], _last_exchange(view)
     recent = [
-        replace(b, text=deck.mask(b.text))
-        for b in parts.verbatim(last, "the last exchange", "clip")
+        replace(b, text=scored_cards.mask(b.text))
+        for b in verbatim(last, "the last exchange", "clip")
     ]
-    heading, end = _heading(view), [*pins, parts.new_message(view)]
+    heading, end = _heading(view), [*pins, new_message(view)]
     least = min(int(budget * LEAST_SHARE), budget - estimate([*start, *heading, *end], tokenizer))
     room = max(budget - estimate([*start, *recent, *heading, *end], tokenizer), least)
 
-    hits, is_asked = carded.search(view, deck.strands), asks_what_is_open(view.asked)
+    hits, is_asked = search_cards(view, scored_cards.branches), asks_what_is_open(view.asked)
     may_ask = pattern("<may_ask_what_is_open>").search(view.asked[:LONGEST_ASKING])
     wants_all = is_asked or bool(may_ask and all(hit.relevance < NAMED_RELEVANCE for hit in hits))
-    wanted = [action for action in deck.open_actions if wants_all or action.is_firm]
+    wanted = [action for action in scored_cards.open_actions if wants_all or action.is_firm]
     if not wants_all:
-        related = related_actions(deck, view.asked)
+        related = related_actions(scored_cards, view.asked)
         wanted.sort(key=lambda action: -related.get(action, 0))
     share = 1 if wants_all else ACTIONS_SHARE
-    actions, listed = carded.action_list(view, wanted, int(room * share), is_asked=is_asked)
-    room -= carded.size_of(view, *(block.text for block in actions))
+    actions, listed = action_list(view, wanted, int(room * share), is_asked=is_asked)
+    room -= block_tokens(view, *(block.text for block in actions))
 
     hits = _worth_sending(view, hits, is_asked=is_asked)
-    chosen = carded.fitting(view, hits, room, listed, {message.id for message in last})
-    cards = carded.card_blocks(view, chosen)
+    chosen = fitting_cards(view, hits, room, listed, {message.id for message in last})
+    cards = card_blocks(view, chosen)
 
     blocks = [*start, *recent, *heading, *cards, *actions, *end]
-    left_out = parts.not_recalled(view, blocks, "their cards were not recalled")
-    left_out += carded.unlisted(wanted, listed) if is_asked else []
+    left_out = not_recalled(view, blocks, "their cards were not recalled")
+    left_out += unlisted_actions(wanted, listed) if is_asked else []
     steps = [
-        ("recall", f"{len(chosen)} of {len(deck.ledger.cards):,} cards, {len(listed)} actions")
+        (
+            "recall",
+            f"{len(chosen)} of {len(scored_cards.ledger.cards):,} cards, {len(listed)} actions",
+        )
     ]
     return Selection(
         blocks,
-        parts.HAND_SET_REMEDY,
+        HAND_SET_REMEDY,
         [*left_out, *outside],
-        embeds=True,
         steps=steps,
         compressions=lambda: _audited(view, chosen),
     )
@@ -80,7 +95,7 @@ def _worth_sending(view: View, hits: Sequence[Hit], *, is_asked: bool) -> list[H
         for hit in sorted(hits, key=lambda hit: not hit.card.text_by_hand)
         if hit.relevance >= floor
         or hit.card.text_by_hand
-        or (not is_asked and view.deck.score(hit.card).tier == "working")
+        or (not is_asked and view.cards.score(hit.card).tier == "working")
     ]
 
 
@@ -92,26 +107,28 @@ def _last_exchange(view: View) -> Sequence[Message]:
     is_outdated = False
     for message in tail[start:]:
         if message.role != "assistant":  # A reply goes with its message.
-            is_outdated = any(view.deck.is_past(f.id) for f in view.facts.said.get(message.id, ()))
+            is_outdated = any(view.cards.is_past(f.id) for f in view.facts.said.get(message.id, ()))
         found += [message] * (not is_outdated)
     return found
 
 
 def _heading(view: View) -> list[Block]:
-    stage = view.deck.ledger.stage
+    stage = view.cards.ledger.stage
     text = f"Today is {spelled(view.today)}." + f" Stage of the work: {stage}." * bool(stage)
-    lenders = carded.lenders(view, [view.deck.ledger.stage_from or view.chat])
-    block = Block("stage", text, "what the cards' dates and stages count from", lenders=lenders)
-    return parts.beside_message([block], "stage")
+    source_chats = other_chats(view, [view.cards.ledger.stage_from or view.chat])
+    block = Block(
+        "stage", text, "what the cards' dates and stages count from", source_chats=source_chats
+    )
+    return beside_message([block], "stage")
 
 
-def _audited(view: View, chosen: Sequence[carded.Chosen]) -> Iterator[tuple[str, Entry]]:
+def _audited(view: View, chosen: Sequence[ChosenCard]) -> Iterator[tuple[str, Entry]]:
     """Another chat's card is logged when that chat uses it."""
-    tokenizer = view.memory.tokenizer
+    tokenizer = view.tokenizer
     for card in (one.hit.card for one in chosen if one.hit.card.chat == view.chat):
         began = time.perf_counter()
-        draft = view.deck.draft(card)
-        quality, repaired = view.deck.quality(draft, tokenizer), len(draft.restored)
+        draft = view.cards.draft(card)
+        quality, repaired = view.cards.quality(draft, tokenizer), len(draft.restored)
         before = sum(tokenizer.count(part.message.text) for part in card.parts)
         steps = [("tier", draft.tier), ("check", f"{repaired} put back" if repaired else PASSED)]
         counts = (before, tokenizer.count(draft.text), tokenizer.counts_by)

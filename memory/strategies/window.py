@@ -1,6 +1,7 @@
-from ctxchat.memory.assembler import NO_ROOM, Selection
-from ctxchat.memory.prompt import LeftOut
-from ctxchat.memory.strategies import parts
+from ctxchat.memory.assembly.assembler import NO_ROOM
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.blocks.messages import new_message, preamble, verbatim
+from ctxchat.memory.core.prompt import LeftOut
 from ctxchat.memory.view import View
 
 
@@ -10,10 +11,10 @@ def choose(view: View) -> Selection:
     start, offered = len(view.history), 0
     while start and offered <= view.settings.budget:
         start -= 1
-        offered += view.memory.counts.of(view.history[start])
+        offered += view.tokens_of(view.history[start])
     blocks = [
-        *parts.preamble(view),
-        *parts.verbatim(view.history[start:], "inside the window", "whole"),
-        parts.new_message(view),
+        *preamble(view),
+        *verbatim(view.history[start:], "inside the window", "whole"),
+        new_message(view),
     ]
     return Selection(blocks, left_out=[LeftOut("recent", NO_ROOM, ((1, start),))] if start else [])

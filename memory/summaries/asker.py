@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from ctxchat.memory.assembler import Selection, assemble
-from ctxchat.memory.prompt import Block
-from ctxchat.memory.protocols import Generator, Tokenizer
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.assembly.assembler import assemble
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.core.prompt import Block
+from ctxchat.memory.core.protocols import Generator, Tokenizer
+from ctxchat.memory.core.settings import Settings
 
 QUESTION = 'Based on the conversation above, can we conclude that "{}"? Answer Yes or No.'
 

@@ -6,10 +6,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ctxchat.memory.errors import CancelledError
-from ctxchat.memory.prompt import Runs
-from ctxchat.memory.protocols import Completion, Generator, Tokenizer
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.core.errors import CancelledError
+from ctxchat.memory.core.prompt import Runs
+from ctxchat.memory.core.protocols import Completion, Generator, Tokenizer
+from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.sql.find import find_code
 from ctxchat.memory.sql.guard import Restoration
 from ctxchat.memory.store.audit import Entry, Step

@@ -1,59 +1,54 @@
 """Summaries that the user wrote. Each stands for its messages on every branch that has them."""
 
-from collections.abc import Sequence
-
-import msgspec
-from msgspec.structs import astuple
-
-from ctxchat.memory.messages import Message, on_path
-from ctxchat.memory.store.database import Database
-from ctxchat.memory.summaries.plan import Span
-
-
-class SummaryEdit(msgspec.Struct, frozen=True):
-    first: int
-    last: int
-    last_id: int
-    tokens: int
-    """Of the messages that it stands for."""
-    text: str
-    after: int = 0
-    """The chat's newest message id when it was written."""
-
-    def inside(self, other: "Span | SummaryEdit") -> bool:
-        return other.first <= self.first and self.last <= other.last
+from ctxchat.memory.assembly.plan import Span
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import on_path
+from ctxchat.memory.core.protocols import Tokenizer
+from ctxchat.memory.store.edit_log import EditLog
+from ctxchat.memory.store.edits import SummaryEdit
+from ctxchat.memory.store.scope import Scope
+from ctxchat.memory.summaries.cache import StoredSummary, summary_cache
 
 
-class SummaryEdits:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+class SummaryEdits(EditLog[SummaryEdit]):
+    kind, stored_as = "summary", SummaryEdit
 
-    def of(self, chat: str) -> list[SummaryEdit]:
-        sql = "SELECT first, last, last_message, tokens, text, after FROM summary_edits"
-        rows = self._db.rows(f"{sql} WHERE chat = ? ORDER BY id", chat)
-        return [SummaryEdit(*row) for row in rows]
-
-    def in_force(
-        self, chat: str, history: Sequence[Message], before: Message | None
-    ) -> list[SummaryEdit]:
-        """The edits on this branch, in its order, less those that a later edit took in."""
+    def in_force(self, scope: Scope) -> list[SummaryEdit]:
+        """Return the edits on the branch in its order, without those that a later one took in."""
         found: list[SummaryEdit] = []
-        for edit in self.of(chat):
-            is_written = not before or edit.after < before.id
-            if is_written and on_path(history, edit.last, edit.last_id):
-                found = [*(old for old in found if not old.inside(edit)), edit]
+        for edit in self.read(scope.chat, scope.replayed):
+            if on_path(scope.history, edit.last, edit.last_id):
+                found = [*(old for old in found if not is_inside(old, edit)), edit]
         return sorted(found, key=lambda edit: edit.first)
 
-    def add(self, chat: str, edit: SummaryEdit) -> None:
-        with self._db.write() as db:
-            self.remove(chat, edit.first, edit.last_id)
-            db.execute(
-                "INSERT INTO summary_edits (chat, first, last, last_message, tokens, text, after)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (chat, *astuple(edit)),
+    def write(self, chat: str, span: Span, text: str, tokenizer: Tokenizer, budget: int) -> None:
+        """Put the user's text in place of a summary. It is capped, since every prompt has it."""
+        if not text.strip():
+            raise CtxchatError("a summary cannot be empty; write a few words, or redo it")
+        most = budget // 2
+        if (tokens := tokenizer.count(text)) > most:
+            raise CtxchatError(
+                f"this summary has {tokens:,} tokens, over half the budget; shorten it to {most:,}"
             )
+        after = self.newest_message(chat)
+        edit = SummaryEdit(span.first, span.last, span.last_id, span.tokens, text.strip(), after)
+        self.add(chat, edit)
 
-    def remove(self, chat: str, first: int, last_id: int) -> None:
-        with self._db.write() as db:
-            sql = "DELETE FROM summary_edits WHERE chat = ? AND first = ? AND last_message = ?"
-            db.execute(sql, (chat, first, last_id))
+    def redo(self, chat: str, span: Span) -> None:
+        """Drop the user's edit of this span, its summary, and those that were made from it."""
+        with self._db.write():
+            self._remove(chat, span.first, span.last_id)
+            summary_cache(self._db).remove_where(chat, lambda stored: is_inside(span, stored))
+
+    def add(self, chat: str, edit: SummaryEdit) -> None:
+        """It takes the place of an earlier edit of the same messages."""
+        with self._db.write():
+            self._remove(chat, edit.first, edit.last_id)
+            super().add(chat, edit)
+
+    def _remove(self, chat: str, first: int, last_id: int) -> None:
+        self.remove_where(chat, lambda edit: (edit.first, edit.last_id) == (first, last_id))
+
+
+def is_inside(inner: Span | SummaryEdit, outer: Span | SummaryEdit | StoredSummary) -> bool:
+    return outer.first <= inner.first and inner.last <= outer.last

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ctxchat.memory.messages import SPEAKERS
-from ctxchat.memory.protocols import Tokenizer
+from ctxchat.memory.core.messages import SPEAKERS
+from ctxchat.memory.core.protocols import Tokenizer
+from ctxchat.memory.language.terms import keywords, terms_of
+from ctxchat.memory.language.text import names_and_numbers, sentences, without_code
 from ctxchat.memory.sql.find import without_anchors
-from ctxchat.memory.text import names_and_numbers, sentences, terms, without_code
 
 CODE_MENTION = "[code]"
 LONGEST_SENTENCE = 300
@@ -54,9 +55,11 @@ def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> st
     whatever the user said.
     """
     units = [unit for passage in source for unit in _sentences(passage, limit, tokenizer)]
-    unit_terms = [terms(unit.text) for unit in units]
+    unit_terms = [terms_of(unit.text) for unit in units]
     costs = [tokenizer.count(transcript([unit])) + 1 for unit in units]
-    specific = set().union(*(names_and_numbers(unit.text) for unit in units))
+    specific = {
+        term for unit in units for word in names_and_numbers(unit.text) for term in keywords(word)
+    }
     weights = {
         term: (1 + math.log(count)) * (2 if term in specific else 1)
         for term, count in Counter(term for found in unit_terms for term in found).items()

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ctxchat.memory.digest import digest
-from ctxchat.memory.messages import SPEAKERS
-from ctxchat.memory.protocols import Completion, Tokenizer
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.messages import SPEAKERS
+from ctxchat.memory.core.protocols import Completion, Tokenizer
+from ctxchat.memory.core.thinking import split_thinking
+from ctxchat.memory.language.text import STOP_WORDS, names_and_numbers, sentences, words
 from ctxchat.memory.sql.find import find_code, without_anchors
 from ctxchat.memory.sql.guard import BeyondRestoringError, Guard, Restoration
 from ctxchat.memory.store.audit import PASSED, Step
@@ -18,8 +20,6 @@ from ctxchat.memory.summaries.extractive import (
     summarise,
     transcript,
 )
-from ctxchat.memory.text import names_and_numbers, sentences, terms, words
-from ctxchat.memory.thinking import split_thinking
 
 ATTEMPTS = 2
 INSTRUCTION_ROOM = 96
@@ -99,7 +99,7 @@ def check(
 ) -> str:
     """What is wrong with a summary, or nothing."""
     summary = reply.text
-    said, known = terms(summary), terms(source) | _SPEAKER_TERMS | {"code", "sql"}
+    said, known = _content_words(summary), _content_words(source) | _SPEAKER_TERMS | {"code", "sql"}
     if not said:
         return "it was empty"
     if not reply.finished or tokenizer.count(summary) > min(limit, tokenizer.count(source) - 1):
@@ -115,6 +115,11 @@ def check(
     return ""
 
 
+def _content_words(text: str) -> set[str]:
+    """Return words, not stems: a summary must spell names and numbers as its source does."""
+    return {word.casefold() for word in words(text)} - STOP_WORDS
+
+
 def _facts(text: str) -> set[str]:
     return names_and_numbers(text) - _SPEAKER_TERMS
 
@@ -122,4 +127,6 @@ def _facts(text: str) -> set[str]:
 def _openers(text: str) -> set[str]:
     """Words that open a sentence and could be names. Adverbs and participles are not."""
     firsts = [word for sentence in sentences(text) for word in words(sentence)[:1]]
-    return terms(" ".join(w for w in firsts if w.istitle() and not w.endswith(("ly", "ing", "ed"))))
+    return _content_words(
+        " ".join(w for w in firsts if w.istitle() and not w.endswith(("ly", "ing", "ed")))
+    )

@@ -3,20 +3,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxchat.memory.causal import online
-from ctxchat.memory.causal.bottleneck import Bottleneck
-from ctxchat.memory.causal.graph import Edge, Graph, Node, Step
-from ctxchat.memory.causal.independence import residuals, thinned
-from ctxchat.memory.causal.linker import Linker
-from ctxchat.memory.causal.online import Graphs
-from ctxchat.memory.errors import CancelledError
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.errors import CancelledError
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.graph import online
+from ctxchat.memory.graph.bottleneck import Bottleneck
+from ctxchat.memory.graph.graph import Edge, Graph, Node, Step
+from ctxchat.memory.graph.independence import residuals, thinned
+from ctxchat.memory.graph.linker import Linker
+from ctxchat.memory.graph.online import Graphs
 from support import LINES, add, chatter, fence, interleave
 
 
 def graph_of(assistant, chat, graphs=None, **options):
     view = assistant.view(chat, **options)
-    return (graphs or assistant.memory.graphs).of(view, view.embeddings)
+    return graphs.update(view.graph_source) if graphs else view.graph
 
 
 @pytest.mark.parametrize("embedder", ["default", "off"])

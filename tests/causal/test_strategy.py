@@ -1,12 +1,13 @@
+import msgspec
 import pytest
 
 from ctxchat.app.chat.turn import take_turn
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.errors import CancelledError
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.blocks.graph import graph_layout
+from ctxchat.memory.core.errors import CancelledError
+from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.strategies import STRATEGIES
-from ctxchat.memory.strategies.causal import pruned_for
 from support import LINES, add, blocks, chatter, fence, interleave, prompt_for, say
 
 PLAN = (
@@ -64,9 +65,9 @@ def test_a_rule_is_always_sent_and_a_replaced_value_is_marked(assistant, workspa
 def test_consolidation_merges_weighs_and_forms_themes(assistant, workspace, analysis):
     add(workspace, analysis, "Older ones again?", fence("select age, name from singers"))
     add(workspace, analysis, "And again?", fence("SELECT s.age, s.name FROM singers AS s"))
-    before = pruned_for(assistant.view(analysis)).graph
+    before = graph_layout(assistant.view(analysis)).pruned.graph
     assistant.consolidate(analysis)
-    graph = pruned_for(assistant.view(analysis)).graph
+    graph = graph_layout(assistant.view(analysis)).pruned.graph
     assert graph.revision.merged == {"anchor:50": "anchor:48"}
     assert "anchor:50" not in graph.nodes
     assert graph.revision.members["theme:3"] == ["intent:3", "intent:9", "intent:15"]
@@ -78,7 +79,10 @@ def test_consolidation_merges_weighs_and_forms_themes(assistant, workspace, anal
 def test_a_theme_that_fails_a_check_is_not_stored(assistant, workspace, analysis, engine):
     engine.judged = lambda ids: (0.0, 1.0)
     assistant.consolidate(analysis)
-    assert {text for (text,) in workspace.db.rows("SELECT text FROM graph_texts")} == {""}
+    assert {
+        msgspec.msgpack.decode(text)
+        for (text,) in workspace.db.rows("SELECT value FROM derived WHERE kind = 'graph text'")
+    } == {""}
     assert lines_in(prompt_for(assistant, analysis, "go back to the late flights")) == [0, 3, 0]
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxchat.app.chat.records import add_record
-from ctxchat.memory.errors import DoesNotFitError
+from ctxchat.memory.core.errors import DoesNotFitError
 from ctxchat.memory.strategies import STRATEGIES
 from support import WITH_PINS, fence, say
 

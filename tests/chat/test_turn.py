@@ -3,7 +3,7 @@ import pytest
 from ctxchat.app.chat.turn import Sent, take_turn
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 from support import say
 
 

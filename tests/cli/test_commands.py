@@ -8,7 +8,7 @@ import click
 import pytest
 
 from ctxchat.app.cli.main import cli
-from ctxchat.memory.settings import NAMES
+from ctxchat.memory.core.settings import NAMES
 from support import add, chatter, run, run_json
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -4,7 +4,7 @@ import pytest
 
 from ctxchat.app.chat.attaching import attach_file
 from ctxchat.app.tui.keymap import load_keymap
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 from support import prompt_for, run, run_json
 
 

@@ -37,4 +37,4 @@ def test_mistakes_are_named_and_store_nothing(workspace, chat):
     ):
         assert cause in run(*arguments, ok=False).stderr
     assert not workspace.history(chat)
-    assert not workspace.deck(chat).open_actions
+    assert not workspace.cards(chat).open_actions

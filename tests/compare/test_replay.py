@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from ctxchat.app.compare.contenders import read_contenders
 from ctxchat.app.compare.page import as_page
 from ctxchat.app.compare.verdict import notes, verdict
-from ctxchat.memory.assembler import Selection
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.prompt import Block
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.blocks.messages import new_message
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.core.prompt import Block
 from ctxchat.memory.store.probes import Probe, Probes
-from ctxchat.memory.strategies import STRATEGIES, build_prompt, parts
+from ctxchat.memory.strategies import STRATEGIES, build_prompt
 from ctxchat.memory.summaries.edits import SummaryEdits
 from support import (
     add,
@@ -55,8 +56,8 @@ def test_a_replayed_turn_is_what_would_have_been_sent_then(assistant, workspace,
         if edits:
             workspace.pins.edits.set(chat, "tone", f"style {number}")
             spans = assistant.digest(chat).plan.spans
-            if spans and not SummaryEdits(workspace.db).of(chat):
-                assistant.view(chat).summaries.edit(spans[0], f"Written at turn {number}.")
+            if spans and not SummaryEdits(workspace.db).read(chat):
+                assistant.edit_summary(chat, spans[0], f"Written at turn {number}.")
         for name in STRATEGIES:
             workspace.overrides = {"strategy": name}
             live.append(build_prompt(assistant.view(chat, text)))
@@ -145,7 +146,7 @@ def test_written_probes_are_exported_and_deleted_with_their_chat(workspace, long
     probes.add(long_chat, probe)
     copy = copy_of(workspace, long_chat)
     workspace.delete(long_chat)
-    assert (probes.of(long_chat), probes.of(copy)) == ([], [probe])
+    assert (probes.read(long_chat), probes.read(copy)) == ([], [probe])
 
 
 def test_a_new_strategy_appears_by_itself(assistant, workspace, long_chat, monkeypatch):
@@ -153,7 +154,7 @@ def test_a_new_strategy_appears_by_itself(assistant, workspace, long_chat, monke
         """Only the opening."""
         first = [Block("opening", m.text, "", "user", ((1, 1),)) for m in view.history[:1]]
         gist = [Block("card", "Lamps.", "", "user", ((2, 3),))] * (len(view.history) > 3)
-        return Selection([*first, *gist, parts.new_message(view)])
+        return Selection([*first, *gist, new_message(view)])
 
     monkeypatch.setitem(STRATEGIES, "opening", choose)
     report = report_of(assistant, recording_of(workspace, long_chat))

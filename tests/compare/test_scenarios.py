@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from ctxchat.app.compare.saving import as_scenario
 from ctxchat.app.compare.script import as_entry, read_entries
 from ctxchat.app.compare.sources import bundled
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.language.text import unix_lines
 from ctxchat.memory.store.probes import Probe, Probes
-from ctxchat.memory.text import unix_lines
 from support import add, chatter, pins_of, recording_of, tracks_of
 
 BUNDLED = {scenario.name: scenario.path.read_text("utf-8") for scenario in bundled()}

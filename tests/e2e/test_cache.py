@@ -14,7 +14,7 @@ from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.runner import Runner
 from ctxchat.app.llm.wire import Generate, Lane, Runtime, Sampling, Text
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.progress import UNWATCHED
 from support import MODEL, add, chatter, recalled, say
 
 GREEDY = Sampling(6, 0, 1, 1, 0)

@@ -2,7 +2,7 @@
 
 import json
 
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.strategies import STRATEGIES
 from support import add, chatter, recording_of, run, run_json, say, tracks_of
 

@@ -11,8 +11,8 @@ from ctxchat.app.chat.turn import take_turn
 from ctxchat.app.llm import runner
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import Done, Generate, Runtime, Sampling, Started, Text
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.protocols import Turn
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.core.protocols import Turn
 from support import add, blocks, chatter, prompt_for, say
 
 GREEDY = Sampling(8, 0, 1, 1, 0)

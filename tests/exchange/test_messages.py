@@ -88,7 +88,7 @@ def test_our_own_export_brings_back_branches_settings_and_hand_edits(
     workspace.log.rewrite(chat, add(workspace, chat, "Our budget is $5.", "First."), "Second.")
     workspace.pins.edits.lock(chat, pins_of(workspace, chat)["budget"], True)
     add(workspace, chat, "Our budget is $6.", "OK.", *chatter(14))
-    assistant.view(chat).summaries.edit(assistant.digest(chat).plan.spans[0], "Lamps.")
+    assistant.edit_summary(chat, assistant.digest(chat).plan.spans[0], "Lamps.")
     reply = say(assistant, chat, "Thanks.")
     workspace.chats.save_draft(chat, "half a thought")
     before, old = prompt_for(assistant, chat), workspace.chats.get(chat)

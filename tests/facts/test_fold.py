@@ -4,11 +4,11 @@ from datetime import date, timedelta
 
 import pytest
 
-from ctxchat.memory.facts.labels import Relation
-from ctxchat.memory.facts.statement import Statement
-from ctxchat.memory.pins.settling import settle
+from ctxchat.memory.cards.corrections import Corrections
+from ctxchat.memory.facts.pins.settling import settle
+from ctxchat.memory.facts.reader.labels import Relation
+from ctxchat.memory.facts.reader.statement import Statement
 from ctxchat.memory.strategies import STRATEGIES
-from ctxchat.memory.tiers.corrections import Corrections
 from support import WITH_PINS, add, blocks, chatter, pins_of, prompt_for
 
 pytestmark = pytest.mark.usefixtures("reader")
@@ -109,7 +109,7 @@ def test_in_doubt_both_stay_in_order_until_one_key_settles_it(workspace, chat, t
     settled = workspace.dictionary(chat)
     assert [pin.value for pin in settled.pins] == ["$3,000", "we have $4,200 now"][-left:]
     assert not settled.doubts
-    assert bool(workspace.deck(chat).facts.endings) == is_yes
+    assert bool(workspace.cards(chat).facts.endings) == is_yes
 
 
 def test_a_doubted_withdrawal_is_sent_after_the_pin(assistant, chat, tell):
@@ -152,17 +152,17 @@ def test_a_relative_day_is_sent_with_its_date(workspace, chat, tell, said, note,
 def test_a_task_is_one_pin_and_one_action_which_move_and_end_together(workspace, chat, tell):
     tell("{{I must send the invoice by 2031-05-01|a todo|invoice}}.")
     tell("{{It has slipped to 2031-05-06|b fact >a}}.", "{{Still not sent it|c todo =a}}.")
-    (action,) = workspace.deck(chat).open_actions
+    (action,) = workspace.cards(chat).open_actions
     assert (action.text, action.due) == ("I must send the invoice", date(2031, 5, 6))
     assert "now due 6 May 2031" in entries(workspace, chat)[0]
     tell("{{It went out this morning|d event !a}}.")
-    assert not workspace.deck(chat).open_actions
+    assert not workspace.cards(chat).open_actions
     assert not entries(workspace, chat)
 
 
 def test_ending_an_action_by_hand_takes_its_pin(workspace, chat, tell):
     tell("{{I must call the bank|a todo}}.")
-    corrections = Corrections(workspace.db, workspace.deck(chat))
+    corrections = Corrections(workspace.db, workspace.cards(chat))
     corrections.set_status(corrections.action("1.1"), "done")
     assert not entries(workspace, chat)
     corrections.undo()
@@ -173,7 +173,7 @@ def test_reopening_an_action_gives_it_back_its_pin(workspace, chat, tell):
     tell("{{I must call the bank|a todo}}.", "{{That is now on 2031-05-06|d fact >a}}.")
     tell("{{Called them|b event !a}}.")
     assert not entries(workspace, chat)
-    corrections = Corrections(workspace.db, workspace.deck(chat))
+    corrections = Corrections(workspace.db, workspace.cards(chat))
     corrections.set_status(corrections.action("1.1"), "open")
     tell("{{That is sorted|c event !a}}.")
     assert entries(workspace, chat) == ["to do: I must call the bank (now due 6 May 2031)"]
@@ -220,7 +220,7 @@ def test_an_edit_stays_with_its_fact_when_the_keys_shift(workspace, chat, tell, 
     # A later reader finds one more statement, which then takes the deleted pin's key.
     reader.script("user", "{{I dislike fuss|c ban}}.", unsure=False)
     with workspace.db.write() as db:
-        db.execute("DELETE FROM readings")
+        db.execute("DELETE FROM derived")
     workspace.pins.folder._kept = []
     assert [pin.value for pin in workspace.dictionary(chat).pins] == [
         "I dislike fuss",
@@ -239,7 +239,7 @@ def test_a_statement_is_set_against_a_few_facts_and_only_once(workspace, chat, t
 
 
 def test_without_the_reader_remember_and_forget_still_work(workspace, chat, monkeypatch):
-    monkeypatch.setattr(workspace.folds.readings, "_readers", lambda: None)
+    monkeypatch.setattr(workspace.extractors.pins.folder.readings, "_readers", lambda: None)
     add(workspace, chat, "Our budget is $5. Remember that the spare key is in the shed.", "OK.")
     add(workspace, chat, "Remember when we met? Please remember: Ola eats no fish.", "OK.")
     dictionary = workspace.dictionary(chat)

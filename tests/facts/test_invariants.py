@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.cards.corrections import Corrections
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.pin import find, fold_key
 from ctxchat.memory.facts.marks import Marks
-from ctxchat.memory.pins.dictionary import Pins
-from ctxchat.memory.pins.pin import find, fold_key
-from ctxchat.memory.pins.settling import settle
-from ctxchat.memory.tiers.corrections import Corrections
+from ctxchat.memory.facts.pins.dictionary import Pins
+from ctxchat.memory.facts.pins.settling import settle
 
 STEPS = 45
 SUBJECTS = ("budget", "hotel", "port")
@@ -132,7 +132,7 @@ class Run:
         self.chats[self.chats.index(chat)] = self.workspace.chats.create().id
 
     def action(self, chat, *_):
-        corrections = Corrections(self.workspace.db, self.workspace.deck(chat))
+        corrections = Corrections(self.workspace.db, self.workspace.cards(chat))
         if actions := list(corrections.action_names):
             action, status = self.random.choice(actions), self.random.choice(["open", "done", ""])
             self.note(f"{action.text} {status or 'reworded'}")
@@ -148,7 +148,7 @@ class Run:
         assert dictionary == fresh, "a resumed fold differs from a fresh one"
         keys = [fold_key(pin.key) for pin in dictionary.pins]
         assert len(keys) == len(set(keys)), "two pins have one key"
-        facts = workspace.deck(chat).facts
+        facts = workspace.cards(chat).facts
         Marks(facts, chat, len(history)).apply(history, " ".join(m.text for m in history))
         assert facts.index.vectors.keys() <= facts.standing.keys(), (
             "an indexed chain does not stand"
@@ -157,9 +157,9 @@ class Run:
             assert chain in facts.standing, "a pin's chain does not stand"
             assert facts.standing[chain].id not in facts.endings, "a pin's fact has ended"
         if chat not in [other.id for one in self.chats for other in workspace.chats.beside(one)]:
-            assert not any(pin.lender for pin in dictionary.pins)
+            assert not any(pin.source_chat for pin in dictionary.pins)
         for pin in dictionary.pins:
-            if pin.quote and not pin.lender:
+            if pin.quote and not pin.source_chat:
                 assert workspace.log.message(pin.message_id)[0] == chat, "a quote has no lender"
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.facts.inputs import Feature, Token
-from ctxchat.memory.facts.spans import spans_of
+from ctxchat.memory.facts.reader.inputs import Feature, Token
+from ctxchat.memory.facts.reader.spans import spans_of
 
 TAGS = {"O": (0.98, 0.01, 0.01), "B": (0.02, 0.78, 0.2), "I": (0.02, 0.02, 0.96)}
 

@@ -9,10 +9,10 @@ import reading
 import torch
 from dialogues import parse_dialogues
 
-from ctxchat.memory.downloads import embedder_download
-from ctxchat.memory.facts.learned import LearnedReader
-from ctxchat.memory.facts.statement import WEIGHTS
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.downloads import embedder_download
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.facts.reader.learned import LearnedReader
+from ctxchat.memory.facts.reader.statement import WEIGHTS
 
 DIALOGUES = list(
     parse_dialogues(

@@ -60,7 +60,7 @@ def test_deleted_pins_stay_deleted_and_ordered_ones_first(opened):
 
 def test_added_reworded_and_finished_actions_stay_so(opened):
     workspace, chat = opened
-    firm = [(a.text, a.due) for a in workspace.deck(chat).open_actions if a.is_firm]
+    firm = [(a.text, a.due) for a in workspace.cards(chat).open_actions if a.is_firm]
     assert [action for action in firm if not re.search("van|Lift", action[0])] == [
         ("Cancel broadband by phone", date(2031, 1, 2)),
         ("Call the bank", date(2031, 2, 3)),
@@ -70,8 +70,8 @@ def test_added_reworded_and_finished_actions_stay_so(opened):
 
 def test_edited_cards_keep_their_text_and_removed_ones_stay_out(opened):
     workspace, chat = opened
-    deck = workspace.deck(chat)
-    text = "\n".join(deck.draft(card).text for card in deck.ledger.cards.values())
+    scored_cards = workspace.cards(chat)
+    text = "\n".join(scored_cards.draft(card).text for card in scored_cards.ledger.cards.values())
     assert all(typed in text for typed in ("Storage is $75 a month", "Chores before the move"))
     assert not any(word in text for word in ("$80", "Lift"))
 

@@ -20,7 +20,7 @@ import pytest
 import regex
 from secret_masking import redacted
 
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.library import ChatMemory
 
 ROOT = Path(__file__).parents[2]

@@ -10,8 +10,8 @@ from secret_masking import SETS, cases, leaks, redacted
 
 from ctxchat.app.compare.page import as_page
 from ctxchat.app.compare.saving import as_scenario
-from ctxchat.memory.language.redaction import redactor
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.language.secrets.redaction import redactor
 from ctxchat.memory.store.probes import Probe, Probes
 from support import add, recording_of, report_of
 
@@ -128,7 +128,7 @@ import sys, ctxchat.app.cli.main, ctxchat.app.tui.app, ctxchat.app.compare.savin
 assert "detect_secrets" not in sys.modules
 calls = []
 sys.addaudithook(lambda event, _: calls.append(event))
-from ctxchat.memory.language.redaction import redactor
+from ctxchat.memory.language.secrets.redaction import redactor
 print(redactor([]).mask("Send it with SG." + "a" * 22 + "." + "b" * 43 + " today"))
 assert {"socket.connect", "socket.getaddrinfo", "socket.sendto"}.isdisjoint(calls)
 """

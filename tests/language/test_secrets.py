@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from secret_masking import SETS, cases
 
-from ctxchat.memory.language.secrets import chat_secrets, masked
-from ctxchat.memory.messages import Message
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.language.secrets.find import chat_secrets, masked
 
 KEY = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBg\nQ==\n-----END PRIVATE KEY-----"
 

@@ -5,10 +5,11 @@ from ctxchat.app.chat.turn import take_turn
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.native import Vocabulary
 from ctxchat.app.llm.tokenizer import GgufTokenizer
-from ctxchat.memory.assembler import Selection, assemble
-from ctxchat.memory.prompt import Block
-from ctxchat.memory.protocols import Turn
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.assembly.assembler import assemble
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.core.prompt import Block
+from ctxchat.memory.core.protocols import Turn
+from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.strategies import STRATEGIES
 from support import chatter, say, write_vocabulary
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.thinking import MARKERS, split_thinking
+from ctxchat.memory.core.thinking import MARKERS, split_thinking
 from support import run, run_json
 from tiny_gguf import END, TEMPLATE, write_reciting
 

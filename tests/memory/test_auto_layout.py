@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxchat.app.chat.read_ahead import read_ahead
-from ctxchat.memory.prompt import shared_length
+from ctxchat.memory.core.prompt import shared_length
 from ctxchat.memory.strategies import build_prompt
-from ctxchat.memory.view import Ahead
+from ctxchat.memory.view import Prefill
 from support import add, blocks, chatter, prompt_for, recalled, say
 
 pytestmark = pytest.mark.usefixtures("compacting")
@@ -97,24 +97,24 @@ def test_the_baselines_are_not_read_ahead(assistant, engine, workspace, chat):
 def test_what_was_read_for_a_draft_keeps_its_place(assistant, engine, workspace, chat):
     add(workspace, chat, *chatter(40))
     assistant.digest(chat)
-    ahead = read_ahead(assistant, chat, "When was each bronze lamp ")
+    prefill = read_ahead(assistant, chat, "When was each bronze lamp ")
     text = "When was each bronze lamp from the harbour restored?"
     plain = prompt_for(assistant, chat, text)
-    sent = say(assistant, chat, text, ahead=ahead).prompt
+    sent = say(assistant, chat, text, prefill=prefill).prompt
     assert shared_length(engine.read[-1], sent.ids) > shared_length(engine.read[-1], plain.ids)
 
 
 def test_what_the_model_did_not_reach_is_not_kept(assistant, engine, workspace, chat):
     add(workspace, chat, *chatter(40))
     assistant.digest(chat)
-    ahead = read_ahead(assistant, chat, "When was each bronze lamp ")
+    prefill = read_ahead(assistant, chat, "When was each bronze lamp ")
     engine.tokens_read, plain = 0, prompt_for(assistant, chat, QUESTION)
-    assert recalled(say(assistant, chat, QUESTION, ahead=ahead).prompt) == recalled(plain)
+    assert recalled(say(assistant, chat, QUESTION, prefill=prefill).prompt) == recalled(plain)
 
 
 def test_room_is_not_kept_for_a_draft_that_is_gone(assistant, workspace, chat):
     add(workspace, chat, *chatter(40))
-    prompt = build_prompt(assistant.view(chat, "Thanks.", ahead=Ahead((3, 4), made_room=True)))
+    prompt = build_prompt(assistant.view(chat, "Thanks.", prefill=Prefill((3, 4), made_room=True)))
     assert prompt == prompt_for(assistant, chat, "Thanks.")
 
 
@@ -124,7 +124,7 @@ def test_reading_ahead_never_costs_a_recalled_message(assistant, workspace, chat
     if not workspace.history(chat):
         add(workspace, chat, *chatter(40))
         assistant.digest(chat)
-    prompt = build_prompt(assistant.view(chat, QUESTION, ahead=Ahead(tuple(read), made_room)))
+    prompt = build_prompt(assistant.view(chat, QUESTION, prefill=Prefill(tuple(read), made_room)))
     assert set(recalled(prompt)) >= set(recalled(prompt_for(assistant, chat, QUESTION))) != set()
     sent = [*recalled(prompt), *(block["messages"][0] for block in blocks(prompt, "recent"))]
     assert len(sent) == len(set(sent))

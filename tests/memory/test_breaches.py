@@ -1,7 +1,7 @@
 import pytest
 
-from ctxchat.memory.pins.breaches import find_breaches
-from ctxchat.memory.pins.edits import typed_pin
+from ctxchat.memory.facts.pins.breaches import find_breaches
+from ctxchat.memory.facts.pins.edits import typed_pin
 
 
 @pytest.mark.parametrize(

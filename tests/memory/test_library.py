@@ -1,6 +1,7 @@
 import pytest
 
-from ctxchat.memory.library import ChatMemory, CtxchatError, Embedding
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.library import ChatMemory, Embedding
 from support import chatter
 
 

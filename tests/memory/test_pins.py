@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.pins.edits import typed_pin
-from ctxchat.memory.pins.sheet import as_sheet, read_sheet
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.facts.pins.edits import typed_pin
+from ctxchat.memory.facts.pins.sheet import as_sheet, read_sheet
 from support import add, pins_of
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.memory.errors import DoesNotFitError, SettingsError
+from ctxchat.memory.core.errors import DoesNotFitError, SettingsError
 from ctxchat.memory.strategies import STRATEGIES, build_prompt
 from support import WITH_PINS, add, blocks, chatter, pins_of, prompt_for, say
 
@@ -238,7 +238,7 @@ def test_a_prompt_fits_and_does_not_depend_on_caches(assistant, reference, chose
     prompt = outcome(assistant)
 
     with workspace.db.write() as db:
-        for table in ("token_counts", "readings", "summaries", "embeddings"):
+        for table in ("derived", "checkpoints", "embeddings"):
             db.execute(f"DELETE FROM {table}")
     fresh = Assistant(Workspace(), "", assistant.memory.tokenizer, assistant.engine)
     assert outcome(fresh) == prompt

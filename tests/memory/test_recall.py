@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.language.dates import periods
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.recall.chunks import CHUNK_BYTES, chunks
-from ctxchat.memory.recall.embeddings import Embeddings
-from ctxchat.memory.recall.query import readings
+from ctxchat.memory.search.chunks import CHUNK_BYTES, chunks
+from ctxchat.memory.search.embeddings import Embeddings
+from ctxchat.memory.search.query import readings
 from support import add, blocks, chatter, prompt_for, recalled, say
 
 TRIP = [

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.recall.embeddings import Embeddings
-from ctxchat.memory.recall.search import search
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.search.all_chats import search
+from ctxchat.memory.search.embeddings import Embeddings
 from support import add, chatter, pins_of, run, run_json, say
 
 

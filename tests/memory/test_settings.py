@@ -2,7 +2,7 @@ import pytest
 
 from ctxchat.app.chat.config import config_path, save_choice
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.core.errors import SettingsError
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.memory.errors import CtxchatError, StoreError
+from ctxchat.memory.core.errors import CtxchatError, StoreError
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.edits import SummaryEdit
 from ctxchat.memory.store.log import Log
 from ctxchat.memory.store.schema import migrations
-from ctxchat.memory.summaries.edits import SummaryEdit, SummaryEdits
+from ctxchat.memory.summaries.edits import SummaryEdits
 from support import add, chatter, say
 
 

@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 
 from ctxchat.app.chat.snapshot import take_snapshot
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.errors import CancelledError, CtxchatError
-from ctxchat.memory.progress import Progress
-from ctxchat.memory.protocols import Completion
+from ctxchat.memory.assembly.plan import MAX_NODES
+from ctxchat.memory.core.errors import CancelledError, CtxchatError
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.protocols import Completion
+from ctxchat.memory.language.text import without_code
 from ctxchat.memory.strategies import select
 from ctxchat.memory.summaries import written
 from ctxchat.memory.summaries.extractive import Passage, passages, summarise
-from ctxchat.memory.summaries.plan import MAX_NODES
-from ctxchat.memory.text import without_code
 from support import add, blocks, chatter, prompt_for, say
 
 RULE = "Never alter ledger_2019"
@@ -94,7 +94,7 @@ def test_case_3_long_summaries_get_bounded_attempts(assistant, engine, trip):
     assistant.digest(trip)
     assistant.digest(trip)
     assert len(engine.requests) == written.ATTEMPTS
-    (summary,) = assistant.view(trip).summaries.of(spans(assistant, trip))
+    (summary,) = assistant.view(trip).summaries.for_spans(spans(assistant, trip))
     assert "too long" in summary.note
     assert 0 < summary.tokens <= summary.span.tokens / 2
 
@@ -116,7 +116,7 @@ def test_a_summary_that_was_cut_off_is_rejected(tokenizer):
 def test_redo_asks_the_model_again(assistant, engine, trip):
     engine.scripts = ["", "", FAITHFUL]
     assistant.digest(trip)
-    assistant.view(trip).summaries.forget(*spans(assistant, trip))
+    assistant.redo_summary(trip, *spans(assistant, trip))
     assistant.digest(trip)
     assert FAITHFUL in prompt_for(assistant, trip).text
 
@@ -167,7 +167,8 @@ def test_the_token_threshold_acts_by_itself(assistant, workspace, chat):
     workspace.change_settings(chat, {"compact_after_tokens": 200, "keep_recent": 2})
     covered = compactions(assistant, chat, 6)
     loads = [
-        sum(map(assistant.memory.counts.of, workspace.history(chat)[: 2 * n])) for n in range(1, 7)
+        sum(map(assistant.memory.counts.count, workspace.history(chat)[: 2 * n]))
+        for n in range(1, 7)
     ]
     assert [bool(n) for n in covered] == [load > 200 for load in loads]
     assert covered[-1]
@@ -187,7 +188,7 @@ def test_nodes_roll_up_so_that_the_prompt_stays_bounded(assistant, workspace, ch
 def test_an_edit_survives_roll_ups_and_other_settings(assistant, workspace, chat):
     workspace.change_settings(chat, {"compact_after_messages": 8})
     add(workspace, chat, *chatter(6))
-    assistant.view(chat).summaries.edit(spans(assistant, chat)[0], "We chose the blue lamp.")
+    assistant.edit_summary(chat, spans(assistant, chat)[0], "We chose the blue lamp.")
     add(workspace, chat, *chatter(60, start=6))
     for overrides in (
         {},
@@ -204,13 +205,13 @@ def test_an_edit_survives_roll_ups_and_other_settings(assistant, workspace, chat
 def test_an_edit_is_listed_and_can_be_dropped_under_any_settings(assistant, workspace, chat):
     workspace.change_settings(chat, {"strategy": "summary"})
     add(workspace, chat, *chatter(40))
-    assistant.view(chat).summaries.edit(*spans(assistant, chat), "Lamps.")
+    assistant.edit_summary(chat, *spans(assistant, chat), "Lamps.")
     workspace.change_settings(chat, {"strategy": "pinned"})
     (listed,) = take_snapshot(assistant.view(chat)).summaries
     assert [b["text"] for b in blocks(prompt_for(assistant, chat), "summary")] == [
         "Summary of earlier messages (#1–80):\nLamps."
     ]
-    assistant.view(chat).summaries.forget(listed.span)
+    assistant.redo_summary(chat, listed.span)
     assert "Lamps." not in prompt_for(assistant, chat).text
 
 
@@ -225,9 +226,9 @@ def test_a_failure_of_the_model_is_not_remembered_for_good(assistant, engine, tr
 def test_redo_drops_an_edit(assistant, workspace, chat):
     add(workspace, chat, *chatter(14))
     before, (span,) = prompt_for(assistant, chat), spans(assistant, chat)
-    assistant.view(chat).summaries.edit(span, "Lamps.")
+    assistant.edit_summary(chat, span, "Lamps.")
     assert blocks(prompt_for(assistant, chat), "summary")[0]["why"] == "by hand"
-    assistant.view(chat).summaries.forget(span)
+    assistant.redo_summary(chat, span)
     assert prompt_for(assistant, chat) == before
 
 
@@ -236,7 +237,7 @@ def test_redo_drops_an_edit(assistant, workspace, chat):
 def test_an_unusable_edit_is_refused(assistant, workspace, chat, text, cause):
     add(workspace, chat, *chatter(14))
     with pytest.raises(CtxchatError, match=cause):
-        assistant.view(chat).summaries.edit(spans(assistant, chat)[0], text)
+        assistant.edit_summary(chat, spans(assistant, chat)[0], text)
 
 
 prose = st.lists(st.sampled_from([*" ".join(TRIP).split(), "\n", "预算五千。", "$3,500.25"])).map(

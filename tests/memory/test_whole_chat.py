@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.errors import DoesNotFitError
+from ctxchat.memory.core.errors import DoesNotFitError
 from support import add, blocks, chatter, prompt_for
 
 SAID = ["Our budget is $3,000.", "Noted.", "I need to call the bank.", "Fine.", "Thanks. " * 30]

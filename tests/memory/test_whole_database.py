@@ -9,11 +9,11 @@ import pytest
 
 from ctxchat.app.chat.records import add_record
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.memory.recall.search import search
+from ctxchat.memory.cards.corrections import Corrections, rate_reply
+from ctxchat.memory.search.all_chats import search
 from ctxchat.memory.store.origins import Origins
 from ctxchat.memory.store.probes import Probe, Probes
 from ctxchat.memory.strategies import STRATEGIES
-from ctxchat.memory.tiers.corrections import Corrections, rate_reply
 from support import (
     add,
     archive_of,
@@ -53,14 +53,14 @@ def fill(assistant, folder):
     add_record(workspace, chat, "writeback", f"The price of {WORD} changed to $48")
     workspace.pins.edits.set(chat, "god", WORD)
     workspace.attachments.attach(chat, make_shop(folder))
-    anchor = workspace.anchors.of(chat, workspace.history(chat))[0]
+    anchor = workspace.anchors.in_branch(chat, workspace.history(chat))[0]
     workspace.anchors.repair(chat, anchor, f"{query} 5")
     Probes(workspace.db).add(chat, Probe("Who is our contact?", WORD))
     Origins(workspace.db).add(chat, ["chatgpt:1"])
-    corrections = Corrections(workspace.db, workspace.deck(chat))
+    corrections = Corrections(workspace.db, workspace.cards(chat))
     corrections.add_action(f"Write to {WORD}", "2031-01-02")
     corrections.set_stage(f"{WORD} rises")
-    assistant.view(chat).summaries.edit(assistant.digest(chat).plan.spans[0], f"We met {WORD}.")
+    assistant.edit_summary(chat, assistant.digest(chat).plan.spans[0], f"We met {WORD}.")
     for strategy in ("causal", "tiered", "auto"):
         workspace.change_settings(chat, {"strategy": strategy})
         reply = say(assistant, chat, f"What is the price of {WORD}?").reply
@@ -116,7 +116,7 @@ def test_a_database_of_each_format_opens_whole(file, home, request):
             del then["pins"]  # They are derived, and a later reader may find others.
             assert [key for key in then if not holds(now[key], then[key])] == []
         assert search(workspace.db, "abandoned", 5).exact == 1
-        assert workspace.attachments.of(workspace.chats.get(WORD).id).tables
+        assert workspace.attachments.read(workspace.chats.get(WORD).id).tables
     assistant = request.getfixturevalue("assistant")
     chat = assistant.workspace.chats.get(WORD).id
     for strategy in STRATEGIES:

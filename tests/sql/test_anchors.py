@@ -1,10 +1,10 @@
 import pytest
 
-from ctxchat.memory.digest import digest
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.progress import UNWATCHED
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.sql.anchors import lineage
-from ctxchat.memory.sql.twins import Twins
+from ctxchat.memory.sql.equivalents import EquivalentQueries
 from ctxchat.memory.strategies import STRATEGIES
 from support import add, blocks, chatter, copy_of, fence, pins_of, prompt_for
 
@@ -24,7 +24,7 @@ RETURNS = "SELECT title FROM books GROUP BY title HAVING AVG(returned) > 0.25"
 
 
 def anchors_of(workspace, chat):
-    return workspace.anchors.of(chat, workspace.history(chat))
+    return workspace.anchors.in_branch(chat, workspace.history(chat))
 
 
 @pytest.fixture
@@ -111,10 +111,10 @@ def test_a_proof_that_an_earlier_prover_stored_is_not_trusted(workspace, chat):
     add(workspace, chat, "Who?", fence(queries[0]), "Again?", fence(queries[1]))
     with workspace.db.write() as db:
         db.execute("INSERT INTO proofs VALUES (?, ?, 1)", (chat, digest(*queries)))
-    anchors = workspace.anchors.of(chat, workspace.history(chat))
-    assert Twins(workspace.db, chat, anchors).firsts == {}
-    Twins(workspace.db, chat, anchors).prove(UNWATCHED)
-    assert Twins(workspace.db, chat, anchors).firsts == {}
+    anchors = workspace.anchors.in_branch(chat, workspace.history(chat))
+    assert EquivalentQueries(workspace.db, chat, anchors).firsts == {}
+    EquivalentQueries(workspace.db, chat, anchors).prove(UNWATCHED)
+    assert EquivalentQueries(workspace.db, chat, anchors).firsts == {}
 
 
 def test_lineage_follows_the_query_that_was_built_on(workspace, chat):

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.strategies import STRATEGIES
 from support import blocks, prompt_for
 
@@ -78,7 +78,7 @@ def test_a_wrong_file_is_refused_and_the_old_one_stays(workspace, chat, attached
     ):
         with pytest.raises(CtxchatError, match=cause):
             workspace.attachments.attach(chat, path)
-    assert workspace.attachments.of(chat) == attached
+    assert workspace.attachments.read(chat) == attached
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.sql.equivalence.schema import read_schema
 from ctxchat.memory.sql.equivalence.verdict import judge
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.assembler import clip
-from ctxchat.memory.recall.excerpt import excerpt_for_prompt
+from ctxchat.memory.assembly.assembler import clip
+from ctxchat.memory.search.excerpt import excerpt_for_prompt
 from ctxchat.memory.sql.find import find_code
 from support import fence
 

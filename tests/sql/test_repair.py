@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.sql.attachment import Table
 from ctxchat.memory.sql.diffusion.features import Context
 from ctxchat.memory.sql.diffusion.network import WEIGHTS

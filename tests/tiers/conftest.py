@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from ctxchat.memory.messages import SPEAKERS
+from ctxchat.memory.core.messages import SPEAKERS
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from ctxchat.memory.cards.asking import asks_what_is_open
+from ctxchat.memory.core.messages import RECORDS, SPEAKERS
 from ctxchat.memory.language.records import record_text
-from ctxchat.memory.language.secrets import masked
-from ctxchat.memory.messages import RECORDS, SPEAKERS
-from ctxchat.memory.tiers.asking import asks_what_is_open
+from ctxchat.memory.language.secrets.find import masked
 
 WEDNESDAY = date(2026, 3, 4)
 
@@ -17,13 +17,13 @@ def deck_of(workspace):
     def deck_of(text, role="user"):
         chat = workspace.chats.create().id
         workspace.log.append(chat, None, role, text, created_at=f"{WEDNESDAY}T12:00:00")
-        return workspace.deck(chat)
+        return workspace.cards(chat)
 
     return deck_of
 
 
-def fragment_in(deck):
-    (card,) = deck.ledger.cards.values()
+def fragment_in(scored_cards):
+    (card,) = scored_cards.ledger.cards.values()
     return card.parts[0].fragment
 
 

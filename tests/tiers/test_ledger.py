@@ -5,21 +5,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxchat.memory.facts import readings
-from ctxchat.memory.language import secrets
-from ctxchat.memory.progress import UNWATCHED
-from ctxchat.memory.tiers.corrections import Corrections
-from ctxchat.memory.view import Folds
+from ctxchat.memory.cards.corrections import Corrections
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.extractors import Extractors
+from ctxchat.memory.facts.reader import readings
+from ctxchat.memory.language.secrets import find as secrets
 from support import missed
 
 
 def still_open(workspace, chat):
-    return [action.text for action in workspace.deck(chat).open_actions if action.is_firm]
+    return [action.text for action in workspace.cards(chat).open_actions if action.is_firm]
 
 
 def sent(workspace, chat):
-    deck = workspace.deck(chat)
-    return "\n".join(deck.mask(deck.draft(card).text) for card in deck.ledger.cards.values())
+    scored_cards = workspace.cards(chat)
+    return "\n".join(
+        scored_cards.mask(scored_cards.draft(card).text)
+        for card in scored_cards.ledger.cards.values()
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,7 +44,7 @@ def sent(workspace, chat):
 )
 def test_only_a_report_of_the_deed_ends_an_action(workspace, chat, tell, later, status):
     tell(chat, "I need to send the revised quote to Ferreira.", later)
-    assert next(iter(workspace.deck(chat).facts.actions.values())).status == status
+    assert next(iter(workspace.cards(chat).facts.actions.values())).status == status
 
 
 @pytest.mark.parametrize(
@@ -76,13 +79,13 @@ def test_each_item_of_a_list_is_an_action(workspace, chat, tell):
     tell(chat, "To do:\n- buy milk\n- renew passport\n- call mom")
     tell(chat, f"tool: {json.dumps(tickets)}", r'tool: {"cut off": "\ud83d"}')
     for due in ("2031-02-01", "2031-03-01"):
-        Corrections(workspace.db, workspace.deck(chat)).add_action("Pay rent", due)
+        Corrections(workspace.db, workspace.cards(chat)).add_action("Pay rent", due)
     assert len(still_open(workspace, chat)) == 3 + 30 + 2
 
 
 def test_removing_a_card_brings_back_what_it_replaced(workspace, chat, tell):
     tell(chat, "The price is $54.", "writeback: price changed to $48")
-    corrections = Corrections(workspace.db, workspace.deck(chat))
+    corrections = Corrections(workspace.db, workspace.cards(chat))
     corrections.remove(corrections.card("2"))
     assert "$54" in (cards := sent(workspace, chat))
     assert "$48" not in cards
@@ -98,7 +101,7 @@ def test_a_report_that_fits_two_actions_ends_neither(workspace, chat, tell):
 def test_an_action_is_moved_and_repeated_but_never_doubled(workspace, chat, tell):
     tell(chat, "I must send the invoice tomorrow.", "The invoice is now due on 2031-05-06.")
     tell(chat, "I still need to send the invoice.")
-    (action,) = workspace.deck(chat).open_actions
+    (action,) = workspace.cards(chat).open_actions
     assert (action.text, action.due) == ("I must send the invoice", date(2031, 5, 6))
 
 
@@ -152,7 +155,7 @@ def test_a_late_record_does_not_undo_a_newer_state(workspace, chat, tell):
     tell(chat, "writeback: WH-12 status: blocked", "state: stage: scoping", ago=3)
     assert "in review" in (cards := sent(workspace, chat))
     assert "blocked" not in cards
-    assert workspace.deck(chat).ledger.stage == "build"
+    assert workspace.cards(chat).ledger.stage == "build"
 
 
 @pytest.mark.parametrize(
@@ -178,10 +181,11 @@ def test_a_late_record_does_not_undo_a_newer_state(workspace, chat, tell):
 )  # fmt: skip
 def test_no_card_holds_a_secret(workspace, chat, tell, lines, secret):
     tell(chat, *lines)
-    deck = workspace.deck(chat)
+    scored_cards = workspace.cards(chat)
     assert secret not in sent(workspace, chat)
     assert any(
-        ("sensitivity", 1, -0.2) in deck.score(c).factors for c in deck.ledger.cards.values()
+        ("sensitivity", 1, -0.2) in scored_cards.score(c).factors
+        for c in scored_cards.ledger.cards.values()
     )
 
 
@@ -210,14 +214,14 @@ def test_hand_edits_win_and_leave_with_their_branch(workspace, chat, tell):
     raised = tell(chat, "Hello.", "I need to send the quote.")
 
     def corrections():
-        return Corrections(workspace.db, workspace.deck(chat))
+        return Corrections(workspace.db, workspace.cards(chat))
 
     corrections().add_action("Call the bank by tomorrow")
     corrections().edit_action(corrections().action("2.1"), "Post the quote", "2031-01-02")
     tell(chat, "Posted the quote.")
     corrections().set_status(corrections().action("2.1"), "open")
     tell(chat, "The quote is done.", "The quote has slipped to Friday.")
-    assert [(a.text, a.due) for a in workspace.deck(chat).open_actions] == [
+    assert [(a.text, a.due) for a in workspace.cards(chat).open_actions] == [
         ("Call the bank", date.today() + timedelta(1)),
         ("Post the quote", date(2031, 1, 2)),
     ]
@@ -245,12 +249,12 @@ def test_a_resumed_ledger_is_that_of_a_fresh_start(workspace, tell, steps):
     chats = [workspace.chats.create().id for _ in range(2)]
     for which, step, ago in steps:
         chat, history = chats[which], workspace.history(chats[which])
-        corrections = Corrections(workspace.db, workspace.deck(chat))
+        corrections = Corrections(workspace.db, workspace.cards(chat))
         if step == "edit":
             corrections.add_action(f"Order {ago} lamps")
         elif step == "undo":
             corrections.set_stage("test")
-            workspace.deck(chat)
+            workspace.cards(chat)
             corrections.undo()
         elif step == "join":
             workspace.set_project(chat, chats[0] * bool(ago))
@@ -258,10 +262,12 @@ def test_a_resumed_ledger_is_that_of_a_fresh_start(workspace, tell, steps):
             workspace.log.rewrite(chat, history[ago % len(history)], LINES[ago])
         else:
             tell(chat, step, ago=ago)
-        deck = workspace.deck(chats[0])
-        folds = Folds(workspace.db, workspace.embedders.reader)
-        fresh = folds.deck(list(deck.strands.values()), deck.settings, UNWATCHED)
-        assert (deck.ledger, deck.facts) == (fresh.ledger, fresh.facts)
+        scored_cards = workspace.cards(chats[0])
+        folds = Extractors(workspace.db, workspace.embedders.reader)
+        fresh = folds.scored_cards(
+            list(scored_cards.branches.values()), scored_cards.settings, UNWATCHED
+        )
+        assert (scored_cards.ledger, scored_cards.facts) == (fresh.ledger, fresh.facts)
 
 
 def test_a_slow_login_hides_no_action(workspace, chat, tell):

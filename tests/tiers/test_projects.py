@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from ctxchat.memory.prompt import GONE
+from ctxchat.memory.core.prompt import GONE
 from ctxchat.memory.strategies import STRATEGIES
 from support import blocks, pins_of, prompt_for, say
 
@@ -47,7 +47,7 @@ def test_a_later_chat_ends_actions_and_changes_pins_for_all(workspace, chat, oth
     )
     tell(other, "I am allergic to milk.", "Drop the rule about ledger_2019.")
     for one in (chat, other):
-        assert not workspace.deck(one).open_actions
+        assert not workspace.cards(one).open_actions
         values = sorted(pin.value for pin in pins_of(workspace, one).values())
         assert values == ["$4,000", "I am allergic to milk", "I am allergic to nuts"]
 

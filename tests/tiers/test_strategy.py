@@ -3,9 +3,9 @@ import json
 import pytest
 
 from ctxchat.app.exchange.archive import restore
-from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.cards.corrections import Corrections, rate_reply
+from ctxchat.memory.core.errors import SettingsError
 from ctxchat.memory.store.audit import Audit
-from ctxchat.memory.tiers.corrections import Corrections, rate_reply
 from support import add, archive_of, blocks, chatter, prompt_for, say
 
 
@@ -21,25 +21,31 @@ def weeks(workspace, chat, tell):
 
 
 def card_with(workspace, chat, words):
-    deck = workspace.deck(chat)
-    card = next(c for c in deck.ledger.cards.values() if words in c.parts[0].message.text)
-    return deck, card
+    scored_cards = workspace.cards(chat)
+    card = next(c for c in scored_cards.ledger.cards.values() if words in c.parts[0].message.text)
+    return scored_cards, card
 
 
 def tier_of(workspace, chat, words):
-    deck, card = card_with(workspace, chat, words)
-    return deck.score(card).tier
+    scored_cards, card = card_with(workspace, chat, words)
+    return scored_cards.score(card).tier
 
 
 def test_cards_are_tiered_by_score_and_assembled_in_order(assistant, workspace, weeks):
     tiers = [tier_of(workspace, weeks, words) for words in ("Scanner", "barcode", "Ana Lund")]
     assert tiers == ["working", "task", "archive"]
-    deck, card = card_with(workspace, weeks, "Ana Lund")
-    Corrections(workspace.db, deck).move(card_with(workspace, weeks, "13 April")[1], "task")
+    scored_cards, card = card_with(workspace, weeks, "Ana Lund")
+    Corrections(workspace.db, scored_cards).move(card_with(workspace, weeks, "13 April")[1], "task")
     prompt = prompt_for(assistant, weeks, "Who is our contact, and what is the deadline?")
     kinds = list(dict.fromkeys(block.kind for block in prompt.blocks))
     assert kinds[-6:] == ["stage", "working", "task", "archive", "actions", "message"]
-    assert list(deck.draft(card).fields) == ["entity", "conclusion", "source", "scope", "updated"]
+    assert list(scored_cards.draft(card).fields) == [
+        "entity",
+        "conclusion",
+        "source",
+        "scope",
+        "updated",
+    ]
 
 
 def test_weights_and_cutoffs_are_settings(workspace, weeks):
@@ -104,13 +110,13 @@ def test_a_later_value_in_other_words_comes_with_the_old_one(assistant, workspac
 
 def test_what_a_tier_leaves_out_is_put_back_below_the_threshold(workspace, chat, tell, tokenizer):
     tell(chat, "There is a risk that Norvik might leave. I must call the bank.")
-    deck, card = card_with(workspace, chat, "Norvik")
-    Corrections(workspace.db, deck).move(card, "archive")
+    scored_cards, card = card_with(workspace, chat, "Norvik")
+    Corrections(workspace.db, scored_cards).move(card, "archive")
 
     def measured(**settings):
         workspace.change_settings(chat, settings)
-        deck, card = card_with(workspace, chat, "Norvik")
-        quality = deck.quality(draft := deck.draft(card), tokenizer)
+        scored_cards, card = card_with(workspace, chat, "Norvik")
+        quality = scored_cards.quality(draft := scored_cards.draft(card), tokenizer)
         return quality.retention, quality.coverage, len(draft.restored)
 
     assert measured() == (1, 1, 2)
@@ -138,27 +144,27 @@ def test_feedback_a_tool_result_and_a_finished_action_move_cards(assistant, work
         (False, "archive", 0.75),
     ):
         rate_reply(workspace.db, weeks, reply, is_good=is_good)
-        deck, card = card_with(workspace, weeks, "Ana Lund")
-        assert (deck.score(card).tier, card.strengths["meaning"]) == (tier, strength)
+        scored_cards, card = card_with(workspace, weeks, "Ana Lund")
+        assert (scored_cards.score(card).tier, card.strengths["meaning"]) == (tier, strength)
         assert card.strengths["stage"] == 1
 
-    before = deck.score(card).total
+    before = scored_cards.score(card).total
     tell(weeks, "tool: Directory lookup found Ana Lund")
-    deck, card = card_with(workspace, weeks, "Ana Lund")
-    assert deck.score(card).total > before
+    scored_cards, card = card_with(workspace, weeks, "Ana Lund")
+    assert scored_cards.score(card).total > before
     assert card.strengths["entity"] == 1.25
 
     before = card_with(workspace, weeks, "barcode")[1].strengths["action"]
     tell(weeks, "Renewed the barcode licence.")
-    deck, card = card_with(workspace, weeks, "barcode")
-    assert (deck.score(card).tier, card.strengths["action"]) == ("archive", before - 0.25)
+    scored_cards, card = card_with(workspace, weeks, "barcode")
+    assert (scored_cards.score(card).tier, card.strengths["action"]) == ("archive", before - 0.25)
 
 
 def test_an_edited_card_is_sent_as_it_was_typed_and_a_removed_one_never(
     assistant, workspace, weeks
 ):
-    deck, card = card_with(workspace, weeks, "Ana Lund")
-    corrections = Corrections(workspace.db, deck)
+    scored_cards, card = card_with(workspace, weeks, "Ana Lund")
+    corrections = Corrections(workspace.db, scored_cards)
     corrections.rewrite(card, "Bo Reyes signs for them")
     corrections.remove(card_with(workspace, weeks, "Scanner")[1])
     assert (
@@ -179,7 +185,7 @@ def test_an_export_brings_back_records_corrections_and_feedback(assistant, works
     rate_reply(
         workspace.db, weeks, say(assistant, weeks, "Who is our contact?").reply, is_good=True
     )
-    corrections = Corrections(workspace.db, workspace.deck(weeks))
+    corrections = Corrections(workspace.db, workspace.cards(weeks))
     corrections.add_action("Call the bank", "2031-01-02")
     corrections.set_status(corrections.action("3.1"), "done")
     before = prompt_for(assistant, weeks, "Who is our contact?")
@@ -195,7 +201,7 @@ def test_hand_edits_reach_the_model(assistant, workspace, chat, tell, strategy):
     workspace.change_settings(chat, {"strategy": strategy})
     tell(chat, "The price is $54 a seat.", "assistant: Noted.", "writeback: price changed to $48")
     tell(chat, "I need to send the quote.", "assistant: Noted.")
-    corrections = Corrections(workspace.db, workspace.deck(chat))
+    corrections = Corrections(workspace.db, workspace.cards(chat))
     corrections.rewrite(corrections.card("3"), "Price is $50 a seat")
     corrections.set_status(corrections.action("4.1"), "done")
     prompt = prompt_for(assistant, chat, "What is the price?")

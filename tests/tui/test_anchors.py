@@ -35,4 +35,4 @@ async def test_a_suggestion_is_kept_only_by_enter(workspace, chat):
             await until(lambda: "unverified suggestion" in screen_text(pilot.app))
             await pilot.press(key)
             await settled(pilot)
-            assert workspace.anchors.of(chat, workspace.history(chat))[0].states == [state]
+            assert workspace.anchors.in_branch(chat, workspace.history(chat))[0].states == [state]

@@ -90,13 +90,13 @@ async def test_a_probe_is_written_checked_and_deleted(workspace, long_chat, engi
         assert "No earlier message has the fact" in screen_text(pilot.app)
         fact.fill("1802")
         assert "not in the prompt" in await shown(pilot, "enter")
-        assert Probes(workspace.db).of(long_chat) == [Probe(question.text, "1802")]
+        assert Probes(workspace.db).read(long_chat) == [Probe(question.text, "1802")]
 
         engine.default = "In 1802."
         await shown(pilot, "p")
         assert "✓ in the answer" in await shown(pilot, "a")
         assert "1802" not in (await shown(pilot, "d")).replace(engine.default, "")
-        assert Probes(workspace.db).of(long_chat) == []
+        assert Probes(workspace.db).read(long_chat) == []
 
 
 async def test_a_page_is_saved_but_over_no_other_file(workspace, long_chat, tmp_path, monkeypatch):

@@ -41,7 +41,7 @@ async def test_case_26_awkward_text_is_shown_as_text_everywhere(assistant, works
     workspace.change_settings(chat, {"compact_after_messages": 4, "budget": 4000})
     add(workspace, chat, "Hi.", *chatter(2), f"bot {AWKWARD}", f"you {AWKWARD}")
     (span,) = assistant.digest(chat).plan.spans
-    assistant.view(chat).summaries.edit(span, f"summary {AWKWARD}")
+    assistant.edit_summary(chat, span, f"summary {AWKWARD}")
     async with opened(workspace, size=(200, 70)) as pilot:
         tell(pilot.app, f"Notice {AWKWARD}")
         await until(lambda: f"Notice {SHOWN}" in screen_text(pilot.app))

@@ -21,7 +21,9 @@ async def test_an_idle_screen_consolidates_and_the_audit_shows_it(workspace, cha
     interleave(workspace, chat)
     add(workspace, chat, *chatter(1))
     async with opened(workspace, chat, (80, 24)) as pilot:
-        await until(lambda: len(workspace.db.rows("SELECT * FROM graph_texts")) == 3)
+        await until(
+            lambda: len(workspace.db.rows("SELECT * FROM derived WHERE kind = 'graph text'")) == 3
+        )
         await send(pilot, "Thanks")
         await pilot.press("f9")
         await pilot.pause()

@@ -9,7 +9,7 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.keymap import groups, load_keymap
 from ctxchat.app.tui.themes import load_themes
-from ctxchat.memory.errors import SettingsError
+from ctxchat.memory.core.errors import SettingsError
 from support import opened, screen_text, send, settled
 
 

@@ -162,7 +162,7 @@ async def test_two_presses_of_enter_together_save_once(workspace, chat):
             pilot.app.focused.action_submit()
         await settled(pilot)
         assert pilot.app.screen is pilot.app.main
-    assert len(workspace.pins.edits.of(chat)) == 1
+    assert len(workspace.pins.edits.read(chat)) == 1
 
 
 async def test_case_16_a_conflict_is_shown_and_settled_with_one_key(workspace, chat):

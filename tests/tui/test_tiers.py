@@ -43,4 +43,4 @@ async def test_records_arrive_from_the_screen_and_from_outside_and_a_reply_is_ra
         await send(pilot, "What is the price?")
         await pilot.press("up", "plus")
         await shows(pilot, "Marked #6 as good")
-    assert workspace.deck(chat).ledger.cards[workspace.history(chat)[1].id].ratings == 1
+    assert workspace.cards(chat).ledger.cards[workspace.history(chat)[1].id].ratings == 1

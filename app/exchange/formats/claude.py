@@ -17,7 +17,7 @@ from ctxchat.app.exchange.conversation import (
 from ctxchat.app.exchange.documents import Piece, Replace, Write
 from ctxchat.app.exchange.formats.tree import Node, grow
 from ctxchat.app.exchange.parts import count_unread, file_text, has_prose, text_of
-from ctxchat.memory.messages import Role
+from ctxchat.memory.core.messages import Role
 
 SENDERS: dict[str, Role] = {"human": "user", "user": "user", "assistant": "assistant"}
 # A message's `text` has this in the place of each call of a tool.

@@ -13,7 +13,7 @@ from ctxchat.app.exchange.conversation import (
     word,
 )
 from ctxchat.app.exchange.parts import count_unread, text_of
-from ctxchat.memory.messages import RECORDS, Role
+from ctxchat.memory.core.messages import RECORDS, Role
 
 TITLES = ("title", "name", "id")
 ROLES: dict[str, Role] = {

@@ -13,7 +13,7 @@ from ctxchat.app.exchange.conversation import (
 )
 from ctxchat.app.exchange.formats import openai
 from ctxchat.app.exchange.parts import count_unread, text_of
-from ctxchat.memory.messages import Role
+from ctxchat.memory.core.messages import Role
 
 ROLES: dict[str, Role] = {
     **openai.ROLES,

@@ -12,8 +12,8 @@ from ctxchat.app.exchange.conversation import (
     word,
 )
 from ctxchat.app.exchange.parts import count_unread, text_of
-from ctxchat.memory.digest import digest
-from ctxchat.memory.messages import Role
+from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.messages import Role
 
 _CLOCK = re.compile(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s", re.I)
 

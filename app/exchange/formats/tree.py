@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ctxchat.app.exchange.conversation import Conversation, time_of
 from ctxchat.app.exchange.documents import Documents, Piece, render
-from ctxchat.memory.messages import Role, moment
+from ctxchat.memory.core.messages import Role, moment
 
 
 class Node(NamedTuple):

@@ -16,8 +16,8 @@ from ctxchat.app.compare.verdict import outcome
 from ctxchat.app.tui.compare import drawing
 from ctxchat.app.tui.prompt_text import COLOURS, coloured
 from ctxchat.app.tui.text import MUTED, one_line, plain
-from ctxchat.memory.prompt import Prompt
-from ctxchat.memory.text import shorten
+from ctxchat.memory.core.prompt import Prompt
+from ctxchat.memory.language.text import shorten
 
 Panel = Literal["columns", "probes", "map"]
 TALL = 32

@@ -16,7 +16,7 @@ from ctxchat.app.tui.compare.screen import CompareScreen
 from ctxchat.app.tui.key_line import KeyLine
 from ctxchat.app.tui.text import MUTED, one_line, reported
 from ctxchat.app.tui.themed_app import ThemedApp
-from ctxchat.memory.settings import Settings
+from ctxchat.memory.core.settings import Settings
 
 
 class DemoApp(ThemedApp):

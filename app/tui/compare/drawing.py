@@ -10,8 +10,8 @@ from ctxchat.app.compare.scene import Column, Scene
 from ctxchat.app.compare.track import Check, Size
 from ctxchat.app.tui.prompt_text import COLOURS, token_bar
 from ctxchat.app.tui.text import MUTED, one_line, plain, sentence
-from ctxchat.memory.prompt import Prompt, label
-from ctxchat.memory.text import shorten
+from ctxchat.memory.core.prompt import Prompt, label
+from ctxchat.memory.language.text import shorten
 
 CELLS: dict[Fate, tuple[str, str]] = {
     "recalled": ("▲", COLOURS["recall"]),

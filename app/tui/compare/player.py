@@ -9,7 +9,7 @@ from ctxchat.app.compare.contenders import Contender
 from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.compare.scene import Scene, Stage
 from ctxchat.app.compare.track import tracks_for
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.progress import Progress
 
 TURN_SECONDS = 0.35
 PATIENCE_SECONDS = 0.3

@@ -24,9 +24,9 @@ from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.key_line import KeyLine
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.text import one_line, reported, tell, tell_failure
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.messages import Message
-from ctxchat.memory.progress import Progress
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.store.probes import Probes
 
 FRAME_SECONDS = 0.05

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ctxchat.memory.language.terms import keywords
 from ctxchat.memory.sql.tokens import folded, tokens
-from ctxchat.memory.store.keywords import keywords
 
 PAD, MASK, START, NAME, NUMBER, TEXT = SPECIAL = tuple(
     f"<{name}>" for name in ("pad", "mask", "start", "name", "number", "text")

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
-from ctxchat.memory.errors import CtxchatError
-from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment
 from ctxchat.memory.sql.diffusion.clauses import is_unasked

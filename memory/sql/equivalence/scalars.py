@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from ctxchat.memory.language.text import shorten
 from ctxchat.memory.sql.equivalence.plan import (
     FALSE,
     NULL,
@@ -28,7 +29,6 @@ from ctxchat.memory.sql.equivalence.plan import (
 from ctxchat.memory.sql.equivalence.schema import kind_of
 from ctxchat.memory.sql.equivalence.scope import Field, NoColumnError, Scope
 from ctxchat.memory.sql.equivalence.values import LARGEST
-from ctxchat.memory.text import shorten
 
 _COMPARISONS: dict[type, Callable[[Scalar, Scalar], Scalar]] = {
     exp.EQ: lambda a, b: call("=", a, b),

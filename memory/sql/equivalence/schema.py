@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from ctxchat.memory.errors import CtxchatError
+from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.sql.equivalence.plan import Kind
 from ctxchat.memory.sql.parser import NotSqlError, parse
 from ctxchat.memory.sql.tokens import COMMENT, STRING

@@ -13,7 +13,7 @@ import z3
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from ctxchat.memory.progress import UNWATCHED, Progress
+from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.sql.equivalence.assumptions import EVERY, NONE, Assumption
 from ctxchat.memory.sql.equivalence.binder import Binder
 from ctxchat.memory.sql.equivalence.bounded import Bounded

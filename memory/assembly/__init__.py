@@ -1,0 +1,1 @@
+"""Fits the blocks that a strategy offers into the budget of a prompt."""

@@ -1,0 +1,178 @@
+"""Fits a strategy's blocks to the budget exactly, and applies the chat template."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ctxchat.memory.assembly.cut import code_that_fits, cut
+from ctxchat.memory.assembly.room import Room
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.core.errors import DoesNotFitError
+from ctxchat.memory.core.prompt import Block, LeftOut, Placed, Prompt, join_runs
+from ctxchat.memory.core.protocols import Speaker, Tokenizer, Turn
+from ctxchat.memory.core.settings import Settings
+from ctxchat.memory.sql.find import find_code
+
+SEPARATOR = "\n\n"
+CUT_MARK = "\n[… cut to fit …]\n"
+SMALLEST_CLIP = 32
+CODE_SHARE = 0.85
+"""Of a clipped text's room, for the pieces of code that stay whole."""
+NO_ROOM = "no room in the budget"
+# Strict templates want the user to speak first.
+OPENER = Turn("user", "(The conversation continues.)")
+
+
+class _Fitted(NamedTuple):
+    prompt: Prompt
+    turns: list[Turn]
+
+
+def assemble(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> Prompt:
+    return _fitted(selection, tokenizer, settings).prompt
+
+
+def as_turns(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> list[Turn]:
+    """The same, for a model that applies its own template."""
+    return _fitted(selection, tokenizer, settings).turns
+
+
+def estimate(blocks: Sequence[Block], tokenizer: Tokenizer) -> int:
+    """The blocks' tokens once they are templated, or a few more."""
+    sizes = (tokenizer.count(b.text) + _frame(blocks, n, tokenizer) for n, b in enumerate(blocks))
+    return sum(sizes) + 3 * tokenizer.turn_tokens
+
+
+def fits(blocks: Sequence[Block], tokenizer: Tokenizer, budget: int) -> bool:
+    """Whether all of the blocks can be sent as they are, by the template's exact count."""
+    if sum(tokenizer.count(block.text) for block in blocks) > budget:
+        return False
+    return len(tokenizer.render(_turns(blocks, tokenizer)[0]).ids) <= budget
+
+
+def separator_tokens(tokenizer: Tokenizer) -> int:
+    """Before text, line breaks can take more tokens than they do alone."""
+    return tokenizer.count(SEPARATOR + ".") - 1
+
+
+def clip(text: str, limit: int, tokenizer: Tokenizer) -> str:
+    """The start and the end of a text that is too long, in at most `limit` tokens.
+
+    Code is kept first, and is never cut.
+    """
+
+    def mark(lost: str) -> str:
+        return f"\n[… cut to fit, with {lost} …]\n" if lost else CUT_MARK
+
+    def with_marks(code: str) -> int:
+        return tokenizer.count(code[: limit * 16]) + SMALLEST_CLIP
+
+    def ends(length: int) -> str:
+        return cut(text, [(0, length), *whole, (len(text) - length, len(text))], mark)
+
+    whole = code_that_fits(text, find_code(text), Room(int(limit * CODE_SHARE), with_marks))
+    if tokenizer.count(ends(0)) > limit:
+        return CUT_MARK
+    # No real text averages 16 characters a token, and the bound keeps a huge paste quick.
+    lengths = range(1, min(len(text) // 2, limit * 8))
+    return ends(bisect_right(lengths, limit, key=lambda length: tokenizer.count(ends(length))))
+
+
+def _fitted(selection: Selection, tokenizer: Tokenizer, settings: Settings) -> _Fitted:
+    refusal = DoesNotFitError(
+        f"the prompt does not fit the budget of {settings.budget:,} tokens; {selection.remedy}"
+    )
+    room = settings.budget
+    while True:
+        # Sizes are estimates until the template has run, so fit, measure, and fit again.
+        kept, left_out, used = _fit(selection.blocks, room, tokenizer)
+        if used > 2 * settings.budget or not any(block.kind == "message" for block in kept):
+            raise refusal
+        turns, places = _turns(kept, tokenizer)
+        text, ids, starts = tokenizer.render(turns)
+        if (excess := len(ids) - settings.budget) <= 0:
+            break
+        if all(block.fit == "required" for block in kept):
+            raise refusal
+        room = used - excess
+    blocks = [
+        Placed.from_block(block, starts[turn] + offset, tokenizer.count(block.text))
+        for block, (turn, offset) in zip(kept, places, strict=True)
+    ]
+    left_out = _grouped([*selection.left_out, *left_out])
+    return _Fitted(Prompt(text, ids, settings.budget, settings.strategy, blocks, left_out), turns)
+
+
+def _fit(
+    blocks: Sequence[Block], room: int, tokenizer: Tokenizer
+) -> tuple[list[Block], list[LeftOut], int]:
+    """The blocks that get room, what does not, and the room used."""
+    kept: dict[int, Block] = {}
+    left_out: list[LeftOut] = []
+    closed: set[str] = set()  # Kinds that ran out of room; an older block would leave a gap.
+    used = 0
+    for index, block in sorted(
+        enumerate(blocks), key=lambda item: (item[1].fit != "required", item[1].rank, -item[0])
+    ):
+        frame = _frame(blocks, index, tokenizer)
+        size, free = tokenizer.count(block.text), room - used - frame
+        if block.fit == "required" or (block.kind not in closed and size <= free):
+            kept[index] = block
+            used += size + frame
+            continue
+        if block.fit == "clip" and block.kind not in closed and free >= SMALLEST_CLIP:
+            kept[index] = replace(block, text=clip(block.text, free, tokenizer))
+            # Code that had to go whole can leave much of the room, which others may then have.
+            left = free - tokenizer.count(kept[index].text)
+            used = room - left * (left > SMALLEST_CLIP)
+            why = f"about {size - free:,} of its {size:,} tokens, in the middle, did not fit"
+            if any(
+                block.text[c.start : c.end] not in kept[index].text for c in find_code(block.text)
+            ):
+                why = f"its {size:,} tokens did not fit, and code is sent whole or not at all"
+            left_out.append(LeftOut(block.kind, why, block.messages))
+            if used < room:
+                continue
+        else:
+            left_out.append(LeftOut(block.kind, NO_ROOM, block.messages))
+        closed.add(block.kind)
+    return [kept[index] for index in sorted(kept)], left_out, used
+
+
+def _frame(blocks: Sequence[Block], index: int, tokenizer: Tokenizer) -> int:
+    """What surrounds a block: a turn of the template, unless it shares that with the next."""
+    role = blocks[index].role
+    if role == "system" or (index + 1 < len(blocks) and blocks[index + 1].role == role):
+        return separator_tokens(tokenizer)
+    return tokenizer.turn_tokens
+
+
+def _turns(
+    blocks: Sequence[Block], tokenizer: Tokenizer
+) -> tuple[list[Turn], list[tuple[int, int]]]:
+    """The blocks as alternating turns, and for each its turn and its offset in that."""
+    turns: list[Turn] = []
+    places: list[tuple[int, int]] = []
+    for block in blocks:
+        spoken = any(turn.role != "system" for turn in turns[:2])
+        role: Speaker = block.role
+        if role == "system" and (spoken or not tokenizer.has_system_role):
+            role = "user"
+        if role == "assistant" and not spoken:
+            turns.append(OPENER)
+        before = turns.pop().content + SEPARATOR if turns and turns[-1].role == role else ""
+        places.append((len(turns), len(before)))
+        turns.append(Turn(role, before + block.text))
+    if not turns or turns[-1].role != "user":
+        turns.append(Turn("user", ""))
+    return turns, places
+
+
+def _grouped(left_out: Sequence[LeftOut]) -> list[LeftOut]:
+    runs: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+    for item in left_out:
+        runs[item.kind, item.why] += item.messages
+    return [LeftOut(kind, why, join_runs(found)) for (kind, why), found in runs.items()]

@@ -1,0 +1,1 @@
+"""Makes the blocks of a prompt from a view. Strategies combine them."""

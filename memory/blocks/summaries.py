@@ -1,0 +1,34 @@
+"""The blocks that hold summaries."""
+
+from collections.abc import Sequence
+
+from ctxchat.memory.assembly.plan import Span
+from ctxchat.memory.blocks.messages import Rank
+from ctxchat.memory.core.prompt import Block, Runs, label
+from ctxchat.memory.summaries.nodes import BY_HAND, Summary
+from ctxchat.memory.view import View
+
+
+def summary_text(messages: Runs, text: str) -> str:
+    return f"Summary of earlier messages ({label(messages)}):\n{text}"
+
+
+def summary_blocks(view: View, spans: Sequence[Span], *, is_marked: bool = True) -> list[Block]:
+    """What was forgotten is cut from them. With `is_marked`, what is outdated gets a mark."""
+    checked = view.marks.apply if is_marked else view.marks.without_forgotten
+
+    def text_of(summary: Summary) -> str:
+        messages = view.history[summary.span.first - 1 : summary.span.last]
+        return summary.text if summary.method == BY_HAND else checked(messages, summary.text)
+
+    return [
+        Block(
+            "summary",
+            summary_text(summary.messages, text_of(summary) or "(nothing of note)"),
+            "; ".join(filter(None, (summary.method, summary.note))),
+            messages=summary.messages,
+            fit="required" if summary.method == BY_HAND else "whole",
+            rank=Rank.SUMMARY,
+        )
+        for summary in view.summaries.with_edits(spans)
+    ]

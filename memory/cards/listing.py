@@ -1,0 +1,62 @@
+"""A deck's cards with all their figures, for people to look through."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from ctxchat.memory.cards.card import Card
+from ctxchat.memory.cards.score import Score
+from ctxchat.memory.cards.scored import ScoredCards
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.protocols import Tokenizer
+from ctxchat.memory.language.quality import Quality
+from ctxchat.memory.store.edits import TIERS
+
+
+class Listed(NamedTuple):
+    card: Card
+    score: Score
+    text: str
+    """As a prompt would have it. It is empty if all that the card said is past."""
+    body: str
+    """The same without its source and date, to start an edit from."""
+    fields: dict[str, str]
+    quality: Quality
+    repaired: int
+    replaced: list[tuple[str, str]]
+    """Each of its notes that is no longer sent, with what took its place."""
+
+
+def listing(
+    scored_cards: ScoredCards, tokenizer: Tokenizer, progress: Progress, most: int | None = None
+) -> list[Listed]:
+    """By tier, the highest score first. With `most`, only so many of the newest."""
+    found = list(islice(_listed(scored_cards, tokenizer, progress), most))
+    return sorted(found, key=lambda one: (TIERS.index(one.score.tier), -one.score.total))
+
+
+def _listed(
+    scored_cards: ScoredCards, tokenizer: Tokenizer, progress: Progress
+) -> Iterator[Listed]:
+    cards = scored_cards.ledger.cards.values()
+    for done, card in enumerate(reversed(cards)):
+        progress.report("Measuring cards", done, len(cards))
+        draft = scored_cards.draft(card)
+        replaced = [
+            (scored_cards.mask(note.text), scored_cards.mask(now.text))
+            for id_, _, note in card.notes()
+            if id_ in scored_cards.facts.endings
+            and (fact := scored_cards.facts.at(id_))
+            and (now := scored_cards.facts.successor(fact))
+        ]
+        if draft.text or (replaced and card.text_by_hand is None):
+            yield Listed(
+                card,
+                scored_cards.score(card),
+                scored_cards.mask(draft.text),
+                scored_cards.mask(draft.body),
+                {name: scored_cards.mask(text) for name, text in draft.fields.items()},
+                scored_cards.quality(draft, tokenizer),
+                len(draft.restored),
+                replaced,
+            )

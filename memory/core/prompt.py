@@ -1,0 +1,162 @@
+"""The blocks that a strategy offers, and the prompt that is made of them."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxchat.memory.core.protocols import Speaker
+
+Runs = tuple[tuple[int, int], ...]
+"""Message positions as (first, last) pairs, so that a long chat's summary stays small."""
+
+Fit = Literal["required", "whole", "clip"]
+"""What happens when room is short: the turn is refused, the block is left out, or it is cut."""
+
+
+LARGEST_PROMPT = 100_000_000
+"""The most bytes that a stored prompt may unpack to. A million tokens take a tenth of that."""
+GONE = "[from another chat, which is not here]"
+
+
+class Use(NamedTuple):
+    """A card in a prompt."""
+
+    card: int
+    indexes: tuple[str, ...]
+    """Those that found it, which feedback on the reply strengthens or weakens."""
+
+
+class Block(msgspec.Struct, frozen=True):
+    kind: str
+    text: str
+    why: str
+    role: Speaker = "system"
+    messages: Runs = ()
+    pins: tuple[str, ...] = ()
+    fit: Fit = "required"
+    rank: int = 0
+    """Blocks that are not required get room in this order, and the later of equals first."""
+    cards: tuple[Use, ...] = ()
+    source_chats: tuple[str, ...] = ()
+    """The other chats that it has text from."""
+
+
+class LeftOut(msgspec.Struct, frozen=True):
+    kind: str
+    why: str
+    messages: Runs = ()
+
+    def __str__(self) -> str:
+        where = f" {label(self.messages)}" if self.messages else ""
+        return f"{self.kind}{where}: {self.why}"
+
+
+class Placed(msgspec.Struct, frozen=True):
+    """A block as it stands in a prompt, at `start:end` of the text."""
+
+    kind: str
+    start: int
+    end: int
+    tokens: int
+    why: str
+    messages: Runs
+    pins: tuple[str, ...]
+    cards: tuple[Use, ...] = ()
+    source_chats: tuple[str, ...] = msgspec.field(default=(), name="lenders")
+    """Stored prompts have it under that name."""
+
+    @classmethod
+    def from_block(cls, block: Block, start: int, tokens: int) -> "Placed":
+        sources = (block.messages, block.pins, block.cards, block.source_chats)
+        return cls(block.kind, start, start + len(block.text), tokens, block.why, *sources)
+
+
+class Prompt(msgspec.Struct, frozen=True):
+    """The model gets `ids`; everything shown to the user comes from the same value."""
+
+    text: str
+    ids: list[int]
+    budget: int
+    strategy: str
+    blocks: list[Placed]
+    left_out: list[LeftOut]
+
+    @property
+    def tokens(self) -> int:
+        return len(self.ids)
+
+    @property
+    def recalls(self) -> bool:
+        return any(block.kind == "recall" or block.cards for block in self.blocks)
+
+    def without(self, source_chat: str) -> "Prompt":
+        """With a mark for each block that has text of this chat. The ids would give it away."""
+        text, blocks, at = "", [], 0
+        for block in self.blocks:
+            text += self.text[at : block.start]
+            said, at = self.text[block.start : block.end], block.end
+            if source_chat in block.source_chats:
+                said, block = GONE, replace(block, why=GONE, pins=(), cards=(), source_chats=())
+            blocks.append(replace(block, start=len(text), end=len(text := text + said)))
+        return replace(self, text=text + self.text[at:], ids=[0] * self.tokens, blocks=blocks)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "text": self.text,
+            "tokens": self.tokens,
+            "budget": self.budget,
+            "strategy": self.strategy,
+            "blocks": [
+                {
+                    "kind": block.kind,
+                    "text": self.text[block.start : block.end],
+                    "tokens": block.tokens,
+                    "messages": positions(block.messages),
+                    "why": block.why,
+                }
+                for block in self.blocks
+            ],
+            "left_out": [
+                {"kind": item.kind, "messages": positions(item.messages), "why": item.why}
+                for item in self.left_out
+            ],
+        }
+
+
+def join_runs(runs: Iterable[tuple[int, int]]) -> Runs:
+    joined: list[tuple[int, int]] = []
+    for first, last in sorted(runs):
+        if joined and first <= joined[-1][1] + 1:
+            joined[-1] = (joined[-1][0], max(last, joined[-1][1]))
+        else:
+            joined.append((first, last))
+    return tuple(joined)
+
+
+def runs_at(found: Iterable[int]) -> Runs:
+    return join_runs((position, position) for position in found)
+
+
+def positions(runs: Runs) -> list[int]:
+    return [position for first, last in runs for position in range(first, last + 1)]
+
+
+def label(runs: Runs) -> str:
+    return ", ".join(f"#{first}" if first == last else f"#{first}–{last}" for first, last in runs)
+
+
+def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
+    """How many tokens two prompts start with in common, which is what a cache can reuse."""
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+
+def packed(prompt: Prompt) -> bytes:
+    return zlib.compress(msgspec.json.encode(prompt))
+
+
+def unpacked(data: bytes) -> Prompt:
+    return msgspec.json.decode(zlib.decompressobj().decompress(data, LARGEST_PROMPT), type=Prompt)

@@ -1,0 +1,218 @@
+"""A chat's dictionary: the pins of the fold of facts, as that chat sees them today."""
+
+import itertools
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import get_args
+
+from msgspec.structs import replace
+
+from ctxchat.memory.core.messages import Message, on_path
+from ctxchat.memory.core.pin import Kind, Pin, SourceChat, find, fold_key, numbered
+from ctxchat.memory.core.progress import UNWATCHED, Progress
+from ctxchat.memory.facts.fact import Fact, FactId
+from ctxchat.memory.facts.folder import FactFolder
+from ctxchat.memory.facts.pins.edits import PinEdits
+from ctxchat.memory.facts.reader.readings import Readers
+from ctxchat.memory.facts.reader.statement import SURE
+from ctxchat.memory.facts.state import Event, Facts
+from ctxchat.memory.facts.wording import can_be_pinned, pin_of
+from ctxchat.memory.language.secrets.find import masked
+from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.projects import ChatBranch, Projects
+
+MOST_NEAR_MISSES = 5
+_KIND_RANKS = {kind: rank for rank, kind in enumerate(get_args(Kind))}
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    pins: Sequence[Pin] = ()
+    """As the prompt lists them: those put in order by hand, then the oldest key first."""
+    by_priority: Sequence[Pin] = ()
+    """Those put in order by hand, then locked pins, hard constraints, and the newest."""
+    conflicts: dict[str, Pin] = field(default_factory=dict)
+    """By a locked pin's key, what a later message said instead."""
+    doubts: dict[str, Pin] = field(default_factory=dict)
+    """By a pin's key, later words that may have ended it. Both are sent until that is settled."""
+    near_misses: Sequence[Pin] = ()
+    """The latest statements that the reader was not sure of. They are shown, and not sent."""
+    events: Sequence[Event] = ()
+    chains: dict[str, FactId] = field(default_factory=dict)
+    """By a pin's key, its chain of facts."""
+    placed: int = 0
+    """How many pins were put in order by hand."""
+    latest: int = 0
+    """The position of the user's latest message."""
+    has_reader: bool = True
+
+    def is_fresh(self, pin: Pin) -> bool:
+        return pin.changed_at == self.latest and pin.message is not None and not pin.locked
+
+    def is_unsettled(self, pin: Pin) -> bool:
+        return pin.key in self.conflicts or pin.key in self.doubts or pin in self.near_misses
+
+    def with_later(self, pins: Iterable[Pin]) -> list[Pin]:
+        """Each pin that is in doubt is followed by the words that may have ended it."""
+        found: dict[Pin, None] = {}
+        for pin in pins:
+            found.setdefault(pin)
+            if later := self.doubts.get(pin.key):
+                found.pop(later, None)
+                found[later] = None
+        return list(found)
+
+    def history_of(self, key: str) -> list[Event]:
+        """A pin's changes, newest first."""
+        return self._by_chain.get(self.chains[key], [])[::-1] if key in self.chains else []
+
+    def successor(self, event: Event) -> Pin | None:
+        """The current pin that this version grew into, or else the one that now has its key."""
+        grown = (pin for pin in self.pins if self.chains[pin.key] == event.chain)
+        rival = find(self.pins, (event.pin or event).key)
+        return next(grown, None) or (rival if rival and rival.form == "attribute" else None)
+
+    def removed(self) -> list[Event]:
+        """The last version of each pin that is gone, newest first."""
+        standing = set(self.chains.values())
+        gone = (e for e in reversed(self.events) if e.pin and e.chain not in standing)
+        last: dict[FactId, Event] = {}
+        for event in gone:
+            last.setdefault(event.chain, event)
+        return list(last.values())
+
+    @cached_property
+    def _by_chain(self) -> dict[FactId, list[Event]]:
+        found = defaultdict(list)
+        for event in self.events:
+            found[event.chain].append(event)
+        return found
+
+
+class Pins:
+    def __init__(self, db: Database, readers: Readers) -> None:
+        self.edits = PinEdits(db)
+        self.projects = Projects(db)
+        self.folder = FactFolder(db, readers)
+
+    def dictionary(
+        self,
+        chat: str,
+        history: Sequence[Message],
+        progress: Progress = UNWATCHED,
+        before: Message | None = None,
+        *,
+        shared: bool = True,
+    ) -> Dictionary:
+        """The dictionary after `history`, with all hand edits or those made `before` a message.
+
+        A message that was not yet read is read now. The project's pins are in if `shared`.
+        """
+        branches = self.projects.branches(chat, history, before)[: None if shared else 1]
+        facts = self.folder.fold(branches, before, progress)
+        return self.dictionary_from(facts, branches, before.day if before else date.today())
+
+    def dictionary_from(
+        self, facts: Facts, branches: Sequence[ChatBranch], today: date
+    ) -> Dictionary:
+        """The dictionary of the first branch's chat."""
+        chat, history, _ = branches[0]
+        view = _ChatView(facts, branches)
+        pins = dict(view.pins(today))
+        conflicts = {
+            pins[chain].key: view.seen(said, fact.chat, pins[chain].key)
+            for chain, (said, fact) in facts.conflicts.items()
+            if chain in pins
+        }
+        doubts = {
+            pins[chain].key: pins.get(later.chain) or view.seen(pin_of(later), later.chat)
+            for chain, later in facts.doubts.items()
+            if chain in pins and later.id not in facts.dismissed
+        }
+        places = {chain: at for at, chain in enumerate(facts.orders.get(chat, ())) if chain in pins}
+
+        def place(chain: FactId) -> int:
+            return places.get(chain, len(pins) + len(facts.orders.get(chat, ())))
+
+        ranked = sorted(pins, key=lambda chain: (place(chain), *_priority(pins[chain], doubts)))
+        # Shared pins lead, as they change least.
+        listed = sorted(pins, key=lambda chain: (place(chain), not pins[chain].source_chat))
+        return Dictionary(
+            [pins[chain] for chain in listed],
+            [pins[chain] for chain in ranked],
+            conflicts,
+            doubts,
+            list(itertools.islice(view.near_misses(today), MOST_NEAR_MISSES)),
+            [event for event in facts.events if event.chat == chat],
+            {pin.key: chain for chain, pin in pins.items()},
+            len(places),
+            next((m.position for m in reversed(history) if m.role == "user"), 0),
+            bool(self.folder.readings.version),
+        )
+
+
+class _ChatView:
+    """Gives the project's pins their places and their keys in one chat."""
+
+    def __init__(self, facts: Facts, branches: Sequence[ChatBranch]) -> None:
+        self._facts = facts
+        self._chat = branches[0].chat
+        self._branches = {branch.chat: branch for branch in branches}
+        self._taken = {key for chat, key in facts.keys if chat == self._chat}
+        self._numbered: dict[str, Iterator[str]] = {}
+
+    def pins(self, today: date) -> Iterator[tuple[FactId, Pin]]:
+        for chain, pin in self._facts.pins.items():
+            owner, fact = self._facts.owners[chain], self._facts.standing.get(chain)
+            # Once unlocked, a pin belongs to its message's branch again.
+            is_here = not pin.quote or self._position(pin, owner)
+            if pin.locked or (is_here and not (fact and self._facts.is_over(fact, today))):
+                key = pin.key if owner == self._chat else self._free_key(pin.key)
+                yield chain, self.seen(pin, owner, key)
+
+    def near_misses(self, today: date) -> Iterator[Pin]:
+        facts = self._facts
+        for fact in reversed(facts.standing.values()):
+            if self._is_near_miss(fact) and not facts.is_over(fact, today):
+                pin = pin_of(fact)
+                yield replace(pin, key=self._free_key(pin.key))
+
+    def seen(self, pin: Pin, owner: str, key: str = "") -> Pin:
+        if owner != self._chat:
+            source_chat = SourceChat(owner, pin.key, masked(self._branches[owner].title))
+            return replace(
+                pin, key=key or pin.key, source_chat=source_chat, message=None, changed_at=0
+            )
+        position = self._position(pin, owner) if pin.message_id else pin.message
+        is_unchanged = position == pin.message and key in ("", pin.key)
+        return pin if is_unchanged else replace(pin, key=key or pin.key, message=position)
+
+    def _is_near_miss(self, fact: Fact) -> bool:
+        is_own = fact.chat == self._chat and fact.message and fact.message.role == "user"
+        is_settled = fact.chain in self._facts.pins or fact.id in self._facts.dismissed
+        is_unsure = fact.statement.confidence < SURE
+        return bool(is_own) and is_unsure and not is_settled and can_be_pinned(fact)
+
+    def _position(self, pin: Pin, chat: str) -> int | None:
+        """A pin that was locked on another branch has no position on this one."""
+        history, id_ = self._branches[chat].history, pin.message_id or 0
+        if pin.message and on_path(history, pin.message, id_):
+            return pin.message
+        at = bisect_left(history, id_, key=lambda message: message.id) + 1
+        return at if on_path(history, at, id_) else None
+
+    def _free_key(self, key: str) -> str:
+        choices = self._numbered.setdefault(key, itertools.chain([key], numbered(key)))
+        key = next(choice for choice in choices if fold_key(choice) not in self._taken)
+        self._taken.add(fold_key(key))
+        return key
+
+
+def _priority(pin: Pin, doubts: dict[str, Pin]) -> tuple[bool, bool, int, float, int]:
+    """A pin in doubt goes last, so that it is never sent without the later one."""
+    rank = len(_KIND_RANKS) if pin.is_passing else _KIND_RANKS[pin.kind]
+    return not pin.locked, pin.key in doubts, rank, -round(pin.confidence, 1), -pin.changed_at

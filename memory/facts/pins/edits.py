@@ -1,0 +1,142 @@
+"""Changes that the user makes to pins. They belong to the whole chat, on every branch."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.pin import Change, Pin, find, free_key
+from ctxchat.memory.store.database import now
+from ctxchat.memory.store.edit_log import EditLog
+from ctxchat.memory.store.edits import PIN_EDIT_VERSION, PinEdit
+
+MAX_KEY = 200
+MAX_VALUE = 100_000
+
+
+class PinEdits(EditLog[PinEdit]):
+    kind, stored_as = "pin", PinEdit
+
+    def set(
+        self,
+        chat: str,
+        key: str,
+        value: str,
+        replacing: Pin | None = None,
+        source: Message | None = None,
+    ) -> Pin:
+        """`source` is the message that the value was selected from."""
+        pin = typed_pin(key, value, replacing)
+        if source and pin.value in source.content:
+            pin = replace(pin, quote=pin.value, message=source.position, message_id=source.id)
+        self.record(
+            chat, [Change((replacing or pin).key, pin)], among=[replacing] if replacing else []
+        )
+        return pin
+
+    def lock(self, chat: str, pin: Pin, locked: bool = True) -> None:
+        """A locked pin stays as it is. An unlocked one follows later messages again."""
+        if source_chat := pin.source_chat:
+            chat, pin = source_chat.chat, replace(pin, key=source_chat.key, source_chat=None)
+        self.record(chat, [Change(pin.key, replace(pin, locked=locked))], among=[pin])
+
+    def settle(self, chat: str, pin: Pin, *, is_outdated: bool) -> None:
+        """Say whether later words have ended a pin that is in doubt, or both hold."""
+        if is_outdated:
+            self.record(chat, [Change(pin.key, None, is_outdated=True)], among=[pin])
+        else:
+            self.lock(chat, pin, pin.locked)
+
+    def restore(self, chat: str, version: Pin, current: Pin | None) -> None:
+        """Put a version from the history, or from a conflict, in place of the current one."""
+        pin = _bare(version) if version.source_chat else version
+        pin = replace(pin, locked=True, replaces=(current or version).stands_for)
+        change = Change(
+            (current or version).key, pin if pin.value else None, is_outdated=not pin.value
+        )
+        self.record(chat, [change], among=[current] if current else [])
+
+    def remove(self, chat: str, pin: Pin) -> None:
+        self.record(chat, [Change(pin.key, None)], among=[pin])
+
+    def copy(self, chat: str, pins: Sequence[Pin], there: Sequence[Pin]) -> list[Pin]:
+        """Copy pins into a chat that has `there`, and return those copied. Its locked pins win.
+
+        The quotes stay behind, so that deleting a chat leaves none of its messages elsewhere.
+        """
+        copies: list[Pin] = []
+        for pin in pins:
+            other, key = find(there, pin.key), pin.key
+            if other and other.form != "attribute" and other.reads != pin.reads:
+                key = free_key(key, [*there, *pins, *copies])  # A second allergy, say.
+            elif other and (other.locked or other.reads == pin.reads):
+                continue
+            copies.append(replace(_bare(pin), key=key))
+        self.record(chat, [Change(pin.key, pin) for pin in copies])
+        return copies
+
+    def undo(self, chat: str) -> str:
+        """Take back the latest edit in the chat or its project, and say what it had changed."""
+        if not (edit := self.take_back_latest(chat)):
+            raise CtxchatError("there is nothing to undo: no pin was changed by hand")
+        return ", ".join(change.key for change in edit.changes) or "the order"
+
+    def record(
+        self,
+        chat: str,
+        changes: Sequence[Change],
+        order: list[str] | None = None,
+        among: Sequence[Pin] = (),
+    ) -> None:
+        """`among` has the pins that are changed or ordered, so that their sources are stored.
+
+        A shared pin is removed from the chat that it belongs to.
+        """
+        by_chat: dict[str, list[Change]] = {} if order is None else {chat: []}
+        for change in changes:
+            owner, old = chat, find(among, change.key)
+            if old and old.source_chat and not change.pin:
+                owner, old = (
+                    old.source_chat.chat,
+                    replace(old, key=old.source_chat.key, source_chat=None),
+                )
+                change = replace(change, key=old.key)
+            pin = change.pin and replace(change.pin, was=None)
+            by_chat.setdefault(owner, []).append(
+                replace(change, pin=pin, source=old and old.origin)
+            )
+        sources = {pin.key: pin.origin for pin in among if pin.origin and pin.key in (order or ())}
+        with self._db.write():
+            for owner, own in by_chat.items():
+                edit = PinEdit(self.newest_message(owner), now(), own, version=PIN_EDIT_VERSION)
+                is_ordered = owner == chat and order is not None
+                self.add(
+                    owner, replace(edit, order=order, order_sources=sources) if is_ordered else edit
+                )
+
+
+def typed_pin(key: str, value: str, replacing: Pin | None = None) -> Pin:
+    key, value = " ".join(key.split()), value.strip()
+    for name, text, limit in (("key", key, MAX_KEY), ("value", value, MAX_VALUE)):
+        if not text:
+            raise CtxchatError(f"a pin needs a {name}; type one")
+        if len(text) > limit:
+            raise CtxchatError(f"a pin's {name} can have {limit:,} characters; shorten it")
+    pin = Pin(key, value, locked=True)
+    if old := replacing:  # It is still about the same thing, so later messages are set against it.
+        return replace(
+            pin,
+            kind=old.kind,
+            form=old.form,
+            subject=old.subject,
+            topic=old.topic,
+            replaces=old.stands_for,
+        )
+    return pin
+
+
+def _bare(pin: Pin) -> Pin:
+    """Without anything that ties it to the chat that it is from."""
+    ties = ("quote", "message", "message_id", "was", "source_chat", "replaces")
+    return replace(pin, **dict.fromkeys(ties))

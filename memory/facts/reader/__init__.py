@@ -1,0 +1,1 @@
+"""The learned model that finds statements in a message and compares them."""

@@ -1,0 +1,76 @@
+"""A message of the user's with the replies to it, and what the graph reads from them."""
+
+import hashlib
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.core.protocols import Vectors
+from ctxchat.memory.language.terms import keywords
+from ctxchat.memory.language.text import STOP_WORDS, sentences, without_code
+from ctxchat.memory.sql.anchors import Anchor
+from ctxchat.memory.sql.find import without_anchors
+
+LONGEST_READ, MOST_ENTITIES = 4000, 8
+KEYWORD_DIMENSIONS = 512
+_NOT_A_SUBJECT = STOP_WORDS | set(
+    "sql select join group order desc asc limit count distinct t1 t2 t3".split()  # noqa: SIM905
+)
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+(?: [A-Z]\w+){0,2}|\b[a-zA-Z]\w*_\w+|(?<=《)[^》\n]{1,30}")
+
+
+@dataclass(frozen=True)
+class Exchange:
+    messages: Sequence[Message]
+    """Those that have text. Only a chat's first exchange can open with another than the user."""
+    anchors: Sequence[Anchor] = ()
+    pins: Sequence[Pin] = ()
+    """Those that it set."""
+
+    @property
+    def question(self) -> str:
+        return self.messages[0].text[:LONGEST_READ]
+
+    @cached_property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(t for anchor in self.anchors for t in anchor.code.tables))
+
+    @cached_property
+    def entities(self) -> dict[str, str]:
+        """Tables, proper names and identifiers: each in lower case, and as it was written."""
+        texts = (without_anchors(message.text[:LONGEST_READ], "\n") for message in self.messages)
+        said = (sentence for text in texts for sentence in sentences(without_code(text)))
+        names = [*self.tables, *(name for sentence in said for name in _NAME.findall(sentence))]
+        found = {name.casefold(): name for name in names if name.casefold() not in STOP_WORDS}
+        return dict(islice(found.items(), MOST_ENTITIES))
+
+
+def grouped(messages: Sequence[Message]) -> Iterator[list[Message]]:
+    group: list[Message] = []
+    for message in (message for message in messages if message.text):
+        if group and message.role == "user":
+            yield group
+            group = []
+        group.append(message)
+    yield from [group] * bool(group)
+
+
+def vector_of(texts: Sequence[str], embedded: Sequence[Vectors]) -> Vectors:
+    """The texts' keywords, hashed, and then their embedding, if they have one."""
+    terms = Counter(t for text in texts for t in keywords(text[:LONGEST_READ], _NOT_A_SUBJECT))
+    hashed = np.zeros(KEYWORD_DIMENSIONS, np.float32)
+    for term, count in terms.items():
+        # In several places, so that two words which meet in one are still mostly apart.
+        codes = np.frombuffer(hashlib.blake2b(term.encode(), digest_size=16).digest(), "<i2")
+        np.add.at(hashed, codes % KEYWORD_DIMENSIONS, (1 + math.log(count)) * np.sign(codes))
+    meaning = [np.sum([rows.mean(axis=0) for rows in embedded], axis=0)] if embedded else []
+    halves = [half / max(float(np.linalg.norm(half)), 1e-6) for half in (hashed, *meaning)]
+    return np.concatenate(halves, dtype=np.float32)

@@ -1,0 +1,30 @@
+"""What the graph of a branch is built from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ctxchat.memory.facts.pins.dictionary import Dictionary
+from ctxchat.memory.facts.reader.readings import reader_version
+from ctxchat.memory.graph.store import GraphStore
+from ctxchat.memory.search.embeddings import Embeddings
+from ctxchat.memory.sql.anchors import Anchor
+from ctxchat.memory.sql.equivalents import EquivalentQueries
+from ctxchat.memory.store.scope import Scope
+
+VERSION = 2
+"""Raise it when the same chat would give another graph."""
+
+
+@dataclass(frozen=True)
+class GraphSource:
+    scope: Scope
+    anchors: Sequence[Anchor]
+    equivalents: EquivalentQueries
+    dictionary: Dictionary
+    embeddings: Embeddings | None
+    """Without them, exchanges are compared by their keywords alone."""
+
+    def store(self) -> GraphStore:
+        embedder = self.embeddings.embedder.id if self.embeddings else "keywords"
+        variant = f"{self.dictionary.has_reader} {embedder}"
+        return GraphStore(self.scope.db, self.scope.chat, f"{VERSION} {reader_version()}", variant)

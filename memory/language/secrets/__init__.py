@@ -1,0 +1,1 @@
+"""Finds and masks passwords, keys and other secrets."""

@@ -1,0 +1,67 @@
+"""The one way to turn a text into the terms by which it is indexed, searched and compared."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from functools import cache, lru_cache
+
+from Stemmer import Stemmer
+
+from ctxchat.memory.language.grammar import word_set
+from ctxchat.memory.language.secrets.masking import MASK
+from ctxchat.memory.language.text import CJK, STOP_WORDS
+
+_UNSPACED = rf"{CJK}\u0e00-\u0e7f\uac00-\ud7af"  # Thai too, and Korean for its particles.
+_WORD = re.compile(rf"([{_UNSPACED}]+)|\d+(?:,\d{{3}})+|[^\W_{_UNSPACED}]+")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_ONE_CHARACTER = re.compile(f"[{CJK}]")
+
+
+def keywords(text: str, skip: frozenset[str] = frozenset()) -> list[str]:
+    """English stems, numbers, and an unspaced script's characters alone and in pairs."""
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    found: list[str] = []
+    for word in _WORD.finditer(unicodedata.normalize("NFC", bare).casefold()):
+        if run := word[1]:
+            found += (*run, *(run[i : i + 2] for i in range(len(run) - 1)))
+        elif word[0] not in skip:
+            found.append(_stem(word[0]))
+    return found
+
+
+@lru_cache(maxsize=8192)
+def terms_of(text: str, *, with_characters: bool = False) -> tuple[str, ...]:
+    """Return the keywords that say what the text is about, each once and in order.
+
+    One Chinese character turns up in many unrelated words, so two texts are compared by pairs of
+    characters alone. A search asks for single ones too, since a query can be that short.
+    """
+    found = dict.fromkeys(keywords(text.replace(MASK, " "), _empty_words()))
+    return tuple(term for term in found if with_characters or not _ONE_CHARACTER.fullmatch(term))
+
+
+def search_terms(query: str) -> tuple[str, ...]:
+    return terms_of(query, with_characters=True)
+
+
+def matches(text: str, terms: Collection[str]) -> Iterator[tuple[int, int]]:
+    """Where the text has one of the terms, as (start, end)."""
+    for word in _WORD.finditer(text):
+        if not word[1]:
+            if any(term in terms for term in keywords(word[0])):
+                yield word.span()
+            continue
+        for at in range(*word.span()):
+            if (pair := text[at : min(at + 2, word.end())]) in terms or {text[at]} == set(terms):
+                yield at, at + (len(pair) if pair in terms else 1)
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    # A stemmer cannot be shared between threads, and a new one without a cache costs nothing.
+    return str(Stemmer("english", 0).stemWord(word.replace(",", "")))
+
+
+@cache
+def _empty_words() -> frozenset[str]:
+    return STOP_WORDS | word_set("prepositions")

@@ -1,0 +1,70 @@
+"""Which pins bear on a message."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ctxchat.memory.core.pin import Pin
+from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.facts.pins.dictionary import Dictionary
+from ctxchat.memory.language.scoring import shared_weight, term_weights
+from ctxchat.memory.language.terms import search_terms, terms_of
+from ctxchat.memory.language.text import shorten
+from ctxchat.memory.search.query import Query
+
+if TYPE_CHECKING:  # NumPy stays out of start-up.
+    from ctxchat.memory.search.embeddings import Embeddings
+
+MOST_RELEVANT = 3
+MOST_EMBEDDED = 200
+"""Pins further down in priority are matched by their words alone."""
+LEAST_SCORE, LEAST_FOR_A_RULE, CERTAIN_SCORE = 0.45, 0.3, 0.75
+NEAR_BEST = 0.2
+
+
+class Match(NamedTuple):
+    pin: Pin
+    score: float
+    """The cosine, plus half the share of the query's terms that the pin has."""
+
+    @property
+    def is_rule(self) -> bool:
+        """To overlook an allergy costs more than to repeat it for nothing."""
+        return self.pin.locked or self.pin.kind in ("prohibition", "limit")
+
+    @property
+    def is_certain(self) -> bool:
+        return self.is_rule or self.score >= CERTAIN_SCORE
+
+
+def pin_texts(dictionary: Dictionary) -> list[str]:
+    """What is embedded of each pin, in order of priority."""
+    return [shorten(pin.entry, 300) for pin in dictionary.by_priority[:MOST_EMBEDDED]]
+
+
+def relevant_pins(
+    dictionary: Dictionary, query: Query, embeddings: "Embeddings | None", progress: Progress
+) -> list[Match]:
+    """The best first."""
+    if not dictionary.pins or query.is_small_talk:
+        return []
+    cosines: dict[int, float] = {}
+    if embeddings:
+        vectors = embeddings.embed([query.text, *pin_texts(dictionary)], progress)
+        cosines = dict(enumerate((vectors[1:] @ vectors[0]).tolist()))
+    scored = []
+    for index, pin in enumerate(dictionary.by_priority):
+        shared = len(set(search_terms(pin.entry)).intersection(query.terms)) / len(query.terms)
+        match = Match(pin, cosines[index] + shared / 2 if index in cosines else shared**0.5)
+        if match.score >= (LEAST_FOR_A_RULE if match.is_rule else LEAST_SCORE):
+            scored.append(match)
+    scored.sort(key=lambda match: -match.score)
+    return [match for match in scored[:MOST_RELEVANT] if match.score >= scored[0].score - NEAR_BEST]
+
+
+def pins_mentioned(message: str, pins: Sequence[Pin]) -> list[Pin]:
+    """Return the pins that share terms with the message, the best first and of equals the last."""
+    terms = [terms_of(pin.entry) for pin in pins]
+    weights = term_weights(set(terms_of(message)) & set().union(*terms), terms)
+    scores = [shared_weight(weights, own) for own in terms]
+    best = sorted(range(len(pins)), key=lambda index: (scores[index], index), reverse=True)
+    return [pins[index] for index in best[:MOST_RELEVANT] if scores[index]]

@@ -1,0 +1,87 @@
+"""The messages and hand edits of a project's chats, in one order of time."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from ctxchat.memory.core.messages import Message, moment, on_path
+from ctxchat.memory.store.projects import ChatBranch
+
+Order = tuple[datetime, int, bool]
+"""A time, then a message id. An edit comes after the message that it followed."""
+START: Order = (datetime.min.replace(tzinfo=UTC), 0, False)
+
+
+class _Edit(Protocol):
+    @property
+    def after(self) -> int: ...
+
+    @property
+    def at(self) -> str: ...
+
+
+Edit = TypeVar("Edit", bound=_Edit)
+
+
+@dataclass(frozen=True)
+class Cursor(Generic[Edit]):
+    """How much of one chat has been folded."""
+
+    last: Message | None = None
+    edits: tuple[Edit, ...] = ()
+    order: Order = START
+
+
+class TimelineEntry(NamedTuple, Generic[Edit]):
+    branch: ChatBranch
+    item: Message | Edit
+    cursor: Cursor[Edit]
+    """How much of its chat has been folded once this entry is."""
+
+
+def since(
+    cursors: Mapping[str, Cursor[Edit]],
+    branches: Sequence[ChatBranch],
+    edits: Mapping[str, Sequence[Edit]],
+) -> list[TimelineEntry[Edit]] | None:
+    """What follows these cursors, or None if the chats as they are do not go on from there."""
+    if not cursors.keys() <= {branch.chat for branch in branches}:
+        return None
+    rests = []
+    for branch in branches:
+        cursor, own = cursors.get(branch.chat, Cursor()), edits[branch.chat]
+        is_on_path = not cursor.last or on_path(
+            branch.history, cursor.last.position, cursor.last.id
+        )
+        before = (e for e in own[len(cursor.edits) :] if cursor.last and e.after < cursor.last.id)
+        if not is_on_path or tuple(own[: len(cursor.edits)]) != cursor.edits or any(before):
+            return None
+        rests.append(_rest(branch, own, cursor))
+    found = list(heapq.merge(*rests, key=lambda entry: entry.cursor.order))
+    reached = max((cursor.order for cursor in cursors.values()), default=START)
+    is_late = len(branches) > 1 and found and found[0].cursor.order < reached
+    return None if is_late else found
+
+
+def _rest(
+    branch: ChatBranch, edits: Sequence[Edit], cursor: Cursor[Edit]
+) -> Iterator[TimelineEntry[Edit]]:
+    """Within a chat the log's order holds, whatever the clocks say."""
+    messages = branch.history[cursor.last.position if cursor.last else 0 :]
+    if messages and messages[-1].status == "partial":  # It is still being written.
+        messages = messages[:-1]
+
+    def position(item: Message | Edit) -> tuple[int, bool]:
+        return (item.id, False) if isinstance(item, Message) else (item.after, True)
+
+    rest: list[Message | Edit] = [*messages, *edits[len(cursor.edits) :]]
+    for item in sorted(rest, key=position):
+        at = item.created_at if isinstance(item, Message) else item.at
+        order = (max(moment(at), cursor.order[0]), *position(item))
+        if isinstance(item, Message):
+            cursor = Cursor(item, cursor.edits, order)
+        else:
+            cursor = Cursor(cursor.last, (*cursor.edits, item), order)
+        yield TimelineEntry(branch, item, cursor)

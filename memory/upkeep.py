@@ -1,0 +1,82 @@
+"""The work between turns that makes a strategy's next prompt better or quicker."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.core.protocols import Generator
+from ctxchat.memory.search.pins import pin_texts
+from ctxchat.memory.strategies import select
+from ctxchat.memory.view import View
+
+
+class Upkeep(NamedTuple):
+    """What a chat's strategy wants to have done in idle time."""
+
+    embeds: bool = False
+    """Whether the messages should be embedded ahead of the next turn."""
+    reads_ahead: bool = False
+    """Whether the model should read the start of the next prompt."""
+    consolidates: bool = False
+    """Whether the graph's second stage should run."""
+
+
+def upkeep_for(view: View) -> Upkeep:
+    match view.settings.strategy:
+        case "auto":
+            # Recall is prepared once the chat is half full, so that it is ready on overflow.
+            return Upkeep(bool(view.node_plan.covered) or len(view.branches) > 1, reads_ahead=True)
+        case "causal":
+            return Upkeep(embeds=True, consolidates=True)
+        case strategy:
+            return Upkeep(embeds=strategy in ("semantic", "tiered"))
+
+
+def catch_up(view: View, generator: Generator, *, embed: bool = False) -> Selection:
+    """Derive all that the next turn needs, and return what would be sent now.
+
+    Messages are embedded if the strategy needs that, or if `embed` asks for it.
+    """
+    # The panes show the pins, and the audit log the counts, whichever strategy is in use.
+    _ = view.dictionary, view.token_counts
+    selection = select(view)
+    if (embed or upkeep_for(view).embeds) and view.embeddings:
+        embed_project(view)
+        # The next turn then finds the embedder loaded and the pins embedded.
+        view.embeddings.embed(["", *pin_texts(view.dictionary)], view.progress)
+    _prepare_strategy(view, generator)
+    if selection.plan:
+        view.summaries.improve(selection.plan.spans, generator)
+        view.summaries.note_use(selection.plan.spans, view.summary_quality)
+    return selection
+
+
+def embed_project(view: View) -> None:
+    for branch in view.branches:
+        if embeddings := view.embeddings_of(branch.chat):
+            embeddings.of_branch(branch.history, view.progress)
+
+
+def consolidate_graph(view: View, generator: Generator | None) -> View:
+    """Run the graph's second stage, and return a view that has its result.
+
+    Without a model, themes get no text for prompts.
+    """
+    from ctxchat.memory.graph.consolidate import consolidate  # NumPy stays out of start-up.
+
+    consolidate(view.graph_source, view.graph)
+    revised = replace(view)  # The copy has cached nothing.
+    if generator:
+        revised.graph_texts.write_themes(revised.graph, generator)
+    return revised
+
+
+def _prepare_strategy(view: View, generator: Generator) -> None:
+    if view.settings.strategy == "causal":
+        view.equivalents.prove(view.progress)
+        view.graph_texts.write_gists(generator)
+    elif view.settings.strategy == "auto":
+        _ = view.cards.ledger  # A question about open actions needs it.
+        if view.node_plan.covered and view.anchors:
+            view.equivalents.prove(view.progress)
+            _ = view.keyword_graph
