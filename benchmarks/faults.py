@@ -21,7 +21,7 @@ from itertools import islice
 from pathlib import Path
 
 import psutil
-from speed import sentences
+from speed.made_up import questions_and_replies as sentences
 
 KINDS = (
     ("turn", "app"),

@@ -11,16 +11,22 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+CTXCHAT = Path(sys.executable).with_name("ctxchat")
 PATIENCE_SECONDS = 120
+
+
+def pasted(text: str) -> str:
+    """Return the keys by which a terminal delivers the text as one paste."""
+    return f"\x1b[200~{text}\x1b[201~"
 
 
 class Terminal:
     def __init__(self, *arguments: str, program: str = "ctxchat") -> None:
-        self._fd, theirs = pty.openpty()
-        termios.tcsetwinsize(theirs, (42, 140))
+        self._fd, child_fd = pty.openpty()
+        termios.tcsetwinsize(child_fd, (42, 140))
         command = [Path(sys.executable).with_name(program), *arguments]
-        self._process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
-        os.close(theirs)
+        self._process = subprocess.Popen(command, stdin=child_fd, stdout=child_fd, stderr=child_fd)
+        os.close(child_fd)
 
     def type(self, text: str) -> None:
         os.write(self._fd, text.encode())
@@ -34,8 +40,15 @@ class Terminal:
             seen = seen[-200:] + os.read(self._fd, 1 << 16)
         return match
 
+    def seconds_to_draw(self, keys: str, pattern: str) -> float:
+        """Type the keys, and return the time until something that matches is drawn."""
+        began = time.perf_counter()
+        self.type(keys)
+        self.wait_for(pattern)
+        return time.perf_counter() - began
+
     def watch(self, seconds: float) -> str:
-        """What is drawn in this time. Left unread, the screen would fill its pipe and stop."""
+        """Return what is drawn in this time. During a plain sleep the app would block on output."""
         until, seen = time.monotonic() + seconds, b""
         while (left := until - time.monotonic()) > 0:
             if select.select([self._fd], [], [], left)[0]:
@@ -43,7 +56,7 @@ class Terminal:
         return seen.decode(errors="ignore")
 
     def peak_megabytes(self) -> float:
-        """Of the app alone, on Linux."""
+        """Return the app's peak resident memory, without its child processes. This needs Linux."""
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1000
 

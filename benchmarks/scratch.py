@@ -1,0 +1,42 @@
+"""Sets ctxchat up in a temporary folder, so that no benchmark touches the user's own chats."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from benchmarks.data import Row
+from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.workspace import Workspace
+
+
+@contextmanager
+def scratch_home(config: str = "") -> Iterator[Path]:
+    """Point this process, and those that it starts, at an empty ctxchat folder."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["CTXCHAT_HOME"] = home
+        Path(home, "config.toml").write_text(config)
+        yield Path(home)
+
+
+@contextmanager
+def scratch_assistant(model: str, config: str = "") -> Iterator[Assistant]:
+    with (
+        scratch_home(config),
+        closing(Workspace()) as workspace,
+        closing(Assistant.load(workspace, model)) as assistant,
+    ):
+        yield assistant
+
+
+def store_chat(
+    workspace: Workspace, messages: Sequence[Row], settings: Mapping[str, object] | None = None
+) -> str:
+    """Store the messages as a new chat, and return its id."""
+    chat, parent = workspace.chats.create(settings=settings or {}).id, None
+    with workspace.db.write():
+        for row in messages:
+            time = row.get("created_at")
+            parent = workspace.log.append(chat, parent, row["role"], row["content"], created_at=time)
+    return chat
