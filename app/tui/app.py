@@ -16,7 +16,7 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.help_screen import HelpScreen
 from ctxchat.app.tui.keymap import keys_of
 from ctxchat.app.tui.keys import bindings_of, named
-from ctxchat.app.tui.main_screen import CHAT_SCREENS, MainScreen
+from ctxchat.app.tui.main_screen import MainScreen
 from ctxchat.app.tui.text import reported
 from ctxchat.app.tui.themed_app import ThemedApp
 
@@ -51,13 +51,12 @@ class ChatApp(ThemedApp):
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         if screen is self.main:
-            for binding in bindings_of(*reversed(CHAT_SCREENS)):
-                about = (
-                    f"{binding.tooltip or binding.description} ({keys_of(binding, self.keymap)[0]})"
-                )
+            for binding in bindings_of(MainScreen):
+                key = keys_of(binding, self.keymap)[0]
+                about = f"{binding.tooltip or binding.description} ({key})"
                 run = partial(self.run_action, binding.action, self.main)
                 yield SystemCommand(binding.description, about, run)
-            pins = self.main.pins
+            pins = self.main.panes.pins
             yield SystemCommand("Add a pin", "Set a constraint by hand", pins.action_add)
             yield SystemCommand("Edit all pins", "As one file, in $EDITOR", pins.action_edit_all)
             yield SystemCommand("Copy pins", "To another chat", pins.action_copy)

@@ -1,27 +1,26 @@
 """The audit log, the newest compression first."""
 
-from collections.abc import Sequence
-
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Label, OptionList, Static
 
+from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Dialog
 from ctxchat.app.tui.text import MUTED, one_line, plain
 from ctxchat.memory.core.prompt import label
 from ctxchat.memory.language.text import shorten
-from ctxchat.memory.store.audit import Entry
+from ctxchat.memory.store.audit import Audit, Entry
 
 MOST_LISTED = 500
 COLUMNS = "{:<9} {:<8} {:<12} {:>17} {:>6} {:>9} {:>8}"
 
 
 class AuditDialog(Dialog[None]):
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, workspace: Workspace, chat: str) -> None:
         super().__init__("Audit", "↑↓ select · esc close")
-        self._entries = entries[::-1]
+        self._entries = Audit(workspace.db, chat).entries(MOST_LISTED)[::-1]
 
     def body(self) -> ComposeResult:
         if not self._entries:

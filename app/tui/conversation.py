@@ -90,7 +90,7 @@ class Conversation(VerticalScroll):
         """Show a branch, and a streaming reply if `live`. Go to its end, unless told to `stay`."""
         end = self._end if stay and self._end < len(self._history) else len(history)
         if history[-1:] != self._history[-1:] or live:
-            self.warn([])
+            self.show_breaches([])
         self._chat, self._history = chat, history
         async with self._drawing:
             ended, self._live = (None, self._live) if live else (self._live, None)
@@ -107,7 +107,7 @@ class Conversation(VerticalScroll):
             if self._live:
                 await self._live.show(text)
 
-    def mark(self, position: int, text: str) -> None:
+    def mark_verbatim_start(self, position: int, text: str) -> None:
         """Draw a rule above the first message that is sent word for word."""
         self._mark = (position, text)
         for view in self.query(MessageView):
@@ -120,7 +120,7 @@ class Conversation(VerticalScroll):
         messages = self.query_one("#messages")
         messages.set_class(at_end, "none-verbatim").border_subtitle = plain(text)
 
-    def warn(self, breaches: Sequence[Breach]) -> None:
+    def show_breaches(self, breaches: Sequence[Breach]) -> None:
         line = self.query_one("#breaches", Static)
         lines = [f"! {sentence(str(breach))}." for breach in breaches[:3]]
         line.update(plain("\n".join([*lines, "Ctrl+R asks for another reply."])))
@@ -211,7 +211,7 @@ class Conversation(VerticalScroll):
             self.query_one("#welcome").display = not self._history
             self._count("#earlier", "↑ {:,} earlier", start)
             self._count("#later", "↓ {:,} later", len(self._history) - end)
-            self.mark(*self._mark)
+            self.mark_verbatim_start(*self._mark)
 
     def _count(self, selector: str, label: str, count: int) -> None:
         line = self.query_one(selector, Static)

@@ -33,14 +33,14 @@ def groups() -> list[Group]:
     from ctxchat.app.tui.compare.screen import CompareScreen
     from ctxchat.app.tui.conversation import Conversation
     from ctxchat.app.tui.editor import DraftEditor
-    from ctxchat.app.tui.main_screen import CHAT_SCREENS
+    from ctxchat.app.tui.main_screen import MainScreen
     from ctxchat.app.tui.pins_pane import PinsPane
     from ctxchat.app.tui.prompt_pane import PromptPane
     from ctxchat.app.tui.summaries_pane import SummariesPane
     from ctxchat.app.tui.tiers_dialog import TiersDialog
 
     found = [
-        ("Anywhere", "Tab moves between panes", (ChatApp, *CHAT_SCREENS)),
+        ("Anywhere", "Tab moves between panes", (ChatApp, MainScreen)),
         ("Draft", "Up from its start selects a message", (DraftEditor,)),
         ("Conversation", "selecting a reply shows its prompt", (Conversation,)),
         ("Pins", "● automatic  ■ locked  ○ outside the prompt  ! in conflict", (PinsPane,)),

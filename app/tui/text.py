@@ -28,14 +28,14 @@ def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> N
 
 
 def tell_failure(node: DOMNode, error: Exception) -> None:
-    tell(node, explained(error), "error")
+    tell(node, error_text(error), "error")
 
 
-def doing(what: str, done: int, total: int) -> str:
+def progress_text(what: str, done: int, total: int) -> str:
     return f"{what} {done:,}/{total:,}" if total > 1 else what
 
 
-def explained(error: Exception) -> str:
+def error_text(error: Exception) -> str:
     return str(error) if isinstance(error, CtxchatError) else f"A fault in ctxchat: {error!r}"
 
 

@@ -9,7 +9,7 @@ from textual.widgets import Label
 
 from ctxchat.app.chat.background import Background
 from ctxchat.app.tui.dialogs import Action
-from ctxchat.app.tui.text import doing, explained
+from ctxchat.app.tui.text import error_text, progress_text
 from ctxchat.memory.core.progress import Progress
 
 FRAME_SECONDS = 0.2
@@ -29,7 +29,7 @@ class Waiting(Action):
         raise NotImplementedError
 
     def on_mount(self) -> None:
-        self._doing = ""
+        self._progress = ""
         self._thread = Background(
             lambda _, error: self.post_message(self.Finished(error)), self._report
         )
@@ -47,16 +47,16 @@ class Waiting(Action):
         self._thread.submit("", work)
 
     def _report(self, what: str, done: int, total: int) -> None:
-        self._doing = doing(what, done, total)
+        self._progress = progress_text(what, done, total)
 
     def _draw(self) -> None:
         if self._thread.busy:
-            self.query_one(".waiting", Label).update(f"{self._doing or 'Working'}…")
+            self.query_one(".waiting", Label).update(f"{self._progress or 'Working'}…")
 
     @on(Finished)
     async def _finished(self, event: Finished) -> None:
         self.query_one(".waiting").display = False
         if isinstance(event.outcome, Exception):
-            self.complain(explained(event.outcome))
+            self.complain(error_text(event.outcome))
         else:
             await self.show(event.outcome)

@@ -1,4 +1,4 @@
-"""All that the screen must not wait for. Results come back as messages."""
+"""Runs on other threads all that the screen must not wait for, and posts the results to it."""
 
 import importlib
 import time
@@ -17,10 +17,11 @@ from ctxchat.app.chat.turn import Finished, Sent, take_turn
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.discover import lasting_name
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.app.tui.text import doing
+from ctxchat.app.tui.text import progress_text
 from ctxchat.memory.core.errors import CancelledError, CtxchatError
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.facts.reader.statement import Pair, Passage
 from ctxchat.memory.sql.anchors import Anchor
@@ -29,6 +30,7 @@ from ctxchat.memory.view import Prefill
 
 REPORT_SECONDS = 0.2
 CONSOLIDATING = "consolidating"
+"""The name of the consolidation task. Other tasks are named by the id of their chat."""
 
 
 @dataclass
@@ -45,8 +47,12 @@ class Turn:
 
     @property
     def is_retry(self) -> bool:
-        """Whether the text is in the log already."""
+        """Whether the turn asks for another reply to a message that is in the log already."""
         return self.instead_of is not None and self.instead_of.content == self.text
+
+    @property
+    def is_logged(self) -> bool:
+        return self.sent is not None or self.is_retry
 
 
 @dataclass
@@ -57,6 +63,7 @@ class ModelLoaded(Event):
 @dataclass
 class TurnSent(Event):
     turn: Turn
+    prompt: Prompt
 
 
 @dataclass
@@ -69,7 +76,7 @@ class MemoryRead(Event):
     chat: str
     dictionary: Dictionary
     snapshot: Snapshot | None
-    """None while there is no model to count tokens."""
+    """The snapshot is None while there is no model to count tokens with."""
     anchors: Sequence[Anchor] = ()
     attached: Attachment | None = None
 
@@ -80,8 +87,8 @@ class Digested(Event):
 
 
 @dataclass
-class Recalled(Event):
-    """Recall has caught up with the draft."""
+class PreviewOutdated(Event):
+    """Recall for the draft or a consolidation has ended, so the next prompt may differ."""
 
     chat: str
 
@@ -101,18 +108,18 @@ class Workers:
     def __init__(self, workspace: Workspace, post: Callable[[Event], object]) -> None:
         self._workspace = workspace
         self._post = post
-        self._reported = ("", 0.0)
+        self._last_report = ("", 0.0)
         self._model = ""
-        self._consolidated: object = None
+        self._last_consolidated: object = None
+        self._last_prefill: dict[tuple[str, int | None], Prefill] = {}
         self.assistant: Assistant | None = None
         self.turn: Turn | None = None
-        self._prefill: dict[tuple[str, int | None], Prefill] = {}
-        # A thread each, so that a preview waits for no reply and a reply for no summary.
+        # Each kind of work has a thread, so a preview waits for no reply, nor a reply for a digest.
         self._threads = [
             Background(lambda chat, error: post(WorkFailed(chat, error)), self._report)
             for _ in range(5)
         ]
-        self._replies, self._previews, self._digests, self._readings, self.searches = self._threads
+        self._replies, self._previews, self._digests, self._prefills, self.searches = self._threads
 
     @property
     def busy(self) -> bool:
@@ -120,7 +127,13 @@ class Workers:
 
     @property
     def has_model(self) -> bool:
+        """Whether a model is loaded, or is being loaded."""
         return bool(self._model)
+
+    def require_assistant(self) -> Assistant:
+        if not self.assistant:
+            raise CtxchatError("this needs a model's tokenizer; press Ctrl+L to choose one")
+        return self.assistant
 
     def load_model(self, name: str, *, remember: bool = False) -> None:
         def load(_: Progress) -> None:
@@ -144,47 +157,46 @@ class Workers:
 
     def send(self, chat: str, text: str, instead_of: Message | None) -> None:
         turn = self.turn = Turn(chat, text, instead_of, Progress(self._report))
-        self._readings.cancel()
+        self._prefills.cancel()
         self.stop_consolidating()
-        self._digests.cancel(chat)  # It is taken up again after the reply.
-        self._replies.submit(chat, lambda _: self._take(turn))
+        self._digests.cancel(chat)  # The digest is started again after the reply.
+        self._replies.submit(chat, lambda _: self._take_turn(turn))
 
-    def read_memory(self, chat: str, draft: str) -> None:
-        def read(progress: Progress) -> None:
+    def preview(self, chat: str, draft: str) -> None:
+        """Post what the panes show of the chat's memory and, given a model, the draft's prompt."""
+
+        def preview(progress: Progress) -> None:
             if self.assistant:
-                # Recall is too dear for every key press, so it follows the draft at its pauses.
-                prefill = self._given(chat) if draft else None
-                snapshot = take_snapshot(
-                    self.assistant.view(chat, draft, progress, prefill=prefill)
-                )
-                view = snapshot.view
-                self._post(
-                    MemoryRead(chat, view.dictionary, snapshot, view.anchors, view.attachment)
-                )
+                # Recall is too slow for every key press, so that of the last prefill is shown.
+                prefill = self._prefill_for(chat) if draft else None
+                view = self.assistant.view(chat, draft, progress, prefill=prefill)
+                snapshot = take_snapshot(view)
+                dictionary, anchors, attached = view.dictionary, view.anchors, view.attachment
             else:
-                workspace = self._workspace
+                workspace, snapshot = self._workspace, None
                 anchors = workspace.anchors.in_branch(chat, workspace.history(chat), progress)
-                dictionary, attached = (
-                    workspace.dictionary(chat, progress),
-                    workspace.attachments.read(chat),
-                )
-                self._post(MemoryRead(chat, dictionary, None, anchors, attached))
+                dictionary = workspace.dictionary(chat, progress)
+                attached = workspace.attachments.read(chat)
+            self._post(MemoryRead(chat, dictionary, snapshot, anchors, attached))
 
-        self._previews.submit(chat, read)
+        self._previews.submit(chat, preview)
 
-    def read_ahead(self, chat: str, draft: str) -> None:
-        def read(progress: Progress) -> None:
-            if self.assistant and not self.turn:
-                before, place = self._given(chat) if draft else None, self._place(chat)
-                try:
-                    self._prefill = {
-                        place: read_ahead(self.assistant, chat, draft, before, progress)
-                    }
-                except CtxchatError:  # The preview meets the same error, and shows it.
-                    self._prefill = {place: Prefill(query=draft)}
-                self._post(Recalled(chat))
+    def prefill(self, chat: str, draft: str) -> None:
+        """Recall for the draft, and have the model read its prompt into the KV cache."""
 
-        self._readings.submit(chat, read)
+        def prefill(progress: Progress) -> None:
+            if not self.assistant or self.turn:
+                return
+            earlier = self._prefill_for(chat) if draft else None
+            branch = self._branch(chat)
+            try:
+                latest = read_ahead(self.assistant, chat, draft, earlier, progress)
+            except CtxchatError:  # The preview meets the same error, and shows it.
+                latest = Prefill(query=draft)
+            self._last_prefill = {branch: latest}
+            self._post(PreviewOutdated(chat))
+
+        self._prefills.submit(chat, prefill)
 
     def digest(self, chat: str) -> None:
         def digest(progress: Progress) -> None:
@@ -196,14 +208,14 @@ class Workers:
         self._digests.submit(chat, digest)
 
     def consolidate(self, chat: str) -> None:
-        """Once for each state of a chat, so that an idle screen stays idle."""
+        """Consolidate the chat's graph, but only once for the same branch and settings."""
 
         def consolidate(progress: Progress) -> None:
-            place = (self._place(chat), self._workspace.settings(chat))
-            if self.assistant and place != self._consolidated:
+            state = (self._branch(chat), self._workspace.settings(chat))
+            if self.assistant and state != self._last_consolidated:
                 self.assistant.consolidate(chat, progress)
-                self._consolidated = place
-                self._post(Recalled(chat))
+                self._last_consolidated = state
+                self._post(PreviewOutdated(chat))
 
         self._digests.submit(CONSOLIDATING, consolidate)
 
@@ -215,15 +227,15 @@ class Workers:
         if self.turn and chat in (self.turn.chat, None):
             self.turn.progress.cancel()
         self.stop_consolidating()
-        for thread in (self._previews, self._digests, self._readings):
+        for thread in (self._previews, self._digests, self._prefills):
             thread.cancel(chat)
         if self.assistant:
             self.assistant.engine.stop_reading()
 
     def leave(self, chat: str) -> None:
-        """The chat is no longer shown. Its reply and summaries go on."""
+        """Stop the work that only an open chat needs. Its reply and its digest go on."""
         self._previews.cancel(chat)
-        self._readings.cancel(chat)
+        self._prefills.cancel(chat)
         self.stop_consolidating()
 
     def close(self) -> None:
@@ -233,18 +245,19 @@ class Workers:
         if self.assistant:
             self.assistant.close()
 
-    def _place(self, chat: str) -> tuple[str, int | None]:
+    def _branch(self, chat: str) -> tuple[str, int | None]:
+        """Return the chat and the id of its last message, which together name the branch."""
         return chat, self._workspace.chats.get(chat).head
 
-    def _given(self, chat: str) -> Prefill:
-        """What the model was given for the draft. It is void once the branch has moved on."""
-        return self._prefill.get(self._place(chat), Prefill(query=""))
+    def _prefill_for(self, chat: str) -> Prefill:
+        """Return the last prefill, or an empty one if that was for another branch."""
+        return self._last_prefill.get(self._branch(chat), Prefill(query=""))
 
-    def _take(self, turn: Turn) -> None:
+    def _take_turn(self, turn: Turn) -> None:
         try:
             if not self.assistant:
                 raise CancelledError  # The failure to load has been reported.
-            prefill = self._given(turn.chat)
+            prefill = self._prefill_for(turn.chat)
             events = take_turn(
                 self.assistant, turn.chat, turn.text, turn.progress, turn.instead_of, prefill
             )
@@ -253,7 +266,7 @@ class Workers:
                     match event:
                         case Sent():
                             turn.sent = event
-                            self._post(TurnSent(turn))
+                            self._post(TurnSent(turn, event.prompt))
                         case str():
                             turn.reply += event
                         case Finished():
@@ -262,13 +275,13 @@ class Workers:
             self._post(TurnEnded(turn))
 
     def _report(self, what: str, done: int, total: int) -> None:
-        before, at = self._reported
-        if what != before or time.monotonic() - at > REPORT_SECONDS:
-            self._reported = (what, time.monotonic())
-            self._post(Working(doing(what, done, total)))
+        last_what, last_time = self._last_report
+        if what != last_what or time.monotonic() - last_time > REPORT_SECONDS:
+            self._last_report = (what, time.monotonic())
+            self._post(Working(progress_text(what, done, total)))
 
     def _warm_up(self, progress: Progress) -> None:
-        """Start-up left these out. At the first turn, they would take a core from the model."""
+        """Load Markdown and the reader now, so that they do not slow down the first reply."""
         importlib.import_module("ctxchat.app.tui.markdown")
         if reader := self._workspace.embedders.reader():
             reader.read(Passage("Hello"), progress.check)

@@ -16,7 +16,7 @@ async def test_the_graph_shows_what_is_kept_and_what_a_node_depends_on(workspace
 
 
 async def test_an_idle_screen_consolidates_and_the_audit_shows_it(workspace, chat, monkeypatch):
-    monkeypatch.setattr("ctxchat.app.tui.chat_screen.IDLE_SECONDS", 0.3)
+    monkeypatch.setattr("ctxchat.app.tui.scheduler.IDLE_SECONDS", 0.3)
     workspace.change_settings(chat, {"strategy": "causal"})
     interleave(workspace, chat)
     add(workspace, chat, *chatter(1))

@@ -136,7 +136,7 @@ async def test_panes_are_tabs_when_narrow_and_any_can_fill_the_screen(workspace)
         await until(lambda: len(visible(pilot.app)) == 4)
         await pilot.press("f2", "f5")
         await until(lambda: visible(pilot.app) == ["pins"])
-        assert pilot.app.main.pins.region.width == 120
+        assert pilot.app.main.panes.pins.region.width == 120
 
 
 async def test_help_and_a_theme_from_the_palette(workspace):

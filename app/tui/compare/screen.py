@@ -87,29 +87,6 @@ class CompareScreen(Screen[None]):
         self._is_answering = False
         self._activity = Static(id="progress")
 
-    @classmethod
-    def of_chat(
-        cls,
-        assistant: Assistant,
-        chat: str,
-        draft: str,
-        selected: Message | None,
-        contenders: list[Contender],
-    ) -> "CompareScreen":
-        """At the selected message's turn, or else at the draft, or else at the last turn."""
-        workspace = assistant.workspace
-        recording = chat_recording(workspace, workspace.chats.get(chat), draft)
-        try:
-            for contender in contenders:
-                recording.settings_for(contender)
-        except CtxchatError:  # They were chosen for a chat with other settings.
-            contenders.clear()
-        contenders[:] = contenders or default_columns(workspace.settings(chat).strategy)
-        screen = cls(assistant, recording, contenders)
-        last = selected.position if selected else len(recording.history) + bool(draft.strip())
-        screen.player.go_to(sum(step.known < last for step in recording.steps) - 1)
-        return screen
-
     def compose(self) -> ComposeResult:
         yield self.board
         yield self._activity
@@ -276,3 +253,29 @@ class CompareScreen(Screen[None]):
         self.player.is_playing = False
         fields = {"File: a page if it ends in .html, or else a scenario": "comparison.html"}
         self.app.push_screen(Form("Save, with secrets masked", fields, save))
+
+
+def screen_for_chat(
+    assistant: Assistant,
+    chat: str,
+    draft: str,
+    selected: Message | None,
+    contenders: list[Contender],
+) -> CompareScreen:
+    """Return a screen at the selected message's turn, or else at the draft or the last turn."""
+    workspace = assistant.workspace
+    recording = chat_recording(workspace, workspace.chats.get(chat), draft)
+    try:
+        for contender in contenders:
+            recording.settings_for(contender)
+    except CtxchatError:  # The contenders were chosen for a chat with other settings.
+        contenders.clear()
+    if not contenders:
+        contenders.extend(default_columns(workspace.settings(chat).strategy))
+    if selected:
+        position = selected.position
+    else:
+        position = len(recording.history) + (1 if draft.strip() else 0)
+    screen = CompareScreen(assistant, recording, contenders)
+    screen.player.go_to(sum(step.known < position for step in recording.steps) - 1)
+    return screen
