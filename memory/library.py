@@ -1,4 +1,4 @@
-"""Memory for a program that brings its own model. This module is the library's public face."""
+"""Memory for a program that brings its own model. This module is the library's public API."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -33,7 +33,7 @@ __all__ = ["ChatMemory", "CtxchatError", "Embedding"]
 
 @dataclass(frozen=True)
 class Embedding:
-    """A function from texts to vectors. They are stored under `name`, which is the model's."""
+    """A function from texts to vectors, and the name of its model, under which they are stored."""
 
     name: str
     encode: Callable[[list[str]], ArrayLike]
@@ -62,7 +62,7 @@ class ChatMemory:
         embedding: Embedding | None = None,
         **settings: Any,
     ) -> None:
-        """Opens the chat of this title, or starts it. `count` gives the tokens of a text."""
+        """Open the chat with this title, or start it. `count` returns the tokens of a text."""
         self._settings = {name: parse(name, value) for name, value in settings.items()}
         strategy_named(combine(self._settings).strategy)
         if path == ":memory:":
@@ -78,7 +78,7 @@ class ChatMemory:
         )
 
     def add(self, role: Role, content: str) -> None:
-        """Store a message or a record."""
+        """Store a message, or a record such as a tool's output."""
         if role not in SPEAKERS:
             raise CtxchatError(f"there is no role {role!r}; choose from {', '.join(SPEAKERS)}")
         content = _checked(content)
@@ -87,7 +87,7 @@ class ChatMemory:
             self._log.append(self._chat, history[-1] if history else None, role, content)
 
     def messages_for(self, message: str) -> list[dict[str, str]]:
-        """What to send for a new message, within the budget. The message is not stored."""
+        """Return the messages to send for a new one, within the budget. It is not stored."""
         view = self._view(_checked(message))
         embed_project(view)
         turns = as_turns(select(view), self._memory.tokenizer, view.settings)
@@ -118,7 +118,7 @@ class ChatMemory:
 
 
 def _reader() -> Reader | None:
-    """The library runs it in the program's own process, and only if it has been downloaded."""
+    """Return the reader if it has been downloaded. It runs in the calling program's process."""
     return _reader_in(folder) if (folder := embedder_download()).exists() else None
 
 

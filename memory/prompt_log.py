@@ -1,4 +1,4 @@
-"""A prompt as an entry of the audit log."""
+"""Records prompts in the audit log."""
 
 import time
 from contextlib import suppress
@@ -19,34 +19,38 @@ from ctxchat.memory.view import View
 def log_prompt(
     db: Database, view: View, selection: Selection, prompt: Prompt, seconds: float
 ) -> None:
-    """One that holds the whole chat word for word is no compression."""
+    """Log the compressions that the prompt uses, and the prompt itself.
+
+    A prompt that holds the whole chat word for word has compressed nothing, and gets no entry.
+    """
     if selection.plan:
         view.summaries.note_use(selection.plan.spans, view.summary_quality)
     audit = Audit(db, view.chat)
     for key, entry in selection.compressions():
         if not audit.has(key):
             audit.add(key, entry)
-    whole = {p for b in prompt.blocks if b.kind == "recent" for p in positions(b.messages)}
-    if not prompt.left_out and all(m.position in whole or not m.text for m in view.history):
+    verbatim = {p for b in prompt.blocks if b.kind == "recent" for p in positions(b.messages)}
+    if not prompt.left_out and all(m.position in verbatim or not m.text for m in view.history):
         return
     tokenizer, position = view.tokenizer, len(view.history) + 1
-    own = tokenizer.count(view.message) + tokenizer.count(view.settings.system)
-    before = sum(replace(view, progress=UNWATCHED).token_counts) + own
+    new_tokens = tokenizer.count(view.message) + tokenizer.count(view.settings.system)
+    uncompressed = sum(replace(view, progress=UNWATCHED).token_counts) + new_tokens
     steps = [*selection.steps, ("fit", f"{prompt.tokens:,} of {prompt.budget:,} tokens")]
     steps += (("left out", f"{item.kind}: {item.why}") for item in prompt.left_out)
     runs, counted_by = ((1, position),), tokenizer.counts_by
     entry = Entry(
-        prompt.strategy, "prompt", runs, before, prompt.tokens, counted_by, seconds, steps
+        prompt.strategy, "prompt", runs, uncompressed, prompt.tokens, counted_by, seconds, steps
     )
     audit.add(_key(view), entry)
 
 
 def log_standing_prompt(db: Database, view: View) -> None:
-    """What the strategy makes of a chat as it stands, as after an import. It is logged once."""
+    """Log the prompt for the chat without a new message, as after an import, unless it is there."""
     if not Audit(db, view.chat).has(_key(view)):
         began = time.perf_counter()
         with suppress(DoesNotFitError):
-            prompt = assemble(selection := select(view), view.tokenizer, view.settings)
+            selection = select(view)
+            prompt = assemble(selection, view.tokenizer, view.settings)
             log_prompt(db, view, selection, prompt, time.perf_counter() - began)
 
 

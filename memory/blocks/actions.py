@@ -10,44 +10,51 @@ from ctxchat.memory.core.prompt import Block, LeftOut, Use, runs_at
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.view import View
 
-OPEN, MAYBE = "These are still to be done:", "Perhaps also:"
-LIST_THEM = "Answer by listing all that is still to be done."
-"""Without it, a small model often takes up the last exchange again."""
+OPEN_HEADING, MAYBE_HEADING = "These are still to be done:", "Perhaps also:"
+INSTRUCTION = "Answer by listing all that is still to be done."
+"""Without this instruction, a small model often answers the last exchange again."""
 
 
 def action_list(
     view: View, actions: Sequence[Action], tokens: int, *, is_asked: bool
 ) -> tuple[list[Block], list[Action]]:
-    """Return the block that lists the open actions, and the actions that fitted."""
+    """Return the block that lists the open actions, and the actions that fitted in `tokens`.
+
+    `is_asked` says whether the message asks what is open.
+    """
     scored_cards, room = view.cards, Room(tokens, view.tokenizer.count)
-    headings = f"{OPEN}\n{MAYBE}\n{LIST_THEM if is_asked else ''}"
+    headings = f"{OPEN_HEADING}\n{MAYBE_HEADING}\n{INSTRUCTION if is_asked else ''}"
     room.reserve(headings, gap=separator_tokens(view.tokenizer))
     lines: dict[Action, str] = {}
     for action in actions:
-        if room.take(
-            line := scored_cards.mask(f"- {' '.join(action.line(scored_cards.today).split())}")
-        ):
+        one_line = " ".join(action.line(scored_cards.today).split())
+        line = scored_cards.mask(f"- {one_line}")
+        if room.take(line):
             lines[action] = line
+    if not lines:
+        return [], []
     listed = sorted(lines, key=lambda action: not action.is_firm)
     text = "\n".join(
         line
         for is_firm, group in groupby(listed, key=lambda action: action.is_firm)
-        for line in (OPEN if is_firm else MAYBE, *map(lines.__getitem__, group))
+        for line in (OPEN_HEADING if is_firm else MAYBE_HEADING, *map(lines.__getitem__, group))
     )
-    own = (a.source.position for a in listed if a.source and a.chat == scored_cards.chat)
+    if is_asked and OPEN_HEADING in text:
+        text += f"\n\n{INSTRUCTION}"
+    sources = (a.source.position for a in listed if a.source and a.chat == scored_cards.chat)
     cards = {scored_cards.ledger.card_of.get(action.id[0], 0) for action in listed} - {0}
     block = Block(
         "actions",
-        text + f"\n\n{LIST_THEM}" * (is_asked and OPEN in text),
+        text,
         "the message asks what is open" if is_asked else "open actions, the most relevant first",
-        messages=runs_at(own),
+        messages=runs_at(sources),
         cards=tuple(Use(card, ("action",)) for card in sorted(cards)),
         source_chats=other_chats(view, (action.chat for action in listed)),
     )
-    return beside_message([block] * bool(listed), "actions"), listed
+    return beside_message([block], "actions"), listed
 
 
-def unlisted_actions(wanted: Sequence[Action], listed: Sequence[Action]) -> list[LeftOut]:
+def actions_left_out(wanted: Sequence[Action], listed: Sequence[Action]) -> list[LeftOut]:
     missing = sum(action.is_firm for action in set(wanted).difference(listed))
     why = f"{missing} open {'action has' if missing == 1 else 'actions have'} no room; raise budget"
     return [LeftOut("actions", why)] if missing else []

@@ -19,7 +19,7 @@ HEADINGS = {"working": "Working memory:", "task": "Task memory:", "archive": "Ar
 MOST_NEAREST = 60
 EMBED_AT_ONCE = 64
 LONGEST_SHARE = 0.4
-"""Of the room for cards, for one of them."""
+"""A card that takes more than this share of the room for cards is shortened."""
 
 
 class ChosenCard(NamedTuple):
@@ -29,7 +29,7 @@ class ChosenCard(NamedTuple):
 
 
 def search_cards(view: View, chats: Collection[str]) -> list[Hit]:
-    """The cards of these chats that the indexes give for the message."""
+    """Return the cards of these chats that match the new message, the best first."""
     if not chats:
         return []
     query, scored_cards = readings(view.asked, view.history)[0], view.cards
@@ -38,11 +38,11 @@ def search_cards(view: View, chats: Collection[str]) -> list[Hit]:
         embeddings = view.embeddings_of(branch.chat)
         if embeddings and branch.history:
             embedded = embeddings.of_branch(branch.history, view.progress, EMBED_AT_ONCE)
-            found = embedded.cosines(embeddings.embed([query.text], view.progress)[0])
-            for index in (-found).argsort(kind="stable")[:MOST_NEAREST]:  # NaN sorts last.
+            by_message = embedded.cosines(embeddings.embed([query.text], view.progress)[0])
+            for index in (-by_message).argsort(kind="stable")[:MOST_NEAREST]:  # NaN sorts last.
                 message = branch.history[index]
-                if found[index] > 0 and scored_cards.ledger.has_notes(message):
-                    cosines[message.id] = float(found[index])
+                if by_message[index] > 0 and scored_cards.ledger.has_notes(message):
+                    cosines[message.id] = float(by_message[index])
     return [hit for hit in ranked(scored_cards, query.text, cosines) if hit.card.chat in chats]
 
 
@@ -53,9 +53,13 @@ def fitting_cards(
     listed: Collection[Action],
     in_view: Collection[int],
 ) -> list[ChosenCard]:
-    """The best cards that fit, less the actions that are `listed` and the messages `in_view`."""
+    """Return the best cards that fit in `tokens`.
+
+    Their texts omit what the prompt has already: the actions that are `listed`, and the messages
+    whose ids are `in_view`.
+    """
     scored_cards, count = view.cards, view.tokenizer.count
-    asked = set(terms_of(view.asked))
+    query_terms = set(terms_of(view.asked))
     room = Room(tokens, count)
     room.reserve(*HEADINGS.values())
     longest, chosen = room.left * LONGEST_SHARE, []
@@ -65,9 +69,9 @@ def fitting_cards(
         draft = scored_cards.draft(hit.card).without(
             lambda e: e.action in listed or e.message in in_view
         )
-        if count(draft.text) > longest:  # Of a long one, what the message speaks of goes.
+        if count(draft.text) > longest:  # A long card keeps the entries closest to the message.
             best = sorted(
-                draft.entries, key=lambda e: -len(asked.intersection(terms_of(e.note.text)))
+                draft.entries, key=lambda e: -len(query_terms.intersection(terms_of(e.note.text)))
             )
             while len(best) > 1 and count(draft.text) > longest:
                 del best[len(best) * 3 // 4 :]
@@ -79,20 +83,19 @@ def fitting_cards(
 
 
 def card_blocks(view: View, chosen: Sequence[ChosenCard]) -> list[Block]:
-    """Working, task and archive memory, each in the order of time."""
+    """Return a block for each card, by tier and then in order of time, under its tier's heading."""
     blocks = []
     for tier in TIERS:
-        own = sorted((c for c in chosen if c.draft.tier == tier), key=lambda c: c.hit.card.heard_at)
-        found = (
-            Block(
+        in_tier = [card for card in chosen if card.draft.tier == tier]
+        in_tier.sort(key=lambda card: card.hit.card.heard_at)
+        for index, (hit, _, text) in enumerate(in_tier):
+            block = Block(
                 tier,
-                f"{HEADINGS[tier]}\n" * (index == 0) + text,
+                text if index else f"{HEADINGS[tier]}\n{text}",
                 hit.why,
                 messages=hit.card.messages if hit.card.chat == view.chat else (),
                 cards=(Use(hit.card.id, hit.indexes),),
                 source_chats=other_chats(view, [hit.card.chat]),
             )
-            for index, (hit, _, text) in enumerate(own)
-        )
-        blocks += beside_message(found, tier)
+            blocks += beside_message([block], tier)
     return blocks

@@ -1,4 +1,4 @@
-"""A pruned graph as the blocks of a prompt."""
+"""The blocks that are made of a pruned graph."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,8 +17,8 @@ from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
 LEAST_SHARE = 0.4
-"""Of the budget, for the subgraph, even if a long last reply must be cut for it."""
-ENTITIES = "Earlier subjects: "
+"""The subgraph gets this share of the budget, even if a long last reply must be cut for it."""
+ENTITIES_HEADING = "Earlier subjects: "
 
 
 class GraphLayout(NamedTuple):
@@ -31,26 +31,26 @@ class GraphLayout(NamedTuple):
 
 def graph_layout(view: View) -> GraphLayout:
     """Choose the blocks around the subgraph, and prune the graph to the room between them."""
-    # A rule holds whatever the subject. Only the details of a request belong to one line.
+    # A rule is always sent. The details of one request are sent only if the graph keeps them.
     details = [pin for pin in view.dictionary.pins if pin.is_passing]
     dictionary, waiting = dictionary_blocks(view, without={pin.key for pin in details})
     start = [*preamble(view), *dictionary]
-    asked = (m.position for m in reversed(view.history) if m.role == "user")
-    last = view.history[next(asked, max(len(view.history) - EXCHANGE + 1, 1)) - 1 :]
-    recalled, outside = mentioned_pin_blocks(view, waiting)
-    end = [*verbatim(last, "the last exchange", "clip"), *recalled, new_message(view)]
+    from_user = (m.position for m in reversed(view.history) if m.role == "user")
+    verbatim_from = next(from_user, max(len(view.history) - EXCHANGE + 1, 1))
+    last_exchange = view.history[verbatim_from - 1 :]
+    mentioned, left_out = mentioned_pin_blocks(view, waiting)
+    end = [*verbatim(last_exchange, "the last exchange", "clip"), *mentioned, new_message(view)]
     budget, tokenizer = view.settings.budget, view.tokenizer
-    least = min(int(budget * LEAST_SHARE), budget - estimate([*start, end[-1]], tokenizer))
-    room = max(budget - estimate([*start, *end], tokenizer), least, 0)
-    first = len(view.history) - len(last) + 1
-    back = {key for block in recalled for key in block.pins}
-    optional = {pin.entry for pin in (*details, *waiting) if pin.key not in back}
-    pruned = prune(view.graph_source, view.graph, view.asked, room, first, optional)
-    return GraphLayout(start, pruned, end, outside)
+    least_room = min(int(budget * LEAST_SHARE), budget - estimate([*start, end[-1]], tokenizer))
+    room = max(budget - estimate([*start, *end], tokenizer), least_room, 0)
+    mentioned_keys = {key for block in mentioned for key in block.pins}
+    optional = {pin.entry for pin in (*details, *waiting) if pin.key not in mentioned_keys}
+    pruned = prune(view.graph_source, view.graph, view.asked, room, verbatim_from, optional)
+    return GraphLayout(start, pruned, end, left_out)
 
 
 def subgraph_blocks(view: View, pruned: Pruned) -> list[Block]:
-    """Constraints, themes and entities, and then the exchanges in time order."""
+    """Return the kept constraints, themes and entities, and then the exchanges in time order."""
     kept = sorted((p for p in pruned.pieces if p.node.id in pruned.kept), key=lambda p: -p.need)
     stated = {piece.text for piece in kept if piece.node.kind == "constraint"}
     pins = [pin for pin in view.dictionary.pins if pin.entry in stated]
@@ -61,7 +61,9 @@ def subgraph_blocks(view: View, pruned: Pruned) -> list[Block]:
         text = summary_text(runs, view.marks.apply(messages, piece.text))
         notes.append(Block("summary", text, _why(piece, pruned), messages=runs))
     if names := [piece.text for piece in kept if piece.node.kind == "entity"]:
-        notes.append(Block("entities", ENTITIES + ", ".join(names), "entities in the graph"))
+        notes.append(
+            Block("entities", ENTITIES_HEADING + ", ".join(names), "entities in the graph")
+        )
     intents = [p for p in kept if p.node.kind == "intent" and p.node.id in pruned.graph.index]
     return [
         *(replace(block, fit="whole", rank=Rank.SUMMARY) for block in notes),
@@ -70,7 +72,7 @@ def subgraph_blocks(view: View, pruned: Pruned) -> list[Block]:
 
 
 def _exchanges(view: View, pruned: Pruned, intents: Sequence[Piece]) -> Iterator[Block]:
-    """Room that is left over goes to giving messages in full, the most needed first."""
+    """Yield the messages of the kept exchanges as gists, or in full while there is spare room."""
     texts, count = view.graph_texts, view.tokenizer.count
     spare, anchors = pruned.room - pruned.tokens, defaultdict[int, list[Anchor]](list)
     for anchor in view.anchors:
@@ -78,22 +80,27 @@ def _exchanges(view: View, pruned: Pruned, intents: Sequence[Piece]) -> Iterator
 
     def text_of(message: Message) -> str:
         nonlocal spare
-        own = anchors[message.position]
-        code = [a.fenced if a.id in pruned.kept else f"[{a.name} {a.code.about}]" for a in own]
+        its_anchors = anchors[message.position]
+        code = [
+            a.fenced if a.id in pruned.kept else f"[{a.name} {a.code.about}]" for a in its_anchors
+        ]
         short = "\n".join(filter(None, [texts.gist(message), *code]))
-        more = view.tokens_of(message) - view.tokenizer.turn_tokens - count(short)
-        if more > spare or any(a.is_repaired or a.id not in pruned.kept for a in own):
+        extra_tokens = view.tokens_of(message) - view.tokenizer.turn_tokens - count(short)
+        if extra_tokens > spare or any(
+            a.is_repaired or a.id not in pruned.kept for a in its_anchors
+        ):
             return short
-        spare -= max(more, 0)
+        spare -= max(extra_tokens, 0)
         return message.text
 
     for rank, piece in enumerate(intents, start=Rank.RECENT):
         step = pruned.graph.steps[pruned.graph.index[piece.node.id]]
         for message in step.messages(view.history):
             for block in verbatim([message], _why(piece, pruned), "whole"):
-                said = view.marks.apply([message], text_of(message))
-                text = block.text.removesuffix(message.text) + said
-                yield from [replace(block, kind="recall", text=text, rank=rank)] * bool(said)
+                marked = view.marks.apply([message], text_of(message))
+                if marked:
+                    text = block.text.removesuffix(message.text) + marked
+                    yield replace(block, kind="recall", text=text, rank=rank)
 
 
 def _why(piece: Piece, pruned: Pruned) -> str:

@@ -1,4 +1,4 @@
-"""The blocks that hold the system text and the chat's own messages, and where blocks go."""
+"""The blocks for the system text and the chat's own messages, and helpers for all blocks."""
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
@@ -17,7 +17,7 @@ BY_KEYWORD = LeftOut("recall", "by keyword only; `ctxchat models pull embedder` 
 
 
 class Rank(IntEnum):
-    """Who gets room first."""
+    """The order in which blocks get room in the prompt, the lowest first."""
 
     MESSAGE = 0
     RECALL = 1
@@ -27,7 +27,7 @@ class Rank(IntEnum):
 
 
 def preamble(view: View) -> list[Block]:
-    """What every strategy starts with: the system text, and the schema of an attached file."""
+    """Return what every prompt starts with: the system text, and an attached file's schema."""
     text = view.settings.system.strip()
     blocks = [Block("system", text, "the system setting")] if text else []
     if attached := view.attachment:
@@ -63,23 +63,26 @@ def verbatim(messages: Sequence[Message], why: str, fit: Fit) -> list[Block]:
 
 
 def beside_message(blocks: Iterable[Block], kind: str) -> list[Block]:
-    """The blocks, moved into the user's turn, where they go if there is room."""
+    """Return the blocks moved into the new message's turn. Each is sent whole or not at all."""
     return [replace(b, kind=kind, role="user", fit="whole", rank=Rank.RECALL) for b in blocks]
 
 
-def not_recalled(view: View, blocks: Sequence[Block], why: str) -> list[LeftOut]:
-    """The messages that none of the blocks stands for."""
-    sent = {at for block in blocks if not block.pins for at in positions(block.messages)}
-    if not (lost := runs_at(m.position for m in view.history if m.text and m.position not in sent)):
+def messages_left_out(view: View, blocks: Sequence[Block], why: str) -> list[LeftOut]:
+    """Report the messages that no block stands for. A pin does not stand for its message."""
+    sent = {n for block in blocks if not block.pins for n in positions(block.messages)}
+    unsent = runs_at(m.position for m in view.history if m.text and m.position not in sent)
+    if not unsent:
         return []
-    lacks_embedder = not view.embeddings and view.settings.embedder != "off"
-    return [LeftOut("recall", why, lost), *([BY_KEYWORD] if lacks_embedder else [])]
+    left_out = [LeftOut("recall", why, unsent)]
+    if not view.embeddings and view.settings.embedder != "off":
+        left_out.append(BY_KEYWORD)
+    return left_out
 
 
-def block_tokens(view: View, *texts: str) -> int:
-    """The tokens that these take as blocks."""
-    tokenizer = view.tokenizer
-    return sum(tokenizer.count(text) + separator_tokens(tokenizer) for text in texts)
+def block_tokens(view: View, blocks: Iterable[Block]) -> int:
+    """Return the tokens of the blocks' texts, with a separator after each."""
+    separator = separator_tokens(view.tokenizer)
+    return sum(view.tokenizer.count(block.text) + separator for block in blocks)
 
 
 def other_chats(view: View, chats: Iterable[str]) -> tuple[str, ...]:

@@ -1,43 +1,43 @@
 """The blocks that list pins."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 
 from ctxchat.memory.assembly.plan import Plan
 from ctxchat.memory.assembly.room import Room
 from ctxchat.memory.blocks.messages import beside_message
 from ctxchat.memory.core.pin import Pin
-from ctxchat.memory.core.prompt import Block, LeftOut, Runs, runs_at
+from ctxchat.memory.core.prompt import Block, LeftOut, runs_at
 from ctxchat.memory.search.pins import pins_mentioned
 from ctxchat.memory.view import View
 
 PINS_HEADING = "What the user has told you. It still applies:"
 PINS_SHARE = 0.25
-"""For automatic pins, of the room that the system text and the locked pins leave."""
+"""Automatic pins get this share of the room that the system text and the locked pins leave."""
 NEW_PINS_HEADING = "Lately, the user has also told you:"
 NEW_PINS_SHARE = 0.1
 
 
 def dictionary_blocks(view: View, without: Collection[str] = ()) -> tuple[list[Block], list[Pin]]:
-    """The pins as a block, less the keys in `without`, and those that wait outside it.
+    """Return the block that lists the pins, and the waiting pins, which found no room in it.
 
-    Locked pins are always in. The others get a share of the budget, by priority.
+    Locked pins are always listed. The others get a share of the budget by priority, except for
+    those whose keys are in `without`.
     """
     count, with_later = view.tokenizer.count, view.dictionary.with_later
     locked = [pin for pin in view.dictionary.pins if pin.locked]
     room = Room(view.settings.budget - count(view.settings.system), count)
     room.reserve(*(pin.line for pin in locked))
     room.left *= PINS_SHARE
-    inside = {pin.key for pin in locked}
+    listed_keys = {pin.key for pin in locked}
     for pin in view.dictionary.by_priority:
         if not pin.locked and pin.key not in without:
-            if not room.take(
-                *(p.line for p in with_later([pin]) if p.key not in inside or p is pin)
-            ):
+            added = (p for p in with_later([pin]) if p.key not in listed_keys or p is pin)
+            if not room.take(*(p.line for p in added)):
                 break
-            inside.add(pin.key)
-    shown = with_later(pin for pin in view.dictionary.pins if pin.key in inside)
-    waiting = [p for p in view.dictionary.pins if p.key not in inside and p.key not in without]
+            listed_keys.add(pin.key)
+    shown = with_later(pin for pin in view.dictionary.pins if pin.key in listed_keys)
+    waiting = [p for p in view.dictionary.pins if p.key not in listed_keys and p.key not in without]
     return pin_blocks(shown, "the dictionary"), waiting
 
 
@@ -45,11 +45,12 @@ def pin_blocks(pins: Sequence[Pin], why: str, heading: str = PINS_HEADING) -> li
     text = "\n".join([heading, *(pin.line for pin in pins)])
     keys = tuple(pin.key for pin in pins)
     source_chats = tuple(dict.fromkeys(pin.source_chat.chat for pin in pins if pin.source_chat))
-    block = Block("pins", text, why, messages=_sources(pins), pins=keys, source_chats=source_chats)
+    sources = runs_at(pin.message for pin in pins if pin.message)
+    block = Block("pins", text, why, messages=sources, pins=keys, source_chats=source_chats)
     return [block] if pins else []
 
 
-def waiting_pins(waiting: int) -> list[LeftOut]:
+def pins_left_out(waiting: int) -> list[LeftOut]:
     why = f"{waiting} wait outside, as the dictionary's share is full"
     return [LeftOut("pins", why)] if waiting else []
 
@@ -58,14 +59,15 @@ def mentioned_pin_blocks(view: View, waiting: Sequence[Pin]) -> tuple[list[Block
     """Bring back the waiting pins that the new message mentions, and report the rest."""
     pins = pins_mentioned(view.message, waiting)
     blocks = pin_blocks(view.dictionary.with_later(pins), "waiting pins that the message mentions")
-    return beside_message(blocks, "recall"), waiting_pins(len(waiting) - len(pins))
+    return beside_message(blocks, "recall"), pins_left_out(len(waiting) - len(pins))
 
 
-def fresh_pins(view: View, plan: Plan) -> list[Pin]:
-    """Automatic pins that were first stated since the last compaction.
+def pins_since_compaction(view: View, plan: Plan) -> list[Pin]:
+    """Return the automatic pins that were first stated since the last compaction.
 
-    Their sources are still in view, so they can wait for the next one, which changes the prefix
-    anyway. A correction or an edit cannot wait: the prefix would go on stating the old value.
+    Their messages are still in view, so these pins can stay out of the prompt's prefix until the
+    next compaction, which invalidates the KV cache anyway. A correction or an edit cannot wait,
+    since the prefix would go on stating the old value.
     """
     since, dictionary = plan.compacted_at.position if plan.compacted_at else 0, view.dictionary
     earlier = {pin.key for pin in dictionary.pins if (pin.message or 0) <= since}
@@ -83,14 +85,10 @@ def fresh_pins(view: View, plan: Plan) -> list[Pin]:
     ]
 
 
-def fresh_pin_blocks(view: View, fresh: Sequence[Pin]) -> list[Block]:
-    """List them by priority and within a share, since one message can state any number of them."""
-    keys = {pin.key for pin in fresh}
+def new_pin_blocks(view: View, new_pins: Sequence[Pin]) -> list[Block]:
+    """Return a block of new pins, by priority and within a share, as there can be any number."""
+    keys = {pin.key for pin in new_pins}
     room = Room(view.settings.budget * NEW_PINS_SHARE, view.tokenizer.count)
     ranked = (pin for pin in view.dictionary.by_priority if pin.key in keys)
     kept = view.dictionary.with_later(takewhile(lambda pin: room.take(pin.line), ranked))
     return pin_blocks(kept, "new pins, whose sources may be out of view", NEW_PINS_HEADING)
-
-
-def _sources(pins: Iterable[Pin]) -> Runs:
-    return runs_at(pin.message for pin in pins if pin.message)

@@ -1,6 +1,6 @@
-"""What `auto` puts beside the new message: old messages, and the pins that bear on it.
+"""The blocks that `auto` recalls for the new message: old messages, and the relevant pins.
 
-`benchmarks/answers.py` chose the wording and the order.
+The wording and the order were chosen by measuring with `benchmarks/answers.py`.
 """
 
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from datetime import date
 
 from ctxchat.memory.assembly.assembler import SEPARATOR, separator_tokens
 from ctxchat.memory.assembly.room import Room
-from ctxchat.memory.blocks.messages import BY_KEYWORD, beside_message
+from ctxchat.memory.blocks.messages import BY_KEYWORD, beside_message, block_tokens
 from ctxchat.memory.blocks.pins import pin_blocks
-from ctxchat.memory.blocks.recalled_lines import Lines
+from ctxchat.memory.blocks.recalled_lines import RecalledLines
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Block, LeftOut
-from ctxchat.memory.graph.dependencies import line_of
+from ctxchat.memory.graph.dependencies import needed_steps
 from ctxchat.memory.language.dates import spelled
-from ctxchat.memory.search.anchors import Asked, asked_for, named_outright
+from ctxchat.memory.search.anchors import RequestedAnchor, anchors_described_in, anchors_named_in
 from ctxchat.memory.search.finder import Found, Hit
 from ctxchat.memory.search.pins import relevant_pins
 from ctxchat.memory.search.query import RETURNS, readings
@@ -25,62 +25,66 @@ from ctxchat.memory.view import View
 
 HEADING, BEST_HEADING = "From earlier in this chat:", "Most relevant:"
 PINS_HEADING = "Keep in mind what I told you:"
-READ_AHEAD = "read ahead for the draft"
+PREFILLED = "read ahead for the draft"
 
 MOST_SHARE = 0.42
-"""Of the budget, for recalled messages. The model must read each token before it can answer."""
+"""Recall takes at most this share of the budget, since every token of it delays the reply."""
 LONGEST_SHARE = 0.7
-"""Of that, for one message."""
-PRICE = 0.17
-"""The chance of being needed that a message must have for each budget's worth of its tokens."""
-DISTRACTION = 30
-"""What a message costs beyond its tokens: however short, it can lead a small model astray."""
+"""One message takes at most this share of recall's room. A longer one is cut to an excerpt."""
+TOKEN_PRICE = 0.17
+"""A message is worth sending if probability * need >= TOKEN_PRICE * tokens / budget."""
+DISTRACTION_TOKENS = 30
+"""These are added to each message's cost: however short it is, it can mislead a small model."""
 LEAST_OF_BEST = 0.01
+"""A message is never sent if its probability is below this share of the highest."""
 LIKELY = 0.1
 SOME_NEED = 0.3
 MOST_BEST, NEAR_BEST = 3, 0.3
-TOKENS_A_CANDIDATE, CANDIDATES = 50, range(20, 101)
+"""Up to so many messages go under `BEST_HEADING`, if they have this share of the top score."""
+TOKENS_PER_CANDIDATE, FEWEST_CANDIDATES, MOST_CANDIDATES = 50, 20, 100
 DATE_TOKENS = 10
-IN_LINE, MOST_IN_LINE = 0.3, 8
-MERE_LEAD = 40
-"""Characters of prose, as in "Here is the query:", that add nothing to it."""
+LEAST_RELATED_NEED, MOST_RELATED = 0.3, 8
+LONGEST_LEAD_IN = 40
+"""Up to this many characters of prose, as in "Here is the query:", add nothing to a query."""
 
 
 class Recalled:
     def __init__(self, view: View, out_of_view: int) -> None:
-        """The prompt lacks the first `out_of_view` messages."""
+        """Search for the view's message. The prompt lacks the first `out_of_view` messages."""
         self._view = view
         self._count = view.tokenizer.count
         self._gap = separator_tokens(view.tokenizer)
         queries, budget = readings(view.asked, view.history), view.settings.budget
         query = queries[0]
-        asked = named_outright(view.asked, view.anchors)
-        # While the whole chat is in view, nothing is worth loading the embedder for. And beside
-        # the very query that was asked for, others would only mislead.
-        searches = bool(out_of_view) and not asked
+        named = anchors_named_in(view.asked, view.anchors)
+        # There is no search while the whole chat is in view, which spares loading the embedder.
+        # Nor is there one if the message names an anchor, since other hits would only mislead.
+        searches = bool(out_of_view) and not named
         embeddings = view.embeddings if searches else None
         self._lacks_embedder = searches and not embeddings and view.settings.embedder != "off"
         self._pins = relevant_pins(view.dictionary, query, embeddings, view.progress)
         self._found = Found(query)
         if searches and not query.is_small_talk:
-            most = min(max(budget // TOKENS_A_CANDIDATE, CANDIDATES[0]), CANDIDATES[-1])
+            most = min(max(budget // TOKENS_PER_CANDIDATE, FEWEST_CANDIDATES), MOST_CANDIDATES)
             pins = [match.pin for match in self._pins]
             self._found = view.find(queries, out_of_view, most, pins)
-        likely = {hit.message.id for hit in self._found.hits if hit.chance >= LIKELY}
+        likely = {hit.message.id for hit in self._found.hits if hit.probability >= LIKELY}
         if self._found.hits:  # A pin that only sounds like the message would drown out the answer.
             self._pins = [m for m in self._pins if m.is_certain or m.pin.message_id in likely]
-        self._asked = _with_their_line(
-            view, asked or asked_for(view.asked, view.anchors, self._found.hits)
+        self._requested = _with_related_anchors(
+            view, named or anchors_described_in(view.asked, view.anchors, self._found.hits)
         )
-        if self._asked and RETURNS.search(view.asked):  # The other lines of analysis stay out.
-            others = {at for a in view.anchors for at in (a.asked_at, a.message.position)}
-            hits = [hit for hit in self._found.hits if hit.message.position not in others]
+        if self._requested and RETURNS.search(view.asked):  # Unrelated queries are then left out.
+            with_code = {n for a in view.anchors for n in (a.asked_at, a.message.position)}
+            hits = [hit for hit in self._found.hits if hit.message.position not in with_code]
             self._found = replace(self._found, hits=hits)
         longest = int(budget * MOST_SHARE * LONGEST_SHARE)
-        self._lines = Lines(view, self._found, longest, [match.anchor for match in self._asked])
+        self._lines = RecalledLines(
+            view, self._found, longest, [match.anchor for match in self._requested]
+        )
 
     def pins(self) -> list[Block]:
-        """The best match goes last, nearest to the message."""
+        """Return the block of relevant pins. The best match goes last, nearest to the message."""
         matches = self._pins
         why = "; ".join(f"{pin.key} matches the message ({score:.2f})" for pin, score in matches)
         pins = self._view.dictionary.with_later(match.pin for match in reversed(matches))
@@ -88,11 +92,12 @@ class Recalled:
         return beside_message(blocks, "pins")
 
     def left_out(self, sent: Sequence[Block]) -> list[LeftOut]:
-        for anchor in (match.anchor for match in self._asked[:1]):
+        """Report the code that was asked for and not `sent`, or a search by keyword only."""
+        if self._requested:
+            anchor = self._requested[0].anchor
             if not any(anchor.text in block.text for block in sent):
-                why = (
-                    f"its {self._count(anchor.text):,} tokens go whole or not at all; raise budget"
-                )
+                tokens = self._count(anchor.text)
+                why = f"its {tokens:,} tokens go whole or not at all; raise budget"
                 return [LeftOut("anchor", why, ((anchor.message.position,) * 2,))]
         if self._lacks_embedder:
             return [BY_KEYWORD]
@@ -100,63 +105,71 @@ class Recalled:
         return [LeftOut("recall", why)] if self._found.unembedded else []
 
     def all_within(self, in_view: Sequence[Block], room: int) -> list[Block] | None:
-        """The messages that are worth their tokens and are not `in_view`, if they all fit."""
+        """Return the blocks of all the wanted messages, or None if they need more than `room`."""
         blocks = self._laid_out(self._wanted(in_view), in_view, room)
-        return None if (blocks or self._asked) and self._size(blocks) > room else blocks
+        return None if (blocks or self._requested) and self._size(blocks) > room else blocks
 
     def least_room(self) -> int:
-        """For the anchor that was asked for, and for others up to recall's usual share."""
-        hits, most = self._anchors([]), int(self._view.settings.budget * MOST_SHARE)
+        """Return the room for the best requested anchor, or for all within recall's usual share."""
+        hits, most = self._anchor_hits([]), int(self._view.settings.budget * MOST_SHARE)
         first, all_ = (self._size(self._blocks([], some)) for some in (hits[:1], hits))
         return max(first, min(all_, most))
 
     def best_within(self, in_view: Sequence[Block], room: int) -> list[Block]:
-        """As many of those as fit."""
+        """Return the blocks of as many wanted messages as fit in `room`."""
         wanted = self._wanted(in_view)
         while (blocks := self._laid_out(wanted, in_view, room)) and self._size(blocks) > room:
             wanted.pop()
         return blocks
 
     def _wanted(self, in_view: Sequence[Block]) -> list[Hit]:
-        """Those that give most for their tokens come first."""
+        """Return the messages that are worth their tokens and are not `in_view` already.
+
+        Requested anchors come first. The rest are in order of probability per token.
+        """
         found, budget = self._found, self._view.settings.budget
         most = budget * MOST_SHARE
         room = Room(most * found.need, self._count)
-        # Half a query is of no use, so the likeliest message may take more than the need allows.
+        # The likeliest message gets room of its own, even beyond what the need would allow.
         if found.hits and found.need >= SOME_NEED:
-            likeliest = max(found.hits, key=lambda hit: hit.chance).message
+            likeliest = max(found.hits, key=lambda hit: hit.probability).message
             room.left = min(room.left + self._count(self._lines.line(likeliest).text), most)
-        verbatim = _verbatim(in_view)
-        seen = SEPARATOR.join(block.text for block in in_view)
-        least = LEAST_OF_BEST * max((hit.chance for hit in found.hits), default=0)
-        wanted = self._anchors(in_view)
+        prompt_text = SEPARATOR.join(block.text for block in in_view)
+        threshold = LEAST_OF_BEST * max((hit.probability for hit in found.hits), default=0)
+        wanted = self._anchor_hits(in_view)
         days: set[date] = set()
         for line in (self._lines.line(hit.message) for hit in wanted):
             room.reserve(line.text, gap=0)
-            seen += SEPARATOR + line.text
-        shown = verbatim | {hit.message.position for hit in wanted}
-        shown |= {m.anchor.asked_at for m in self._asked if m.anchor.message.position in shown}
+            prompt_text += SEPARATOR + line.text
+        shown = _verbatim_positions(in_view) | {hit.message.position for hit in wanted}
+        shown |= {m.anchor.asked_at for m in self._requested if m.anchor.message.position in shown}
 
-        def worth(hit: Hit) -> float:
-            return hit.chance / (self._count(self._lines.line(hit.message).text) + DISTRACTION)
+        def probability_per_token(hit: Hit) -> float:
+            tokens = self._count(self._lines.line(hit.message).text)
+            return hit.probability / (tokens + DISTRACTION_TOKENS)
 
-        for hit in sorted((h for h in found.hits if h.chance >= least), key=worth, reverse=True):
+        candidates = (hit for hit in found.hits if hit.probability >= threshold)
+        for hit in sorted(candidates, key=probability_per_token, reverse=True):
             line, day = self._lines.line(hit.message), hit.message.day
             gap = self._gap + (0 if day in days else DATE_TOKENS)
-            pays = worth(hit) * budget * found.need >= PRICE
-            is_new = hit.message.position not in shown and not line.is_in(seen)
-            is_wanted = pays and is_new and not self._has_equivalent(hit.message, shown)
+            is_worth_it = probability_per_token(hit) * budget * found.need >= TOKEN_PRICE
+            is_new = hit.message.position not in shown and not line.is_in(prompt_text)
+            is_wanted = is_worth_it and is_new and not self._has_equivalent(hit.message, shown)
             if is_wanted and room.take(line.text, gap=gap):
                 wanted.append(hit)
                 shown.add(hit.message.position)
                 days.add(day)
-                seen += SEPARATOR + line.text
+                prompt_text += SEPARATOR + line.text
         return wanted
 
-    def _anchors(self, in_view: Sequence[Block]) -> list[Hit]:
-        """Return the messages with an anchor that was asked for. Only the best may be a repeat."""
-        shown, hits = _verbatim(in_view), dict[int, Hit]()
-        for rank, (anchor, why) in enumerate(self._asked):
+    def _anchor_hits(self, in_view: Sequence[Block]) -> list[Hit]:
+        """Return a hit for each message with a requested anchor that is not `in_view`.
+
+        An anchor is skipped if an equivalent query is shown, unless it is the best match. Each hit
+        gets a probability above 1, so that it outranks those of the search.
+        """
+        shown, hits = _verbatim_positions(in_view), dict[int, Hit]()
+        for rank, (anchor, why) in enumerate(self._requested):
             position = anchor.message.position
             is_new = position not in shown or anchor.is_repaired
             if is_new and not (rank and self._has_equivalent(anchor.message, shown | set(hits))):
@@ -164,43 +177,44 @@ class Recalled:
         return list(hits.values())
 
     def _has_equivalent(self, message: Message, shown: set[int]) -> bool:
-        """Whether it is just a query, and one of these messages has an equivalent."""
+        """Whether the message is only code, and the messages at `shown` have equivalents of it."""
         canonical, anchors = self._view.equivalents.canonical, self._view.anchors
-        if not canonical or len(without_anchors(message.text, "").strip()) > MERE_LEAD:
+        if not canonical or len(without_anchors(message.text, "").strip()) > LONGEST_LEAD_IN:
             return False
-        own, others = (
+        in_message, in_shown = (
             {canonical.get(a.name, a.name) for a in anchors if a.message.position in positions}
             for positions in ({message.position}, shown - {message.position})
         )
-        return bool(own) and own <= others
+        return bool(in_message) and in_message <= in_shown
 
     def _laid_out(self, wanted: Sequence[Hit], in_view: Sequence[Block], room: int) -> list[Block]:
-        """In time order, but for the best few, which go last.
+        """Return the blocks of the wanted messages in time order, but with the best few last.
 
-        What the model has read ahead keeps its place, as long as all that is wanted still fits.
+        Messages that were prefilled for the draft keep their places, so that the KV cache stays
+        valid, as long as all that is wanted still fits in `room`.
         """
         current = [hit for hit in wanted if not self._lines.line(hit.message).is_outdated]
-        best = sorted(current, key=lambda hit: hit.chance)[-MOST_BEST:]
-        best = [hit for hit in best if hit.chance >= NEAR_BEST * best[-1].chance]
+        best = sorted(current, key=lambda hit: hit.probability)[-MOST_BEST:]
+        best = [hit for hit in best if hit.probability >= NEAR_BEST * best[-1].probability]
         in_order = sorted(wanted, key=lambda hit: hit.message.position)
         rest = {hit.message.position: hit for hit in in_order if hit not in best}
-        elsewhere = {hit.message.position for hit in best} | _verbatim(in_view)
+        elsewhere = {hit.message.position for hit in best} | _verbatim_positions(in_view)
         blocks = self._blocks(list(rest.values()), best)
-        kept: list[Hit] = []
+        prefilled: list[Hit] = []
         for position in self._view.prefill.recalled:
             if position in elsewhere:
                 break
             hit = rest.pop(position, None)
-            kept.append(hit or Hit(self._view.history[position - 1], 0, READ_AHEAD))
+            prefilled.append(hit or Hit(self._view.history[position - 1], 0, PREFILLED))
             if hit:
-                longer = self._blocks([*kept, *rest.values()], best)
+                longer = self._blocks([*prefilled, *rest.values()], best)
                 if self._size(longer) > room:
                     break
                 blocks = longer
         return blocks
 
     def _blocks(self, rest: Sequence[Hit], best: Sequence[Hit]) -> list[Block]:
-        """A date stands wherever it changes. A chat of one day needs none."""
+        """Return a block for each hit, under the headings, and with a date wherever it changes."""
         history, blocks = self._view.history, []
         is_one_day = bool(history) and history[0].day == history[-1].day
         day = None
@@ -209,32 +223,35 @@ class Recalled:
             if index == len(rest) > 0:
                 above, day = [BEST_HEADING], None
             if hit.message.day != day and not is_one_day:
-                above.append(f"[{spelled(day := hit.message.day)}]")
+                day = hit.message.day
+                above.append(f"[{spelled(day)}]")
             text = "\n".join([*above, self._lines.line(hit.message).text])
             position = hit.message.position
             blocks.append(Block("recall", text, hit.why, messages=((position, position),)))
         return beside_message(blocks, "recall")
 
     def _size(self, blocks: Sequence[Block]) -> int:
-        return sum(self._count(block.text) + self._gap for block in blocks)
+        return block_tokens(self._view, blocks)
 
 
-def _verbatim(blocks: Sequence[Block]) -> set[int]:
+def _verbatim_positions(blocks: Sequence[Block]) -> set[int]:
     return {block.messages[0][0] for block in blocks if block.kind == "recent"}
 
 
-def _with_their_line(view: View, asked: Sequence[Asked]) -> list[Asked]:
-    """For a message that goes back to a query, also those that led to it and followed from it."""
-    if not asked or not RETURNS.search(view.asked):
-        return list(asked)
-    graph, best = view.keyword_graph, asked[0].anchor
+def _with_related_anchors(
+    view: View, requested: Sequence[RequestedAnchor]
+) -> list[RequestedAnchor]:
+    """If the message goes back to a query, add those that led to it and followed from it."""
+    if not requested or not RETURNS.search(view.asked):
+        return list(requested)
+    graph, best = view.keyword_graph, requested[0].anchor
     by_id = {anchor.id: anchor for anchor in view.anchors}
-    needs = line_of({graph.index[best.id]: 1} if best.id in graph.index else {}, graph)
-    line = [
-        Asked(by_id[node.id], f"on the line of {best.name}: {need:.2f}")
+    needs = needed_steps({graph.index[best.id]: 1} if best.id in graph.index else {}, graph)
+    related = [
+        RequestedAnchor(by_id[node.id], f"on the line of {best.name}: {need:.2f}")
         for index, need in needs.items()
         for node in graph.steps[index].nodes
-        if need >= IN_LINE and node.id in by_id and node.id != best.id
+        if need >= LEAST_RELATED_NEED and node.id in by_id and node.id != best.id
     ]
-    others = [match for match in asked[1:] if match.why == asked[0].why]
-    return [asked[0], *line[:MOST_IN_LINE], *others]
+    tied = [match for match in requested[1:] if match.why == requested[0].why]
+    return [requested[0], *related[:MOST_RELATED], *tied]

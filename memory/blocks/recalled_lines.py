@@ -1,4 +1,4 @@
-"""A recalled message as it stands in a prompt: who said it, what of it, and what has changed."""
+"""Writes a recalled message for a prompt: its speaker, the relevant part, and what is outdated."""
 
 import re
 from collections.abc import Sequence
@@ -14,44 +14,45 @@ from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
 
-class Line(NamedTuple):
+class RecalledLine(NamedTuple):
     text: str
-    said: str
+    content: str
+    """The message's own words, without the speaker and the marks."""
     is_outdated: bool
 
     def is_in(self, text: str) -> bool:
-        """Whether the text has these very words. "42" is not in "1425"."""
-        whole = rf"(?<![A-Za-z\d]){re.escape(self.said)}(?![A-Za-z\d])"
-        return self.said in text and bool(re.search(whole, text))
+        """Whether the text has this line's content as whole words. "42" is not in "1425"."""
+        whole = rf"(?<![A-Za-z\d]){re.escape(self.content)}(?![A-Za-z\d])"
+        return self.content in text and bool(re.search(whole, text))
 
 
-class Lines:
-    def __init__(self, view: View, found: Found, longest: int, asked: Sequence[Anchor]) -> None:
-        """Of a message with more than `longest` tokens, only the part that matters is given.
+class RecalledLines:
+    def __init__(self, view: View, found: Found, longest: int, requested: Sequence[Anchor]) -> None:
+        """A message with more than `longest` tokens is cut to the part that matches the query.
 
-        Of one with anchors that were `asked` for, that is those anchors and their question.
+        A message with `requested` anchors is cut to those anchors and their question.
         """
-        self._asked = asked
+        self._requested = requested
         self._view = view
         self._found = found
         self._longest = longest
-        self._made: dict[int, Line] = {}
+        self._lines: dict[int, RecalledLine] = {}
 
-    def line(self, message: Message) -> Line:
-        if message.id not in self._made:
-            asked = [anchor for anchor in self._asked if anchor.message.id == message.id]
-            repaired = self._repaired.get(message.id, [])
-            said = "\n".join(a.fenced for a in asked or repaired) or self._passage(message)
-            if anchors := asked or repaired:
-                text = _with_question(anchors[0], said)
+    def line(self, message: Message) -> RecalledLine:
+        if message.id not in self._lines:
+            requested = [anchor for anchor in self._requested if anchor.message.id == message.id]
+            if anchors := requested or self._repaired.get(message.id):
+                content = "\n".join(anchor.fenced for anchor in anchors)
+                text = _with_question(anchors[0], content)
             else:
-                text = f"{SPEAKERS[message.role]}: {self._view.marks.apply([message], said)}"
-            self._made[message.id] = Line(text, said, is_outdated=OUTDATED in text)
-        return self._made[message.id]
+                content = self._passage(message)
+                text = f"{SPEAKERS[message.role]}: {self._view.marks.apply([message], content)}"
+            self._lines[message.id] = RecalledLine(text, content, is_outdated=OUTDATED in text)
+        return self._lines[message.id]
 
     @cached_property
     def _repaired(self) -> dict[int, list[Anchor]]:
-        """By id, all the anchors of each message that has a repaired one."""
+        """By message id, all the anchors of each message that has a repaired one."""
         anchors = self._view.anchors
         ids = {anchor.message.id for anchor in anchors if anchor.is_repaired}
         return {id_: [anchor for anchor in anchors if anchor.message.id == id_] for id_ in ids}
@@ -65,7 +66,7 @@ class Lines:
             for rows in view.embeddings.vectors([message], view.progress, most=0).values():
                 cosines = (rows @ found.vector).tolist()
                 meaning = dict(zip(embedded_chunks(message.text), cosines, strict=True))
-        # Less than the limit, so that two long messages can each have their part.
+        # The excerpt stays below the limit, so that two long messages can both fit.
         width = len(message.text) * self._longest // tokens * 2 // 3
         return excerpt_for_prompt(message.text, found.query.terms, width, meaning)
 

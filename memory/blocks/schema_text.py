@@ -1,4 +1,4 @@
-"""An attached file's tables as a prompt gives them, in as much detail as there is room for."""
+"""Writes an attached file's tables for a prompt, in as much detail as there is room for."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -10,16 +10,20 @@ HEADING = "The user's SQLite database has these tables:"
 
 
 def schema_text(tables: Sequence[Table], room: int, tokenizer: Tokenizer) -> str:
-    """With types and keys, or with columns, or with the columns of the first tables alone."""
+    """Return the fullest schema that fits in `room` tokens.
+
+    Types and keys are dropped first, then the columns of the last tables, and then their names.
+    """
     typed = "\n".join([HEADING, *(table_line(table, typed=True) for table in tables)])
     if len(typed) < 16 * room and tokenizer.count(typed) <= room:
         return typed
 
     def text(detail: int) -> str:
-        """Each step adds a table's name and, once all are named, its columns."""
+        """Each step of `detail` adds a table's name or, once all are named, a table's columns."""
         full = max(detail - len(tables), 0)
         names = [_quoted(table.name) for table in tables[full:detail]]
-        names += [f"and {len(tables) - detail} more"] * (detail < len(tables))
+        if detail < len(tables):
+            names.append(f"and {len(tables) - detail} more")
         return "\n".join([HEADING, *map(table_line, tables[:full]), ", ".join(names)]).rstrip()
 
     steps = range(1, min(2 * len(tables), room) + 1)
@@ -27,7 +31,10 @@ def schema_text(tables: Sequence[Table], room: int, tokenizer: Tokenizer) -> str
 
 
 def table_line(table: Table, *, typed: bool = False) -> str:
-    columns = (f"{_quoted(name)} {about * typed}".rstrip() for name, about in table.columns.items())
+    columns = (
+        f"{_quoted(name)} {declaration}".rstrip() if typed else _quoted(name)
+        for name, declaration in table.columns.items()
+    )
     return f"{_quoted(table.name)}({', '.join(columns)})"
 
 

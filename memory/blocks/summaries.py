@@ -14,12 +14,16 @@ def summary_text(messages: Runs, text: str) -> str:
 
 
 def summary_blocks(view: View, spans: Sequence[Span], *, is_marked: bool = True) -> list[Block]:
-    """What was forgotten is cut from them. With `is_marked`, what is outdated gets a mark."""
-    checked = view.marks.apply if is_marked else view.marks.without_forgotten
+    """Return a block for each span's summary, with forgotten facts cut from its text.
+
+    With `is_marked`, outdated facts get a mark. A summary that was written by hand is left as it
+    is.
+    """
+    revise = view.marks.apply if is_marked else view.marks.without_forgotten
 
     def text_of(summary: Summary) -> str:
         messages = view.history[summary.span.first - 1 : summary.span.last]
-        return summary.text if summary.method == BY_HAND else checked(messages, summary.text)
+        return summary.text if summary.method == BY_HAND else revise(messages, summary.text)
 
     return [
         Block(

@@ -1,11 +1,11 @@
-"""What `auto` takes from the cards: open actions, latest states, and the rest of a project."""
+"""The blocks that `auto` takes from the cards: open actions, changes, and other chats' cards."""
 
 from collections.abc import Iterable
 
 from ctxchat.memory.assembly.room import Room
-from ctxchat.memory.blocks.actions import action_list, unlisted_actions
+from ctxchat.memory.blocks.actions import action_list, actions_left_out
 from ctxchat.memory.blocks.cards import card_blocks, fitting_cards, search_cards
-from ctxchat.memory.blocks.messages import Rank, beside_message, other_chats
+from ctxchat.memory.blocks.messages import beside_message, other_chats
 from ctxchat.memory.cards.asking import asks_what_is_open
 from ctxchat.memory.cards.recall import Hit, ranked, related_actions
 from ctxchat.memory.core.prompt import Block, LeftOut, runs_at
@@ -16,17 +16,21 @@ from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.text import shorten
 from ctxchat.memory.view import View
 
-LATEST = "The latest on what has changed:"
-ENDED = "No longer to be done:"
+LATEST_HEADING = "The latest on what has changed:"
+ENDED_HEADING = "No longer to be done:"
 ALL_ACTIONS_SHARE, SOME_ACTIONS_SHARE, LATEST_SHARE, PROJECT_SHARE = 0.5, 0.05, 0.08, 0.25
-"""Each is of the budget."""
-NAMES_AN_ACTION = 0.45
+"""These are shares of the budget."""
+LEAST_ACTION_SCORE = 0.45
 NEAR_BEST, LEAST_RELEVANCE = 0.5, 0.15
 MOST_LATEST, LONGEST_LINE = 3, 160
 
 
 def work_blocks(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut]]:
-    """The prompt lacks the first `out_of_view` messages of the chat, and all those of others."""
+    """Return the blocks of cards, changes and actions, and a report of actions without room.
+
+    They tell what the prompt lacks: the first `out_of_view` messages of this chat, and all messages
+    of the project's other chats.
+    """
     scored_cards, budget = view.cards, view.settings.budget
 
     def is_unseen(chat: str, position: int) -> bool:
@@ -37,7 +41,7 @@ def work_blocks(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut
     else:
         wanted = [
             action
-            for action in _named(view)
+            for action in _mentioned_actions(view)
             if action.by_hand
             or is_unseen(action.chat, action.source.position if action.source else 0)
         ]
@@ -47,26 +51,29 @@ def work_blocks(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut
     # This chat's own cards would only repeat its messages, unless they were written by hand.
     hits = search_cards(view, [chat for chat in scored_cards.branches if chat != view.chat])
     floor = max(NEAR_BEST * max((hit.relevance for hit in hits), default=0), LEAST_RELEVANCE)
-    hits = [*_edited(view), *(hit for hit in hits if hit.relevance >= floor)]
+    hits = [*_edited_cards(view), *(hit for hit in hits if hit.relevance >= floor)]
     chosen = fitting_cards(view, hits, int(budget * PROJECT_SHARE), listed, ())
     cards = card_blocks(view, chosen)
 
     seen = "\n".join(block.text for block in cards)
     changed = [
         fact
-        for fact in _changed(view)
+        for fact in _changed_facts(view)
         if fact.message
         and is_unseen(fact.chat, fact.message.position)
         and shorten(scored_cards.wording(fact), LONGEST_LINE) not in seen
     ]
-    latest = _latest(view, changed[:MOST_LATEST], "the message names something that changed")
+    latest = _latest_blocks(view, changed[:MOST_LATEST])
     ended = _ended_by_hand(view, out_of_view) if is_asked else []
     blocks = [*cards, *beside_message([*latest, *ended], "latest"), *actions]
-    return blocks, unlisted_actions(wanted, listed) if is_asked else []
+    return blocks, actions_left_out(wanted, listed) if is_asked else []
 
 
-def _changed(view: View) -> list[Fact]:
-    """The latest states of what the message names, unless a pin has them. The best match first."""
+def _changed_facts(view: View) -> list[Fact]:
+    """Return what now holds for each changed fact that the message mentions, the best first.
+
+    A fact that is pinned is left out, since its pin states it.
+    """
     terms, shared = set(terms_of(view.asked)), dict[Fact, int]()
     for old, now in view.facts.replacements():
         if now.chain not in view.facts.pins and (common := terms & (old.terms | now.terms)):
@@ -74,39 +81,45 @@ def _changed(view: View) -> list[Fact]:
     return sorted(shared, key=lambda fact: -shared[fact])
 
 
-def _named(view: View) -> list[Action]:
-    """One word in common is chance, unless the message has hardly any other."""
+def _mentioned_actions(view: View) -> list[Action]:
+    """Return the open actions that the message mentions.
+
+    One shared word may be a coincidence, so it is enough only if the message has hardly any other.
+    """
     terms = set(terms_of(view.asked))
     return [
         action
         for action, score in related_actions(view.cards, view.asked).items()
         if action.is_firm
-        and score >= NAMES_AN_ACTION
+        and score >= LEAST_ACTION_SCORE
         and len(terms & action.terms) >= min(2, len(terms) / 2)
     ]
 
 
-def _edited(view: View) -> list[Hit]:
-    """This chat's cards that were written by hand, as far as the message speaks of them."""
+def _edited_cards(view: View) -> list[Hit]:
+    """Return this chat's cards that were written by hand and are relevant to the message."""
     cards = view.cards.ledger.cards.values() if view.has_card_edits else ()
-    own = {card.id for card in cards if card.text_by_hand and card.chat == view.chat}
-    hits = ranked(view.cards, view.asked, {}) if own else []
-    return [hit for hit in hits if hit.card.id in own and hit.relevance > 0]
+    edited_ids = {card.id for card in cards if card.text_by_hand and card.chat == view.chat}
+    hits = ranked(view.cards, view.asked, {}) if edited_ids else []
+    return [hit for hit in hits if hit.card.id in edited_ids and hit.relevance > 0]
 
 
 def _ended_by_hand(view: View, out_of_view: int) -> list[Block]:
-    """The prompt has the messages that raised these actions, and none that ends them."""
+    """Return a block of the actions that were ended by hand, whose messages are still in view.
+
+    No message says that they ended, so the model would take them to be open.
+    """
     lines = [
         view.cards.mask(f"- {action.status}: {shorten(action.text, LONGEST_LINE)}")
         for action in view.facts.actions.values()
         if action.status != "open" and action.status_by_hand and action.chat == view.chat
         if action.source and action.source.position > out_of_view
     ]
-    text, why = "\n".join([ENDED, *lines]), "they were ended by hand"
-    return [Block("latest", text, why, fit="whole", rank=Rank.LAST_REPLY)] if lines else []
+    text, why = "\n".join([ENDED_HEADING, *lines]), "they were ended by hand"
+    return [Block("latest", text, why)] if lines else []
 
 
-def _latest(view: View, facts: Iterable[Fact], why: str) -> list[Block]:
+def _latest_blocks(view: View, facts: Iterable[Fact]) -> list[Block]:
     room = Room(view.settings.budget * LATEST_SHARE, view.tokenizer.count)
     lines: dict[str, tuple[str, int]] = {}
     for fact in facts:
@@ -117,11 +130,9 @@ def _latest(view: View, facts: Iterable[Fact], why: str) -> list[Block]:
             lines[line] = (fact.chat, fact.message.position)
     block = Block(
         "latest",
-        "\n".join([LATEST, *lines]),
-        why,
+        "\n".join([LATEST_HEADING, *lines]),
+        "the message names something that changed",
         messages=runs_at(position for chat, position in lines.values() if chat == view.chat),
-        fit="whole",
-        rank=Rank.LAST_REPLY,
         source_chats=other_chats(view, (chat for chat, _ in lines.values())),
     )
     return [block] if lines else []

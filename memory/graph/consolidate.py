@@ -1,4 +1,4 @@
-"""The second stage, for idle time: it looks at the whole graph, which the online step cannot."""
+"""The graph's second stage, run in idle time. Unlike the online step, it sees the whole graph."""
 
 import math
 from collections import defaultdict
@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.graph.graph import Graph, Node, Revision
 from ctxchat.memory.graph.independence import residuals
-from ctxchat.memory.graph.linker import WEIGHTS, common_of
+from ctxchat.memory.graph.linker import WEIGHTS, common_component
 from ctxchat.memory.graph.source import GraphSource
 from ctxchat.memory.language.terms import keywords
 
-SAME_LINE = 0.5
+LEAST_THEME_LINK = 0.5
 SMALLEST_THEME, LARGEST_THEME = 3, 8
 
 
@@ -21,60 +21,72 @@ def consolidate(source: GraphSource, graph: Graph) -> None:
         return
     progress = source.scope.progress
     source.equivalents.prove(progress)
-    last, weights = graph.steps[-1], _weighed_again(graph, progress)
+    last, weights = graph.steps[-1], _revised_weights(graph, progress)
     reweighed = Graph(graph.steps, graph.vectors, Revision(weights=weights))
-    lines = dict(_lines(reweighed))
-    members = {theme.id: ids for theme, ids in lines.items()}
+    themes = dict(_themes(reweighed))
+    members = {theme.id: ids for theme, ids in themes.items()}
     merged = _redundant(graph, source)
-    revision = Revision(last.last, last.last_id, merged, weights, list(lines), members)
+    revision = Revision(last.last, last.last_id, merged, weights, list(themes), members)
     progress.check()
     source.store().revise(revision, graph.revision)
 
 
-def _weighed_again(graph: Graph, progress: Progress) -> dict[str, dict[str, float]]:
-    """With each correlation taken given all that the chat has in common, as known by now."""
-    now, weights = residuals(graph.vectors, common_of(graph.vectors)), {}
-    for index, step in enumerate(graph.steps):
-        progress.report("Weighing the graph", index, len(graph.steps))
-        weights[step.intent.id] = {
-            edge.source: _moved(edge.weight, float(now[graph.index[edge.source]] @ now[index]) - r)
-            for edge in step.edges
-            if (r := edge.correlation) is not None and edge.weight < 1
-        }
+def _revised_weights(graph: Graph, progress: Progress) -> dict[str, dict[str, float]]:
+    """Return the edges' weights by target and source, with their correlations taken again.
+
+    When an edge was made, only the exchanges before it could show what the chat has in common.
+    """
+    rows = residuals(graph.vectors, common_component(graph.vectors))
+    weights: dict[str, dict[str, float]] = {}
+    for index, step in enumerate(progress.each("Weighing the graph", graph.steps)):
+        weights[step.intent.id] = by_source = {}
+        for edge in step.edges:
+            if edge.correlation is not None and edge.weight < 1:
+                correlation = float(rows[graph.index[edge.source]] @ rows[index])
+                by_source[edge.source] = _adjusted(edge.weight, correlation - edge.correlation)
     return weights
 
 
-def _moved(weight: float, by_correlation: float) -> float:
-    odds = weight / (1 - weight) * math.exp(WEIGHTS.correlation * by_correlation)
+def _adjusted(weight: float, change_in_correlation: float) -> float:
+    odds = weight / (1 - weight) * math.exp(WEIGHTS.correlation * change_in_correlation)
     return round(odds / (1 + odds), 3)
 
 
 def _redundant(graph: Graph, source: GraphSource) -> dict[str, str]:
-    """Equivalent queries, one name in two forms, and an exchange that was had twice."""
+    """Map the id of each redundant node to that of the first node which says the same.
+
+    These are equivalent queries, two forms of one name, and exchanges that were repeated.
+    """
     merged = dict(source.equivalents.canonical_nodes)
-    firsts: dict[object, str] = {}
+    first_ids: dict[object, str] = {}
     for step in graph.steps:
         source.scope.progress.check()
-        said = tuple(m.text.strip() for m in source.scope.history[step.first - 1 : step.last])
+        texts = tuple(m.text.strip() for m in source.scope.history[step.first - 1 : step.last])
         for node in step.nodes:
-            key = {"intent": said, "entity": tuple(keywords(node.text))}.get(node.kind)
-            if key and (first := firsts.setdefault((node.kind, key), node.id)) != node.id:
+            key = {"intent": texts, "entity": tuple(keywords(node.text))}.get(node.kind)
+            if key and (first := first_ids.setdefault((node.kind, key), node.id)) != node.id:
                 merged[node.id] = first
     return {id_: first for id_, first in merged.items() if id_ in graph.index}
 
 
-def _lines(graph: Graph) -> Iterator[tuple[Node, list[str]]]:
-    """Each exchange joins the line of its strongest parent. A long enough line is a theme."""
-    lines: dict[int, list[int]] = defaultdict(list)
-    starts: dict[int, int] = {}
+def _themes(graph: Graph) -> Iterator[tuple[Node, list[str]]]:
+    """Yield each theme's node, with the ids of its exchanges' intents.
+
+    Each exchange joins the group of its strongest parent, and a large enough group is a theme.
+    """
+    groups: dict[int, list[int]] = defaultdict(list)
+    group_of: dict[int, int] = {}
     for index in range(len(graph.steps)):
         parents: Mapping[int, float] = {i: w for i, w in graph.links[index].items() if i < index}
         parent = max(parents, key=parents.__getitem__, default=index)
-        joins = parents.get(parent, 0) >= SAME_LINE and len(lines[starts[parent]]) < LARGEST_THEME
-        starts[index] = starts[parent] if joins else index
-        lines[starts[index]].append(index)
-    for line in (line for line in lines.values() if len(line) >= SMALLEST_THEME):
-        steps = [graph.steps[index] for index in line]
+        joins = (
+            parents.get(parent, 0) >= LEAST_THEME_LINK
+            and len(groups[group_of[parent]]) < LARGEST_THEME
+        )
+        group_of[index] = group_of[parent] if joins else index
+        groups[group_of[index]].append(index)
+    for group in (group for group in groups.values() if len(group) >= SMALLEST_THEME):
+        steps = [graph.steps[index] for index in group]
         text = f"Theme: {steps[0].intent.text}"
         theme = Node(f"theme:{steps[0].first}", "intent", steps[-1].last, text)
         yield theme, [step.intent.id for step in steps]

@@ -1,4 +1,4 @@
-"""A message of the user's with the replies to it, and what the graph reads from them."""
+"""An exchange, which is a user's message with the replies to it, and what the graph reads in it."""
 
 import hashlib
 import math
@@ -30,10 +30,10 @@ _NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+(?: [A-Z]\w+){0,2}|\b[a-zA-Z]\w*_\w+|(?
 @dataclass(frozen=True)
 class Exchange:
     messages: Sequence[Message]
-    """Those that have text. Only a chat's first exchange can open with another than the user."""
+    """Its messages that have text. The first is the user's, except perhaps at a chat's start."""
     anchors: Sequence[Anchor] = ()
     pins: Sequence[Pin] = ()
-    """Those that it set."""
+    """The pins that the user's message set."""
 
     @property
     def question(self) -> str:
@@ -45,30 +45,31 @@ class Exchange:
 
     @cached_property
     def entities(self) -> dict[str, str]:
-        """Tables, proper names and identifiers: each in lower case, and as it was written."""
+        """Its tables, proper names and identifiers as they were written, by their lower case."""
         texts = (without_anchors(message.text[:LONGEST_READ], "\n") for message in self.messages)
-        said = (sentence for text in texts for sentence in sentences(without_code(text)))
-        names = [*self.tables, *(name for sentence in said for name in _NAME.findall(sentence))]
-        found = {name.casefold(): name for name in names if name.casefold() not in STOP_WORDS}
-        return dict(islice(found.items(), MOST_ENTITIES))
+        prose = (sentence for text in texts for sentence in sentences(without_code(text)))
+        names = [*self.tables, *(name for sentence in prose for name in _NAME.findall(sentence))]
+        by_key = {name.casefold(): name for name in names if name.casefold() not in STOP_WORDS}
+        return dict(islice(by_key.items(), MOST_ENTITIES))
 
 
-def grouped(messages: Sequence[Message]) -> Iterator[list[Message]]:
+def group_by_exchange(messages: Sequence[Message]) -> Iterator[list[Message]]:
     group: list[Message] = []
     for message in (message for message in messages if message.text):
         if group and message.role == "user":
             yield group
             group = []
         group.append(message)
-    yield from [group] * bool(group)
+    if group:
+        yield group
 
 
-def vector_of(texts: Sequence[str], embedded: Sequence[Vectors]) -> Vectors:
-    """The texts' keywords, hashed, and then their embedding, if they have one."""
+def exchange_vector(texts: Sequence[str], embedded: Sequence[Vectors]) -> Vectors:
+    """Return the texts' hashed keywords, followed by their embedding if there is one."""
     terms = Counter(t for text in texts for t in keywords(text[:LONGEST_READ], _NOT_A_SUBJECT))
     hashed = np.zeros(KEYWORD_DIMENSIONS, np.float32)
     for term, count in terms.items():
-        # In several places, so that two words which meet in one are still mostly apart.
+        # Each term goes to several dimensions, so two that collide in one still mostly differ.
         codes = np.frombuffer(hashlib.blake2b(term.encode(), digest_size=16).digest(), "<i2")
         np.add.at(hashed, codes % KEYWORD_DIMENSIONS, (1 + math.log(count)) * np.sign(codes))
     meaning = [np.sum([rows.mean(axis=0) for rows in embedded], axis=0)] if embedded else []

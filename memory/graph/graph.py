@@ -12,7 +12,7 @@ import numpy as np
 
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.protocols import Vectors
-from ctxchat.memory.search.query import numbers_in
+from ctxchat.memory.search.query import message_numbers_in
 
 Kind = Literal["intent", "anchor", "entity", "constraint"]
 
@@ -21,6 +21,7 @@ class Node(msgspec.Struct, frozen=True):
     id: str
     kind: Kind
     message: int
+    """The position of the message that the node comes from."""
     text: str
 
 
@@ -30,11 +31,14 @@ class Edge(msgspec.Struct, frozen=True):
     weight: float
     why: str
     correlation: float | None = None
-    """Of the two exchanges, if the weight rests on it."""
+    """The correlation of the two exchanges, if the weight was computed from it."""
 
 
 class Step(msgspec.Struct, frozen=True, dict=True):
-    """What one exchange adds: its nodes in order, the intent first, and the edges into them."""
+    """What one exchange adds to the graph: its nodes, the intent first, and the edges into them.
+
+    `first` and `last` are the positions of its messages, and `last_id` is the id of the last.
+    """
 
     first: int
     last: int
@@ -42,7 +46,7 @@ class Step(msgspec.Struct, frozen=True, dict=True):
     nodes: list[Node]
     edges: list[Edge]
     entities: list[str]
-    """All that it mentions. Only a first mention makes a node."""
+    """Every entity that the exchange mentions. Only a chat's first mention makes a node."""
 
     @property
     def intent(self) -> Node:
@@ -58,23 +62,24 @@ class Step(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def parents(self) -> dict[str, float]:
-        """The weights of the edges from earlier intents into its own."""
-        own = (edge for edge in self.edges if edge.target == self.intent.id)
-        return {edge.source: edge.weight for edge in own if edge.source.startswith("intent:")}
+        """The weights of the edges from earlier intents into this step's intent, by source."""
+        incoming = (edge for edge in self.edges if edge.target == self.intent.id)
+        return {edge.source: edge.weight for edge in incoming if edge.source.startswith("intent:")}
 
 
 class Revision(msgspec.Struct, frozen=True):
-    """What consolidation made of the graph as far as one message."""
+    """The result of consolidating the graph up to the message at the position `last`."""
 
     last: int = 0
     last_id: int = 0
     merged: dict[str, str] = {}
-    """For each redundant node, the earlier one that stands for it."""
+    """By the id of each redundant node, the id of the earlier node that stands for it."""
     weights: dict[str, dict[str, float]] = {}
-    """By target and source."""
+    """The revised weights of edges, by target and then by source."""
     themes: list[Node] = []
-    """Higher-level intents, each over one line of exchanges."""
+    """Higher-level intents, each over a group of exchanges that depend on one another."""
     members: dict[str, list[str]] = {}
+    """By the id of each theme, the ids of its exchanges' intents."""
 
 
 THEME_WEIGHT = 0.1
@@ -84,40 +89,39 @@ THEME_WEIGHT = 0.1
 class Graph:
     steps: Sequence[Step] = ()
     vectors: Vectors = field(default_factory=lambda: np.zeros((0, 0), np.float32))
-    """A row for each step."""
+    """The vector of each step's exchange."""
     revision: Revision = field(default_factory=Revision)
 
     @cached_property
     def index(self) -> dict[str, int]:
-        """By a node's id, its step."""
+        """By a node's id, the index of its step."""
         return {node.id: index for index, step in enumerate(self.steps) for node in step.nodes}
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
-        """Each after all that it depends on."""
-        found = [*(node for step in self.steps for node in step.nodes), *self.revision.themes]
-        return {node.id: node for node in found if node.id not in self.revision.merged}
+        """The nodes that were not merged, by id. Each comes after all that it depends on."""
+        nodes = [*(node for step in self.steps for node in step.nodes), *self.revision.themes]
+        return {node.id: node for node in nodes if node.id not in self.revision.merged}
 
     @cached_property
     def edges(self) -> list[Edge]:
-        """A merged node hands its dependents to the one that stands for it."""
+        """The edges after consolidation. Those from a merged node start at its replacement."""
         merged, strongest = self.revision.merged, dict[tuple[str, str], Edge]()
         themed = (
             Edge(member, theme, THEME_WEIGHT, "part of it")
             for theme, members in self.revision.members.items()
             for member in members
         )
-        for edge in (*(edge for step in self.steps for edge in self._into(step)), *themed):
+        for edge in (*(edge for step in self.steps for edge in self._revised_edges(step)), *themed):
             ends = (merged.get(edge.source, edge.source), edge.target)
-            if edge.target not in merged and edge.weight > getattr(
-                strongest.get(ends), "weight", 0
-            ):
+            to_beat = strongest[ends].weight if ends in strongest else 0
+            if edge.target not in merged and edge.weight > to_beat:
                 strongest[ends] = Edge(*ends, edge.weight, edge.why)
         return list(strongest.values())
 
     @cached_property
     def importance(self) -> dict[str, float]:
-        """Each node's number of paths to later intents, over the largest such number.
+        """Each node's number of paths to later intents, divided by the largest such number.
 
         The counts double with every few turns, so they are Python's unbounded integers.
         """
@@ -134,23 +138,27 @@ class Graph:
     @cached_property
     def links(self) -> list[dict[int, float]]:
         """For each step, the weights of the steps that it depends on or that depend on it."""
-        found: list[dict[int, float]] = [{} for _ in self.steps]
+        links: list[dict[int, float]] = [{} for _ in self.steps]
         for index, step in enumerate(self.steps):
-            again = self.revision.weights.get(step.intent.id, {})
+            revised = self.revision.weights.get(step.intent.id, {})
             for source, weight in step.parents.items():
                 other = self.index[source]
-                found[index][other] = found[other][index] = again.get(source, weight)
-        return found
+                links[index][other] = links[other][index] = revised.get(source, weight)
+        return links
 
-    def _into(self, step: Step) -> Iterator[Edge]:
-        """A step's edges, as last weighed."""
+    def _revised_edges(self, step: Step) -> Iterator[Edge]:
+        """Yield a step's edges, with the revised weight wherever there is one."""
         for edge in step.edges:
             weight = self.revision.weights.get(edge.target, {}).get(edge.source)
             yield edge if weight is None else Edge(edge.source, edge.target, weight, edge.why)
 
 
 def steps_named_in(message: str, steps: Sequence[Step]) -> list[int]:
-    """The indexes of those whose messages or anchors it gives by number."""
-    positions = (int(number[1:].split(".")[0]) for number in numbers_in(message))
-    found = ((at, bisect_left(steps, at, key=lambda step: step.last)) for at in positions)
-    return [index for at, index in found if index < len(steps) and steps[index].first <= at]
+    """Return the indexes of the steps whose messages or anchors the message names by number."""
+    indexes = []
+    for number in message_numbers_in(message):
+        position = int(number[1:].split(".")[0])
+        index = bisect_left(steps, position, key=lambda step: step.last)
+        if index < len(steps) and steps[index].first <= position:
+            indexes.append(index)
+    return indexes

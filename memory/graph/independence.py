@@ -1,8 +1,8 @@
 """Conditional-independence tests between exchanges: partial correlation, with Fisher's z.
 
 Each dimension of the vectors is taken as one observation. The test assumes that these are
-independent and jointly Gaussian. An embedding's are only roughly so, which the strict level
-allows for.
+independent and jointly Gaussian. An embedding's dimensions are only roughly so, and the strict
+significance level allows for that.
 """
 
 import itertools
@@ -15,25 +15,29 @@ from numpy.typing import NDArray
 from ctxchat.memory.core.protocols import Vectors
 
 CRITICAL_Z = 3.09
-"""One-sided, at a level of 0.001."""
-MOST_GIVEN = 2
+"""This is the one-sided critical value at a significance level of 0.001."""
+LARGEST_CONDITIONING_SET = 2
 
 Correlations = NDArray[np.float64]
 
 
 def residuals(vectors: Vectors, common: Vectors) -> Vectors:
-    """Rows whose products are their correlations, given what the whole chat has in common."""
+    """Return the vectors centred, with the `common` component regressed out, at unit length.
+
+    The dot product of two such rows is their partial correlation given that component.
+    """
     centred, common = vectors - vectors.mean(axis=-1, keepdims=True), common - common.mean()
-    left = centred - np.outer(centred @ common, common) / max(float(common @ common), 1e-12)
-    found: Vectors = left / np.linalg.norm(left, axis=-1, keepdims=True).clip(1e-6)
-    return found
+    remainder = centred - np.outer(centred @ common, common) / max(float(common @ common), 1e-12)
+    unit: Vectors = remainder / np.linalg.norm(remainder, axis=-1, keepdims=True).clip(1e-6)
+    return unit
 
 
-def partial(correlations: Correlations, a: int, b: int, given: Sequence[int]) -> float:
+def partial_correlation(correlations: Correlations, a: int, b: int, given: Sequence[int]) -> float:
     if not given:
         return float(correlations[a, b])
     last, rest = given[-1], given[:-1]
-    ab, a_last, b_last = (partial(correlations, *p, rest) for p in ((a, b), (a, last), (b, last)))
+    pairs = ((a, b), (a, last), (b, last))
+    ab, a_last, b_last = (partial_correlation(correlations, *pair, rest) for pair in pairs)
     return (ab - a_last * b_last) / math.sqrt(max((1 - a_last**2) * (1 - b_last**2), 1e-9))
 
 
@@ -43,20 +47,22 @@ def is_dependent(correlation: float, observations: int, given: int) -> bool:
 
 
 def thinned(target: Vectors, candidates: Vectors) -> list[int]:
-    """The candidates that no few others make independent of the target, as in the PC algorithm.
+    """Return the indexes of the candidates that the target depends on directly.
 
-    All are residuals. The weakest is tested first, so of two alike the stronger stays.
+    As in the PC algorithm, a candidate is dropped if it is independent of the target given a few
+    of the others. The weakest is tested first, so the stronger of two similar ones stays. All the
+    vectors must be `residuals`.
     """
     rows = np.vstack([candidates, target]).astype(float)
-    correlations, own = rows @ rows.T, len(candidates)
-    left = np.argsort(correlations[own, :own], kind="stable").tolist()
-    for size in range(MOST_GIVEN + 1):
-        for candidate in list(left):
-            others = [other for other in left if other != candidate]
-            if not all(
-                # One more is given in each test: what the chat has in common.
-                is_dependent(partial(correlations, own, candidate, given), len(target), size + 1)
-                for given in itertools.combinations(others, size)
-            ):
-                left.remove(candidate)
-    return list(left)
+    correlations, target_row = rows @ rows.T, len(candidates)
+    remaining = np.argsort(correlations[target_row, :target_row], kind="stable").tolist()
+    for size in range(LARGEST_CONDITIONING_SET + 1):
+        for candidate in list(remaining):
+            others = [other for other in remaining if other != candidate]
+            for given in itertools.combinations(others, size):
+                correlation = partial_correlation(correlations, target_row, candidate, given)
+                # Residuals are already conditioned on one variable, the chat's common component.
+                if not is_dependent(correlation, len(target), size + 1):
+                    remaining.remove(candidate)
+                    break
+    return list(remaining)

@@ -1,4 +1,4 @@
-"""Brings a branch's graph up to date: from memory, from its tables, and only then by linking."""
+"""Brings a branch's graph up to date. It links only what is neither in memory nor stored."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -8,41 +8,42 @@ import numpy as np
 
 from ctxchat.memory.core.messages import Message, on_path
 from ctxchat.memory.core.protocols import Vectors
-from ctxchat.memory.graph.exchanges import Exchange, grouped, vector_of
+from ctxchat.memory.graph.exchanges import Exchange, exchange_vector, group_by_exchange
 from ctxchat.memory.graph.graph import Graph, Revision, Step
 from ctxchat.memory.graph.linker import Linker
 from ctxchat.memory.graph.source import GraphSource
 from ctxchat.memory.graph.store import GraphStore
 
 BATCH = 32
-"""Exchanges that are linked and stored together. An interruption loses one batch at most."""
+"""This many exchanges are linked and stored together, so an interruption loses no more."""
 
 
 class Graphs:
     def __init__(self) -> None:
-        self._kept: dict[object, Graph] = {}
+        self._last: dict[object, Graph] = {}
 
     def update(self, source: GraphSource) -> Graph:
-        """Return the graph of the source's branch. Its own tables keep it between runs."""
+        """Return the graph of the source's branch."""
         history, store = source.scope.history, source.store()
         key = (source.embeddings, source.dictionary.has_reader)
-        if history and history[-1].status == "partial":  # It is linked once it has stopped growing.
+        if history and history[-1].status == "partial":  # A reply is linked once it is finished.
             history = history[:-1]
-        before = self._kept.get(key, Graph())
-        graph = _as_far_as(before, history)
-        if groups := list(grouped(history[graph.steps[-1].last if graph.steps else 0 :])):
+        last = self._last.get(key, Graph())
+        graph = _shared_prefix(last, history)
+        linked = graph.steps[-1].last if graph.steps else 0
+        if groups := list(group_by_exchange(history[linked:])):
             graph = _grown(graph, groups, store, source)
-        # A past turn knows nothing of what was consolidated since.
-        at = 0 if source.scope.replayed else store.revised_at(history, graph.steps)
-        revision = before.revision if before.revision.last_id == at else store.revision(at)
+        # A replayed turn must not use what was consolidated after it.
+        last_id = 0 if source.scope.replayed else store.revised_at(history, graph.steps)
+        revision = last.revision if last.revision.last_id == last_id else store.revision(last_id)
         if graph.revision is not revision:
             graph = Graph(graph.steps, graph.vectors, revision)
-        self._kept = {key: graph}
+        self._last = {key: graph}
         return graph
 
 
-def _as_far_as(graph: Graph, history: Sequence[Message]) -> Graph:
-    """The steps that this branch has too, whole."""
+def _shared_prefix(graph: Graph, history: Sequence[Message]) -> Graph:
+    """Return the graph cut down to the steps whose exchanges are unchanged in this history."""
 
     def is_stale(step: Step) -> bool:
         following = (m for m in history[step.last :] if m.text)
@@ -61,11 +62,12 @@ def _grown(
     store: GraphStore,
     source: GraphSource,
 ) -> Graph:
+    """Add a step for each group of messages: the stored one, or else one that is linked now."""
     stored = store.steps(since=groups[0][-1].id)
     known = next((n for n, group in enumerate(groups) if group[-1].id not in stored), len(groups))
     if known:
         steps, vectors = zip(*(stored[group[-1].id] for group in groups[:known]), strict=True)
-        rows = [graph.vectors] * bool(graph.steps) + list(vectors)
+        rows = (graph.vectors, *vectors) if graph.steps else vectors
         graph = Graph([*graph.steps, *steps], np.vstack(rows))
     if known == len(groups):
         return graph
@@ -75,10 +77,8 @@ def _grown(
     for start in range(0, len(exchanges), BATCH):
         source.scope.progress.report("Linking the graph", start, len(exchanges))
         batch = exchanges[start : start + BATCH]
-        vectors_ = _vectors(batch, source)
-        store.add(
-            [(linker.add(e, vector), vector) for e, vector in zip(batch, vectors_, strict=True)]
-        )
+        pairs = zip(batch, _vectors(batch, source), strict=True)
+        store.add([(linker.add(exchange, vector), vector) for exchange, vector in pairs])
     return Graph(linker.steps, linker.vectors)
 
 
@@ -100,6 +100,6 @@ def _vectors(exchanges: Sequence[Exchange], source: GraphSource) -> list[Vectors
     embeddings = source.embeddings
     rows = embeddings.vectors(messages, source.scope.progress.quiet()) if embeddings else {}
     return [
-        vector_of([m.text for m in e.messages], [rows[m.id] for m in e.messages if rows])
+        exchange_vector([m.text for m in e.messages], [rows[m.id] for m in e.messages if rows])
         for e in exchanges
     ]

@@ -12,7 +12,7 @@ from ctxchat.memory.sql.equivalents import EquivalentQueries
 from ctxchat.memory.store.scope import Scope
 
 VERSION = 2
-"""Raise it when the same chat would give another graph."""
+"""Raise this when a change of code would give another graph for the same chat."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class GraphSource:
     equivalents: EquivalentQueries
     dictionary: Dictionary
     embeddings: Embeddings | None
-    """Without them, exchanges are compared by their keywords alone."""
+    """If there are none, exchanges are compared by their keywords alone."""
 
     def store(self) -> GraphStore:
         embedder = self.embeddings.embedder.id if self.embeddings else "keywords"

@@ -1,4 +1,4 @@
-"""The graph's own tables. They know a chat by its id, and nothing of the turn in progress."""
+"""Reads and writes the tables that hold a chat's graph."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ from ctxchat.memory.store.database import Database
 
 class GraphStore:
     def __init__(self, db: Database, chat: str, version: str, variant: str) -> None:
-        """`version` names the code that makes the graph, and `variant` the models that it had."""
+        """`version` names the code that makes the graph, and `variant` the models that it uses."""
         self._db = db
         self._version = version
         self._key = (chat, f"{version} {variant}")
@@ -28,7 +28,7 @@ class GraphStore:
                 db.execute(sql, (self._key[0], f"{self._version} *"))
 
     def steps(self, since: int) -> dict[int, tuple[Step, Vectors]]:
-        """Of every branch, by the id of their last message, from that id on."""
+        """Return the steps of all branches by the id of their last message, from `since` on."""
 
         def rows(columns: str, table: str) -> list[Any]:
             sql = (
@@ -36,7 +36,7 @@ class GraphStore:
             )
             return self._db.rows(f"{sql} ORDER BY rowid", *self._key, since)
 
-        # These first: a step that another program adds meanwhile is then not seen at all.
+        # The steps are read first, so one that another process adds meanwhile is not seen in part.
         steps = rows("first, last, entities, vector", "graph_steps")
         nodes, edges = defaultdict(list), defaultdict(list)
         for step, *fields in rows("id, kind, message, text", "graph_nodes"):
@@ -64,7 +64,7 @@ class GraphStore:
                             db.execute(f"INSERT INTO {table} VALUES ({marks})", values)
 
     def revised_at(self, history: Sequence[Message], steps: Sequence[Step]) -> int:
-        """The id of the message at which this branch was last consolidated, or 0."""
+        """Return the id of the message at which this branch was last consolidated, or 0."""
         sql = "SELECT last, step FROM graph_revisions WHERE chat = ? AND builder = ?"
         ends = {step.last_id for step in steps}
         rows = self._db.rows(sql, *self._key)
@@ -72,9 +72,9 @@ class GraphStore:
             (id_ for last, id_ in rows if id_ in ends and on_path(history, last, id_)), default=0
         )
 
-    def revision(self, at: int) -> Revision:
+    def revision(self, last_id: int) -> Revision:
         sql = "SELECT revision FROM graph_revisions WHERE chat = ? AND builder = ? AND step = ?"
-        row = self._db.row(sql, *self._key, at)
+        row = self._db.row(sql, *self._key, last_id)
         return msgspec.json.decode(row[0], type=Revision) if row else Revision()
 
     def revise(self, revision: Revision, instead_of: Revision) -> None:

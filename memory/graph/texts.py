@@ -1,4 +1,4 @@
-"""The compressed forms of the graph: a long message's gist, and a line's theme."""
+"""The compressed texts of the graph: the gist of a long message, and the summary of a theme."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -19,7 +19,7 @@ from ctxchat.memory.summaries.compressor import Compressed, Compressor
 from ctxchat.memory.summaries.extractive import Passage, summarise
 
 VERSION = 1
-GIST_SHARE, THEME_SHARE, SMALLEST = 0.08, 0.15, 32
+GIST_SHARE, THEME_SHARE, SMALLEST_LIMIT = 0.08, 0.15, 32
 
 
 class GraphTexts:
@@ -27,13 +27,13 @@ class GraphTexts:
         self._scope = scope
         self._anchors = anchors
         self._tokenizer = scope.tokenizer
-        # An empty text is one that failed its checks, so that the nodes stand as they are.
+        # A text that failed its checks is stored as an empty one, so it is not tried again.
         self._cache = DerivedCache(scope.db, "graph text", VERSION, str)
-        self._gist_limit = max(int(scope.settings.budget * GIST_SHARE), SMALLEST)
-        self._theme_limit = max(int(scope.settings.budget * THEME_SHARE), SMALLEST)
+        self._gist_limit = max(int(scope.settings.budget * GIST_SHARE), SMALLEST_LIMIT)
+        self._theme_limit = max(int(scope.settings.budget * THEME_SHARE), SMALLEST_LIMIT)
 
     def gist(self, message: Message) -> str:
-        """Its prose: whole if that is short, else the model's verified text, else an extract."""
+        """Return the model's verified gist of the message, or else its prose, cut down if long."""
         written = self._scope.settings.summaries == "model" and self._stored([message])
         return written or _extract(message.text, self._gist_limit, self._tokenizer)
 
@@ -50,54 +50,51 @@ class GraphTexts:
             return
         compressor = Compressor(generator, self._tokenizer, scope.settings)
         long = [m for m in scope.history if scope.counts.count(m) > 2 * self._gist_limit]
-        waiting = [m for m in long if self._stored([m]) is None]
-        for done, message in enumerate(m for m in waiting if m.status != "partial"):
-            scope.progress.report("Compressing messages", done, len(waiting))
+        waiting = [m for m in long if m.status != "partial" and self._stored([m]) is None]
+        for message in scope.progress.each("Compressing messages", waiting):
             source = [Passage(SPEAKERS[message.role], _prose(message.text))]
             if self._tokenizer.count(source[0].text) > self._gist_limit:
-                made = compressor.compress(source, self._gist_limit)
-                if not self._keep("gist", [message], made, compressor):
+                result = compressor.compress(source, self._gist_limit)
+                if not self._log_and_store("gist", [message], result, compressor):
                     return
 
     def write_themes(self, graph: Graph, generator: Generator) -> None:
         scope = self._scope
         compressor = Compressor(generator, self._tokenizer, scope.settings)
-        for done, theme in enumerate(graph.revision.themes):
-            scope.progress.report("Checking themes", done, len(graph.revision.themes))
+        for theme in scope.progress.each("Checking themes", graph.revision.themes):
             messages = self.messages(theme, graph)
             if self._stored(messages) is None:
                 source = [Passage(SPEAKERS[message.role], message.text) for message in messages]
                 draft = "" if scope.settings.summaries == "model" else self._draft(source, messages)
-                made = compressor.compress(source, self._theme_limit, draft)
-                if not self._keep("theme", messages, made, compressor):
+                result = compressor.compress(source, self._theme_limit, draft)
+                if not self._log_and_store("theme", messages, result, compressor):
                     return
 
     def _draft(self, source: Sequence[Passage], messages: Sequence[Message]) -> str:
-        """An extract, and the query that the line ended with, if that leaves room for one."""
+        """Return an extractive summary, and the last code of the messages if that is short."""
         ids, half = {message.id for message in messages}, self._theme_limit // 2
         codes = [f"\n{a.fenced}" for a in self._anchors if a.message.id in ids][-1:]
-        code = "".join(code for code in codes if self._tokenizer.count(code) <= half)
+        code = codes[0] if codes and self._tokenizer.count(codes[0]) <= half else ""
         room = self._theme_limit - self._tokenizer.count(code) - 1
         return summarise(source, room, self._tokenizer) + code or "(nothing of note)"
 
-    def _keep(
-        self, kind: str, messages: Sequence[Message], made: Compressed, by: Compressor
+    def _log_and_store(
+        self, kind: str, messages: Sequence[Message], result: Compressed, compressor: Compressor
     ) -> bool:
-        """False if the model failed, in which case nothing is settled."""
+        """Log the attempt and store its text. If the model failed, only log, and return False."""
         scope = self._scope
-        made.steps.append(
-            ("store", "written" if made.is_verified else "the nodes stand as they were")
-        )
+        outcome = "written" if result.is_verified else "the nodes stand as they were"
+        result.steps.append(("store", outcome))
         before = sum(map(scope.counts.count, messages))
         runs = runs_at(message.position for message in messages)
-        entry = made.entry(kind, runs, before, self._tokenizer, scope.settings)
+        entry = result.entry(kind, runs, before, self._tokenizer, scope.settings)
         key, audit = self._key(messages), Audit(scope.db, scope.chat)
         with scope.db.write(derived=True):
-            if not (by.failure and audit.has(key)):
-                audit.add(key, entry if made.is_verified else replace(entry, after=before))
-            if not by.failure:
-                self._cache.put(messages[-1].id, made.text if made.is_verified else "", key)
-        return not by.failure
+            if not (compressor.failure and audit.has(key)):
+                audit.add(key, entry if result.is_verified else replace(entry, after=before))
+            if not compressor.failure:
+                self._cache.put(messages[-1].id, result.text if result.is_verified else "", key)
+        return not compressor.failure
 
     def _stored(self, messages: Sequence[Message]) -> str | None:
         return self._cache.get(messages[-1].id, self._key(messages))

@@ -1,1 +1,1 @@
-"""Finding old messages again: by meaning, by their words, and by when they were written."""
+"""Finds old messages by their meaning, by their words, and by when they were written."""

@@ -15,7 +15,7 @@ from ctxchat.memory.store.log import Log
 
 LONGEST_QUERY = 2000
 EMBED_AT_ONCE = 256
-"""Messages that a search embeds itself. A longer backlog is left to `digest`."""
+"""A search embeds at most this many messages. A longer backlog is left to `ctxchat digest`."""
 LEAST_COSINE = 0.35
 RANK_OFFSET = 20
 """In reciprocal rank fusion, the larger this is, the less the first places stand out."""
@@ -33,9 +33,9 @@ class Result:
 class Results:
     found: Sequence[Result]
     exact: int
-    """How many of them have every word."""
+    """How many of the results have every word of the query."""
     unembedded: int = 0
-    """Messages that could be found by their words alone."""
+    """How many messages have no vectors yet, and so were searched by keyword only."""
 
 
 def search(
@@ -46,49 +46,65 @@ def search(
     chat: str | None = None,
     progress: Progress = UNWATCHED,
 ) -> Results:
-    """Messages with every word come first. The rest go by some of the words, and by meaning."""
+    """Return the messages that match the text, those with all of its words first.
+
+    The order comes from reciprocal rank fusion of a keyword search and, if there are `embeddings`,
+    a search by meaning. With `chat`, only that chat is searched.
+    """
     if len(text) > LONGEST_QUERY:
         raise CtxchatError(f"a search can have {LONGEST_QUERY:,} characters; shorten it")
     if not (terms := search_terms(text) or keywords(text)):
         raise CtxchatError("there is nothing to search for; give a word or a number")
     log, chats = Log(db), Chats(db)
     exact = _by_words(db, terms, "AND", limit, chat)
-    # One Chinese character of a longer word says too little.
-    telling = [t for t in terms if len(t) > 1 or not any(t in o for o in terms if o != t)]
-    partial = _by_words(db, telling, "OR", limit, chat) if len(terms) > 1 else []
+    # A single Chinese character of a longer word would match too many unrelated messages.
+    distinctive = [
+        term
+        for term in terms
+        if len(term) > 1 or not any(term in other for other in terms if other != term)
+    ]
+    partial = _by_words(db, distinctive, "OR", limit, chat) if len(terms) > 1 else []
     cosines: dict[int, float] = {}
     unembedded = 0
     if embeddings:
         missing = embeddings.missing(chat)
-        embeddings.vectors([log.message(n)[1] for n in missing[:EMBED_AT_ONCE]], progress)
+        embeddings.vectors([log.message(id_)[1] for id_ in missing[:EMBED_AT_ONCE]], progress)
         unembedded = max(len(missing) - EMBED_AT_ONCE, 0)
         nearest = embeddings.nearest(embeddings.embed([text], progress)[0], limit, chat)
-        cosines = {n: cosine for n, cosine in nearest.items() if cosine >= LEAST_COSINE}
+        cosines = {id_: cosine for id_, cosine in nearest.items() if cosine >= LEAST_COSINE}
     fused = dict.fromkeys([*exact, *partial, *cosines], 0.0)
     for ranking in (exact or partial, cosines):
-        for rank, number in enumerate(ranking):
-            fused[number] += 1 / (RANK_OFFSET + rank)
-    found = []
-    for number in sorted(fused, key=lambda n: (n not in exact, -fused[n]))[:limit]:
-        owner, message = log.message(number)
-        why = ["all words" if number in exact else "some words"] * (number in (*exact, *partial))
-        why += [f"meaning {cosines[number]:.2f}"] if number in cosines else []
-        found.append(
-            Result(chats.get(owner), message, snippet(message.text, terms), ", ".join(why))
-        )
-    return Results(found, len(exact), unembedded)
+        for rank, id_ in enumerate(ranking):
+            fused[id_] += 1 / (RANK_OFFSET + rank)
+    results = []
+    for id_ in sorted(fused, key=lambda id_: (id_ not in exact, -fused[id_]))[:limit]:
+        chat_id, message = log.message(id_)
+        reasons = []
+        if id_ in exact:
+            reasons.append("all words")
+        elif id_ in partial:
+            reasons.append("some words")
+        if id_ in cosines:
+            reasons.append(f"meaning {cosines[id_]:.2f}")
+        why = ", ".join(reasons)
+        results.append(Result(chats.get(chat_id), message, snippet(message.text, terms), why))
+    return Results(results, len(exact), unembedded)
 
 
 def _by_words(
-    db: Database, terms: Sequence[str], joint: str, limit: int, chat: str | None
+    db: Database, terms: Sequence[str], operator: str, limit: int, chat: str | None
 ) -> list[int]:
-    """Message ids by BM25. Terms have only letters and digits, so quotes keep them text."""
+    """Return the ids of the messages that have the terms, in order of BM25.
+
+    A term has only letters and digits, so quoting it is enough to keep FTS5 from reading it as
+    syntax.
+    """
     rows = db.rows(
         "SELECT rowid FROM keywords WHERE keywords MATCH ?1"
         " AND (?2 IS NULL OR +rowid IN (SELECT id FROM messages WHERE chat = ?2))"
         " ORDER BY rank LIMIT ?3",
-        f" {joint} ".join(f'"{term}"' for term in terms),
+        f" {operator} ".join(f'"{term}"' for term in terms),
         chat,
         limit,
     )
-    return [number for (number,) in rows]
+    return [id_ for (id_,) in rows]

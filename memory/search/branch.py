@@ -1,4 +1,4 @@
-"""One branch's messages as arrays, and what words, dates and names say about each."""
+"""An index of one branch, which scores its messages by a query's words, dates and names."""
 
 import re
 import zlib
@@ -22,14 +22,15 @@ from ctxchat.memory.store.scope import Scope
 
 Scores = NDArray[np.float64]
 
-K1, B = 1.2, 0.3
-LONE_CHARACTER = 0.3
-"""One Chinese character says less than a pair, and turns up in unrelated words."""
+BM25_K1, BM25_B = 1.2, 0.3
+LONE_CHARACTER_WEIGHT = 0.3
+"""A single Chinese character counts for less than a pair, since it turns up in unrelated words."""
 RARE_SHARE, RARE_COUNT = 0.01, 6
-NEIGHBOURS = {1: 0.8, 2: 0.6, 3: 0.4, 4: 0.3, -1: 0.5, -2: 0.4}
-"""The share of a word's score that goes to the message so many places later.
+"""A term is rare if at most this share, or at most this many, of the messages have it."""
+NEIGHBOUR_SHARES = {1: 0.8, 2: 0.6, 3: 0.4, 4: 0.3, -1: 0.5, -2: 0.4}
+"""By distance, the share of a term's score that goes to a later (or an earlier) message.
 
-An answer seldom repeats the words of its question.
+An answer seldom repeats the words of its question, so it has to be found through them.
 """
 
 _FEATURES = np.dtype(
@@ -40,9 +41,9 @@ _SPEAKER = re.compile(r"(\w{2,20})[:：]")
 
 class Matches(NamedTuple):
     bm25: Scores
-    """With each term counted where it is strongest, in the message or in a neighbour."""
+    """Each message's BM25, with each term counted in it or in a neighbour, whichever is more."""
     coverage: Scores
-    """The share of the query's weight that is found there."""
+    """For each message, the share of the query's weight that it or its neighbours have."""
     last_seen: dict[str, int]
     """For each rare term, the position of the last message that has it."""
 
@@ -51,47 +52,52 @@ class Matches(NamedTuple):
 class BranchIndex:
     messages: Sequence[Message]
     features: NDArray[np.void]
-    """A record for each message."""
+    """One record of `_FEATURES` for each message."""
 
     def matches(self, db: Database, terms: Sequence[str]) -> Matches:
-        """BM25 on FTS5's postings.
+        """Score every message of the branch by BM25, from the postings of the keyword index.
 
-        FTS5's own `bm25()` counts over the whole table, by which other chats, and branches that
-        were left, would change this one's prompt.
+        FTS5's own `bm25()` takes its statistics from the whole table, so other chats and abandoned
+        branches would change this chat's prompt.
         """
         ids, lengths = self.features["id"], self.features["length"]
-        damping = K1 * (1 - B + B * lengths / max(lengths.mean(), 1))
-        bm25, covered, weights = np.zeros(len(ids)), np.zeros(len(ids)), 1e-9
+        damping = BM25_K1 * (1 - BM25_B + BM25_B * lengths / max(lengths.mean(), 1))
+        bm25, covered, total_weight = np.zeros(len(ids)), np.zeros(len(ids)), 1e-9
         last_seen = {}
         for term in terms:
-            found = np.array(occurrences(db, term), np.int64)
-            at = np.searchsorted(ids, found).clip(max=len(ids) - 1)  # Ids grow along a branch.
-            counts = np.bincount(at[ids[at] == found], minlength=len(ids))
-            having = np.count_nonzero(counts)
-            weight = idf(len(ids), int(having))
-            weight *= LONE_CHARACTER if len(term) == 1 and not term.isascii() else 1
-            weights += weight
-            if 0 < having <= max(RARE_SHARE * len(ids), RARE_COUNT):
+            postings = np.array(occurrences(db, term), np.int64)
+            # Ids grow along a branch, so they are sorted.
+            indexes = np.searchsorted(ids, postings).clip(max=len(ids) - 1)
+            counts = np.bincount(indexes[ids[indexes] == postings], minlength=len(ids))
+            frequency = np.count_nonzero(counts)
+            weight = idf(len(ids), int(frequency))
+            if len(term) == 1 and not term.isascii():
+                weight *= LONE_CHARACTER_WEIGHT
+            total_weight += weight
+            if 0 < frequency <= max(RARE_SHARE * len(ids), RARE_COUNT):
                 last_seen[term] = int(np.flatnonzero(counts)[-1]) + 1
-            if having:
-                bm25 += weight * _spread(counts * (K1 + 1) / (counts + damping))
-                covered += weight * _spread(np.sign(counts).astype(float))
-        return Matches(bm25, covered / weights, last_seen)
+            if frequency:
+                bm25 += weight * _spread_to_neighbours(counts * (BM25_K1 + 1) / (counts + damping))
+                covered += weight * _spread_to_neighbours(np.sign(counts).astype(float))
+        return Matches(bm25, covered / total_weight, last_seen)
 
     def dated(self, text: str, today: date) -> Scores:
-        """1 on a day that the text names. It fades slowly after, as news is told late."""
+        """Score each message by how near it was written to a day that the text names.
+
+        The score is 1 on that day. It falls more slowly after the day than before it, since people
+        tell of an event after it has happened.
+        """
         days, scores = self.features["day"], np.zeros(len(self.features))
         years = range(date.fromordinal(days.min()).year, date.fromordinal(days.max()).year + 1)
         for first, last in periods(text, today, years[-20:]):
-            away = np.maximum((first.toordinal() - days) / 2, (days - last.toordinal()) / 7)
-            scores = np.maximum(scores, np.exp(-away.clip(0, 50)))
+            distance = np.maximum((first.toordinal() - days) / 2, (days - last.toordinal()) / 7)
+            scores = np.maximum(scores, np.exp(-distance.clip(0, 50)))
         return scores
 
     def spoken_by(self, terms: Sequence[str]) -> Scores:
-        """1 where a message opens with "Name:", as in a transcript, and that name is a term."""
-        return np.isin(self.features["speaker"], [_speaker_code(term) for term in terms]).astype(
-            float
-        )
+        """Score 1 for each message that opens with "Name:", if that name is one of the terms."""
+        codes = [_speaker_code(term) for term in terms]
+        return np.isin(self.features["speaker"], codes).astype(float)
 
 
 class BranchIndexer:
@@ -109,15 +115,15 @@ class BranchIndexer:
 
 
 def shifted(scores: Scores, by: int) -> Scores:
-    """Each score, moved this many messages later."""
+    """Return the scores moved `by` messages later, with zeros in the places that they leave."""
     moved = np.roll(scores, by)
     moved[slice(by) if by > 0 else slice(by, None)] = 0
     return moved
 
 
-def _spread(scores: Scores) -> Scores:
+def _spread_to_neighbours(scores: Scores) -> Scores:
     spread = scores.copy()
-    for by, share in NEIGHBOURS.items():
+    for by, share in NEIGHBOUR_SHARES.items():
         np.maximum(spread, share * shifted(scores, by), out=spread)
     return spread
 

@@ -1,4 +1,4 @@
-"""Each message's vectors, made once per embedder and stored."""
+"""Makes each message's vectors once for each embedder, and stores them."""
 
 import json
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ctxchat.memory.core.messages import Message, shared_messages
 from ctxchat.memory.core.progress import Progress
@@ -15,12 +15,12 @@ from ctxchat.memory.search.chunks import embedded_chunks
 from ctxchat.memory.store.database import Database
 
 BATCH = 16
-"""Texts in one call, which is the most that a reply's own query has to wait behind."""
+"""The number of texts in one call to the embedder. A turn's query waits for one call at most."""
 
 
 @dataclass(frozen=True)
-class Embedded:
-    """The chunks of some messages, a row each."""
+class BranchVectors:
+    """The vectors of a branch's messages, with one row for each chunk."""
 
     messages: Sequence[Message] = ()
     owners: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
@@ -30,30 +30,33 @@ class Embedded:
     """How many of the messages have yet to be embedded."""
 
     def cosines(self, query: Vectors) -> Vectors:
-        """Each message's cosine with the query, by its best chunk. NaN if it has no vector."""
-        return self._best(self.rows @ query if len(self.rows) else self.owners)
+        """Return the cosine of each message's best chunk with the query, or NaN if it has none."""
+        return self._best_by_message(self.rows @ query if len(self.rows) else [])
 
     def similarities(self, query: Vectors) -> Vectors:
-        """Cosines after the chat's mean is taken from both sides.
+        """Return the `cosines` after the chat's mean vector is subtracted from chunks and query.
 
-        What all messages have in common then counts for nothing, and embedders whose cosines
-        lie in different ranges give comparable figures.
+        What all messages have in common then counts for nothing, and embedders whose cosines lie in
+        different ranges give comparable figures.
         """
         if not len(self.rows):
-            return self._best(self.owners)
-        mean, along = self._centre
-        shared = mean @ mean
-        products = self.rows @ query - along - query @ mean + shared
-        lengths = (1 - 2 * along + shared) * (1 - 2 * query @ mean + shared)
-        return self._best(products / np.sqrt(np.maximum(lengths, 1e-6)))
+            return self._best_by_message([])
+        mean, rows_dot_mean = self._centre
+        mean_squared = mean @ mean
+        products = self.rows @ query - rows_dot_mean - query @ mean + mean_squared
+        squared_norms = (1 - 2 * rows_dot_mean + mean_squared) * (
+            1 - 2 * query @ mean + mean_squared
+        )
+        return self._best_by_message(products / np.sqrt(np.maximum(squared_norms, 1e-6)))
 
     @cached_property
     def _centre(self) -> tuple[Vectors, Vectors]:
-        # A few chunks are a poor sample: their mean would cancel the chunks themselves.
+        """The mean of the rows, and each row's dot product with it."""
+        # The mean is shrunk towards zero, or that of a few chunks would cancel those very chunks.
         mean = self.rows.sum(axis=0) / np.float32(len(self.rows) + 8)
         return mean, self.rows @ mean
 
-    def _best(self, by_chunk: NDArray[np.generic]) -> Vectors:
+    def _best_by_message(self, by_chunk: ArrayLike) -> Vectors:
         best = np.full(len(self.messages), np.nan, np.float32)
         np.fmax.at(best, self.owners, by_chunk)
         return best
@@ -63,35 +66,43 @@ class Embeddings:
     def __init__(self, db: Database, embedder: Embedder) -> None:
         self._db = db
         self.embedder = embedder
-        self._kept = Embedded()  # So that the next turn reads only what is new.
+        self._last_branch = (
+            BranchVectors()
+        )  # The next turn then reads only the new messages' vectors.
 
     def of_branch(
         self, history: Sequence[Message], progress: Progress, most: int | None = None
-    ) -> Embedded:
-        """The vectors of a branch. Those that are missing are made: all, or the newest `most`."""
-        kept = self._kept
-        known = 0 if kept.missing else shared_messages(kept.messages, history)
-        if known == len(history) == len(kept.messages):
-            return kept
+    ) -> BranchVectors:
+        """Return the vectors of a branch. Those that are missing are made, or the newest `most`."""
+        last = self._last_branch
+        shared = 0 if last.missing else shared_messages(last.messages, history)
+        if shared == len(history) == len(last.messages):
+            return last
         # A reply that is still being written would be embedded again at each of its words.
-        fresh = [m for m in history[known:] if m.text and not _is_growing(m, history)]
-        found = self.vectors(fresh, progress, most)
-        end = int(np.searchsorted(kept.owners, known))
-        owners = [m.position - 1 for m in fresh if m.id in found for _ in found[m.id]]
-        rows = [kept.rows[:end]] * bool(end) + [found[m.id] for m in fresh if m.id in found]
-        self._kept = embedded = Embedded(
+        added = [m for m in history[shared:] if m.text and not _is_growing(m, history)]
+        vectors = self.vectors(added, progress, most)
+        reused_rows = int(np.searchsorted(last.owners, shared))
+        owners = [m.position - 1 for m in added if m.id in vectors for _ in vectors[m.id]]
+        rows = [vectors[m.id] for m in added if m.id in vectors]
+        if reused_rows:
+            rows.insert(0, last.rows[:reused_rows])
+        self._last_branch = embedded = BranchVectors(
             history,
-            np.concatenate([kept.owners[:end], np.array(owners, np.intp)]),
-            np.concatenate(rows, dtype=np.float32) if rows else Embedded().rows,
-            len(fresh) - len(found),
+            np.concatenate([last.owners[:reused_rows], np.array(owners, np.intp)]),
+            np.concatenate(rows, dtype=np.float32) if rows else BranchVectors().rows,
+            len(added) - len(vectors),
         )
         return embedded
 
     def vectors(
         self, messages: Sequence[Message], progress: Progress, most: int | None = None
     ) -> dict[int, Vectors]:
-        """By message id, a row for each chunk."""
-        found = {
+        """Return each message's vectors by its id, with a row for each chunk.
+
+        Those that are not stored yet are made now: all of them, or those of the newest `most`
+        messages.
+        """
+        by_id = {
             message: np.frombuffer(data, np.float16).reshape(count, -1)
             for message, count, data in self._db.rows(
                 "SELECT message, chunks, vectors FROM embeddings"
@@ -100,14 +111,14 @@ class Embeddings:
                 json.dumps([message.id for message in messages]),
             )
         }
-        missing = [m for m in reversed(messages) if m.id not in found][:most]
+        missing = [m for m in reversed(messages) if m.id not in by_id][:most]
         for done in range(0, len(missing), 4 * BATCH):
             progress.report("Embedding messages", done, len(missing))
-            found |= self._make(missing[done : done + 4 * BATCH], progress)
-        return found  # type: ignore[return-value]
+            by_id |= self._embed_and_store(missing[done : done + 4 * BATCH], progress)
+        return by_id  # type: ignore[return-value]
 
     def missing(self, chat: str | None) -> list[int]:
-        """The ids of the messages that have words but no vectors, the newest first."""
+        """Return the ids of the messages that have words but no vectors, the newest first."""
         rows = self._db.rows(
             "SELECT id FROM messages WHERE coalesce(chat = ?, TRUE) AND status != 'partial'"
             " AND NOT EXISTS (SELECT 1 FROM embeddings WHERE message = id AND embedder = ?)"
@@ -115,10 +126,10 @@ class Embeddings:
             chat,
             self.embedder.id,
         )
-        return [number for (number,) in rows]
+        return [id_ for (id_,) in rows]
 
     def nearest(self, query: Vectors, most: int, chat: str | None) -> dict[int, float]:
-        """By message id, the highest cosines among all that is stored, the highest first."""
+        """Return the cosines of the `most` nearest stored messages by id, the highest first."""
         rows = self._db.rows(
             "SELECT message, chunks, vectors FROM embeddings JOIN messages ON id = message"
             " WHERE embedder = ? AND coalesce(chat = ?, TRUE)",
@@ -127,33 +138,35 @@ class Embeddings:
         )
         if not rows:
             return {}
-        numbers, counts, data = zip(*rows, strict=True)
+        ids, counts, data = zip(*rows, strict=True)
         vectors = np.frombuffer(b"".join(data), np.float16).reshape(-1, len(query))
         cosines = np.maximum.reduceat(vectors @ query, np.cumsum((0, *counts[:-1])))
-        return {numbers[at]: float(cosines[at]) for at in np.argsort(-cosines)[:most]}
+        return {ids[index]: float(cosines[index]) for index in np.argsort(-cosines)[:most]}
 
     def embed(self, texts: Sequence[str], progress: Progress) -> Vectors:
         if not self.embedder.ready:
             progress.report("Loading the embedder", 0, 1)
-        # Texts of like length go together, as a batch is padded to its longest.
+        # Texts of similar length go together, since a batch is padded to its longest text.
         order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
+        by_length = [texts[index] for index in order]
         batches = [
-            self.embedder.embed([texts[index] for index in order[at : at + BATCH]], progress.check)
-            for at in range(0, len(texts), BATCH)
+            self.embedder.embed(by_length[start : start + BATCH], progress.check)
+            for start in range(0, len(texts), BATCH)
         ]
         return np.concatenate(batches)[np.argsort(order)]
 
-    def _make(
+    def _embed_and_store(
         self, messages: Sequence[Message], progress: Progress
     ) -> dict[int, NDArray[np.float16]]:
-        pieces = [embedded_chunks(message.text) for message in messages]
-        rows = self.embed([piece for found in pieces for piece in found], progress)
-        split = np.split(rows.astype(np.float16), np.cumsum([len(found) for found in pieces[:-1]]))
+        chunked = [embedded_chunks(message.text) for message in messages]
+        rows = self.embed([chunk for chunks in chunked for chunk in chunks], progress)
+        ends = np.cumsum([len(chunks) for chunks in chunked[:-1]])
+        split = np.split(rows.astype(np.float16), ends)
         made = {message.id: vectors for message, vectors in zip(messages, split, strict=True)}
         with self._db.write(derived=True) as db:
             db.conn.executemany(
                 "INSERT OR IGNORE INTO embeddings VALUES (?, ?, ?, ?)",
-                [(key, self.embedder.id, len(rows), rows.tobytes()) for key, rows in made.items()],
+                [(id_, self.embedder.id, len(rows), rows.tobytes()) for id_, rows in made.items()],
             )
         return made
 

@@ -1,4 +1,4 @@
-"""The part of a long message that bears on a query."""
+"""Cuts a long message down to the part that matters for a query."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +15,7 @@ SNIPPET_WIDTH, SNIPPET_LEAD = 160, 30
 
 
 def snippet(text: str, terms: Sequence[str]) -> str:
-    """One line that starts shortly before the first match."""
+    """Return one line of the text that starts shortly before the first match."""
     line = " ".join(excerpt(text, terms, 2 * SNIPPET_WIDTH).split())
     first = next((start for start, _ in matches(line, terms)), 0)
     if first < 2 * SNIPPET_LEAD:
@@ -25,36 +25,46 @@ def snippet(text: str, terms: Sequence[str]) -> str:
 
 
 def excerpt(text: str, terms: Sequence[str], width: int) -> str:
-    """The text if it fits `width` characters, or else its best chunk and those around it."""
-    start, end = _best(text, terms, width, {})
-    return f"{GAP} " * (start > 0) + text[start:end].strip() + f" {GAP}" * (end < len(text))
+    """Return the text if it fits `width` characters, or else the passage around its best chunk."""
+    start, end = _best_range(text, terms, width, {})
+    before = f"{GAP} " if start > 0 else ""
+    after = f" {GAP}" if end < len(text) else ""
+    return before + text[start:end].strip() + after
 
 
 def excerpt_for_prompt(
-    text: str, terms: Sequence[str], width: int, meaning: Mapping[str, float]
+    text: str, terms: Sequence[str], width: int, cosines: Mapping[str, float]
 ) -> str:
-    """The same, but code is whole or only named. `meaning` has chunks' cosines with the query."""
-    start, end = _best(text, terms, width, meaning)
+    """Return an excerpt in which each piece of code is either whole or only named.
+
+    `cosines` has the cosine of each chunk with the query, by the chunk's text.
+    """
+    start, end = _best_range(text, terms, width, cosines)
     crossing = [c for c in find_code(text) if c.start < start < c.end or c.start < end < c.end]
     kept = [(start, end), *code_that_fits(text, crossing, Room(width // 2, len))]
     return cut(text, kept, lambda lost: f" [… {lost} …] " if lost else f" {GAP} ").strip()
 
 
-def _best(text: str, terms: Sequence[str], width: int, meaning: Mapping[str, float]) -> Range:
+def _best_range(text: str, terms: Sequence[str], width: int, cosines: Mapping[str, float]) -> Range:
+    """Start from the best chunk, and add the better of its neighbours for as long as one fits."""
     if len(text) <= width:
         return 0, len(text)
     pieces = chunks(text)
-    held = [set(keywords(piece)).intersection(terms) for piece in pieces]
-    weights, rarest = term_weights(terms, held), idf(len(pieces), 1)
+    matched = [set(keywords(piece)).intersection(terms) for piece in pieces]
+    weights, rarest = term_weights(terms, matched), idf(len(pieces), 1)
 
-    def worth(index: int) -> float:
-        return shared_weight(weights, held[index]) / rarest + 2 * meaning.get(pieces[index], 0)
+    def score(index: int) -> float:
+        return shared_weight(weights, matched[index]) / rarest + 2 * cosines.get(pieces[index], 0)
 
-    first = last = max(range(len(pieces)), key=worth)
+    first = last = max(range(len(pieces)), key=score)
     room = width - len(pieces[first])
-    while sides := [
+    while neighbours := [
         n for n in (last + 1, first - 1) if 0 <= n < len(pieces) and len(pieces[n]) <= room
     ]:
-        side = max(sides, key=worth)
-        first, last, room = min(first, side), max(last, side), room - len(pieces[side])
+        neighbour = max(neighbours, key=score)
+        first, last, room = (
+            min(first, neighbour),
+            max(last, neighbour),
+            room - len(pieces[neighbour]),
+        )
     return sum(map(len, pieces[:first])), sum(map(len, pieces[: last + 1]))

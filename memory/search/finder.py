@@ -1,4 +1,4 @@
-"""Hybrid recall: how much a turn needs the past, and which old messages it is likely to need."""
+"""Hybrid recall: decides how much a turn needs the past, and which old messages it needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,23 +22,23 @@ from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.scope import Scope
 
 EMBED_AT_ONCE = 64
-"""A reply waits for no more messages than this. A longer backlog is left to the background."""
-ONE_SENTENCE = -1.5
-"""Against reading a message as one of its sentences."""
+"""A reply waits for at most this many messages to be embedded. Idle time does the rest."""
+SENTENCE_PENALTY = -1.5
+"""This is added to the log odds of a query that is only one sentence of the message."""
 RERANK_CHARACTERS = 600
 
-# Between the two ends of each, the need for recall grows from none to all.
-LOOKS_BACK = (-1.4, 1.4)
-BEST_RERANKED = (-8.0, -4.0)
-BEST_MEANING = (0.35, 0.55)
-BEST_MATCH = (0.3, 0.5)
+# The need for recall grows from 0 to 1 between the two ends of each of these ranges.
+LOG_ODDS_RAMP = (-1.4, 1.4)
+RERANKER_RAMP = (-8.0, -4.0)
+MEANING_RAMP = (0.35, 0.55)
+MATCH_RAMP = (0.3, 0.5)
 
 
 @dataclass(frozen=True)
 class Hit:
     message: Message
-    chance: float
-    """That this is the message which is needed, if one is."""
+    probability: float
+    """The probability that this is the message which the turn needs, given that it needs one."""
     why: str
 
 
@@ -46,9 +46,10 @@ class Hit:
 class Found:
     query: Query
     need: float = 0
-    """From 0, for a turn that the past has nothing for, to 1."""
+    """How much the turn needs recall, from 0 if the past has nothing for it, to 1."""
     hits: Sequence[Hit] = ()
     vector: Vectors | None = None
+    """The embedding of the query."""
     unembedded: int = 0
 
 
@@ -66,10 +67,11 @@ class Finder:
         pins: Sequence[Pin],
         today: date,
     ) -> Found:
-        """Up to `most` messages from before the last exchange.
+        """Return up to `most` messages from before the last exchange that the turn may need.
 
-        `queries` are the readings of the new message, and `pins` those that bear on it. The prompt
-        lacks the first `out_of_view` messages.
+        `queries` has the whole new message and then some of its sentences. The one that most likely
+        refers to the past is searched for. `pins` are those that are relevant to the message. The
+        prompt lacks the first `out_of_view` messages.
         """
         history, progress, branch = scope.history, scope.progress, self._indexer.index(scope)
         embedded = embeddings.of_branch(history, progress, EMBED_AT_ONCE) if embeddings else None
@@ -79,23 +81,23 @@ class Finder:
             if embeddings and embedded:
                 vector = embeddings.embed([query.text], progress)[0]
                 meaning[:] = embedded.similarities(vector)
-            marks = {
+            pin_sources = [pin.message_id or 0 for pin in pins]
+            boosts = {
                 "date": branch.dated(query.text, today),
                 "speaker": branch.spoken_by(query.terms),
-                "pin": np.isin(branch.features["id"], [p.message_id or 0 for p in pins]).astype(
-                    float
-                ),
+                "pin": np.isin(branch.features["id"], pin_sources).astype(float),
             }
-            return Signals(
-                branch, query, vector, branch.matches(scope.db, query.terms), meaning, marks
-            )
+            matches = branch.matches(scope.db, query.terms)
+            return Signals(branch, query, vector, matches, meaning, boosts)
 
         whole, *sentences = map(signals_of, queries)
-        odds, signals = whole.looks_back(out_of_view, whole.carries_on), whole
-        for one in sentences:
-            own = one.looks_back(out_of_view, max(whole.carries_on, one.carries_on)) + ONE_SENTENCE
-            odds, signals = (own, one) if own > odds else (odds, signals)
-        need = _between(LOOKS_BACK, odds)
+        best_odds, signals = whole.recall_log_odds(out_of_view, whole.continuity), whole
+        for sentence in sentences:
+            continuity = max(whole.continuity, sentence.continuity)
+            odds = sentence.recall_log_odds(out_of_view, continuity) + SENTENCE_PENALTY
+            if odds > best_odds:
+                best_odds, signals = odds, sentence
+        need = _ramp(LOG_ODDS_RAMP, best_odds)
         found = Found(signals.query, need, (), signals.vector, embedded.missing if embedded else 0)
         return _with_hits(found, signals, most, embeddings, progress) if need else found
 
@@ -103,40 +105,42 @@ class Finder:
 def _with_hits(
     found: Found, signals: Signals, most: int, embeddings: Embeddings | None, progress: Progress
 ) -> Found:
+    """Add the best messages to `found`, and lower its need if even they match poorly."""
     relevance, branch = signals.relevance(), signals.branch
     eligible = np.flatnonzero(branch.features["length"][:-EXCHANGE])
     best = eligible[np.argsort(-relevance[eligible], kind="stable")[:most]]
     if not len(best):
         return found
     messages = [branch.messages[index] for index in best]
-    reranked = _reranked(signals.query, messages, embeddings, progress) if embeddings else None
+    reranked = _rerank(signals.query, messages, embeddings, progress) if embeddings else None
     if reranked is None:
         scores = 0.8 * relevance[best]
-        related = _between(
-            BEST_MATCH, np.fmax(signals.meaning, signals.matches.coverage)[best].max()
-        )
+        related = _ramp(MATCH_RAMP, np.fmax(signals.meaning, signals.matches.coverage)[best].max())
     else:
-        # The reranker sees each message alone, so its neighbours get a share of its verdict.
+        # The reranker sees each message alone, so its neighbours get a share of its score.
         lift = np.zeros(len(relevance))
-        lift[best] = (reranked + 11).clip(0)  # About its lowest score.
+        lift[best] = (reranked + 11).clip(0)  # The reranker's scores go down to about -11.
         nearby = np.max([shifted(lift, by) for by in (-2, -1, 1, 2)], axis=0)
         scores = (0.42 * relevance + 0.23 * lift + 0.09 * nearby)[best]
-        # It also leans on shared words, so a close meaning is enough without it.
+        # The reranker relies on shared words, so a close embedding is enough by itself.
         closest = np.nan_to_num(signals.meaning[best]).max()
-        related = max(_between(BEST_RERANKED, reranked.max()), _between(BEST_MEANING, closest))
-    chances = np.exp(scores - scores.max())
-    chances /= chances.sum()
+        related = max(_ramp(RERANKER_RAMP, reranked.max()), _ramp(MEANING_RAMP, closest))
+    probabilities = np.exp(scores - scores.max())
+    probabilities /= probabilities.sum()
     hits = []
-    for place, chance in enumerate(chances.tolist()):
+    for place, probability in enumerate(probabilities.tolist()):
         reasons = signals.reasons(best[place])
-        reasons += [] if reranked is None else [f"reranker {reranked[place]:.1f}"]
-        hits.append(Hit(messages[place], chance, f"{chance:.1%} likely: {', '.join(reasons)}"))
-    # No one message matches "what did we talk about yesterday", or a reminder of three topics.
-    need = found.need * max(related, signals.marks["date"][best].max(), signals.query.reminds / 2)
+        if reranked is not None:
+            reasons.append(f"reranker {reranked[place]:.1f}")
+        why = f"{probability:.1%} likely: {', '.join(reasons)}"
+        hits.append(Hit(messages[place], probability, why))
+    # No single message matches "what did we talk about yesterday", or "remind me" of three topics.
+    dated = signals.boosts["date"][best].max()
+    need = found.need * max(related, dated, signals.query.refers_back / 2)
     return replace(found, need=need, hits=hits)
 
 
-def _reranked(
+def _rerank(
     query: Query, messages: Sequence[Message], embeddings: Embeddings, progress: Progress
 ) -> Vectors | None:
     texts = [excerpt(message.text, query.terms, RERANK_CHARACTERS) for message in messages]
@@ -147,9 +151,10 @@ def _reranked(
 
 
 def _is_english(text: str) -> bool:
-    found = [word for word in words(text) if word.isalpha()]
-    return sum(map(is_known, found)) > len(found) / 2
+    alphabetic = [word for word in words(text) if word.isalpha()]
+    return sum(map(is_known, alphabetic)) > len(alphabetic) / 2
 
 
-def _between(ends: tuple[float, float], value: float) -> float:
+def _ramp(ends: tuple[float, float], value: float) -> float:
+    """Return 0 at or below the first end, 1 at or above the second, and a straight line between."""
     return float(np.interp(value, ends, (0, 1)))

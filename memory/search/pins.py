@@ -1,4 +1,4 @@
-"""Which pins bear on a message."""
+"""Finds the pins that are relevant to a message."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # NumPy stays out of start-up.
 
 MOST_RELEVANT = 3
 MOST_EMBEDDED = 200
-"""Pins further down in priority are matched by their words alone."""
+"""Only this many pins are embedded, by priority. The others are matched by their words alone."""
 LEAST_SCORE, LEAST_FOR_A_RULE, CERTAIN_SCORE = 0.45, 0.3, 0.75
 NEAR_BEST = 0.2
 
@@ -24,11 +24,14 @@ NEAR_BEST = 0.2
 class Match(NamedTuple):
     pin: Pin
     score: float
-    """The cosine, plus half the share of the query's terms that the pin has."""
+    """The pin's cosine with the query, plus half the share of the query's terms that it has.
+
+    For a pin that is not embedded, it is the square root of that share.
+    """
 
     @property
     def is_rule(self) -> bool:
-        """To overlook an allergy costs more than to repeat it for nothing."""
+        """A rule needs a lower score: to overlook an allergy costs more than to repeat it."""
         return self.pin.locked or self.pin.kind in ("prohibition", "limit")
 
     @property
@@ -37,14 +40,14 @@ class Match(NamedTuple):
 
 
 def pin_texts(dictionary: Dictionary) -> list[str]:
-    """What is embedded of each pin, in order of priority."""
+    """Return the text that is embedded for each pin, in order of priority."""
     return [shorten(pin.entry, 300) for pin in dictionary.by_priority[:MOST_EMBEDDED]]
 
 
 def relevant_pins(
     dictionary: Dictionary, query: Query, embeddings: "Embeddings | None", progress: Progress
 ) -> list[Match]:
-    """The best first."""
+    """Return the few pins that match the query best, the best first."""
     if not dictionary.pins or query.is_small_talk:
         return []
     cosines: dict[int, float] = {}
@@ -54,7 +57,8 @@ def relevant_pins(
     scored = []
     for index, pin in enumerate(dictionary.by_priority):
         shared = len(set(search_terms(pin.entry)).intersection(query.terms)) / len(query.terms)
-        match = Match(pin, cosines[index] + shared / 2 if index in cosines else shared**0.5)
+        score = cosines[index] + shared / 2 if index in cosines else shared**0.5
+        match = Match(pin, score)
         if match.score >= (LEAST_FOR_A_RULE if match.is_rule else LEAST_SCORE):
             scored.append(match)
     scored.sort(key=lambda match: -match.score)
@@ -62,9 +66,9 @@ def relevant_pins(
 
 
 def pins_mentioned(message: str, pins: Sequence[Pin]) -> list[Pin]:
-    """Return the pins that share terms with the message, the best first and of equals the last."""
+    """Return the few pins that share most with the message's terms. Of equals, the later wins."""
     terms = [terms_of(pin.entry) for pin in pins]
     weights = term_weights(set(terms_of(message)) & set().union(*terms), terms)
-    scores = [shared_weight(weights, own) for own in terms]
+    scores = [shared_weight(weights, pin_terms) for pin_terms in terms]
     best = sorted(range(len(pins)), key=lambda index: (scores[index], index), reverse=True)
     return [pins[index] for index in best[:MOST_RELEVANT] if scores[index]]

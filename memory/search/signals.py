@@ -1,4 +1,4 @@
-"""What the indexes say about each message for one query, and the two scores made of that."""
+"""Combines what the indexes say about each message into scores for one query."""
 
 import math
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.search.branch import BranchIndex, Matches, Scores, shifted
 from ctxchat.memory.search.query import Query
 
-MARKS = {"date": 7.0, "speaker": 2.3, "pin": 2.0}
-NEARBY = np.exp(-np.abs(np.arange(-12, 13)) / 4)
-"""How far a topic reaches, in messages either way."""
+BOOST_WEIGHTS = {"date": 7.0, "speaker": 2.3, "pin": 2.0}
+TOPIC_KERNEL = np.exp(-np.abs(np.arange(-12, 13)) / 4)
+"""Scores are smoothed with this over the messages on both sides, since a topic spans several."""
 
 
 @dataclass(frozen=True)
@@ -22,49 +22,58 @@ class Signals:
     vector: Vectors | None
     matches: Matches
     meaning: Scores
-    """NaN for a message that has no vector."""
-    marks: dict[str, Scores]
-    """From 0 to 1: written on a day, or by a speaker, that the query names; a pin's source."""
+    """The similarity of each message's embedding to the query's, or NaN if it has none."""
+    boosts: dict[str, Scores]
+    """Scores from 0 to 1 for each message, under the names in `BOOST_WEIGHTS`.
+
+    They tell whether the query names the day or the speaker of the message, and whether the message
+    is the source of a relevant pin.
+    """
 
     @property
-    def carries_on(self) -> float:
-        """How like the last exchange the query is. A follow-up is so by its making."""
+    def continuity(self) -> float:
+        """How similar the query is to the last exchange.
+
+        It is 0 for a follow-up, whose text includes the last question and so is always similar.
+        """
         meaning, coverage = self.meaning[-EXCHANGE:], self.matches.coverage[-EXCHANGE:]
         alike = np.where(np.isnan(meaning), coverage / 2, meaning)
         return 0 if self.query.is_follow_up else max(float(alike.max()), 0)
 
-    def looks_back(self, out_of_view: int, carries_on: float) -> float:
-        """As log odds, that the turn needs one of the first `out_of_view` messages."""
+    def recall_log_odds(self, out_of_view: int, continuity: float) -> float:
+        """Return the log odds that the turn needs one of the first `out_of_view` messages."""
         bm25 = self.matches.bm25 / math.log(len(self.meaning) + 2)
-        only_there = bm25[:out_of_view].max() - bm25[out_of_view:].max(initial=0)
-        covered = np.maximum(self.matches.coverage, self.marks["date"])[:out_of_view].max()
+        lead_of_old = bm25[:out_of_view].max() - bm25[out_of_view:].max(initial=0)
+        coverage = np.maximum(self.matches.coverage, self.boosts["date"])[:out_of_view].max()
         last_seen = self.matches.last_seen
-        names_one = any(last_seen.get(term, math.inf) <= out_of_view for term in self.query.named)
+        names_something_old = any(
+            last_seen.get(term, math.inf) <= out_of_view for term in self.query.known_terms
+        )
         # A long message names all sorts of things in passing.
         brevity = float(np.interp(self.query.length, (5, 10), (1, 0)))
-        points_there = max(self.query.asks, names_one * brevity)
+        points_back = max(self.query.asks, names_something_old * brevity)
         return float(
             -2.6
-            + 2.5 * covered
-            + 1.5 * np.clip(only_there, 0, 1.5)
-            + 4.5 * points_there
-            - 4.8 * carries_on
-            # A long message brings its own context, all the more if it only tells something.
+            + 2.5 * coverage
+            + 1.5 * np.clip(lead_of_old, 0, 1.5)
+            + 4.5 * points_back
+            - 4.8 * continuity
+            # A long message brings its own context, all the more if it is not a question.
             - (0.7 if self.query.asks else 1.2) * math.log1p(self.query.length)
         )
 
     def relevance(self) -> Scores:
-        """As log odds, that each message is the one."""
-        meaning, words = _standard(self.meaning), _standard(self.matches.bm25)
-        both, features, reach = (meaning + words) / 2, self.branch.features, len(NEARBY) // 2
+        """Return, for each message, the log odds that it is the one which the query needs."""
+        meaning, words = _z_scores(self.meaning), _z_scores(self.matches.bm25)
+        both, features, reach = (meaning + words) / 2, self.branch.features, len(TOPIC_KERNEL) // 2
+        answers_a_match = shifted(both.clip(0) * features["asks"], 1)
         scores: Scores = (
             0.6 * meaning
             + 0.6 * words
-            + 0.3 * _standard(np.convolve(both, NEARBY)[reach:-reach])
-            + 0.2
-            * shifted(both.clip(0) * features["asks"], 1)  # The answer to a matching question.
+            + 0.3 * _z_scores(np.convolve(both, TOPIC_KERNEL)[reach:-reach])
+            + 0.2 * answers_a_match
             + 0.7 * np.log(features["length"].clip(1, 500))  # A longer message says more.
-            + sum(MARKS[name] * mark for name, mark in self.marks.items())
+            + sum(BOOST_WEIGHTS[name] * boost for name, boost in self.boosts.items())
         )
         return scores
 
@@ -73,12 +82,12 @@ class Signals:
         return [
             "keywords only" if np.isnan(meaning) else f"meaning {meaning:.2f}",
             f"BM25 {self.matches.bm25[index]:.1f}",
-            *(name for name, mark in self.marks.items() if mark[index] > 0.3),
+            *(name for name, boost in self.boosts.items() if boost[index] > 0.3),
         ]
 
 
-def _standard(scores: Scores) -> Scores:
-    """In standard deviations from the mean. What is unknown counts as average."""
+def _z_scores(scores: Scores) -> Scores:
+    """Return the scores in standard deviations from their mean. NaN counts as average."""
     known = scores[~np.isnan(scores)]
     if not len(known):
         return np.zeros(len(scores))

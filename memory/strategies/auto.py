@@ -9,7 +9,12 @@ from ctxchat.memory.assembly.plan import Plan
 from ctxchat.memory.assembly.selection import Selection
 from ctxchat.memory.blocks.code import code_references, named_tables
 from ctxchat.memory.blocks.messages import HAND_SET_REMEDY, new_message, preamble, verbatim
-from ctxchat.memory.blocks.pins import dictionary_blocks, fresh_pin_blocks, fresh_pins, waiting_pins
+from ctxchat.memory.blocks.pins import (
+    dictionary_blocks,
+    new_pin_blocks,
+    pins_left_out,
+    pins_since_compaction,
+)
 from ctxchat.memory.blocks.summaries import summary_blocks
 from ctxchat.memory.blocks.work import work_blocks
 from ctxchat.memory.core.messages import EXCHANGE
@@ -22,30 +27,31 @@ if TYPE_CHECKING:
 
 MADE_ROOM = "made room for recalled messages"
 LEAST_RECALL_SHARE = 0.25
-"""Of the budget. Recall may take this much even if summaries and the last reply must give way."""
+"""Recall may take this share of the budget, even if summaries and the last reply must give way."""
 
 
 class _Layout(NamedTuple):
     past: list[Block]
+    """The blocks that come before the recalled messages."""
     recalled: list[Block]
-    gave_way: list[Block] | None = None
-    """The recent messages that made room, if room had to be made."""
+    displaced: list[Block] | None = None
+    """The recent messages that were dropped for recall, or None if no room had to be made."""
 
 
 def choose(view: View) -> Selection:
     """The whole chat while it fits; then pins, summaries, recent messages and recall."""
-    return _whole_chat(view) or _following(view, view.node_plan)
+    return _whole_chat(view) or _selection_for(view, view.node_plan)
 
 
 def _whole_chat(view: View) -> Selection | None:
-    """None if the chat does not fit, or has passed a threshold that the user set."""
+    """Select the whole chat, or return None if it does not fit or is past the user's threshold."""
     settings, tokens = view.settings, sum(view.token_counts)
     # Stored counts allow a full turn of the template for each message, which is an upper bound.
-    if tokens > (settings.compact_after_tokens or 2 * settings.budget) or len(view.history) > (
-        settings.compact_after_messages or len(view.history)
-    ):
+    most_tokens = settings.compact_after_tokens or 2 * settings.budget
+    most_messages = settings.compact_after_messages or len(view.history)
+    if tokens > most_tokens or len(view.history) > most_messages:
         return None
-    selection = _following(view, Plan(waits_for_overflow=True))
+    selection = _selection_for(view, Plan(waits_for_overflow=True))
 
     def is_needed(block: Block) -> bool:
         """Reminders of what the chat itself says are sent only if there is room to spare."""
@@ -62,13 +68,14 @@ def _whole_chat(view: View) -> Selection | None:
     return dataclasses.replace(selection, blocks=blocks)
 
 
-def _following(view: View, plan: Plan) -> Selection:
-    """The blocks for this plan of summaries, laid out to keep the model's cache."""
+def _selection_for(view: View, plan: Plan) -> Selection:
+    """Select the blocks for this plan of summaries, in an order that keeps the KV cache valid."""
     from ctxchat.memory.blocks.recall import Recalled  # Keeps NumPy out of start-up.
 
-    # Between two compactions this much only grows at its end. All that varies comes after it.
-    fresh = fresh_pins(view, plan)
-    dictionary, waiting = dictionary_blocks(view, without={pin.key for pin in fresh})
+    # Between two compactions, the prefix and the recent messages only grow at their end. All that
+    # varies from turn to turn comes after them.
+    new_pins = pins_since_compaction(view, plan)
+    dictionary, waiting = dictionary_blocks(view, without={pin.key for pin in new_pins})
     start = preamble(view)
     prefix = [
         *start,
@@ -77,7 +84,9 @@ def _following(view: View, plan: Plan) -> Selection:
         *code_references(view, plan.covered),
     ]
     recent = [
-        replace(block, pins=tuple(pin.key for pin in fresh if pin.message == block.messages[0][0]))
+        replace(
+            block, pins=tuple(pin.key for pin in new_pins if pin.message == block.messages[0][0])
+        )
         for block in verbatim(view.history[plan.covered :], "not yet summarised", "clip")
     ]
     recalled = Recalled(view, plan.covered)
@@ -87,17 +96,17 @@ def _following(view: View, plan: Plan) -> Selection:
     if plan.waits_for_overflow:
         layout = _Layout([*prefix, *recent], recalled.best_within(recent, view.settings.budget))
     else:
-        layout = _lay_out(view, recalled, prefix, fresh, recent, end)
+        layout = _lay_out(view, recalled, prefix, new_pins, recent, end)
 
     blocks = [*layout.past, *layout.recalled, *end]
     sent = {key for block in blocks for key in block.pins}
     left_out = [
         *recalled.left_out(blocks),
         *unlisted,
-        *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.gave_way or ()),
-        *waiting_pins(sum(pin.key not in sent for pin in (*waiting, *fresh))),
+        *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.displaced or ()),
+        *pins_left_out(sum(pin.key not in sent for pin in (*waiting, *new_pins))),
     ]
-    made_room = layout.gave_way is not None
+    made_room = layout.displaced is not None
     return Selection(blocks, HAND_SET_REMEDY, left_out, plan, made_room=made_room)
 
 
@@ -105,31 +114,32 @@ def _lay_out(
     view: View,
     recalled: "Recalled",
     prefix: list[Block],
-    fresh: Sequence[Pin],
+    new_pins: Sequence[Pin],
     recent: list[Block],
     end: list[Block],
 ) -> _Layout:
-    """Recall goes in the free room if it fits, or else in that of all but the last exchange."""
+    """Put recall in the free room, or else drop the recent messages before the last exchange."""
 
     def room_beside(blocks: Sequence[Block]) -> int:
         return view.settings.budget - estimate([*blocks, *end], view.tokenizer)
 
     past = [*prefix, *recent]
-    blocks = recalled.all_within(past, room := room_beside(past))
-    # Going back to the roomy layout would throw away what the model has read for the draft.
-    is_read = any(block.messages[0][0] in view.prefill.recalled for block in blocks or ())
-    if blocks is not None and not (view.prefill.made_room and is_read):
-        return _Layout(
-            past if room >= 0 else [*prefix, *fresh_pin_blocks(view, fresh), *recent], blocks
-        )
-
-    past = [*prefix, *fresh_pin_blocks(view, fresh), *recent[-EXCHANGE:]]
-    certain = [block for block in past if block.fit == "required"]
     room = room_beside(past)
-    least = max(int(view.settings.budget * LEAST_RECALL_SHARE), recalled.least_room())
-    least = min(least, room_beside(certain))
-    # A summary that may have to go cannot stand in for the messages that it quotes.
-    in_view = past if room >= least else [block for block in past if block.kind != "summary"]
-    blocks = recalled.best_within(in_view, max(room, least))
-    back = {block.messages for block in blocks}
-    return _Layout(past, blocks, [b for b in recent[:-EXCHANGE] if b.messages not in back])
+    blocks = recalled.all_within(past, room)
+    # If room was made for the draft, going back would discard what the model has prefilled.
+    is_prefilled = any(block.messages[0][0] in view.prefill.recalled for block in blocks or ())
+    if blocks is not None and not (view.prefill.made_room and is_prefilled):
+        if room < 0:  # The assembler may drop the messages that state the new pins.
+            past = [*prefix, *new_pin_blocks(view, new_pins), *recent]
+        return _Layout(past, blocks)
+
+    past = [*prefix, *new_pin_blocks(view, new_pins), *recent[-EXCHANGE:]]
+    required = [block for block in past if block.fit == "required"]
+    room = room_beside(past)
+    least_room = max(int(view.settings.budget * LEAST_RECALL_SHARE), recalled.least_room())
+    least_room = min(least_room, room_beside(required))
+    # A summary that may be dropped cannot stand in for the messages that it quotes.
+    in_view = past if room >= least_room else [block for block in past if block.kind != "summary"]
+    blocks = recalled.best_within(in_view, max(room, least_room))
+    recalled_runs = {block.messages for block in blocks}
+    return _Layout(past, blocks, [b for b in recent[:-EXCHANGE] if b.messages not in recalled_runs])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ctxchat.memory.search.embeddings import Embeddings
 
 LONGEST_QUERY = 5000
-"""Characters, which is more than an embedder reads."""
+"""The query is cut to this many characters, which is more than an embedder reads."""
 
 
 def choose(view: View) -> Selection:
@@ -41,14 +41,15 @@ def choose(view: View) -> Selection:
         *verbatim(view.history[-EXCHANGE:], "the last exchange", "clip"),
         new_message(view),
     ]
-    edges = [-1, *sorted(cosines), max(len(view.history) - EXCHANGE, 0)]
-    rest = join_runs((a + 2, b) for a, b in pairwise(edges) if a + 2 <= b)
+    # The messages that are left out lie between the recalled ones, before the last exchange.
+    sent = [0, *(index + 1 for index in sorted(cosines)), len(view.history) - EXCHANGE + 1]
+    rest = join_runs((a + 1, b - 1) for a, b in pairwise(sent) if b - a > 1)
     why = f"not among the {view.settings.top_k} most similar"
     return Selection(blocks, left_out=[LeftOut("recall", why, rest)] if rest else [])
 
 
 def _most_similar(view: View, embeddings: "Embeddings") -> dict[int, float]:
-    """By index in the history, the cosines of the best messages, the highest first."""
+    """Return the cosines of the `top_k` best messages by their index, the highest first."""
     if not view.asked.strip() or len(view.history) <= EXCHANGE:
         return {}
     embedded = embeddings.of_branch(view.history, view.progress)

@@ -5,14 +5,14 @@ from msgspec.structs import replace
 
 from ctxchat.memory.assembly.assembler import estimate
 from ctxchat.memory.assembly.selection import Selection
-from ctxchat.memory.blocks.actions import action_list, unlisted_actions
+from ctxchat.memory.blocks.actions import action_list, actions_left_out
 from ctxchat.memory.blocks.cards import ChosenCard, card_blocks, fitting_cards, search_cards
 from ctxchat.memory.blocks.messages import (
     HAND_SET_REMEDY,
     beside_message,
     block_tokens,
+    messages_left_out,
     new_message,
-    not_recalled,
     other_chats,
     preamble,
     verbatim,
@@ -29,10 +29,10 @@ from ctxchat.memory.store.audit import PASSED, Entry
 from ctxchat.memory.view import View
 
 LEAST_SHARE = 0.6
-"""Of the budget, for actions and cards, even if a long last reply must be cut for them."""
+"""Actions and cards get this share of the budget, even if a long last reply must be cut."""
 ACTIONS_SHARE = 0.5
-"""Of that room, unless the message asks what is open."""
-LONGEST_ASKING = 200
+"""Actions get this share of that room, or all of it if the message asks what is open."""
+LONGEST_QUESTION = 200
 NEAR_BEST, LEAST_RELEVANCE, NAMED_RELEVANCE = 0.4, 0.05, 0.25
 MOST_VERBATIM = 2 * EXCHANGE
 
@@ -40,21 +40,23 @@ MOST_VERBATIM = 2 * EXCHANGE
 def choose(view: View) -> Selection:
     """Open actions and cards from working, task and archive memory, recalled under the budget."""
     scored_cards, tokenizer, budget = view.cards, view.tokenizer, view.settings.budget
-    # The cards and the list of actions have the details of requests and the tasks.
-    carried = {pin.key for pin in view.dictionary.pins if pin.is_passing}
-    dictionary, waiting = dictionary_blocks(view, without=carried)
-    pins, outside = mentioned_pin_blocks(view, waiting)
-    start, last = [*preamble(view), *dictionary], _last_exchange(view)
+    # Pins for tasks and for the details of requests are left to the cards and the list of actions.
+    passing_keys = {pin.key for pin in view.dictionary.pins if pin.is_passing}
+    dictionary, waiting = dictionary_blocks(view, without=passing_keys)
+    pins, unsent_pins = mentioned_pin_blocks(view, waiting)
+    start, last_exchange = [*preamble(view), *dictionary], _last_exchange(view)
     recent = [
         replace(b, text=scored_cards.mask(b.text))
-        for b in verbatim(last, "the last exchange", "clip")
+        for b in verbatim(last_exchange, "the last exchange", "clip")
     ]
     heading, end = _heading(view), [*pins, new_message(view)]
-    least = min(int(budget * LEAST_SHARE), budget - estimate([*start, *heading, *end], tokenizer))
-    room = max(budget - estimate([*start, *recent, *heading, *end], tokenizer), least)
+    least_room = min(
+        int(budget * LEAST_SHARE), budget - estimate([*start, *heading, *end], tokenizer)
+    )
+    room = max(budget - estimate([*start, *recent, *heading, *end], tokenizer), least_room)
 
     hits, is_asked = search_cards(view, scored_cards.branches), asks_what_is_open(view.asked)
-    may_ask = pattern("<may_ask_what_is_open>").search(view.asked[:LONGEST_ASKING])
+    may_ask = pattern("<may_ask_what_is_open>").search(view.asked[:LONGEST_QUESTION])
     wants_all = is_asked or bool(may_ask and all(hit.relevance < NAMED_RELEVANCE for hit in hits))
     wanted = [action for action in scored_cards.open_actions if wants_all or action.is_firm]
     if not wants_all:
@@ -62,32 +64,33 @@ def choose(view: View) -> Selection:
         wanted.sort(key=lambda action: -related.get(action, 0))
     share = 1 if wants_all else ACTIONS_SHARE
     actions, listed = action_list(view, wanted, int(room * share), is_asked=is_asked)
-    room -= block_tokens(view, *(block.text for block in actions))
+    room -= block_tokens(view, actions)
 
     hits = _worth_sending(view, hits, is_asked=is_asked)
-    chosen = fitting_cards(view, hits, room, listed, {message.id for message in last})
+    chosen = fitting_cards(view, hits, room, listed, {message.id for message in last_exchange})
     cards = card_blocks(view, chosen)
 
     blocks = [*start, *recent, *heading, *cards, *actions, *end]
-    left_out = not_recalled(view, blocks, "their cards were not recalled")
-    left_out += unlisted_actions(wanted, listed) if is_asked else []
-    steps = [
-        (
-            "recall",
-            f"{len(chosen)} of {len(scored_cards.ledger.cards):,} cards, {len(listed)} actions",
-        )
-    ]
+    left_out = messages_left_out(view, blocks, "their cards were not recalled")
+    if is_asked:
+        left_out += actions_left_out(wanted, listed)
+    total = len(scored_cards.ledger.cards)
+    steps = [("recall", f"{len(chosen)} of {total:,} cards, {len(listed)} actions")]
     return Selection(
         blocks,
         HAND_SET_REMEDY,
-        [*left_out, *outside],
+        [*left_out, *unsent_pins],
         steps=steps,
-        compressions=lambda: _audited(view, chosen),
+        compressions=lambda: _audit_entries(view, chosen),
     )
 
 
 def _worth_sending(view: View, hits: Sequence[Hit], *, is_asked: bool) -> list[Hit]:
-    """Edited cards first. Beside a list of what is open, others distract unless they are named."""
+    """Return the hits that are relevant enough, with the cards that were written by hand first.
+
+    If the message asks what is open, cards would distract from the list, so the threshold is that
+    for a card which the message names.
+    """
     best = max((hit.relevance for hit in hits), default=0)
     floor = NAMED_RELEVANCE if is_asked else max(NEAR_BEST * best, LEAST_RELEVANCE)
     return [
@@ -100,21 +103,24 @@ def _worth_sending(view: View, hits: Sequence[Hit], *, is_asked: bool) -> list[H
 
 
 def _last_exchange(view: View) -> Sequence[Message]:
-    """With any records since. What a later one has outdated is left to the cards."""
+    """Return the last exchange and any records since, without what a later message outdated."""
     tail = view.history[-MOST_VERBATIM:]
     start = max((n for n, message in enumerate(tail) if message.role == "user"), default=0)
-    found: list[Message] = []
+    current: list[Message] = []
     is_outdated = False
     for message in tail[start:]:
         if message.role != "assistant":  # A reply goes with its message.
             is_outdated = any(view.cards.is_past(f.id) for f in view.facts.said.get(message.id, ()))
-        found += [message] * (not is_outdated)
-    return found
+        if not is_outdated:
+            current.append(message)
+    return current
 
 
 def _heading(view: View) -> list[Block]:
     stage = view.cards.ledger.stage
-    text = f"Today is {spelled(view.today)}." + f" Stage of the work: {stage}." * bool(stage)
+    text = f"Today is {spelled(view.today)}."
+    if stage:
+        text += f" Stage of the work: {stage}."
     source_chats = other_chats(view, [view.cards.ledger.stage_from or view.chat])
     block = Block(
         "stage", text, "what the cards' dates and stages count from", source_chats=source_chats
@@ -122,10 +128,10 @@ def _heading(view: View) -> list[Block]:
     return beside_message([block], "stage")
 
 
-def _audited(view: View, chosen: Sequence[ChosenCard]) -> Iterator[tuple[str, Entry]]:
-    """Another chat's card is logged when that chat uses it."""
+def _audit_entries(view: View, chosen: Sequence[ChosenCard]) -> Iterator[tuple[str, Entry]]:
+    """Yield a key and an entry for each card of this chat. Other chats log their own cards."""
     tokenizer = view.tokenizer
-    for card in (one.hit.card for one in chosen if one.hit.card.chat == view.chat):
+    for card in (choice.hit.card for choice in chosen if choice.hit.card.chat == view.chat):
         began = time.perf_counter()
         draft = view.cards.draft(card)
         quality, repaired = view.cards.quality(draft, tokenizer), len(draft.restored)
