@@ -13,6 +13,38 @@ PAGE = ROOT / "docs" / "benchmarks.md"
 # Each function takes a `Run`, and returns or yields `Table`s. The first line of its docstring is
 # shown in the list.
 BENCHMARKS = {
+    "recall": "recall.evidence:measure",
+    "answers": "recall.answers:measure",
+    "recall-time": "recall.timing:measure",
+    "recall-picture": "recall.picture:draw",
+    "pins": "pins.extraction:measure",
+    "reader-speed": "pins.reader_speed:measure",
+    "breaches": "pins.breaches:measure",
+    "card-values": "cards.values:measure",
+    "work": "cards.work:measure",
+    "work-project": "cards.work:measure_project",
+    "judge": "summaries.judge:measure",
+    "queries": "sql.queries:measure",
+    "mangling": "sql.mangling:measure",
+    "equivalence": "sql.equivalence:measure",
+    "watermarks": "sql.watermarks:measure",
+    "repair": "sql.repair:measure",
+    "graph": "graph.chains:measure",
+    "graph-time": "graph.timing:measure",
+    "secrets": "secrets.masking:measure",
+    "secrets-in-chats": "secrets.masking:measure_real_chats",
+    "faults": "robustness.kills:measure",
+    "first-token": "speed.first_token:measure",
+    "first-token-peers": "speed.first_token:measure_peers",
+    "first-token-typed": "speed.first_token:measure_typed",
+    "start-up": "speed.start_up:measure",
+    "generation": "speed.generation:measure",
+    "turn": "speed.turn:measure",
+    "replay": "speed.replay:measure",
+    "screen": "speed.screen:measure",
+    "import": "speed.importing:measure",
+    "resident-memory": "speed.resident_memory:measure",
+    "llama-options": "speed.llama_options:measure",
 }
 
 
@@ -33,7 +65,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no benchmark is called {unknown[0]}; give no name to list them")
     if options.size is not None and options.size < 1:
         parser.error("--size must be 1 or more")
-    is_usual = options.model == DEFAULT_MODEL and not (options.quick or options.size or options.tune)
+    is_usual = options.model == DEFAULT_MODEL and not (
+        options.quick or options.size or options.tune
+    )
     if options.write and not is_usual:
         parser.error("--write cannot be used with --quick, --size, --tune or --model")
     return options
@@ -45,12 +79,12 @@ def main() -> None:
     if not names:
         for name, function in BENCHMARKS.items():
             summary = inspect.getdoc(resolve_name(f"benchmarks.{function}")).splitlines()[0]
-            print(f"{name:16}{summary}")
+            print(f"{name:19}{summary}")
     for name in names:
         measure = resolve_name(f"benchmarks.{BENCHMARKS[name]}")
         tables = "\n\n".join(map(markdown, measure(Run(name, **options))))
         print(f"## {name}\n\n{tables}\n", flush=True)
-        if should_write:
+        if should_write and tables:
             replace_tables(PAGE, name, tables)
 
 

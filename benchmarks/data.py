@@ -19,6 +19,11 @@ def messages_of(chats: Iterable[Row]) -> list[Row]:
     return [message for chat in chats for message in chat["messages"]]
 
 
+def squeeze(text: str) -> str:
+    """Return the text as it is matched against labels: in lower case, with no white space."""
+    return "".join(text.lower().split())
+
+
 @dataclass(frozen=True)
 class Data:
     folder: Path

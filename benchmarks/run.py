@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -41,11 +42,10 @@ class Run:
         return self.size or (quick if self.quick else usual)
 
     def subset(self, items: Sequence[T], quick: int, usual_step: int = 1) -> Sequence[T]:
-        """Return the items to measure. `--quick` and `--size` take evenly spaced ones."""
+        """Return the items to measure. `--quick` and `--size` take a fixed random sample."""
         if not (self.quick or self.size):
             return items[::usual_step]
-        count = self.size or quick
-        return items[:: max(len(items) // count, 1)][:count]
+        return random.Random(0).sample(items, min(self.size or quick, len(items)))
 
     def chosen(self, usual: Iterable[str]) -> list[str]:
         """Return the strategies, peers or sets that `--only` names, or else the usual ones."""

@@ -38,5 +38,7 @@ def store_chat(
     with workspace.db.write():
         for row in messages:
             time = row.get("created_at")
-            parent = workspace.log.append(chat, parent, row["role"], row["content"], created_at=time)
+            parent = workspace.log.append(
+                chat, parent, row["role"], row["content"], created_at=time
+            )
     return chat

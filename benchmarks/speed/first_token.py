@@ -1,0 +1,212 @@
+"""Measures the wait for a reply's first token, deep in a long chat."""
+
+import random
+import re
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any, NamedTuple
+
+from benchmarks.data import Row
+from benchmarks.recall.contenders import CONTENDERS, OurMemory, contender, title
+from benchmarks.run import Run
+from benchmarks.scratch import scratch_assistant, store_chat
+from benchmarks.speed.terminal import Terminal, pasted
+from benchmarks.table import Table
+from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.read_ahead import read_ahead
+from ctxchat.app.chat.turn import Finished, take_turn
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.llm.wire import Sampling, Started, Text
+from ctxchat.memory.core.progress import UNWATCHED
+from ctxchat.memory.core.protocols import Rendered, Turn
+from ctxchat.memory.core.settings import Settings
+from ctxchat.memory.upkeep import upkeep_for
+
+KINDS = ORDINARY, QUESTION = ("Ordinary turns", "Questions")
+EARLIER_MESSAGES, PAUSE_SECONDS, KEYS_A_SECOND = 400, 3, 4
+SETTINGS = {"max_reply": 40, "seed": 1}
+"""With this limit, replies are about as long as LoCoMo's own."""
+
+
+class Reply(NamedTuple):
+    text: str
+    seconds: float
+    tokens_read: int
+
+
+class TimedTurn(NamedTuple):
+    kind: str
+    text: str
+    replies: dict[str, Reply]
+    """The reply under each contender, by its name."""
+
+
+def measure(run: Run) -> Iterator[Table]:
+    """The time to first token under `auto`, with no history, and under `window`."""
+    names, rows = run.chosen(["auto", "alone", "window"]), []
+    turns = race(run, names)
+    for kind in KINDS:
+        medians = [median_seconds(turns, kind, name) for name in names]
+        rows.append([kind, *(f"{m:.2f}" for m in medians), f"{medians[-1] / medians[0]:.1f}"])
+        for name in names:
+            replies = [turn.replies[name] for turn in turns if turn.kind == kind]
+            mean = statistics.mean(reply.seconds for reply in replies)
+            read = statistics.median(reply.tokens_read for reply in replies)
+            run.detail(
+                f"{kind}, {name}: a mean of {mean:.2f} s, a median of {read:.0f} tokens read"
+            )
+    titles = ["The message alone" if name == "alone" else title(name) for name in names]
+    yield Table(["Median seconds", *titles, f"{titles[-1]} over {titles[0]}"], rows)
+
+
+def measure_peers(run: Run) -> Iterator[Table]:
+    """The time to first token under the other strategies and the peers. It takes an hour."""
+    names, rows = run.chosen(CONTENDERS), []
+    turns = race(run, names if "window" in names else [*names, "window"])
+    others = [name for name in names if name not in ("auto", "window")]
+    for kind in KINDS:
+        window = median_seconds(turns, kind, "window")
+        rows.append([kind, *(f"{median_seconds(turns, kind, n) / window:.2f}" for n in others)])
+    yield Table(["Share of `window`'s time", *map(title, others)], rows)
+
+
+def measure_typed(run: Run) -> Iterator[Table]:
+    """The time to first token when a question is typed or pasted into the real screen."""
+    chat, times = long_chat(run), defaultdict(list)
+    with scratch_assistant(run.model) as assistant, ExitStack() as stack:
+        screens = {}
+        for way in ("Pasted", "Typed"):
+            copy = store_chat(assistant.workspace, chat["messages"][:EARLIER_MESSAGES], SETTINGS)
+            assistant.digest(copy)
+            screen = stack.enter_context(closing(Terminal("--chat", copy, "--model", run.model)))
+            screen.watch(30)  # The models load, and the chat is read.
+            screens[way] = (screen, copy)
+        for question in questions_about(chat)[: run.count(10, quick=2)]:
+            for way, (screen, copy) in screens.items():
+                if way == "Typed":
+                    for key in question:
+                        screen.type(key)
+                        screen.watch(1 / KEYS_A_SECOND)
+                else:
+                    screen.type(pasted(question))
+                    screen.watch(0.05)
+                times[way].append(send_draft(screen, assistant.workspace, copy))
+    rows = [[way, f"{statistics.median(t):.1f} s", f"{max(t):.1f} s"] for way, t in times.items()]
+    yield Table(["", "Median wait", "Longest wait"], rows)
+
+
+def send_draft(screen: Terminal, workspace: Workspace, chat: str) -> float:
+    """Press Enter, and return the time to first token that the status line then shows."""
+    reply_index, drawn = len(workspace.history(chat)) + 1, ""
+    screen.type("\r")
+    # Until the reply ends, the status line shows the figure of the one before.
+    while all(reply.status == "partial" for reply in workspace.history(chat)[reply_index:]):
+        drawn += screen.watch(0.3)
+    drawn += screen.watch(PAUSE_SECONDS)
+    return float(re.findall(r"first token ([\d.]+) s", drawn)[-1])
+
+
+def long_chat(run: Run) -> Row:
+    return next(chat for chat in run.sets.locomo() if len(chat["messages"]) > EARLIER_MESSAGES + 60)
+
+
+def questions_about(chat: Row) -> list[str]:
+    answerable = [q["question"] for q in chat["questions"] if max(q["evidence"]) < EARLIER_MESSAGES]
+    return random.Random(0).sample(answerable, 10)
+
+
+def median_seconds(turns: Sequence[TimedTurn], kind: str, name: str) -> float:
+    return statistics.median(turn.replies[name].seconds for turn in turns if turn.kind == kind)
+
+
+def race(run: Run, names: Sequence[str]) -> list[TimedTurn]:
+    """Time the chat's next user turns, with a question after every third.
+
+    All contenders take a turn before any takes the next, so the machine's drift hits them alike.
+    """
+    chat, turns, running = long_chat(run), list[TimedTurn](), {}
+    earlier, later = chat["messages"][:EARLIER_MESSAGES], chat["messages"][EARLIER_MESSAGES:]
+    remarks = (message["content"] for message in later if message["role"] == "user")
+
+    def start(name: str) -> tuple[Any, Assistant]:
+        """Load a model for the contender, and tell it the chat with any resumed turns."""
+        assistant = stack.enter_context(scratch_assistant(run.model))
+        list(assistant.engine.generate([1], Sampling(1, 0, 1, 1, 0), UNWATCHED.check))
+        if name == "alone":
+            return NoMemory(assistant), assistant
+        resumed = [
+            {"role": role, "content": content}
+            for turn in turns
+            for role, content in (("user", turn.text), ("assistant", turn.replies[name].text))
+        ]
+        return contender(name, assistant, earlier + resumed, **SETTINGS), assistant
+
+    def take(kind: str, text: str) -> TimedTurn:
+        if not running:
+            running.update({name: start(name) for name in names})
+        replies = {
+            name: our_reply(memory, text)
+            if isinstance(memory, OurMemory)
+            else peer_reply(memory, assistant, text)
+            for name, (memory, assistant) in running.items()
+        }
+        run.detail(f"{kind}: " + ", ".join(f"{n} {r.seconds:.1f} s" for n, r in replies.items()))
+        return TimedTurn(kind, text, replies)
+
+    with ExitStack() as stack:
+        for question in questions_about(chat)[: run.count(10, quick=2)]:
+            for kind, text in [
+                *((ORDINARY, next(remarks)) for _ in range(3)),
+                (QUESTION, question),
+            ]:
+                turns.append(run.saved((names, earlier, turns, text), partial(take, kind, text)))
+    return turns
+
+
+class NoMemory:
+    """Sends the new message with no history at all, which is as fast as a turn can be."""
+
+    def __init__(self, assistant: Assistant) -> None:
+        self._tokenizer = assistant.memory.tokenizer
+
+    def add(self, role: str, text: str) -> None:
+        pass
+
+    def prompt(self, text: str) -> Rendered:
+        return self._tokenizer.render([Turn("system", Settings().system), Turn("user", text)])
+
+
+def our_reply(memory: OurMemory, text: str) -> Reply:
+    """Take a turn as `ctxchat ask --each --pause` does."""
+    assistant, chat = memory.assistant, memory.chat
+    resume_at = time.monotonic() + PAUSE_SECONDS
+    assistant.digest(chat)
+    if upkeep_for(assistant.view(chat)).reads_ahead:
+        read_ahead(assistant, chat)
+        time.sleep(max(0, resume_at - time.monotonic()))
+    *_, finished = take_turn(assistant, chat, text)
+    assert isinstance(finished, Finished)
+    return Reply(finished.reply.text, finished.first_token_s, finished.evaluated_tokens)
+
+
+def peer_reply(peer: Any, assistant: Assistant, text: str) -> Reply:
+    """Take a turn through our engine, so that a peer too gains from the KV cache."""
+    settings, began = Settings(**SETTINGS), time.perf_counter()
+    ids, reply, first_token_at, reused = peer.prompt(text).ids, "", 0.0, 0
+    sampling = Sampling(
+        settings.max_reply, settings.temperature, settings.top_p, settings.repeat_penalty, 1
+    )
+    for event in assistant.engine.generate(ids, sampling, UNWATCHED.check):
+        if isinstance(event, Started):
+            reused = event.reused
+        else:
+            first_token_at = first_token_at or time.perf_counter()
+        if isinstance(event, Text):
+            reply += event.text
+    peer.add("user", text)
+    peer.add("assistant", reply)
+    return Reply(reply, first_token_at - began, len(ids) - reused)
