@@ -28,7 +28,7 @@ def chosen_model(workspace: Workspace, given: str | None = None) -> str | None:
 
 
 def available_model(workspace: Workspace, given: str | None = None) -> str | None:
-    """The chosen model or, where nobody can be asked, the best one that was downloaded."""
+    """Return the chosen model or else, without asking the user, the best downloaded one."""
     downloaded = (entry.name for entry in CHAT_MODELS if entry.path.exists())
     return chosen_model(workspace, given) or next(downloaded, None)
 
@@ -50,8 +50,8 @@ class Assistant:
 
     @classmethod
     def load(cls, workspace: Workspace, name_or_path: str) -> "Assistant":
-        """Loads the vocabulary. The weights load when the engine is started, or first used."""
-        from ctxchat.app.llm.tokenizer import GgufTokenizer  # Keeps llama.cpp out of start-up.
+        """Load the vocabulary only. The weights load when the engine is started or first used."""
+        from ctxchat.app.llm.tokenizer import GgufTokenizer  # llama.cpp is slow to import.
 
         name, path = locate(name_or_path)
         engine = Engine(path, workspace.config.llama)
@@ -94,7 +94,7 @@ class Assistant:
         return catch_up(view, Summariser(self.engine, progress), embed=embed)
 
     def consolidate(self, chat: str, progress: Progress = UNWATCHED) -> None:
-        """Run the graph's second stage, which is for idle time."""
+        """Run the graph's second stage, which is slow and so is meant for idle time."""
         consolidate_graph(self.view(chat, progress=progress), Summariser(self.engine, progress))
 
     def edit_summary(self, chat: str, span: Span, text: str) -> None:
@@ -110,7 +110,7 @@ class Assistant:
 
 
 class Summariser:
-    """Generates at the back of the model's queue."""
+    """Runs the model for the memory's upkeep, in background jobs that give way to any reply."""
 
     def __init__(self, engine: Engine, progress: Progress) -> None:
         self._engine = engine
@@ -132,7 +132,9 @@ class Summariser:
         return Completion(text, finished)
 
     def logits(self, ids: Sequence[int], words: Sequence[str]) -> list[float]:
-        sampling = Sampling(1, 0, 1, 1, 0, tuple(words))
+        sampling = Sampling(
+            1, temperature=0, top_p=1, repeat_penalty=1, seed=0, weighs=tuple(words)
+        )
         *_, done = self._engine.generate(ids, sampling, self._progress.check, background=True)
         assert isinstance(done, Done)
         return list(done.logits)

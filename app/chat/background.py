@@ -1,4 +1,4 @@
-"""A thread that works through named tasks, of which only the newest of each name matters."""
+"""A thread that runs named tasks. Of the waiting tasks with one name, only the newest runs."""
 
 import threading
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class Background:
             return bool(self._waiting or self._running)
 
     def submit(self, name: str, task: Task) -> None:
-        """Queue the task, in place of one of this name that has not begun."""
+        """Queue the task, replacing any waiting task of the same name."""
         with self._changed:
             self._waiting[name] = task
             self._changed.notify()
@@ -39,7 +39,10 @@ class Background:
     def cancel(self, name: str | None = None) -> None:
         """Drop and stop the tasks of this name, or all of them."""
         with self._changed:
-            self._waiting = {n: t for n, t in self._waiting.items() if name not in (n, None)}
+            if name is None:
+                self._waiting.clear()
+            else:
+                self._waiting.pop(name, None)
             if self._running and name in (self._running[0], None):
                 self._running[1].cancel()
 

@@ -52,28 +52,28 @@ def load_config() -> Config:
     path = config_path()
     try:
         values = tomllib.loads(_read(path))
-        own: dict[str, Any] = {
+        app_values: dict[str, Any] = {
             key: values.pop(key) for key in ("model", "theme", "price", "llama") if key in values
         }
         strategy_named(combine(values).strategy)
-        return msgspec.convert({**own, "defaults": values}, Config)
+        return msgspec.convert({**app_values, "defaults": values}, Config)
     except (ValueError, OSError, SettingsError) as error:
         raise SettingsError(f"fix {path}: {error}") from None
 
 
 def save_choice(key: str, value: str) -> None:
     """Write one key, keeping the user's comments and layout."""
-    import tomlkit  # Slow to import, and seldom needed.
+    import tomlkit  # It is slow to import, and seldom needed.
 
     path = config_path().resolve()
     try:
         document = tomlkit.parse(_read(path))
         document[key] = value
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        fresh = path.with_suffix(f".{os.getpid()}.new")
-        fresh.touch(mode=0o600)
-        fresh.write_text(tomlkit.dumps(document), encoding="utf-8")
-        fresh.replace(path)
+        temporary = path.with_suffix(f".{os.getpid()}.new")
+        temporary.touch(mode=0o600)
+        temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
+        temporary.replace(path)
     except (ValueError, OSError) as error:
         raise SettingsError(f"cannot save the {key}; fix {path}: {error}") from None
 

@@ -16,14 +16,17 @@ def edit_text(text: str, extension: str) -> str:
 
 
 def edit_pins(workspace: Workspace, chat: str) -> int:
-    """Returns how many pins changed. A file with a mistake reopens, with the mistake named."""
+    """Let the user edit the pins as one file, and return how many changed.
+
+    A file with a mistake reopens, with the mistake named.
+    """
     pins = workspace.dictionary(chat).by_priority
     text, problem = as_sheet(pins), None
     while (edited := edit_text(text, ".txt")) != text:
         try:
             changes, order = read_sheet(edited, pins)
         except CtxchatError as error:
-            # At the end, so that the line numbers stay true.
+            # The error goes at the end of the file, so that its line number stays true.
             problem, text = error, f"{edited.rstrip()}\n## Not saved: {error}\n"
         else:
             workspace.pins.edits.record(chat, changes, order, pins)

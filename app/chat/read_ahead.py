@@ -1,4 +1,4 @@
-"""Has the model read the next prompt early: its start between turns, and a draft's recall."""
+"""Prefills the model's KV cache with the next prompt, between turns and while the user types."""
 
 from functools import lru_cache
 
@@ -17,26 +17,30 @@ def read_ahead(
     assistant: Assistant,
     chat: str,
     draft: str = "",
-    before: Prefill | None = None,
+    previous: Prefill | None = None,
     progress: Progress = UNWATCHED,
 ) -> Prefill:
-    """Start the model on the prompt that this draft would have, and say what it was given.
+    """Start the model on the prompt that this draft would have, and return what it was given.
 
-    This returns at once. The model stops when it has read that prompt, or is needed.
-    `before` is what it was given for an earlier form of the draft.
+    This does not wait for the model, which stops when it has read the prompt or is needed for a
+    reply. `previous` is what this function returned for an earlier form of the draft.
     """
     tokenizer = assistant.memory.tokenizer
     if draft:
         assistant.engine.stop_reading()  # Recall needs the cores for a moment.
-    view = assistant.view(chat, draft, progress, prefill=carried_over(assistant, before, draft))
+    view = assistant.view(
+        chat, draft, progress, prefill=reusable_prefill(assistant, previous, draft)
+    )
     if not upkeep_for(view).reads_ahead:
         return Prefill(query=draft)
     try:
-        prompt = assemble(selection := select(view), tokenizer, view.settings)
-    except DoesNotFitError:  # The prompt pane says so.
+        selection = select(view)
+        prompt = assemble(selection, tokenizer, view.settings)
+    except DoesNotFitError:  # The prompt pane reports this error.
         return Prefill(query=draft)
     progress.check()
-    assistant.engine.read_ahead(prompt.ids[: -_tail(tokenizer)], assistant.lane(chat, prompt))
+    ids = prompt.ids[: -_tokens_after_message(tokenizer)]
+    assistant.engine.read_ahead(ids, assistant.lane(chat, prompt))
     recalled = [block for block in prompt.blocks if block.kind == "recall"]
     ends = tuple(prompt.tokens * block.end // len(prompt.text) for block in recalled)
     return Prefill(
@@ -44,15 +48,15 @@ def read_ahead(
     )
 
 
-def carried_over(assistant: Assistant, given: Prefill | None, text: str) -> Prefill | None:
-    """What a prompt for this text should keep of what the model was given."""
-    if not given or given.query == text:
-        return given
-    return given.as_far_as(assistant.engine.tokens_read)
+def reusable_prefill(assistant: Assistant, prefill: Prefill | None, text: str) -> Prefill | None:
+    """Return the part of an earlier prefill that the prompt for `text` should keep in place."""
+    if not prefill or prefill.query == text:
+        return prefill
+    return prefill.as_far_as(assistant.engine.tokens_read)
 
 
 @lru_cache(maxsize=1)
-def _tail(tokenizer: Tokenizer) -> int:
-    """How many tokens of a prompt come after its message."""
+def _tokens_after_message(tokenizer: Tokenizer) -> int:
+    """Return how many tokens the chat template adds after the user's last message."""
     empty, other = (tokenizer.render([Turn("user", text)]).ids for text in ("", "x"))
     return max(len(empty) - shared_length(empty, other), 1)

@@ -10,7 +10,8 @@ from ctxchat.memory.core.messages import Message, Record, moment
 from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.language.records import LONGEST_RECORD
 
-CLOCKS_DIFFER = timedelta(minutes=5)
+CLOCK_SKEW = timedelta(minutes=5)
+"""A record's time may be this far in the future, since it can come from another machine."""
 
 
 def add_record(
@@ -23,16 +24,19 @@ def add_record(
 ) -> Message:
     if not text.strip():
         raise CtxchatError("the record is empty; give some text to store")
-    if at and moment(at.isoformat()) > datetime.now(UTC) + CLOCKS_DIFFER:
+    if at and moment(at.isoformat()) > datetime.now(UTC) + CLOCK_SKEW:
         raise CtxchatError(f"{at:%Y-%m-%d %H:%M} is in the future; give the time when it happened")
-    with workspace.turn_of(chat, progress):
+    with workspace.locked(chat, progress):
         history, time = workspace.history(chat), at.isoformat() if at else None
         parent = history[-1] if history else None
         return workspace.log.append(chat, parent, kind, text.strip(), created_at=time)
 
 
 def effects_of(record: Message, scored_cards: ScoredCards) -> Iterator[tuple[str, str]]:
-    """What it changed: `cut`, `stage`, `replaces`, or the status that it gave an action."""
+    """Yield what the record changed, as (effect, detail).
+
+    The effect is `cut`, `stage`, `replaces`, or the status that the record gave an action.
+    """
     ledger = scored_cards.ledger
     fragment = ledger.cards[record.id].parts[0].fragment
     if fragment.is_cut:
@@ -45,6 +49,6 @@ def effects_of(record: Message, scored_cards: ScoredCards) -> Iterator[tuple[str
     for action in scored_cards.facts.actions.values():
         if record in (action.source, action.ended_by):
             yield action.status, scored_cards.mask(action.line(scored_cards.today))
-    for old, now in scored_cards.facts.replacements():
-        if now.message == record and now.statement.topic != "stage":
+    for old, new in scored_cards.facts.replacements():
+        if new.message == record and new.statement.topic != "stage":
             yield "replaces", scored_cards.mask(old.setting[1] if old.setting else old.text)

@@ -33,12 +33,12 @@ class Snapshot:
     prompt: Prompt | CtxchatError
     """What would be sent for the draft, or why nothing would."""
     summaries: list[Summary] | None
-    """None if the strategy has no use for any."""
+    """This is None if the strategy uses no summaries."""
     load: Load | None
     breaches: list[Breach]
     """The pins that the latest reply seems to break."""
     awaits_recall: bool
-    """Whether what is recalled is still that for an earlier form of the draft."""
+    """Whether the recalled messages were chosen for an earlier form of the draft."""
     consolidates: bool
 
     @property
@@ -48,11 +48,11 @@ class Snapshot:
         return {key for block in self.prompt.blocks for key in block.pins}
 
     def verbatim_from(self) -> tuple[int, str]:
-        """The position from which messages are sent as they are, and the fate of the earlier."""
+        """Return the position of the first verbatim message, and what became of earlier ones."""
         if not isinstance(self.prompt, Prompt):
             return 0, ""
-        sent = (b.messages[0][0] for b in self.prompt.blocks if b.kind in ("recent", "message"))
-        first = min(sent)
+        starts = (b.messages[0][0] for b in self.prompt.blocks if b.kind in ("recent", "message"))
+        first = min(starts)
         covered = min(max((s.span.last for s in self.summaries or ()), default=0), first - 1)
         fates = [f"{label(((1, covered),))} summarised"] if covered else []
         if any(message.text for message in self.view.history[covered : first - 1]):
@@ -85,7 +85,7 @@ def take_snapshot(view: View) -> Snapshot:
         summaries = view.summaries.with_edits(plan.spans)
     if plan and plan.keeps_recent:
         load = _load(view, plan)
-    _ = view.equivalents.canonical  # It is found here, so that the screen does not wait for it.
+    _ = view.equivalents.canonical  # Computing this here spares the screen's thread the wait.
     replies = [message for message in view.history[-1:] if message.role == "assistant"]
     breaches = _breaches(replies[0].text, tuple(view.dictionary.pins)) if replies else []
     return Snapshot(view, prompt, summaries, load, breaches, awaits_recall, consolidates)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from ctxchat.app.chat.assistant import Assistant
-from ctxchat.app.chat.read_ahead import carried_over
+from ctxchat.app.chat.read_ahead import reusable_prefill
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.wire import Done, Sampling, Started, Text
 from ctxchat.memory.assembly.assembler import assemble
@@ -56,22 +56,23 @@ def take_turn(
 ) -> Generator[TurnEvent, None, None]:
     """Yield `Sent`, the pieces of the reply, and `Finished`.
 
-    `instead_of` branches at an earlier message of the user's: with other text that is an edit,
-    and with the same text a new reply. Until `Sent`, an error leaves the chat as it was; after
-    it, whatever there is of the reply is stored.
+    `instead_of` branches at an earlier message of the user's: with other text the turn is an edit,
+    and with the same text it regenerates the reply. Before `Sent`, an error leaves the chat as it
+    was. After `Sent`, whatever there is of the reply is stored.
     """
     began = time.perf_counter()
     if not text.strip():
         raise CtxchatError("the message is empty; type something to send")
     check_length(text)
     workspace = assistant.workspace
-    with workspace.turn_of(chat, progress):
-        history, message = _place(workspace, chat, text, instead_of)
+    with workspace.locked(chat, progress):
+        history, message = _locate_turn(workspace, chat, text, instead_of)
         assistant.engine.stop_reading()  # The embedder needs the cores for a moment.
-        prefill = None if message or instead_of else carried_over(assistant, prefill, text)
+        prefill = None if message or instead_of else reusable_prefill(assistant, prefill, text)
         view = assistant.view(chat, text, progress, history, prefill)
-        prompt = assemble(selection := select(view), assistant.memory.tokenizer, view.settings)
-        choosing = time.perf_counter() - began
+        selection = select(view)
+        prompt = assemble(selection, assistant.memory.tokenizer, view.settings)
+        choosing_seconds = time.perf_counter() - began
         if not message:
             with workspace.db.write():
                 message = workspace.log.append(chat, history[-1] if history else None, "user", text)
@@ -88,36 +89,42 @@ def take_turn(
         reply = _Reply(workspace, chat, message, prompt)
         lane = assistant.lane(chat, prompt)
         events = assistant.engine.generate(prompt.ids, sampling, progress.check, lane=lane)
-        reused, first = 0, 0.0
-        # It is logged last, so that the reply does not wait, and however the reply ends.
-        with ExitStack() as ending, closing(events), reply.kept():
-            ending.callback(log_prompt, workspace.db, view, selection, prompt, choosing)
+        reused, first_token_at = 0, 0.0
+        # The prompt is logged last, so that the reply does not wait, and also after an error.
+        with ExitStack() as ending, closing(events), reply.saved_on_error():
+            ending.callback(log_prompt, workspace.db, view, selection, prompt, choosing_seconds)
             for event in events:
                 match event:
                     case Started():
                         reused = event.reused
                     case Text():
-                        first = first or time.perf_counter()
+                        first_token_at = first_token_at or time.perf_counter()
                         reply.add(event.text)
                         yield event.text
                     case Done():
                         ended = time.perf_counter()
-                        speed = (event.tokens - 1) / (ended - first) if first else None
+                        speed = (
+                            (event.tokens - 1) / (ended - first_token_at)
+                            if first_token_at
+                            else None
+                        )
                         stored = reply.save(event.ending)
-                        finished = Finished(stored, prompt, reused, (first or ended) - began, speed)
+                        finished = Finished(
+                            stored, prompt, reused, (first_token_at or ended) - began, speed
+                        )
     yield finished
 
 
-def _place(
+def _locate_turn(
     workspace: Workspace, chat: str, text: str, instead_of: Message | None
 ) -> tuple[Sequence[Message], Message | None]:
-    """The history before this turn's message, and the message if it is in the log already."""
+    """Return the history before this turn's message, and the message if it is stored already."""
     if instead_of:
         history = workspace.log.path(instead_of.parent)
         return history, instead_of if instead_of.content == text else None
     history = workspace.history(chat)
     if history and history[-1].role == "user" and history[-1].content == text:
-        return history[:-1], history[-1]  # Sent again after it got no reply.
+        return history[:-1], history[-1]  # The message got no reply, and is sent again.
     return history, None
 
 
@@ -154,8 +161,8 @@ class _Reply:
         return self._stored
 
     @contextmanager
-    def kept(self) -> Iterator[None]:
-        """However the stream breaks off, store what there is."""
+    def saved_on_error(self) -> Iterator[None]:
+        """Store what there is of the reply if its stream breaks off, for any reason."""
         try:
             yield
         except BaseException as error:

@@ -39,7 +39,7 @@ class Workspace:
         self.attachments = Attachments(self.db)
 
     def history(self, chat: str) -> Sequence[Message]:
-        """The active branch."""
+        """Return the messages of the chat's active branch."""
         return self.log.path(self.chats.get(chat).head)
 
     def dictionary(self, chat: str, progress: Progress = UNWATCHED) -> Dictionary:
@@ -50,8 +50,8 @@ class Workspace:
         return self.extractors.cards(branches, self.settings(chat), progress)
 
     @contextmanager
-    def turn_of(self, chat: str, progress: Progress) -> Iterator[None]:
-        """Two programs that write to one chat take turns, or one would hide the other's message."""
+    def locked(self, chat: str, progress: Progress) -> Iterator[None]:
+        """Hold the chat's lock, so that two programs cannot hide each other's new messages."""
         lock = FileLock(self._lock_path(chat), timeout=0.1, mode=0o600)
         while not lock.is_locked:
             with self.db.explained(), suppress(Timeout):
@@ -64,9 +64,9 @@ class Workspace:
             lock.release()
 
     def settings(self, chat: str | None) -> Settings:
-        """Those in force for a chat, or outside any."""
-        own = {} if chat is None else self.chats.get(chat).settings
-        return combine(self.config.defaults, own, self.overrides)
+        """Return the settings in force for a chat or, given None, outside any chat."""
+        stored = {} if chat is None else self.chats.get(chat).settings
+        return combine(self.config.defaults, stored, self.overrides)
 
     def change_settings(
         self,
@@ -92,26 +92,26 @@ class Workspace:
             self.chats.save_settings(chat, stored)
 
     def states_folder(self, chat: str) -> Path:
-        """Where the model saves this chat's cache. It exists only as long as the chat does."""
+        """Return the folder for the chat's saved KV caches, making it if the chat exists."""
         folder = self.db.path.parent / "states" / chat
         if self.chats.exists(chat):
-            with suppress(OSError):  # Without it, the chat only opens more slowly.
+            with suppress(OSError):  # Without the folder, the chat only opens more slowly.
                 folder.parent.mkdir(mode=0o700, exist_ok=True)
                 folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
     def delete(self, chat: str) -> None:
-        sharing = self.chats.beside(chat)
+        project_chats = self.chats.beside(chat)
         self.chats.delete(chat)
         self._lock_path(chat).unlink(missing_ok=True)
-        self._forget_states([chat, *(other.id for other in sharing)])
+        self._delete_states([chat, *(other.id for other in project_chats)])
 
     def set_project(self, chat: str, name: str) -> None:
         """Put a chat in a project or, with no name, in none."""
         before = self.chats.beside(chat)
         self.chats.set_project(chat, name)
         if before and before != self.chats.beside(chat):
-            self._forget_states([chat, *(other.id for other in before)])
+            self._delete_states([chat, *(other.id for other in before)])
 
     def close(self) -> None:
         self.embedders.close()
@@ -120,7 +120,7 @@ class Workspace:
     def _lock_path(self, chat: str) -> Path:
         return self.db.path.parent / "locks" / chat
 
-    def _forget_states(self, chats: Sequence[str]) -> None:
-        """A saved cache holds its prompt, and so whatever the chat's project lent it."""
+    def _delete_states(self, chats: Sequence[str]) -> None:
+        """Delete saved KV caches, whose prompts may hold text from the project's other chats."""
         for chat in chats:
             shutil.rmtree(self.states_folder(chat), ignore_errors=True)

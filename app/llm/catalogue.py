@@ -90,12 +90,16 @@ def entry_named(name: str) -> Entry:
 
 
 def comes_with(entry: Entry) -> list[Entry]:
-    """What to fetch after this: the first chat model brings the embedder, and that the reranker."""
+    """Return the missing models to fetch after this one.
+
+    The first chat model brings the embedder and the reranker, and the embedder brings the reranker.
+    """
     is_first = not any(other.path.exists() for other in CHAT_MODELS if other is not entry)
-    wanted = entry is EMBEDDER or (entry in CHAT_MODELS and is_first)
-    return [e for e in RECALL_MODELS if wanted and e is not entry and not e.path.exists()]
+    if entry is EMBEDDER or (entry in CHAT_MODELS and is_first):
+        return [other for other in RECALL_MODELS if other is not entry and not other.path.exists()]
+    return []
 
 
 def next_after(entry: Entry) -> Entry | None:
-    """The chat model to offer when this one cannot be had."""
+    """Return the chat model to offer when this one cannot be downloaded."""
     return dict(pairwise(CHAT_MODELS)).get(entry)

@@ -11,14 +11,15 @@ from typing import IO
 
 from ctxchat.app.llm.errors import ModelError
 
-_EXPLAINED = 3
+_EXIT_MODEL_ERROR = 3
+"""A child exits with this status after it has printed a `ModelError` as its last line."""
 # By default, OpenMP's threads spin for milliseconds at each step. While another program has one of
 # the cores, they then keep the thread that they wait for from running, and the model all but stops.
 _ENVIRONMENT = {"GOMP_SPINCOUNT": "300"}
 
 
 class Child:
-    """The app's end: runs a module whose `__main__` calls `serve`."""
+    """The app's handle on a child process, which runs a module whose `__main__` calls `serve`."""
 
     def __init__(self, module: str, *arguments: str, **environment: str) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
@@ -37,14 +38,14 @@ class Child:
         self.pid = self._process.pid
 
     def failure(self, name: str) -> str | None:
-        """Wait for the process to end, and say what went wrong, if anything did."""
+        """Wait for the process to end, and return what went wrong, if anything did."""
         code = self._process.wait()
         with self._stderr, self.output:
             self._stderr.seek(0)
             lines = self._stderr.read().decode(errors="replace").strip().splitlines()
         if code == 0:
             return None
-        if code == _EXPLAINED:
+        if code == _EXIT_MODEL_ERROR:
             return lines[-1]
         if code == -signal.SIGKILL:
             cause = "it was killed, perhaps for want of memory"
@@ -66,7 +67,7 @@ class Child:
 
 
 def serve(main: Callable[..., None]) -> None:
-    """The child's end: call `main` with a pipe to the app and the command line's arguments."""
+    """In the child, call `main` with a pipe to the app and the command line's arguments."""
     # Keep the pipe for ourselves, and send whatever a library prints to stderr.
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -74,4 +75,4 @@ def serve(main: Callable[..., None]) -> None:
         main(pipe, *sys.argv[1:])
     except ModelError as error:
         print("\n" + " ".join(str(error).split()), file=sys.stderr)
-        sys.exit(_EXPLAINED)
+        sys.exit(_EXIT_MODEL_ERROR)

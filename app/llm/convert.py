@@ -77,5 +77,5 @@ def _add_tensors(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) 
 
 
 def _interleave(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """Hugging Face rotates the two halves of a head; llama.cpp rotates neighbouring rows."""
+    """Reorder each head's rows for RoPE: Hugging Face pairs its halves, llama.cpp neighbours."""
     return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)

@@ -26,10 +26,10 @@ _OLLAMA_HOST, _OLLAMA_NAMESPACE = "registry.ollama.ai", "library"
 """Ollama leaves these two out of a model's name."""
 
 
-class _Found(NamedTuple):
+class _ModelFile(NamedTuple):
     name: str
     publisher: str
-    """It is empty where the name already tells the model from all others."""
+    """This is empty where the name alone identifies the model."""
     source: str
     path: Path
 
@@ -49,28 +49,31 @@ class Offer:
 
 
 def on_this_machine() -> list[Offer]:
-    """A name that two publishers use is listed with each, as in `unsloth/gemma-3-4b-it-Q4_0`."""
-    files = [file for file in _found() if not _NOT_FOR_CHAT.search(file.name)]
+    """Return the chat models on this machine, those of the catalogue first.
+
+    A name that two publishers use is listed with each, as in `unsloth/gemma-3-4b-it-Q4_0`.
+    """
+    files = [file for file in _model_files() if not _NOT_FOR_CHAT.search(file.name)]
     publishers = {entry.name: {""} for entry in CHAT_MODELS}
     for file in files:
         publishers.setdefault(file.name.lower(), set()).add(file.publisher.lower())
-    found: dict[str, Offer] = {}
+    by_name: dict[str, Offer] = {}
     for name, publisher, source, path in files:
         if publisher and len(publishers[name.lower()]) > 1:
             name = f"{publisher}/{name}"
-        found.setdefault(name.lower(), Offer(name, path.stat().st_size, source, path))
+        by_name.setdefault(name.lower(), Offer(name, path.stat().st_size, source, path))
     order = {entry.name: index for index, entry in enumerate(CHAT_MODELS)}
-    return sorted(found.values(), key=lambda offer: order.get(offer.name, len(order)))
+    return sorted(by_name.values(), key=lambda offer: order.get(offer.name, len(order)))
 
 
 def offers() -> list[Offer]:
-    """What is here, then what can be downloaded."""
+    """Return the chat models on this machine, and then those that can be downloaded."""
     missing = [entry for entry in CHAT_MODELS if not entry.path.exists()]
     return on_this_machine() + [Offer(e.name, e.download_bytes, e.about, None) for e in missing]
 
 
 def recall_offers() -> list[Offer]:
-    """The embedder, if it or the reranker that comes with it is missing."""
+    """Return one offer for the embedder and the reranker together, if either is missing."""
     missing = [entry for entry in RECALL_MODELS if not entry.path.exists()]
     size = sum(entry.download_bytes for entry in missing)
     return [Offer(entry.name, size, f"{entry.about}; not for chat", None) for entry in missing[:1]]
@@ -83,7 +86,7 @@ def vocabulary_offers() -> list[Offer]:
 
 
 def locate(name: str) -> tuple[str, Path]:
-    """The name and file of the model that has this path or name."""
+    """Return the name and the file of the model that has this path or name."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - `Path.expanduser` raises on `~nobody`.
     if os.path.isfile(path):  # noqa: PTH113 - `Path.is_file` raises in an unreadable folder.
         return path.stem, path.absolute()
@@ -93,7 +96,7 @@ def locate(name: str) -> tuple[str, Path]:
             if not offer.path:
                 raise ModelError(f"{name} is not downloaded; run `ctxchat models pull {name}`")
             return offer.name, offer.path
-    for file in _found():
+    for file in _model_files():
         if f"{file.publisher}/{file.name}".lower() == name.lower():
             return name, file.path
     alike = [offer.name for offer in known if offer.name.lower().endswith(f"/{name.lower()}")]
@@ -103,13 +106,16 @@ def locate(name: str) -> tuple[str, Path]:
 
 
 def lasting_name(name: str) -> str:
-    """What to save, so that the same model is found from any folder."""
+    """Return a name for the model that finds it from any working folder, for saving."""
     short, path = locate(name)
     return short if short.lower() == name.lower() else str(path)
 
 
 def embedder_folder(name: str) -> Path | None:
-    """What the `embedder` setting names. None if it is off, or the default is not downloaded."""
+    """Return the folder that the `embedder` setting names.
+
+    Return None if the setting is off, or if the default embedder is not downloaded.
+    """
     if name in ("default", EMBEDDER.repository) and EMBEDDER.path.exists():
         return EMBEDDER.path
     if name in EMBEDDER_WORDS:
@@ -130,14 +136,14 @@ def _hub() -> Path:
     return _folder("HF_HUB_CACHE", _folder("HF_HOME", _cache() / "huggingface") / "hub")
 
 
-def _found() -> Iterator[_Found]:
+def _model_files() -> Iterator[_ModelFile]:
     files = (*_gguf_files(), *_ollama_models())
     return (file for file in files if os.path.isfile(file.path))  # noqa: PTH113 - It never raises.
 
 
-def _gguf_files() -> Iterator[_Found]:
+def _gguf_files() -> Iterator[_ModelFile]:
     for path in _matching(models_folder(), "*.gguf"):
-        yield _Found(path.stem, "", "ctxchat", models_folder() / path)
+        yield _ModelFile(path.stem, "", "ctxchat", models_folder() / path)
     for source, folder in (
         ("Hugging Face", _hub()),
         ("LM Studio", Path.home() / ".lmstudio" / "models"),
@@ -145,10 +151,10 @@ def _gguf_files() -> Iterator[_Found]:
     ):
         for path in _matching(folder, "**/*.gguf"):
             publisher = path.parts[0].removeprefix("models--").partition("--")[0]
-            yield _Found(path.stem, publisher, source, folder / path)
+            yield _ModelFile(path.stem, publisher, source, folder / path)
 
 
-def _ollama_models() -> Iterator[_Found]:
+def _ollama_models() -> Iterator[_ModelFile]:
     for root in (
         _folder("OLLAMA_MODELS", Path.home() / ".ollama" / "models"),
         Path("/usr/share/ollama/.ollama/models"),
@@ -162,11 +168,11 @@ def _ollama_models() -> Iterator[_Found]:
             _, host, namespace, model, tag = manifest.parts
             name = f"{host}/{namespace}/{model}:{tag}"
             name = name.removeprefix(f"{_OLLAMA_HOST}/").removeprefix(f"{_OLLAMA_NAMESPACE}/")
-            yield _Found(name, "", "Ollama", root / "blobs" / str(digest).replace(":", "-"))
+            yield _ModelFile(name, "", "Ollama", root / "blobs" / str(digest).replace(":", "-"))
 
 
 def _matching(folder: Path, pattern: str) -> list[Path]:
-    """Paths relative to the folder. Unlike `Path.glob`, this passes over what it cannot read."""
+    """Return matching paths relative to the folder. Unlike `Path.glob`, skip what is unreadable."""
     return sorted(map(Path, glob.glob(pattern, root_dir=folder, recursive=True)))  # noqa: PTH207
 
 

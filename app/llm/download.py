@@ -25,7 +25,7 @@ class Download:
         self._child = Child("ctxchat.app.llm.fetch", entry.name)
 
     def __iter__(self) -> Iterator[Step]:
-        """Progress, until the entry is at its path."""
+        """Yield the download's progress, until the entry is at its path."""
         try:
             for line in self._child.output:
                 yield msgspec.json.decode(line, type=Step)

@@ -22,7 +22,7 @@ from ctxchat.memory.facts.reader.learned import LearnedReader
 from ctxchat.memory.facts.reader.statement import Pair, Passage, Statement
 
 LONGEST_EMBEDDED, LONGEST_RERANKED = 128, 512
-"""In tokens, as the two models were trained."""
+"""The longest inputs, in tokens, that the embedder and the reranker were trained on."""
 
 _READER = LearnedReader(EMBEDDER.path)
 _encoder = cache(Encoder)
@@ -40,13 +40,16 @@ def _relation(pair: Pair) -> Relation:
 
 
 def _embedded(text: str) -> Vectors:
+    """Return the text's unit vector from the default embedder, by mean pooling."""
     ids = tokenizer_in(EMBEDDER.path).encode(text).ids
-    mean = _encoder(EMBEDDER.path).states([*ids[:-1][: LONGEST_EMBEDDED - 1], ids[-1]]).mean(axis=0)
+    truncated = [*ids[:-1][: LONGEST_EMBEDDED - 1], ids[-1]]  # The end marker is kept.
+    mean = _encoder(EMBEDDER.path).states(truncated).mean(axis=0)
     unit: Vectors = mean / np.linalg.norm(mean)
     return unit
 
 
 def _reranked(folder: Path, query: str, texts: list[str]) -> Iterator[Vectors]:
+    """Yield the cross-encoder's score of each text for the query."""
     tokenizer, encoder = tokenizer_in(folder), _encoder(folder)
     tokenizer.enable_truncation(LONGEST_RERANKED)
     pooler, classifier = (
@@ -55,13 +58,13 @@ def _reranked(folder: Path, query: str, texts: list[str]) -> Iterator[Vectors]:
     )
     for text in texts:
         encoding = tokenizer.encode(query, text)
-        first = encoder.states(encoding.ids, encoding.type_ids)[0]
-        yield classifier[0] @ np.tanh(pooler[0] @ first + pooler[1]) + classifier[1]
+        cls_state = encoder.states(encoding.ids, encoding.type_ids)[0]
+        yield classifier[0] @ np.tanh(pooler[0] @ cls_state + pooler[1]) + classifier[1]
 
 
 @cache
 def _named_embedder(folder: Path) -> Any:
-    """One that the user named can have any architecture, which sentence-transformers knows."""
+    """Load an embedder that the user named. It can have any architecture."""
     # These are read at import. Without them, even a model in a folder contacts the hub.
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
     from sentence_transformers import SentenceTransformer
@@ -91,7 +94,7 @@ def main(pipe: IO[bytes]) -> None:
     for question in map(msgspec.json.Decoder(Question).decode, sys.stdin.buffer):
         try:
             answer = _answer(question)
-        except Exception as error:  # Each kind of damaged file has its own.
+        except Exception as error:  # Each kind of damaged file raises another type of error.
             folder = question.folder if isinstance(question, Scoring) else EMBEDDER.path
             cause = str(error).partition("\n")[0]
             raise ModelError(

@@ -37,12 +37,12 @@ class EncoderProcess:
         self._lock = threading.Lock()
         self._closed = False
 
-    def ask(self, question: Question, answer: type[T], check: Callable[[], None]) -> T:
+    def ask(self, question: Question, answer_type: type[T], check: Callable[[], None]) -> T:
         call = self._calls.submit(self._exchange, question)
         try:
             while not wait([call], POLL_SECONDS).done:
                 check()
-            return msgspec.json.decode(call.result(), type=answer)
+            return msgspec.json.decode(call.result(), type=answer_type)
         finally:
             call.cancel()
 
@@ -91,14 +91,15 @@ class ProcessEmbedder:
     def _rows(
         self, folder: Path, texts: Sequence[str], query: str | None, check: Callable[[], None]
     ) -> Vectors:
-        import numpy as np  # It stays out of start-up.
+        """Return each text's vector or, given a query, its score. Answers are cached."""
+        import numpy as np  # Importing it here keeps it out of start-up.
 
         with self._lock:
             rows = {text: self._answers.get((query, text), b"") for text in texts}
-        if new := [text for text, row in rows.items() if not row]:
-            answer = self._process.ask(Scoring(str(folder), new, query), list[bytes], check)
+        if uncached := [text for text, row in rows.items() if not row]:
+            answer = self._process.ask(Scoring(str(folder), uncached, query), list[bytes], check)
             with self._lock:
-                for text, row in zip(new, answer, strict=True):
+                for text, row in zip(uncached, answer, strict=True):
                     rows[text] = self._answers[query, text] = row
         return np.array([np.frombuffer(rows[text], np.float32) for text in texts])
 
@@ -124,11 +125,11 @@ class Embedders:
     def __call__(self, name: str) -> ProcessEmbedder | None:
         if not (folder := embedder_folder(name)):
             return None
-        found = self._open.get(folder)
-        return found or self._open.setdefault(folder, ProcessEmbedder(self.process, folder))
+        opened = self._open.get(folder)
+        return opened or self._open.setdefault(folder, ProcessEmbedder(self.process, folder))
 
     def reader(self) -> ProcessReader | None:
-        """It is built on the default embedder, whichever one recall uses."""
+        """Return the reader, which needs the default embedder whichever one recall uses."""
         return ProcessReader(self.process) if EMBEDDER.path.exists() else None
 
     def close(self) -> None:

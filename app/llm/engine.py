@@ -37,14 +37,14 @@ class Engine:
     def __init__(self, path: Path, runtime: Runtime) -> None:
         self._arguments = (str(path), msgspec.json.encode(runtime).decode())
         self._lock = threading.RLock()
-        self._numbers = itertools.count()
+        self._job_numbers = itertools.count()
         self._jobs: dict[int, SimpleQueue[Started | Text | Done | Failed]] = {}
         self._outbox: SimpleQueue[Request | None] = SimpleQueue()
         self._closed = False
         self._reads_ahead = runtime.read_ahead
-        self._reading: Generate | None = None
+        self._read_ahead_job: Generate | None = None
         self.tokens_read = 0
-        """Of the prompt that was last given to `read_ahead`."""
+        """How many tokens the model has read of the prompt last given to `read_ahead`."""
         self.child: Child | None = None
 
     def start(self) -> None:
@@ -70,14 +70,14 @@ class Engine:
     ) -> Generator[Started | Text | Done, None, None]:
         """Queue a job and yield its events, of which `Done` is the last.
 
-        `check` is called all the while. To cancel the job, raise from it or close the iterator.
+        `check` is called repeatedly. To cancel the job, raise from it or close the iterator.
         """
         events: SimpleQueue[Started | Text | Done | Failed] = SimpleQueue()
         with self._lock:
             self.start()
             if not background:
                 self.stop_reading()
-            number, outbox = next(self._numbers), self._outbox
+            number, outbox = next(self._job_numbers), self._outbox
             self._jobs[number] = events
             outbox.put(Generate(number, list(ids), sampling, background, lane))
         try:
@@ -97,20 +97,20 @@ class Engine:
             outbox.put(Cancel(number))
 
     def read_ahead(self, ids: Sequence[int], lane: Lane) -> None:
-        """Have the model read these tokens while it is idle, in place of any that it was given."""
+        """Have the model prefill these tokens while it is idle, in place of any given before."""
         with self._lock:
             # A model that died is started again by a turn, which can report why.
             if self._reads_ahead and self.child and not self._closed:
                 self.stop_reading()
-                shared = shared_length(self._reading.ids, ids) if self._reading else 0
+                shared = shared_length(self._read_ahead_job.ids, ids) if self._read_ahead_job else 0
                 self.tokens_read = min(self.tokens_read, shared)
-                self._reading = Generate(next(self._numbers), list(ids), None, lane=lane)
-                self._outbox.put(self._reading)
+                self._read_ahead_job = Generate(next(self._job_numbers), list(ids), None, lane=lane)
+                self._outbox.put(self._read_ahead_job)
 
     def stop_reading(self) -> None:
         with self._lock:
-            if self._reading:
-                self._outbox.put(Cancel(self._reading.job))
+            if self._read_ahead_job:
+                self._outbox.put(Cancel(self._read_ahead_job.job))
 
     def close(self) -> None:
         with self._lock:
@@ -120,7 +120,7 @@ class Engine:
             child.end_within(CLOSE_SECONDS)
 
     def _write(self, child: Child, outbox: SimpleQueue[Request | None]) -> None:
-        # On its own thread, since a long prompt fills the pipe while the child is starting.
+        # Writing has its own thread, since a long prompt fills the pipe while the child starts.
         with suppress(BrokenPipeError), child.input:  # `_read` reports a death, with its cause.
             while request := outbox.get():
                 send(child.input, request)
@@ -131,7 +131,7 @@ class Engine:
             event = decode(line)
             with self._lock:
                 if isinstance(event, Read):
-                    if self._reading and self._reading.job == event.job:
+                    if self._read_ahead_job and self._read_ahead_job.job == event.job:
                         self.tokens_read = event.tokens
                 elif events := self._jobs.get(event.job):
                     events.put(event)

@@ -37,23 +37,23 @@ def main(pipe: IO[bytes], name: str) -> None:
             shutil.rmtree(staging, ignore_errors=True)
     except ModelError:
         raise
-    except Exception as error:  # The hub's client, the network and the disk each have their own.
+    except Exception as error:  # The hub's client, the network and the disk raise many types.
         raise ModelError(f"cannot get {name}: {_cause(error)}") from error
 
 
 def _prepared(entry: Entry, staging: Path, report: Callable[[Step], None]) -> Path:
-    """The entry, ready for use, within `staging`."""
-    made = staging / "converted"
+    """Download the entry into `staging`, convert it if necessary, and return the result's path."""
+    converted = staging / "converted"
     if entry.form == "vocabulary":
         report(Step("Downloading", 0, None))
         staging.mkdir(exist_ok=True)
-        download_vocabulary(entry.name, made)
-        return made
+        download_vocabulary(entry.name, converted)
+        return converted
     _download(entry, staging, report)
     if entry.form == "safetensors":
         report(Step("Converting", 0, None))
-        convert(staging, made, entry.name)
-        return made
+        convert(staging, converted, entry.name)
+        return converted
     return staging if entry.form == "folder" else staging / entry.files[0]
 
 
@@ -74,7 +74,7 @@ def _download(entry: Entry, staging: Path, report: Callable[[Step], None]) -> No
 
 
 def _cause(error: BaseException) -> str:
-    """The hub's client wraps the real cause in pages of advice."""
+    """Return the root cause in one line, since the hub's client wraps it in pages of advice."""
     chain = [error]
     while cause := chain[-1].__cause__:
         chain.append(cause)

@@ -25,7 +25,7 @@ class _Vocabulary(msgspec.Struct):
 
 
 def download_vocabulary(name: str, target: Path) -> None:
-    """Into a file of our own, as tiktoken answers a gap in its cache by going online."""
+    """Save a tiktoken vocabulary in our own file, since tiktoken goes online on a cache miss."""
     os.environ["TIKTOKEN_CACHE_DIR"] = ""
     vocabulary = msgspec.convert(ENCODING_CONSTRUCTORS[name](), _Vocabulary)
     target.write_bytes(msgspec.msgpack.encode(vocabulary))
@@ -38,9 +38,10 @@ class HostedCounter:
 
     def billed(self, prompt: Prompt) -> int:
         text, blocks = prompt.text, prompt.blocks
+        # Blocks that are joined by the separator share one message, and the separator is a token.
         joined = sum(text[a.end : b.start] == SEPARATOR for a, b in pairwise(blocks))
-        frames = (len(blocks) - joined) * TURN_TOKENS + joined + REPLY_TOKENS
-        return frames + sum(self.count(text[block.start : block.end]) for block in blocks)
+        overhead = (len(blocks) - joined) * TURN_TOKENS + joined + REPLY_TOKENS
+        return overhead + sum(self.count(text[block.start : block.end]) for block in blocks)
 
     def _exact(self, text: str) -> int:
         return len(self._encoding.encode_ordinary(text))

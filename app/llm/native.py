@@ -26,7 +26,7 @@ llama_cpp.llama_log_set(_on_log, ctypes.c_void_p())
 
 
 def load_failure(path: Path) -> ModelError:
-    """The error for a model that would not load, with the cause that llama.cpp logged."""
+    """Return the error for a model that would not load, with the cause that llama.cpp logged."""
     cause = _errors[0].split(": ", 1)[-1] if _errors else "llama.cpp gave no reason"
     _errors.clear()
     return ModelError(
@@ -54,13 +54,13 @@ class Vocabulary:
         self.template = (llama_cpp.llama_model_chat_template(model, None) or b"").decode()
 
     def metadata(self, key: str) -> str:
-        """A short metadata value, or nothing."""
+        """Return a short metadata value, or "" if the key is missing."""
         buffer = ctypes.create_string_buffer(256)
         llama_cpp.llama_model_meta_val_str(self._model, key.encode(), buffer, len(buffer))
         return buffer.value.decode(errors="replace")
 
     def setting(self, name: str) -> str:
-        """A metadata value of the model's own architecture, such as its `context_length`."""
+        """Return a metadata value of the model's architecture, such as `context_length`."""
         return self.metadata(f"{self.metadata('general.architecture')}.{name}")
 
     def encode(self, text: str, *, special: bool = False) -> list[int]:
@@ -74,7 +74,7 @@ class Vocabulary:
             size = -n
 
     def piece(self, token: int) -> bytes:
-        """A token's bytes. `Llama.detokenize` drops any token longer than 32 bytes."""
+        """Return a token's bytes. `Llama.detokenize` drops any token longer than 32 bytes."""
         size = 64
         while True:
             buffer = ctypes.create_string_buffer(size)
@@ -94,7 +94,7 @@ class Vocabulary:
         flags = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
         return bool(llama_cpp.llama_vocab_get_attr(self._vocab, token) & flags)
 
-    def eats_space(self, token: int) -> bool:
+    def strips_space_after(self, token: int) -> bool:
         """Whether white space after this token is dropped, as in Phi-3."""
         flag = llama_cpp.LLAMA_TOKEN_ATTR_RSTRIP
         return bool(llama_cpp.llama_vocab_get_attr(self._vocab, token) & flag)
@@ -105,7 +105,7 @@ def cached_ids(llama: llama_cpp.Llama) -> list[int]:
 
 
 def logits(llama: llama_cpp.Llama, tokens: list[int]) -> tuple[float, ...]:
-    """For the token after the last one evaluated."""
+    """Return the logit of each of these tokens as the next token."""
     row = llama_cpp.llama_get_logits_ith(llama.ctx, -1)
     return tuple(row[token] for token in tokens)
 
@@ -121,7 +121,7 @@ def state_size(llama: llama_cpp.Llama) -> int:
 
 
 def save_state(llama: llama_cpp.Llama) -> bytearray:
-    """The whole cache, in one copy.
+    """Return the whole KV cache, copying it only once.
 
     `Llama.save_state` adds the logits, and copies it all three times. The calls for one sequence
     drop what lies outside a sliding window, which a later rewind needs.
@@ -133,7 +133,7 @@ def save_state(llama: llama_cpp.Llama) -> bytearray:
 
 
 def load_state(llama: llama_cpp.Llama, ids: list[int], data: bytearray) -> None:
-    """A state that does not suit this model leaves the cache empty."""
+    """Replace the KV cache with a saved one, or leave it empty if that does not suit the model."""
     clear(llama)
     if len(ids) <= llama.n_ctx() and llama_cpp.llama_state_set_data(
         llama.ctx, _as_array(data), len(data)
@@ -151,9 +151,10 @@ def clear(llama: llama_cpp.Llama) -> None:
 
 
 def rewind(llama: llama_cpp.Llama, length: int) -> int:
-    """Keep the first tokens of the cache, or none if the model could not go on from there exactly.
+    """Cut the KV cache to `length` tokens, or clear it, and return how many tokens it keeps.
 
-    A recurrent model cannot take tokens back, and a sliding window may have let go of earlier ones.
+    The cache is cleared if the model could not continue exactly: a recurrent model cannot take
+    tokens back, and a sliding window may have dropped earlier ones.
     """
     memory = llama_cpp.llama_get_memory(llama.ctx)
     window = llama_cpp.llama_model_n_swa(llama.model)
@@ -173,9 +174,9 @@ def _as_array(data: bytearray) -> "ctypes.Array[ctypes.c_uint8]":
 
 @contextmanager
 def abortable(llama: llama_cpp.Llama, aborted: Callable[[], bool]) -> Iterator[None]:
-    """Inside, `eval` raises `RuntimeError` as soon as `aborted` is true (on a CPU).
+    """Make `eval` raise `RuntimeError` as soon as `aborted` returns true (on a CPU only).
 
-    The question is put after every graph node, which is too dear for generating tokens.
+    llama.cpp calls `aborted` after every graph node, which is too slow for generating tokens.
     """
     callback = llama_cpp.ggml_abort_callback(lambda _: aborted())
     llama_cpp.llama_set_abort_callback(llama.ctx, callback, ctypes.c_void_p())

@@ -11,7 +11,10 @@ from ctxchat.app.llm.wire import Done, Sampling, Text
 from ctxchat.memory.core.thinking import is_part_of_marker, opener_at_end, split_thinking
 
 THINKING_SHARE = 0.5
-"""Of `max_tokens`. Some models cannot be told not to think, and would never reach their answer."""
+"""The share of `max_tokens` after which thinking is ended, so that the answer gets room.
+
+Some models cannot be told not to think, and would otherwise never reach their answer.
+"""
 PROMPT_TAIL = 24
 """This many tokens at the end of a prompt hold any marker that the template put there."""
 
@@ -19,7 +22,7 @@ PROMPT_TAIL = 24
 def sample_reply(
     llama: Llama, vocabulary: Vocabulary, job: int, prompt: Sequence[int], sampling: Sampling
 ) -> Iterator[Text | Done]:
-    """Yields a `Text`, which may be empty, for each token, and then `Done`."""
+    """Yield a `Text`, which may be empty, for each token, and then `Done`."""
 
     def tokens_after(forced: list[int]) -> Iterator[int]:
         return llama.generate(
@@ -42,7 +45,8 @@ def sample_reply(
         token, count = next(tokens), count + 1
         has_ended = vocabulary.ends_reply(token)
         if not has_ended:
-            text += (piece := decoder.decode(_piece(vocabulary, token)))
+            piece = decoder.decode(_piece(vocabulary, token))
+            text += piece
             yield Text(job, piece)
         if may_think and (has_ended or count >= sampling.max_tokens * THINKING_SHARE):
             may_think = False
@@ -59,7 +63,7 @@ def sample_reply(
 
 
 def _piece(vocabulary: Vocabulary, token: int) -> bytes:
-    """A control token has no bytes of its own, but one that marks thinking must not be lost."""
+    """Return a token's bytes. A control token has none, but a thinking marker gets its name."""
     if piece := vocabulary.piece(token):
         return piece
     name = vocabulary.text_of(token)

@@ -17,7 +17,7 @@ from ctxchat.memory.core.prompt import shared_length
 
 SMALLEST_CONTEXT, CONTEXT_STEP = 4096, 2048
 READ_AHEAD_BATCH = 32
-"""Reading ahead is often cut short, and then loses the batch that it was in."""
+"""The batch is small, since reading ahead is often interrupted and loses its current batch."""
 
 
 def default_threads() -> int:
@@ -60,20 +60,20 @@ class Runner:
         self._states.close(self._llama)
 
     def run(self, request: Generate, interrupted: Callable[[], bool]) -> Iterator[Event]:
-        """The request's events. They end without `Done` if it is interrupted."""
+        """Yield the request's events. They end without `Done` if the request is interrupted."""
         job, sampling = request.job, request.sampling
         self._size_context(request)
         self._states.enter(self._llama, request.lane, request.ids)
-        # A reply's last token is always evaluated, as the first choice is made from its logits.
-        known = request.ids[:-1] if sampling else request.ids
-        reused = shared_length(native.cached_ids(self._llama), known)
+        # The prompt's last token is always evaluated, since the reply starts from its logits.
+        reusable = request.ids[:-1] if sampling else request.ids
+        reused = shared_length(native.cached_ids(self._llama), reusable)
         if reused < len(request.ids):
             reused = native.rewind(self._llama, reused)
         yield Started(job, reused)
         batch = self._runtime.batch if sampling else READ_AHEAD_BATCH
         # An aborted batch costs a recurrent model its whole cache, so a short one is finished.
         may_abort = bool(sampling) or not native.is_recurrent(self._llama)
-        # Batch by batch, because a GPU cannot be stopped inside one.
+        # The prompt is evaluated batch by batch, because a GPU cannot be stopped inside a batch.
         for start in range(reused, len(request.ids), batch):
             self._evaluate(request.ids[start : start + batch], interrupted, may_abort)
             if interrupted():
@@ -85,8 +85,8 @@ class Runner:
             yield Done(job, "complete", 0)
             return
         if sampling.weighs:
-            firsts = [self._vocabulary.encode(word)[0] for word in sampling.weighs]
-            yield Done(job, "complete", 0, native.logits(self._llama, firsts))
+            first_tokens = [self._vocabulary.encode(word)[0] for word in sampling.weighs]
+            yield Done(job, "complete", 0, native.logits(self._llama, first_tokens))
             return
         for event in sample_reply(self._llama, self._vocabulary, job, request.ids, sampling):
             if isinstance(event, Done) or event.text:
@@ -103,9 +103,11 @@ class Runner:
         return States(name, self._runtime.states_mb * 2**20)
 
     def _size_context(self, request: Generate) -> None:
-        """The cache grows with need, so that a generous budget costs no memory until it is used.
+        """Reload the model if the request needs a context of another size.
 
-        It shrinks again only for a model whose reply would otherwise depend on earlier requests.
+        The context grows with need, so that a generous budget costs no memory until it is used. It
+        shrinks only for a model that rescales positions, whose reply would otherwise depend on
+        earlier requests.
         """
         tokens = len(request.ids) + (request.sampling.max_tokens if request.sampling else 0)
         size = max(math.ceil(tokens / CONTEXT_STEP) * CONTEXT_STEP, SMALLEST_CONTEXT)

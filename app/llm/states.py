@@ -1,4 +1,4 @@
-"""Keeps a chat's cache while the model does something else, and from one run to the next."""
+"""Keeps a chat's KV cache while the model does something else, and from one run to the next."""
 
 import os
 import zlib
@@ -14,9 +14,9 @@ from ctxchat.app.llm.wire import Lane
 from ctxchat.memory.core.prompt import shared_length
 
 WORTH_LOADING = 16
-"""Tokens. Fewer are evaluated as quickly as a state is loaded."""
+"""A state is loaded only if it saves more tokens than this. Fewer are as quick to evaluate."""
 SUFFIX = ".state"
-"""Files without it are in a format that lost part of a sliding window, and are deleted."""
+"""Files without this suffix are deleted, since their format lost part of a sliding window."""
 
 
 class State(NamedTuple):
@@ -29,7 +29,7 @@ class _Header(NamedTuple):
 
     ids: list[int]
     checksum: int
-    """llama.cpp would take damaged numbers for a cache, and answer nonsense from it."""
+    """Without this check, llama.cpp would load a damaged file and answer nonsense from it."""
 
 
 class States:
@@ -38,24 +38,25 @@ class States:
     A chat's main lane goes to disk when another chat is used, and at the end.
     """
 
-    def __init__(self, name: str, most_bytes: int) -> None:
+    def __init__(self, name: str, max_bytes: int) -> None:
         """`name` is equal for models whose states are interchangeable."""
         self._name = name + SUFFIX
-        self._most_bytes = most_bytes
+        self._max_bytes = max_bytes
         self._folder = ""
-        self._live: Lane | None = None
+        self._current_lane: Lane | None = None
         self._copies: dict[bool, State] = {}
+        """The saved states of the chat in use, by whether their lane has recall."""
         self._on_disk: list[int] = []
 
     def enter(self, llama: Llama, lane: Lane | None, ids: list[int]) -> None:
-        """Copy away what the cache holds for another lane, and load what shares most with `ids`."""
-        before = self._live
-        if lane != before:
-            self._copy(llama)
-            self._live = lane
+        """Switch lanes: save the previous lane's cache, and load the best match for `ids`."""
+        previous = self._current_lane
+        if lane != previous:
+            self._copy_cache(llama)
+            self._current_lane = lane
         if not lane:
             return
-        if not before or before.folder != lane.folder:
+        if not previous or previous.folder != lane.folder:
             # Left in the cache, another chat's text would be saved as this one's.
             native.rewind(llama, shared_length(native.cached_ids(llama), ids))
         if lane.folder != self._folder:
@@ -68,14 +69,14 @@ class States:
                 native.load_state(llama, *state)
 
     def close(self, llama: Llama) -> None:
-        self._copy(llama)
+        self._copy_cache(llama)
         self._write()
 
-    def _copy(self, llama: Llama) -> None:
-        if self._live and 0 < native.state_size(llama) <= self._most_bytes:
-            ids, old = native.cached_ids(llama), self._copies.get(self._live.recalls)
+    def _copy_cache(self, llama: Llama) -> None:
+        if self._current_lane and 0 < native.state_size(llama) <= self._max_bytes:
+            ids, old = native.cached_ids(llama), self._copies.get(self._current_lane.recalls)
             if ids and not (old and old.ids[: len(ids)] == ids):
-                self._copies[self._live.recalls] = State(ids, native.save_state(llama))
+                self._copies[self._current_lane.recalls] = State(ids, native.save_state(llama))
 
     def _read(self, folder: str) -> dict[bool, State]:
         self._on_disk = []
@@ -95,26 +96,26 @@ class States:
         if not state or state.ids == self._on_disk:
             return
         # The folder is never made here. If it is gone, its chat was deleted.
-        fresh = Path(self._folder, f"{os.getpid()}.{self._name}")
+        temporary = Path(self._folder, f"{os.getpid()}.{self._name}")
         with suppress(OSError):
             try:
-                fresh.touch(mode=0o600)
-                with fresh.open("wb") as file:
+                temporary.touch(mode=0o600)
+                with temporary.open("wb") as file:
                     file.write(msgspec.json.encode(_Header(state.ids, _checksum(state))) + b"\n")
                     file.write(state.data)
-                fresh.replace(fresh.with_name(self._name))
+                temporary.replace(temporary.with_name(self._name))
             finally:
-                fresh.unlink(missing_ok=True)
-            self._evict(fresh.parent.parent)
+                temporary.unlink(missing_ok=True)
+            self._evict(temporary.parent.parent)
 
     def _evict(self, root: Path) -> None:
-        """Over the cap, the states that were used longest ago go."""
+        """Delete the least recently used states that exceed the size limit."""
         files = sorted(((f.stat(), f) for f in root.glob("*/*")), key=lambda f: -f[0].st_mtime_ns)
         used = 0
         for stat, file in files:
             is_current = file.suffix == SUFFIX
             used += stat.st_size if is_current else 0
-            if used > self._most_bytes or not is_current:
+            if used > self._max_bytes or not is_current:
                 file.unlink()
 
 

@@ -22,7 +22,7 @@ _LEAST_THINKING: dict[str, Any] = {
 
 class ChatTemplate:
     def __init__(self, source: str, bos: str, eos: str, adds_bos: bool) -> None:
-        with _explained():
+        with _as_model_error():
             self._formatter = Jinja2ChatFormatter(source, eos_token=eos, bos_token=bos)
         self._start = bos if adds_bos else ""
         try:
@@ -33,11 +33,11 @@ class ChatTemplate:
             self.has_system_role = False
 
     def frames(self, roles: Sequence[Speaker]) -> list[str]:
-        """The template's own text: before the first turn, between turns, and after the last."""
+        """Return the template's own text: before the first turn, between turns, after the last."""
         messages: list[Any] = [
             {"role": role, "content": f"\ue000{index}\ue001"} for index, role in enumerate(roles)
         ]
-        with _explained():
+        with _as_model_error():
             text = self._formatter(messages=messages, **_LEAST_THINKING).prompt
         parts = _SLOT.split(text if text.startswith(self._start) else self._start + text)
         if parts[1::2] != [str(index) for index in range(len(roles))]:
@@ -48,7 +48,7 @@ class ChatTemplate:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_model_error() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # A template is a program, and can raise anything.

@@ -52,28 +52,28 @@ class GgufTokenizer:
         return len(self._plain(text))
 
     def render(self, turns: Sequence[Turn]) -> Rendered:
-        """Gives the ids of the whole text, except that only the template can make a marker."""
+        """Apply the chat template and tokenize. Special tokens in a message stay plain text."""
         frames = self._template.frames([turn.role for turn in turns])
-        text, run = "", ""
+        text, plain_text = "", ""
         ids: list[int] = []
         starts: list[int] = []
 
-        def end_run() -> None:
-            eaten = ids and self._vocabulary.eats_space(ids[-1])
-            ids.extend(self._plain(run.lstrip() if eaten else run))
+        def flush_plain_text() -> None:
+            strips_space = ids and self._vocabulary.strips_space_after(ids[-1])
+            ids.extend(self._plain(plain_text.lstrip() if strips_space else plain_text))
 
         for frame, content in zip(frames, [*(turn.content for turn in turns), ""], strict=True):
             for part in self._marker.split(frame):
                 if part in self._markers:
-                    end_run()
+                    flush_plain_text()
                     ids.append(self._markers[part])
-                    run = ""
+                    plain_text = ""
                 else:
-                    run += part
+                    plain_text += part
             starts.append(len(text) + len(frame))
             text += frame + content
-            run += content
-        end_run()
+            plain_text += content
+        flush_plain_text()
         return Rendered(text, ids, starts[:-1])
 
     def _encode_plain(self, text: str) -> tuple[int, ...]:

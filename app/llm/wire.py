@@ -43,13 +43,13 @@ class Lane(msgspec.Struct, frozen=True):
     folder: str
     """Where the chat's state is saved."""
     recalls: bool = False
-    """A prompt with recalled text is a detour, after which the chat goes on as it was."""
+    """Prompts with recalled text have their own lane, since the next turn may not share it."""
 
 
 class Generate(_Line, frozen=True):
     ids: list[int]
     sampling: Sampling | None
-    """None only reads the prompt into the cache."""
+    """With None, the prompt is only read into the KV cache, and nothing is generated."""
     background: bool = False
     lane: Lane | None = None
 
@@ -63,9 +63,10 @@ class Text(_Line, frozen=True):
 
 
 class Started(_Line, frozen=True):
-    """The job has the model. A background job starts again after giving way to a reply."""
+    """The model has begun the job. A background job starts again after giving way to a reply."""
 
     reused: int
+    """How many of the prompt's tokens were in the KV cache already."""
 
 
 class Read(_Line, frozen=True):
@@ -85,7 +86,7 @@ class Failed(_Line, frozen=True):
 
 
 class Scoring(msgspec.Struct, frozen=True, tag=True):
-    """For the embedder's process: the texts' vectors or, given a query, their scores."""
+    """Asks the embedder's process for the texts' vectors or, given a query, their rerank scores."""
 
     folder: str
     texts: list[str]

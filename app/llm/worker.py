@@ -41,16 +41,17 @@ class Queue:
             self._set([job for job in self._jobs if job.job != number])
 
     def wait(self) -> Generate | None:
-        """The next job, or None once the queue is closed."""
+        """Wait for the next job and return it, or return None once the queue is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._first or self._closed)
             return self._first
 
     def displaced(self, job: Generate) -> bool:
-        """Whether the job was cancelled, or must give way to a reply."""
+        """Return whether the job was cancelled, or must give way to a more urgent one."""
         return self._first is not job
 
     def _set(self, jobs: list[Generate]) -> None:
+        # Replies go first, then reading ahead, and then background jobs.
         self._jobs = sorted(jobs, key=lambda job: (job.background, not job.sampling))
         self._first = next(iter(self._jobs), None)
         self._changed.notify()
@@ -59,16 +60,17 @@ class Queue:
 def _listen(queue: Queue, loaded: threading.Event) -> None:
     decode = msgspec.json.Decoder(Request).decode
     try:
-        # Not `sys.stdin`: a thread that holds its lock would abort the interpreter's exit.
+        # `sys.stdin` is avoided, since a thread that holds its lock aborts the interpreter's exit.
         for line in os.fdopen(os.dup(0), "rb"):
             request = decode(line)
             if isinstance(request, Cancel):
                 queue.remove(request.job)
             else:
                 queue.add(request)
-    finally:  # The app has gone, however it went.
+    finally:  # The app has closed the pipe, or has died.
         queue.close()
-        time.sleep(SAVE_SECONDS * loaded.is_set())
+        if loaded.is_set():
+            time.sleep(SAVE_SECONDS)
         os._exit(0)
 
 
