@@ -34,31 +34,32 @@ def every_strategy() -> list[Contender]:
 
 
 def default_columns(strategy: str) -> list[Contender]:
-    """The strategy in use, beside the two that other tools mostly have."""
+    """Return the strategy in use, after the two that most other tools have."""
     return distinct([Contender("window"), Contender("summary"), Contender(strategy)])
 
 
 def read_contenders(text: str) -> list[Contender]:
-    """From a list such as "auto, pinned:budget=1024". A setting belongs to the name before it."""
-    found: list[Contender] = []
+    """Parse a list such as "auto, pinned:budget=1024". A setting belongs to the name before it."""
+    contenders: list[Contender] = []
+    # Spaces around `=`, and the comma in a number such as 1,024, do not separate items.
     text = re.sub(r" (?==)|(?<==) |(?<=\d),(?=\d{3})", "", " ".join(text.split()))
     for item in re.findall(r"[^\s,:，：、]+", text):
         name, equals, value = item.partition("=")
         name = name.lower()
         if not equals:
             strategy_named(name)
-            found.append(Contender(name))
-        elif found and name != "strategy":
-            found[-1].changes[name] = parse(name, value)
+            contenders.append(Contender(name))
+        elif contenders and name != "strategy":
+            contenders[-1].changes[name] = parse(name, value)
         else:
             raise SettingsError(f"{item!r} needs a strategy before it, as in pinned:budget=1024")
-    if not found:
+    if not contenders:
         raise SettingsError(f"no strategy is named; choose from {', '.join(STRATEGIES)}")
-    return distinct(found)
+    return distinct(contenders)
 
 
 def distinct(contenders: Sequence[Contender]) -> list[Contender]:
-    return [one for index, one in enumerate(contenders) if one not in contenders[:index]]
+    return [contender for n, contender in enumerate(contenders) if contender not in contenders[:n]]
 
 
 def as_columns(contenders: list[Contender]) -> list[Contender]:

@@ -17,7 +17,7 @@ from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.text import CJK, STOP_WORDS, sentences, shorten
 from ctxchat.memory.store.probes import Probe
 
-LONGEST = 2000
+LONGEST_PROBE = 2000
 MOST_SUGGESTED = 8
 LONGEST_SUGGESTED = 120
 
@@ -28,7 +28,7 @@ _TOKEN = regex.compile(
     | [{CJK}]
     | [^\W\d{CJK}] [^\W{CJK}]* \#?
     | != | [%\p{{Sm}}\p{{So}}\p{{Sc}}]
-    | (?<=\S[ (]) [*/] (?=[ )]|$)  # As in SQL, and not as in Markdown.
+    | (?<=\S[ (]) [*/] (?=[ )]|$)  # * and / count as operators in SQL, not as Markdown.
     """,
     regex.VERBOSE,
 )
@@ -44,11 +44,15 @@ _FILLERS = frozenset(
 
 
 @lru_cache(maxsize=4096)
-def normal(text: str) -> str:
-    """The text's words, so that one text is in another just if their normal forms are."""
+def normalised(text: str) -> str:
+    """Return the text's words and figures in a standard form, each between spaces.
+
+    A text states a fact if its normalised form contains the fact's as a substring.
+    """
     text = _THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold())
-    for swapped in (_MONTH_FIRST, _SIGN_FIRST):
-        text = swapped.sub(r" \2 \1 ", text)
+    # "March 5" becomes "5 March", and "$5" becomes "5 $".
+    for pattern in (_MONTH_FIRST, _SIGN_FIRST):
+        text = pattern.sub(r" \2 \1 ", text)
     words = map(singular, _TOKEN.findall(_DENIAL.sub(" not ", text)))
     return f" {' '.join(_SIGNS.get(word, word) for word in words)} "
 
@@ -57,38 +61,43 @@ def written_probe(question: str, fact: str) -> Probe:
     probe = Probe(question.strip(), " ".join(fact.split()))
     if not probe.question:
         raise CtxchatError("a probe needs a question; type one")
-    if len(probe.question) > LONGEST or len(probe.fact) > LONGEST:
-        raise CtxchatError(f"a question or a fact can have {LONGEST:,} characters; shorten it")
-    if normal(probe.fact).isspace():
+    if len(probe.question) > LONGEST_PROBE or len(probe.fact) > LONGEST_PROBE:
+        raise CtxchatError(
+            f"a question or a fact can have {LONGEST_PROBE:,} characters; shorten it"
+        )
+    if normalised(probe.fact).isspace():
         raise CtxchatError("a probe needs a fact: the word or figure that a right answer has")
     return probe
 
 
 def blocks_with(fact: str, prompt: Prompt) -> Iterator[Placed]:
-    """The new message does not count, nor the positions in a summary's heading."""
+    """Yield the blocks that state the fact, ignoring the new message and summaries' headings."""
     for block in prompt.blocks:
         text = _POSITIONS.sub("", prompt.text[block.start : block.end])
-        if block.kind != "message" and normal(fact) in normal(text):
+        if block.kind != "message" and normalised(fact) in normalised(text):
             yield block
 
 
 def is_in_answer(fact: str, answer: str) -> bool:
-    """A model puts things its own way, so mere words may stand in any order in one sentence."""
-    if normal(fact) in normal(answer):
+    """Return whether the answer states the fact.
+
+    A model rephrases, so a fact of plain words also counts if one sentence has them in any order.
+    """
+    if normalised(fact) in normalised(answer):
         return True
-    wanted = set(normal(fact).split()) - _FILLERS
+    wanted = set(normalised(fact).split()) - _FILLERS
     if not wanted or not all(word.isascii() and word[0].isalpha() for word in wanted):
         return False
-    return any(wanted <= set(normal(sentence).split()) for sentence in sentences(answer))
+    return any(wanted <= set(normalised(sentence).split()) for sentence in sentences(answer))
 
 
 def suggested_probes(dictionary: Dictionary) -> list[Probe]:
-    """For the pins of the highest priority."""
+    """Make probes from the pins of the highest priority."""
     by_fact: dict[str, Probe] = {}
     for pin in dictionary.by_priority:
         if _makes_a_probe(pin):
             by_fact.setdefault(
-                normal(pin.value), Probe(_question(pin), " ".join(pin.value.split()))
+                normalised(pin.value), Probe(_question(pin), " ".join(pin.value.split()))
             )
         if len(by_fact) == MOST_SUGGESTED:
             break
@@ -96,11 +105,14 @@ def suggested_probes(dictionary: Dictionary) -> list[Probe]:
 
 
 def _makes_a_probe(pin: Pin) -> bool:
-    """Its key must ask for something without giving it away, and a bare 12 is found anywhere."""
-    fact = normal(pin.value)
+    """Return whether the pin's key asks for its value without giving the value away.
+
+    A value of one or two digits makes no probe, since it could be found anywhere.
+    """
+    fact = normalised(pin.value)
     return (
         bool(set(terms_of(pin.key)) - {"user"})
-        and fact not in normal(pin.key)
+        and fact not in normalised(pin.key)
         and not regex.fullmatch(r" \d{0,2} ", fact)
         and len(pin.value) <= LONGEST_SUGGESTED
         and MASK not in pin.value

@@ -19,21 +19,26 @@ MEANINGS: dict[Fate, str] = {
 
 
 def fates_of(prompt: Prompt | None, history: Sequence[Message]) -> list[Fate]:
-    """One for each message before the new one. Without a prompt, all are gone."""
+    """Return the fate of each message before the new one. Without a prompt, all are gone."""
     if not prompt:
         return ["gone"] * len(history)
-    # A message with no text of its own, as a leading system message is, has none to lose.
-    found: list[Fate] = ["gone" if message.text else "verbatim" for message in history]
+    # A message without text of its own, such as a leading system message, has nothing to lose.
+    fates: list[Fate] = ["gone" if message.text else "verbatim" for message in history]
     order = list(MEANINGS)
     for block in prompt.blocks:
+        if block.kind == "message":
+            continue
         fate = fate_in(block, prompt, history)
-        for position in positions(block.messages) if block.kind != "message" else ():
-            found[position - 1] = min(found[position - 1], fate, key=order.index)
-    return found
+        for position in positions(block.messages):
+            fates[position - 1] = min(fates[position - 1], fate, key=order.index)
+    return fates
 
 
 def fate_in(block: Placed, prompt: Prompt, history: Sequence[Message]) -> Fate:
-    """Other kinds of block are told by what they hold, so a new strategy needs no entry here."""
+    """Return the fate of the messages that a block stands for.
+
+    A block of an unknown kind is judged by its content, so a new strategy needs no entry here.
+    """
     if block.kind in ("system", "recent", "message"):
         return "verbatim"
     if block.pins:
@@ -46,4 +51,4 @@ def fate_in(block: Placed, prompt: Prompt, history: Sequence[Message]) -> Fate:
 
 
 def runs_of(fate: Fate, fates: Sequence[Fate]) -> Runs:
-    return runs_at(at for at, found in enumerate(fates, start=1) if found == fate)
+    return runs_at(position for position, other in enumerate(fates, start=1) if other == fate)

@@ -1,5 +1,6 @@
 """A report as one web page, which needs no other file and runs no script."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -31,16 +32,16 @@ def as_page(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "said": lambda text: printable(secrets.mask(text)),
-        "coded": _coded,
+        "masked": lambda text: printable(secrets.mask(text)),
+        "with_code": _backticks_as_code,
         "shorten": shorten,
         "number": "{:,}".format,
         "money": money,
-        "outline": _outline,
+        "outline": _bar_chart_path,
         "runs": _runs,
     }
     mapped = report.mapped.known
-    bands = -(-mapped // BAND)
+    bands = math.ceil(mapped / BAND)
     return environment.get_template("page.html.jinja").render(
         report=report,
         results=report.results,
@@ -48,18 +49,17 @@ def as_page(report: Report) -> str:
         verdict=verdict(report),
         notes=notes(report),
         meanings=MEANINGS,
-        band=-(-mapped // bands) if mapped else 1,
+        band=math.ceil(mapped / bands) if mapped else 1,
     )
 
 
-def _coded(text: str) -> Markup:
-    """What stands in backticks, as code."""
+def _backticks_as_code(text: str) -> Markup:
     code = Markup("<code>{}</code>").format
     return Markup().join(code(part) if n % 2 else part for n, part in enumerate(text.split("`")))
 
 
-def _outline(sizes: Sequence[Size | None], field: str, ceiling: int) -> str:
-    """The SVG path of a bar chart, one unit wide for each turn and `ceiling` high."""
+def _bar_chart_path(sizes: Sequence[Size | None], field: str, ceiling: int) -> str:
+    """Return the SVG path of a bar chart, one unit wide for each turn and `ceiling` high."""
     heights = (getattr(size, field) if size else 0 for size in sizes)
     return (
         f"M0 {ceiling}" + "".join(f"V{ceiling - height}h1" for height in heights) + f"V{ceiling}z"
@@ -67,7 +67,7 @@ def _outline(sizes: Sequence[Size | None], field: str, ceiling: int) -> str:
 
 
 def _runs(values: Sequence[object]) -> Iterator[tuple[object, int, int]]:
-    """Each stretch of equal values, as (value, start, length)."""
+    """Yield each stretch of equal values, as (value, start, length)."""
     start = 0
     for value, run in groupby(values):
         length = len(list(run))

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.compare.contenders import Contender
-from ctxchat.app.compare.facts import normal, suggested_probes, written_probe
+from ctxchat.app.compare.facts import normalised, suggested_probes, written_probe
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.pin import Change
@@ -23,14 +23,14 @@ from ctxchat.memory.store.log import Log
 from ctxchat.memory.store.probes import Probe, Probes
 
 Kind = Literal["turn", "end", "scripted", "written", "suggested"]
-"""The last three are probes: from a scenario, by the user, and from the pins."""
+"""The last three kinds are probes: from a scenario, written by the user, or made from a pin."""
 
 
 @dataclass(frozen=True)
 class Step:
     kind: Kind
     known: int
-    """How many messages came before. No strategy is given any other."""
+    """How many messages came before the step. A strategy is given only these."""
     message: str
     fact: str = ""
     caption: str = ""
@@ -52,14 +52,14 @@ class Recording:
     chat: str
     history: Sequence[Message]
     settings: Mapping[str, object]
-    """What holds for every contender that does not change it."""
+    """The settings of every contender, unless the contender changes them."""
     steps: Sequence[Step]
-    """Each message of the user's, a scenario's probes among them, and the end."""
+    """One step for each of the user's messages and a scenario's probes, and one for the end."""
     about: str = ""
     contenders: Sequence[Contender] = ()
-    """Those that a scenario is meant to show."""
+    """The contenders that a scenario is meant to show."""
     extra_probes: list[Probe] = field(default_factory=list)
-    """Written for this run alone."""
+    """Probes that were given for this run only, and are not stored."""
 
     @cached_property
     def turns(self) -> list[Step]:
@@ -72,61 +72,64 @@ class Recording:
     @cached_property
     def edits(self) -> dict[int, list[Change]]:
         """The changes to pins by hand, by how many messages came before them."""
-        found: dict[int, list[Change]] = {}
+        changes: dict[int, list[Change]] = {}
         for edit in self.pins.edits.read(self.chat):
             known = bisect_right(self.history, edit.after, key=lambda message: message.id)
-            found.setdefault(known, []).extend(edit.changes)
-        return found
+            changes.setdefault(known, []).extend(edit.changes)
+        return changes
 
-    def after(self, known: int) -> Message | None:
-        """The message that follows the first `known`."""
+    def message_after(self, known: int) -> Message | None:
+        """Return the message that follows the first `known` messages, if there is one."""
         return self.history[known] if known < len(self.history) else None
 
     def settings_for(self, contender: Contender) -> Settings:
         return combine(self.settings, {"strategy": contender.strategy}, contender.changes)
 
     def probes(self, step: Step, progress: Progress = UNWATCHED) -> list[Step]:
-        """Those whose facts were stated before the step.
+        """Return the probes whose facts were stated before the step.
 
-        A scenario's own are asked where it has them, and stand in for suggestions. The rest are
-        asked at the step.
+        A scenario's probes are asked where the scenario has them, and all others at the step.
+        Probes are suggested from the pins only if no scenario supplies any.
         """
         scripted = [other for other in self.steps if other.kind == "scripted"]
         written = [*Probes(self.db).read(self.chat), *self.extra_probes]
-        found = [*scripted, *(Step.asking("written", step.known, probe) for probe in written)]
-        found = [probe for probe in found if self.was_stated(probe.fact, step.known)]
+        probes = [*scripted, *(Step.asking("written", step.known, probe) for probe in written)]
+        probes = [probe for probe in probes if self.was_stated(probe.fact, step.known)]
         if not scripted:
             history = self.history[: step.known]
-            dictionary = self.pins.dictionary(self.chat, history, progress, self.after(step.known))
-            taken = {normal(probe.fact) for probe in found}
-            found += (
+            dictionary = self.pins.dictionary(
+                self.chat, history, progress, self.message_after(step.known)
+            )
+            covered_facts = {normalised(probe.fact) for probe in probes}
+            probes += (
                 Step.asking("suggested", step.known, probe)
                 for probe in suggested_probes(dictionary)
-                if normal(probe.fact) not in taken
+                if normalised(probe.fact) not in covered_facts
             )
-        return found
+        return probes
 
     def checked_probe(self, question: str, fact: str, known: int) -> Probe:
-        """A fact that nobody stated is a slip, and would count against every strategy."""
+        """Make a probe, but refuse a fact that nobody stated, since no strategy could keep it."""
         probe = written_probe(question, fact)
         if not self.was_stated(probe.fact, known):
-            raise CtxchatError(unstated(probe.fact))
+            raise CtxchatError(unstated_fact_error(probe.fact))
         return probe
 
     def was_stated(self, fact: str, known: int) -> bool:
-        wanted = normal(fact)
-        return any(wanted in text for position, text in self._normal if position <= known)
+        """Return whether the first `known` messages, the system text or a pin have the fact."""
+        wanted = normalised(fact)
+        return any(wanted in text for position, text in self._normalised_texts if position <= known)
 
     def secrets(self, answers: Iterable[tuple[str, str]] = ()) -> KnownSecrets:
-        """Collect the secrets of all that may be sent out, with the model's answers to probes."""
+        """Collect the secrets in all that may be saved, with these (question, answer) pairs."""
         from ctxchat.memory.language.secrets.redaction import redactor
 
         written = (*Probes(self.db).read(self.chat), *self.extra_probes)
-        alone = (self.title, self.about, *(text for _, text in self._set_by_hand))
+        single_texts = (self.title, self.about, *(text for _, text in self._set_by_hand))
         return redactor(
             [
                 [message.text for message in self.history],
-                *([text] for text in (*alone, *(step.caption for step in self.steps))),
+                *([text] for text in (*single_texts, *(step.caption for step in self.steps))),
                 *((step.message, step.fact) for step in self.steps),
                 *((probe.question, probe.fact) for probe in written),
                 *answers,
@@ -134,29 +137,29 @@ class Recording:
         )
 
     @cached_property
-    def _normal(self) -> list[tuple[int, str]]:
-        said = [*((m.position, m.text) for m in self.history), *self._set_by_hand]
-        return [(position, normal(text)) for position, text in said]
+    def _normalised_texts(self) -> list[tuple[int, str]]:
+        texts = [*((m.position, m.text) for m in self.history), *self._set_by_hand]
+        return [(position, normalised(text)) for position, text in texts]
 
     @cached_property
     def _set_by_hand(self) -> list[tuple[int, str]]:
-        """The system text and the pins, each after so many messages."""
-        said = [(0, str(self.settings.get("system", "")))]
+        """The system text and each pin set by hand, with how many messages came before it."""
+        texts = [(0, str(self.settings.get("system", "")))]
         for known, changes in self.edits.items():
-            said += ((known, change.pin.entry) for change in changes if change.pin)
-        return said
+            texts += ((known, change.pin.entry) for change in changes if change.pin)
+        return texts
 
 
-def unstated(fact: str) -> str:
+def unstated_fact_error(fact: str) -> str:
     return f"no earlier message has the fact {fact!r}; write it as the chat does"
 
 
 def chat_recording(
     workspace: Workspace, chat: Chat, draft: str = "", db: Database | None = None
 ) -> Recording:
-    """The active branch, ending on what would be sent for the draft.
+    """Make a recording of the active branch, whose last step sends the draft.
 
-    `db` is where the chat is, if it is not one of the workspace's.
+    `db` is the database that holds the chat, if that is not the workspace's.
     """
     history = (Log(db) if db else workspace.log).path(chat.head)
     steps = [Step("turn", m.position - 1, m.text) for m in history if m.role == "user"]
@@ -165,7 +168,8 @@ def chat_recording(
     settings = {
         **workspace.config.defaults,
         **chat.settings,
-        "summaries": "extractive",  # The model's would take hours, so they must be asked for.
+        # Summaries by the model would take hours, so the user must ask for them.
+        "summaries": "extractive",
         **workspace.overrides,
     }
     end = Step("end", len(history), draft)

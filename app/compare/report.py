@@ -17,16 +17,19 @@ EXAMPLE_PRICE = 2.0
 
 @dataclass(frozen=True)
 class Result:
+    """The figures of one contender."""
+
     name: str
     about: str
     budget: int
     summaries: str
     sizes: Sequence[Size | None]
+    """The size of each turn's prompt, or None for a turn that could not be sent."""
     refusal: str
-    """Why the first turn that could not be sent could not."""
+    """The error of the first turn that could not be sent, if there is one."""
     fates: Sequence[Fate]
     sends_all: bool
-    """Whether the mapped prompt has the whole chat, with nothing cut."""
+    """Whether the prompt in the memory map has the whole chat, with nothing cut."""
     checks: Sequence[Check]
 
     @property
@@ -39,10 +42,12 @@ class Result:
 
     @property
     def kept(self) -> int:
+        """How many of the probes had their fact in the prompt."""
         return sum(check.in_prompt for check in self.checks)
 
     @property
     def answered(self) -> int:
+        """How many of the probes had their fact in the model's answer."""
         return sum(bool(check.in_answer) for check in self.checks)
 
     @property
@@ -121,15 +126,17 @@ def make_report(
 ) -> Report:
     recording, hosted = tracks[0].recording, tracks[0].hosted
     probes = recording.probes(recording.steps[-1], progress)
-    mapped = recording.steps[-2]
+    mapped = recording.steps[-2]  # The last step is the end, which may have no message.
     for track in tracks:
         track.measure(len(recording.turns), progress)
     asked = [(track, probe) for track in tracks for probe in probes]
-    for done, (track, probe) in enumerate(asked):
-        progress.report("Asking the model" if answers else "Checking probes", done, len(asked))
-        (track.answer if answers else track.prompt)(probe, progress.quiet())
+    for track, probe in progress.each("Asking the model" if answers else "Checking probes", asked):
+        if answers:
+            track.answer(probe, progress.quiet())
+        else:
+            track.prompt(probe, progress.quiet())
     results = [_result(track, probes, mapped, progress) for track in tracks]
-    unmanaged = _unmanaged(recording, tracks[0].settings.system, hosted)
+    unmanaged = _unmanaged_tokens(recording, tracks[0].settings.system, hosted)
     return Report(recording, model, probes, mapped, results, price, hosted.is_estimate, unmanaged)
 
 
@@ -150,9 +157,14 @@ def _result(track: Track, probes: Sequence[Step], mapped: Step, progress: Progre
     )
 
 
-def _unmanaged(recording: Recording, system: str, hosted: HostedCounter) -> int:
-    so_far, total = REPLY_TOKENS + bool(system) * (hosted.count(system) + TURN_TOKENS), 0
+def _unmanaged_tokens(recording: Recording, system: str, hosted: HostedCounter) -> int:
+    """Return the tokens billed if every turn sent the whole chat before it."""
+    prompt_tokens, total = REPLY_TOKENS, 0
+    if system:
+        prompt_tokens += hosted.count(system) + TURN_TOKENS
     for message in recording.history:
-        so_far += bool(message.text) * (hosted.count(message.text) + TURN_TOKENS)
-        total += so_far * (message.role == "user")
+        if message.text:
+            prompt_tokens += hosted.count(message.text) + TURN_TOKENS
+        if message.role == "user":
+            total += prompt_tokens
     return total

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ctxchat.app.compare.facts import normal
+from ctxchat.app.compare.facts import normalised
 from ctxchat.app.compare.page import as_page
 from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.compare.report import make_report
@@ -25,7 +25,10 @@ Line = tuple[str, str]
 def save_comparison(
     path: Path, tracks: Sequence[Track], model: str, price: float | None, progress: Progress
 ) -> None:
-    """A page or a scenario, by the file's ending. If any probe was answered, the page has all."""
+    """Save a web page or a scenario, depending on the file's extension.
+
+    If the model has answered any probe, it is asked the others too, so that the page has them all.
+    """
     if path.suffix.lower() in (".html", ".htm"):
         answers = any(step.fact for track in tracks for step in track.answers)
         text = as_page(make_report(tracks, model, price, progress, answers=answers))
@@ -45,47 +48,48 @@ def as_scenario(recording: Recording, progress: Progress) -> str:
     lines = [as_entry(name, secrets.mask(text)) for name, text in head if text]
     for name, value in recording.settings.items():
         if name in SETTINGS and value is not None and (name, value) != ("summaries", "extractive"):
-            lines.append(
-                as_entry(name, secrets.mask(str(value)) if name == "system" else str(value))
-            )
+            text = secrets.mask(str(value)) if name == "system" else str(value)
+            lines.append(as_entry(name, text))
     for name, text in _body(recording, secrets, progress):
-        gap = "\n" * (name in ("user", "probe"))
+        gap = "\n" if name in ("user", "probe") else ""
         lines.append(gap + as_entry(name, text if name == "date" else secrets.mask(text)))
     return HEADING + "\n".join(lines)
 
 
 def _body(recording: Recording, secrets: KnownSecrets, progress: Progress) -> Iterator[Line]:
+    """Yield the scenario's messages, dates, pin edits, captions and probes, as (name, text)."""
     end = recording.steps[-1]
     probes = [p for p in recording.probes(end, progress) if p.kind == "written"]
-    steps: dict[int, list[Step]] = {}
+    steps_by_position: dict[int, list[Step]] = {}
     for step in (*recording.steps[:-1], *probes, end):
-        steps.setdefault(step.known, []).append(step)
-    day, shown = None, [normal(secrets.mask(str(recording.settings.get("system", ""))))]
+        steps_by_position.setdefault(step.known, []).append(step)
+    day, shown = None, [normalised(secrets.mask(str(recording.settings.get("system", ""))))]
     for known, message in enumerate([*recording.history, None]):
         for name, text in _pin_edits(recording, known, progress):
-            shown.append(normal(secrets.mask(text)))
+            shown.append(normalised(secrets.mask(text)))
             yield name, text
-        for step in steps.get(known, ()):
+        for step in steps_by_position.get(known, ()):
             if step.caption:
                 yield "caption", step.caption
-            # A probe for a fact that is masked could never be met.
-            is_clear = step.fact and secrets.mask(step.fact) == step.fact
-            if is_clear and any(normal(step.fact) in text for text in shown):
+            # No strategy could pass a probe whose fact is masked, so such a probe is left out.
+            is_unmasked = step.fact and secrets.mask(step.fact) == step.fact
+            if is_unmasked and any(normalised(step.fact) in text for text in shown):
                 yield from (("probe", step.message), ("fact", step.fact))
         if message and message.text.strip():
             if message.day != day:
-                yield "date", str(day := message.day)
-            shown.append(normal(secrets.mask(message.text)))
+                day = message.day
+                yield "date", str(day)
+            shown.append(normalised(secrets.mask(message.text)))
             yield message.role, message.text
 
 
 def _pin_edits(recording: Recording, known: int, progress: Progress) -> Iterator[Line]:
-    """What was set or removed by hand once this many messages were written."""
+    """Yield the pins that were set or removed by hand right after the first `known` messages."""
     if known not in recording.edits:
         return
     history, pins = recording.history[:known], recording.pins
     before = pins.dictionary(recording.chat, history, progress, history[-1]).pins if history else ()
-    after = pins.dictionary(recording.chat, history, progress, recording.after(known)).pins
+    after = pins.dictionary(recording.chat, history, progress, recording.message_after(known)).pins
     keys = {fold_key(pin.key) for pin in after}
     yield from (("unpin", pin.key) for pin in before if fold_key(pin.key) not in keys)
     yield from (("pin", f"{p.key} = {p.reads}") for p in after if p not in before)

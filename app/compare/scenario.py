@@ -8,7 +8,7 @@ from typing import cast, get_args
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.compare.contenders import as_columns, read_contenders
 from ctxchat.app.compare.facts import written_probe
-from ctxchat.app.compare.recording import Recording, Step, unstated
+from ctxchat.app.compare.recording import Recording, Step, unstated_fact_error
 from ctxchat.app.compare.script import Entry, ScenarioError, read_entries
 from ctxchat.memory.core import settings
 from ctxchat.memory.core.errors import CtxchatError, StoreError
@@ -21,20 +21,23 @@ from ctxchat.memory.store.log import Log
 
 ROLES = get_args(Role)
 SETTINGS = [name for name in settings.NAMES if name not in ("strategy", "embedder")]
-"""The embedder is the machine's own."""
+"""The settings that a scenario may give. The embedder depends on what the machine has."""
 HEAD = ("title", "about", "strategies", *SETTINGS)
 BODY = (*ROLES, "caption", "date", "probe", "fact", "pin", "unpin")
 
 
 def read_scenario(text: str, name: str, workspace: Workspace, db: Database) -> Recording:
-    """Stores it in `db`. The user's defaults do not apply, so it plays the same everywhere."""
+    """Store the scenario as a chat in `db`, and return its recording.
+
+    The user's default settings do not apply, so a scenario plays the same everywhere.
+    """
     entries = read_entries(text, (*HEAD, *BODY))
-    head, body = _parted(entries)
-    own = {}
+    head, body = _head_and_body(entries)
+    given_settings = {}
     for entry in (entry for entry in head.values() if entry.name in SETTINGS):
-        with _at(entry):
-            own[entry.name] = settings.parse(entry.name, entry.text)
-    machine = {"embedder": workspace.settings(None).embedder}
+        with _errors_at_line(entry):
+            given_settings[entry.name] = settings.parse(entry.name, entry.text)
+    machine_settings = {"embedder": workspace.settings(None).embedder}
     texts = {name: " ".join(entry.text.split()) for name, entry in head.items()}
     with db.write():
         script = _Script(db, Pins(db, workspace.embedders.reader), body)
@@ -46,26 +49,26 @@ def read_scenario(text: str, name: str, workspace: Workspace, db: Database) -> R
         workspace.embedders.reader,
         script.chat,
         script.history,
-        {**machine, **own, **workspace.overrides},
+        {**machine_settings, **given_settings, **workspace.overrides},
         script.steps,
         texts.get("about", ""),
     )
-    if own:
-        with _at(head[next(reversed(own))]):
-            settings.combine(own)
-    if entry_with_names := head.get("strategies"):
-        with _at(entry_with_names):
-            recording.contenders = as_columns(read_contenders(entry_with_names.text))
+    if given_settings:
+        with _errors_at_line(head[next(reversed(given_settings))]):
+            settings.combine(given_settings)
+    if strategies := head.get("strategies"):
+        with _errors_at_line(strategies):
+            recording.contenders = as_columns(read_contenders(strategies.text))
             for contender in recording.contenders:
-                settings.combine(own, contender.changes)
+                settings.combine(given_settings, contender.changes)
     for line, step in script.facts:
         if not recording.was_stated(step.fact, step.known):
-            raise ScenarioError(line, unstated(step.fact))
+            raise ScenarioError(line, unstated_fact_error(step.fact))
     return recording
 
 
-def _parted(entries: Sequence[Entry]) -> tuple[dict[str, Entry], list[Entry]]:
-    """Before the first message, `system` is the setting. After it, it is a message."""
+def _head_and_body(entries: Sequence[Entry]) -> tuple[dict[str, Entry], list[Entry]]:
+    """Split the entries. `system` is a setting before the first message, and a message after."""
     head: dict[str, Entry] = {}
     body: list[Entry] = []
     has_begun = False
@@ -95,15 +98,15 @@ class _Script:
         self._captions: list[str] = []
         self._day = next((_day(entry) for entry in body if entry.name == "date"), date.today())
         for before, entry, after in zip([None, *body], body, [*body[1:], None], strict=False):
-            with _at(entry):
+            with _errors_at_line(entry):
                 if not entry.text:
                     raise CtxchatError(f"{entry.name}: has no text; write some, or delete the line")
                 if entry.name == "probe" and not (after and after.name == "fact"):
                     raise CtxchatError("a probe needs a fact: line straight after it")
-                self._take(entry, before)
-        self.steps.append(Step("end", len(self.history), "", caption=self._caption()))
+                self._add_entry(entry, before)
+        self.steps.append(Step("end", len(self.history), "", caption=self._take_caption()))
 
-    def _take(self, entry: Entry, before: Entry | None) -> None:
+    def _add_entry(self, entry: Entry, before: Entry | None) -> None:
         known = len(self.history)
         match entry.name:
             case "caption":
@@ -114,16 +117,19 @@ class _Script:
                 if not (before and before.name == "probe"):
                     raise CtxchatError("a fact needs a probe: line straight before it")
                 probe = written_probe(before.text, entry.text)
-                self.steps.append(Step.asking("scripted", known, probe, self._caption()))
+                self.steps.append(Step.asking("scripted", known, probe, self._take_caption()))
                 self.facts.append((entry.line, self.steps[-1]))
             case "pin" | "unpin":
                 self._edit_pins(entry)
             case role if role in ROLES:
                 if role == "user":
-                    self.steps.append(Step("turn", known, entry.text, caption=self._caption()))
-                parent, at = self.history[-1] if known else None, f"{self._day}T12:00:00"
+                    self.steps.append(Step("turn", known, entry.text, caption=self._take_caption()))
+                parent = self.history[-1] if self.history else None
+                noon = f"{self._day}T12:00:00"
                 self.history.append(
-                    self._log.append(self.chat, parent, cast(Role, role), entry.text, created_at=at)
+                    self._log.append(
+                        self.chat, parent, cast(Role, role), entry.text, created_at=noon
+                    )
                 )
 
     def _edit_pins(self, entry: Entry) -> None:
@@ -136,7 +142,8 @@ class _Script:
         elif pin := find(pins, entry.text):
             self._pins.edits.remove(self.chat, pin)
 
-    def _caption(self) -> str:
+    def _take_caption(self) -> str:
+        """Return the captions since the previous step as one text, and clear them."""
         text, self._captions = " ".join(self._captions), []
         return text
 
@@ -150,7 +157,8 @@ def _day(entry: Entry) -> date:
 
 
 @contextmanager
-def _at(entry: Entry) -> Iterator[None]:
+def _errors_at_line(entry: Entry) -> Iterator[None]:
+    """Give any error inside the block the line number of this entry."""
     try:
         yield
     except (ScenarioError, StoreError):

@@ -22,10 +22,10 @@ class Column:
     facts: dict[str, bool]
     """For each fact that a probe asks for, whether this prompt has it."""
     check: Check | None
-    """If the step is a probe."""
+    """The probe's outcome, if the step is a probe."""
     answer: str | None
     sizes: Sequence[Size | None]
-    """Of the turns up to the step, as far as they are measured."""
+    """The prompt sizes of the turns up to the step, as far as they are measured."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ class Scene:
 
     @classmethod
     def empty(cls, recording: Recording, step: Step, columns: int) -> "Scene":
-        last = step.known + (step.kind == "turn")
-        return cls(step, sum(turn.known < last for turn in recording.turns), [None] * columns)
+        end = step.known + 1 if step.kind == "turn" else step.known
+        return cls(step, sum(turn.known < end for turn in recording.turns), [None] * columns)
 
 
 class Stage:
-    """Makes the scenes of one step, the quickest parts first."""
+    """Fills in the scene of one step, the quickest parts first, and shows it after each part."""
 
     def __init__(
         self,
@@ -58,27 +58,30 @@ class Stage:
         self._scene, self._step = scene, scene.step
         self._show = show
         self._progress = progress
-        self._known = self._recording.probes(scene.step, progress)
+        self._stated_probes = self._recording.probes(scene.step, progress)
 
     def run(self, *, probes: bool, answers: bool) -> None:
-        """With `probes` those are checked, and `answers` is then for them and not for the step."""
+        """Fill in the scene. With `probes`, also check the probes.
+
+        With `answers`, the model answers the probes if they are checked, and otherwise the step.
+        """
         for index in range(len(self._tracks)):
-            self._column(index)
+            self._update_column(index)
         if probes:
-            self._probes(answers)
+            self._check_probes(answers)
         elif answers:
             for index, track in enumerate(self._tracks):
                 self._progress.report(f"The model answers with {track.contender.name}", 0, 1)
-                track.answer(self._step, self._progress, partial(self._column, index))
-                self._column(index)
+                track.answer(self._step, self._progress, partial(self._update_column, index))
+                self._update_column(index)
         for index, track in enumerate(self._tracks):
             track.measure(self._scene.turn, self._progress)
-            self._column(index)
+            self._update_column(index)
         if probes and self._step.kind == "end":
             report = make_report(self._tracks, "", None, self._progress)
             self._update(verdict=verdict(report))
 
-    def _column(self, index: int, growing_answer: str | None = None) -> None:
+    def _update_column(self, index: int, growing_answer: str | None = None) -> None:
         track, step, progress = self._tracks[index], self._step, self._progress
         columns = list(self._scene.columns)
         if growing_answer is not None and (column := columns[index]):
@@ -87,22 +90,23 @@ class Stage:
             columns[index] = Column(
                 track.prompt(step, progress),
                 track.fates(step, progress),
-                {p.fact: bool(track.found_as(p.fact, step, progress)) for p in self._known},
+                {p.fact: bool(track.found_as(p.fact, step, progress)) for p in self._stated_probes},
                 track.check(step, progress) if step.fact else None,
                 track.answers.get(step),
                 track.sizes[: self._scene.turn],
             )
         self._update(columns=columns)
 
-    def _probes(self, answers: bool) -> None:
-        due = [probe for probe in self._known if probe.known <= self._step.known]
+    def _check_probes(self, answers: bool) -> None:
+        due = [probe for probe in self._stated_probes if probe.known <= self._step.known]
         rows: dict[Step, list[Check]] = {}
-        for asks in (False, True)[: 1 + answers]:
-            for done, probe in enumerate(due):
-                what = "Asking the model" if asks else "Checking probes"
-                self._progress.report(what, done, len(due))
-                for track in self._tracks if asks else ():
-                    track.answer(probe, self._progress)
+        # The prompts are checked first, since that is quick and the model's answers are slow.
+        for asks_model in (False, True) if answers else (False,):
+            what = "Asking the model" if asks_model else "Checking probes"
+            for probe in self._progress.each(what, due):
+                if asks_model:
+                    for track in self._tracks:
+                        track.answer(probe, self._progress)
                 rows[probe] = [track.check(probe, self._progress) for track in self._tracks]
                 self._update(probes=list(rows.items()))
         self._update(probes=list(rows.items()))

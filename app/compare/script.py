@@ -24,26 +24,31 @@ class Entry(NamedTuple):
 
 
 def read_entries(text: str, names: Collection[str]) -> list[Entry]:
-    found: list[tuple[int, str, list[str]]] = []
+    entries: list[tuple[int, str, list[str]]] = []
     for number, line in enumerate(unix_lines(text).split("\n"), start=1):
         indent = _INDENT.match(line)
-        if found and (indent or not line.strip()):
-            found[-1][2].append(line[indent.end() :] if indent else "")
+        if entries and (indent or not line.strip()):
+            entries[-1][2].append(line[indent.end() :] if indent else "")
         elif line.strip() and not line.lstrip().startswith("#"):
             name, rest = _opening(number, line.lstrip(), names)
-            found.append((number, name, [rest]))
-    return [Entry(at, name, "\n".join(lines).lstrip("\n").rstrip()) for at, name, lines in found]
+            entries.append((number, name, [rest]))
+    return [
+        Entry(start, name, "\n".join(lines).lstrip("\n").rstrip()) for start, name, lines in entries
+    ]
 
 
 def as_entry(name: str, text: str) -> str:
-    """Text that starts with an indent of its own begins on the next line, to keep it."""
+    """Format an entry. A text that starts with an indent begins on the next line, to keep it."""
     text = unix_lines(text).strip("\n").rstrip()
-    first, *rest = ("\n" * text[:1].isspace() + text).split("\n")
+    if text[:1].isspace():
+        text = "\n" + text
+    first, *rest = text.split("\n")
     opening = f"{name}: {first}" if first else f"{name}:"
-    return "\n".join([opening, *(line and f"  {line}" for line in rest)])
+    return "\n".join([opening, *(f"  {line}" if line else "" for line in rest)])
 
 
 def _opening(number: int, line: str, names: Collection[str]) -> tuple[str, str]:
+    """Split the first line of an entry into its name and its text."""
     match = _OPENING.fullmatch(line)
     if match and match[1].lower() in names:
         return match[1].lower(), match[2]

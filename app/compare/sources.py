@@ -26,18 +26,18 @@ class Bundled(NamedTuple):
 
 
 def bundled() -> list[Bundled]:
-    """In the order of the number that each file's name starts with."""
-    found = []
+    """Return the scenarios that come with ctxchat, ordered by the numbers in their file names."""
+    scenarios = []
     for path in sorted(_BUNDLE.glob("*.txt")):
         entries = read_entries(path.read_text("utf-8"), (*HEAD, *BODY))
         head = {entry.name: " ".join(entry.text.split()) for entry in entries}
-        found.append(Bundled(path.stem.partition("-")[2], head["title"], head["about"], path))
-    return found
+        scenarios.append(Bundled(path.stem.partition("-")[2], head["title"], head["about"], path))
+    return scenarios
 
 
 @contextmanager
 def file_recording(workspace: Workspace, path: Path, text: str) -> Iterator[Recording]:
-    """From the text of a scenario, or of a file that `import` takes."""
+    """Make a recording from the text of a scenario, or of a JSON file that `import` takes."""
     with (
         tempfile.TemporaryDirectory(prefix="ctxchat-") as folder,
         closing(Database(Path(folder, "chats.db"))) as db,

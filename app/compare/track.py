@@ -1,4 +1,4 @@
-"""One contender's way through a recording. It only takes views, so the chat never changes."""
+"""Replays a recording with one contender. It only reads views, so the chat never changes."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -25,13 +25,13 @@ from ctxchat.memory.upkeep import upkeep_for
 from ctxchat.memory.view import Memory, View
 
 ANSWER_TOKENS = 128
-KEPT_PROMPTS = 256
+CACHED_PROMPTS = 256
 
 
 class Size(NamedTuple):
     tokens: int
     anew: int
-    """Those that the model would not find in its cache."""
+    """The tokens that the model must evaluate, because they are not in its KV cache."""
     billed: int
 
 
@@ -42,7 +42,7 @@ class Check:
     found_as: Fate | None
     """How the fact reached the prompt, if it did."""
     answer: str | None
-    """None until the model has answered."""
+    """This is None until the model has answered."""
     in_answer: bool | None
 
     @property
@@ -68,36 +68,38 @@ class Track:
         except SettingsError as error:
             raise SettingsError(f"{contender.name}: {error}") from None
         embedders = assistant.workspace.embedders
-        # A memory of its own, as each resumes from its last view.
+        # Each track has its own memory, since a memory resumes its work from its latest view.
         self._memory = Memory(
             recording.db, tokenizer, embedders, Extractors(recording.db, embedders.reader)
         )
         self._is_embedded = False
-        self._prompts: LRUCache[Step, Prompt | CtxchatError] = LRUCache(KEPT_PROMPTS)
-        self._in_cache: dict[bool, tuple[Prompt, str]] = {}
+        self._prompts: LRUCache[Step, Prompt | CtxchatError] = LRUCache(CACHED_PROMPTS)
+        self._kv_cache: dict[bool, tuple[Prompt, str]] = {}
         self.sizes: list[Size | None] = []
-        """Of the turns measured so far. A turn that would be refused has none."""
+        """The prompt's size at each turn measured so far, or None if it would be refused."""
         self.answers: dict[Step, str] = {}
 
     def prompt(self, step: Step, progress: Progress) -> Prompt | CtxchatError:
-        """What would be sent at the step, or why nothing would."""
-        if (found := self._prompts.get(step)) is None:
+        """Return what would be sent at the step, or the error that says why nothing would."""
+        if (result := self._prompts.get(step)) is None:
             try:
-                found = self._build(step, progress)
+                result = self._build(step, progress)
             except (DoesNotFitError, SettingsError) as refusal:
-                found = type(refusal)(*refusal.args)  # Without the frames that it holds on to.
-            self._prompts[step] = found
-        return found
+                # A copy is cached, since the error's traceback would keep whole views alive.
+                result = type(refusal)(*refusal.args)
+            self._prompts[step] = result
+        return result
 
     def fates(self, step: Step, progress: Progress) -> list[Fate]:
-        return fates_of(self._sent(step, progress), self.recording.history[: step.known])
+        return fates_of(self._prompt_or_none(step, progress), self.recording.history[: step.known])
 
     def found_as(self, fact: str, step: Step, progress: Progress) -> Fate | None:
-        if not (prompt := self._sent(step, progress)):
+        """Return how the fact reached the step's prompt, or None if it did not."""
+        if not (prompt := self._prompt_or_none(step, progress)):
             return None
         history = self.recording.history
-        found = {fate_in(block, prompt, history) for block in blocks_with(fact, prompt)}
-        return next((fate for fate in MEANINGS if fate in found), None)
+        fates = {fate_in(block, prompt, history) for block in blocks_with(fact, prompt)}
+        return next((fate for fate in MEANINGS if fate in fates), None)
 
     def check(self, probe: Step, progress: Progress) -> Check:
         answer = self.answers.get(probe)
@@ -106,34 +108,36 @@ class Track:
 
     def measure(self, turns: int, progress: Progress) -> None:
         """Extend `sizes` to this many turns."""
-        with suppress(SettingsError):  # Each turn is then refused for it.
+        with suppress(SettingsError):  # The same error then refuses each turn below.
             self._embed(progress)
         for step in self.recording.turns[len(self.sizes) : turns]:
             progress.report(f"Replaying with {self.contender.name}", len(self.sizes), turns)
-            prompt = self._sent(step, progress.quiet())
+            prompt = self._prompt_or_none(step, progress.quiet())
             self.sizes.append(self._size(prompt, step) if prompt else None)
 
     def answer(
-        self, step: Step, progress: Progress, heard: Callable[[str], object] = lambda _: None
+        self, step: Step, progress: Progress, on_text: Callable[[str], object] = lambda _: None
     ) -> None:
-        """Put the model's reply in `answers`. `heard` gets it as it grows.
+        """Put the model's reply in `answers`, and call `on_text` with the reply as it grows.
 
-        It takes the likeliest token each time, so two answers differ only if their prompts do.
+        Decoding is greedy, so two answers differ only if their prompts do.
         """
         if step in self.answers:
             return
         text = ""
-        if prompt := self._sent(step, progress):
-            most = min(self.settings.max_reply, ANSWER_TOKENS)
-            sampling = Sampling(most, 0, 1, self.settings.repeat_penalty, 0)
+        if prompt := self._prompt_or_none(step, progress):
+            max_tokens = min(self.settings.max_reply, ANSWER_TOKENS)
+            penalty = self.settings.repeat_penalty
+            sampling = Sampling(max_tokens, temperature=0, top_p=1, repeat_penalty=penalty, seed=0)
             events = self._assistant.engine.generate(prompt.ids, sampling, progress.check)
             with closing(events):
                 for event in events:
                     if isinstance(event, Text):
-                        heard(text := text + event.text)
+                        text += event.text
+                        on_text(text)
         self.answers[step] = split_thinking(text).answer.strip()
 
-    def _sent(self, step: Step, progress: Progress) -> Prompt | None:
+    def _prompt_or_none(self, step: Step, progress: Progress) -> Prompt | None:
         prompt = self.prompt(step, progress)
         return prompt if isinstance(prompt, Prompt) else None
 
@@ -148,7 +152,10 @@ class Track:
         return assemble(selection, self._tokenizer, self.settings)
 
     def _embed(self, progress: Progress) -> None:
-        """A live chat is embedded between turns. A vector tells of its own message alone."""
+        """Embed the whole chat once, as a live chat is embedded between turns.
+
+        No step learns of later messages from this, since a vector depends only on its own message.
+        """
         if not self._is_embedded:
             view = self._view(Step("end", len(self.recording.history), ""), progress)
             if upkeep_for(view).embeds and view.embeddings:
@@ -158,21 +165,25 @@ class Track:
     def _view(self, step: Step, progress: Progress) -> View:
         recording = self.recording
         history = recording.history[: step.known]
-        following = recording.after(step.known)
+        following = recording.message_after(step.known)
         return self._memory.view(
             recording.chat, history, self.settings, step.message, progress, replayed=following
         )
 
     def _size(self, prompt: Prompt, step: Step) -> Size:
-        """The cache holds the last prompt with recall and the last without, and their replies."""
+        """Measure the prompt of the next turn, simulating the model's KV cache.
+
+        The cache holds the latest prompt with recall and the latest without, each with its reply.
+        """
         reused = 0
-        for cached, reply in self._in_cache.values():
-            has_reply = prompt.text.startswith(cached.text + reply)
+        for cached, reply in self._kv_cache.values():
             shared = shared_length(cached.ids, prompt.ids)
-            reused = max(reused, shared + has_reply * self._tokenizer.count(reply))
+            if prompt.text.startswith(cached.text + reply):
+                shared += self._tokenizer.count(reply)
+            reused = max(reused, shared)
         following = self.recording.history[step.known + 1 : step.known + 2]
         reply = "".join(message.text for message in following if message.role == "assistant")
-        self._in_cache[prompt.recalls] = (prompt, reply)
+        self._kv_cache[prompt.recalls] = (prompt, reply)
         return Size(prompt.tokens, max(prompt.tokens - reused, 1), self.hosted.billed(prompt))
 
 

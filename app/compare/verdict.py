@@ -11,7 +11,7 @@ from ctxchat.app.llm.catalogue import HOSTED_VOCABULARY
 
 
 def verdict(report: Report) -> list[str]:
-    """The conclusion, and then a sentence for each reason."""
+    """Return the conclusion, and then a sentence for each reason."""
     return [
         _conclusion(report),
         *_facts(report),
@@ -22,31 +22,36 @@ def verdict(report: Report) -> list[str]:
 
 
 def notes(report: Report) -> list[str]:
-    """What a reader must know to take the figures rightly."""
+    """Return the caveats that a reader needs in order to interpret the figures."""
     by_model = [result.name for result in report.results if result.summaries == "model"]
-    found = [
+    caveats = [
         f"The model wrote the summaries for {_listed(by_model)}, where they passed their checks."
         if by_model
         else "Summaries are extractive: sentences picked from the chat, and not written by a model."
     ]
     if not report.has_answers:
-        found.append(
+        caveats.append(
             "No answers were asked of the model. A fact in the prompt can still be missed."
         )
     if any(probe.kind == "suggested" for probe in report.probes):
-        found.append("Questions that were suggested from pins favour the strategies that use pins.")
+        caveats.append(
+            "Questions that were suggested from pins favour the strategies that use pins."
+        )
     name = HOSTED_VOCABULARY.name
-    found.append(
+    caveats.append(
         f"Billed tokens are an estimate from characters; `ctxchat models pull {name}` counts them."
         if report.is_estimate
         else f"Billed tokens are counted with tiktoken's {name}."
     )
     example = "an example; set yours with --price" if report.given_price is None else "as set"
-    return [*found, f"The price is {money(report.price)} for a million prompt tokens ({example})."]
+    return [
+        *caveats,
+        f"The price is {money(report.price)} for a million prompt tokens ({example}).",
+    ]
 
 
 def outcome(checks: Mapping[str, Check]) -> str:
-    """Of one probe, by the contenders' names."""
+    """Sum up one probe in a sentence, given its check under each contender's name."""
     had = [name for name, check in checks.items() if check.in_prompt]
     lacked = [name for name in checks if name not in had]
     if not had:
@@ -82,11 +87,11 @@ def _conclusion(report: Report) -> str:
         return "There were no facts to check, so this compares the size of the prompts alone."
     if not any(result.kept for result in complete):
         return "No strategy kept any of the facts that were checked."
-    best = _best(complete, lambda r: (r.kept, r.answered * report.has_answers))
+    best = _best(complete, lambda r: (r.kept, r.answered if report.has_answers else 0))
     if len(best) == 1:
         return f"For this chat, {_names(best)} did best."
     leanest = _best(best, lambda result: (-result.total.anew,))
-    cheaper = f"; {_names(leanest)} needed the least reading" * (len(leanest) < len(best))
+    cheaper = f"; {_names(leanest)} needed the least reading" if len(leanest) < len(best) else ""
     return f"For this chat, {_names(best)} did equally well{cheaper}."
 
 
@@ -121,7 +126,7 @@ def _refusals(report: Report) -> Iterator[str]:
 
 
 def _counts(report: Report, count: Callable[[Result], int]) -> str:
-    """As in "4 of 5 with auto; 1 with summary and window"."""
+    """Group the contenders by a count, as in "4 of 5 with auto; 1 with summary and window"."""
     parts: list[str] = []
     for number in sorted(set(map(count, report.results)), reverse=True):
         names = _names([result for result in report.results if count(result) == number])

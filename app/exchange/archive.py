@@ -39,7 +39,7 @@ class Archive(msgspec.Struct, frozen=True):
     """The active branch, so that other programs can read this as OpenAI messages."""
     other_branches: list[Message]
     pins: list[Pin]
-    """For readers. An import derives them again, with their history."""
+    """The pins are for people who read the file. An import derives them again."""
     pin_edits: list[PinEdit]
     summary_edits: list[SummaryEdit]
     probes: list[Probe] = []
@@ -48,11 +48,11 @@ class Archive(msgspec.Struct, frozen=True):
     project: str = ""
     draft: str = ""
     origins: list[str] = []
-    """The chat's own name first, and then those that it was imported under."""
+    """The chat's own origin first, and then the origins that it was imported under."""
     created_at: str = ""
     updated_at: str = ""
     prompts: dict[int, bytes] = {}
-    """By the id of its reply, packed."""
+    """The packed prompt of each reply, by the reply's id."""
 
 
 def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
@@ -76,7 +76,7 @@ def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
         [_own_origin(chat), *Origins(db).read(chat.id)],
         chat.created_at,
         chat.updated_at,
-        {reply: packed(_own_part(prompt)) for reply, prompt in prompts if prompt},
+        {reply: packed(_without_other_chats(prompt)) for reply, prompt in prompts if prompt},
     )
     return msgspec.to_builtins(archive, str_keys=True)
 
@@ -96,14 +96,15 @@ def restore(db: Database, record: Any) -> Merged:
         *(m.created_at for m in messages),
         *(e.at for e in (*archive.pin_edits, *archive.card_edits)),
     ):
-        moment(time)
+        moment(time)  # This raises if the time is not valid.
     incoming = [
         Incoming(m.id, m.parent, m.role, m.content, m.created_at, m.status) for m in messages
     ]
     head = archive.messages[-1].id if archive.messages else None
     chats, origins = Chats(db), archive.origins or [digest(archive.title, messages)]
     with db.write():
-        merged = merge(db, Conversation(archive.title, "", incoming, head), _here(db, origins))
+        conversation = Conversation(archive.title, "", incoming, head)
+        merged = merge(db, conversation, _existing_chat(db, origins))
         Origins(db).add(merged.chat, origins)
         merged.added += sum(_add_edits(db, archive, merged))
         if merged.is_new:
@@ -119,39 +120,45 @@ def _own_origin(chat: Chat) -> str:
     return f"ctxchat:{chat.id}"
 
 
-def _here(db: Database, origins: Sequence[str]) -> str | None:
-    """The chat that it was exported from, or that it was imported as before."""
-    own = (origin.removeprefix("ctxchat:") for origin in origins if origin.startswith("ctxchat:"))
+def _existing_chat(db: Database, origins: Sequence[str]) -> str | None:
+    """Return the chat that the archive was exported from, or was imported as before."""
+    for origin in origins:
+        chat = origin.removeprefix("ctxchat:")
+        if origin.startswith("ctxchat:") and Chats(db).exists(chat):
+            return chat
     named = [origin for origin in origins if ":" in origin] or origins
-    return next(filter(Chats(db).exists, own), None) or next(iter(Origins(db).chats(named)), None)
+    return next(iter(Origins(db).chats(named)), None)
 
 
-def _own_part(prompt: Prompt) -> Prompt:
-    """Other chats' text is not this one's to give away."""
+def _without_other_chats(prompt: Prompt) -> Prompt:
+    """Remove the text of the project's other chats, which an archive must not give away."""
     source_chats = {source_chat for block in prompt.blocks for source_chat in block.source_chats}
     return reduce(Prompt.without, source_chats, prompt)
 
 
 def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
-    """With the ids that the messages now have. Yields how many of each sort were new."""
+    """Add the hand edits, probes and prompts, with the ids that their messages now have.
+
+    Yield, for each sort of edit, how many were new.
+    """
     chat, new_id = merged.chat, partial(_new_id, merged.stored)
 
-    def moved_source(source: Source) -> Source:
+    def renumber_source(source: Source) -> Source:
         return source if source.chat else source._replace(message_id=new_id(source.message_id))
 
-    def moved(change: Change) -> Change:
+    def renumber_change(change: Change) -> Change:
         pin = change.pin
         if pin and pin.message_id:
             pin = replace(pin, message_id=new_id(pin.message_id))
-        return replace(change, pin=pin, source=change.source and moved_source(change.source))
+        return replace(change, pin=pin, source=change.source and renumber_source(change.source))
 
-    def moved_card(edit: CardEdit) -> CardEdit:
+    def renumber_card_edit(edit: CardEdit) -> CardEdit:
         edit = replace(edit, message=new_id(edit.message), after=new_id(edit.after))
         return replace(edit, last=new_id(edit.last)) if isinstance(edit, RewriteCard) else edit
 
     def add(store: Any, items: Iterable[T]) -> int:
-        had: list[T] = store.read(chat)
-        new = [item for item in items if item not in had]
+        existing: list[T] = store.read(chat)
+        new = [item for item in items if item not in existing]
         for item in new:
             store.add(chat, item)
         return len(new)
@@ -163,21 +170,24 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
         OldPin(p.message_id, p.key, Source(0, p.value)) for p in archive.pins if p.message_id
     )
     # An edit of version 0.1 that is here already may have been given other sources.
-    made = {(e.at, *(change.key for change in e.changes)) for e in PinEdits(db).read(chat)}
+    existing_pin_edits = {
+        (e.at, *(change.key for change in e.changes)) for e in PinEdits(db).read(chat)
+    }
     pin_edits = (
         replace(
             edit,
             after=new_id(edit.after),
-            changes=[*map(moved, edit.changes)],
-            order_sources={key: moved_source(s) for key, s in edit.order_sources.items()},
+            changes=[*map(renumber_change, edit.changes)],
+            order_sources={key: renumber_source(s) for key, s in edit.order_sources.items()},
         )
         for edit in upgraded(archive.pin_edits, old_pins)
-        if (edit.at, *(change.key for change in edit.changes)) not in made
+        if (edit.at, *(change.key for change in edit.changes)) not in existing_pin_edits
     )
     yield add(PinEdits(db), pin_edits)
-    yield add(CardEdits(db), map(moved_card, archive.card_edits))
+    yield add(CardEdits(db), map(renumber_card_edit, archive.card_edits))
     yield add(Probes(db), archive.probes)
-    # These take the place of an earlier one, so an older file must not undo what was done since.
+    # A summary edit or a repair replaces the one before it. Where the chat has one already, the
+    # file's is skipped, so that an older file cannot undo what was done since.
     edited = {(e.first, e.last_id) for e in SummaryEdits(db).read(chat)}
     summaries = (
         replace(e, last_id=new_id(e.last_id), after=new_id(e.after) or newest)
@@ -191,11 +201,11 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
     yield add(Repairs(db), (r for r in repairs if (r.message, r.damaged) not in repaired))
     for reply, prompt in prompts.items():
         if not Prompts(db).read(new_id(reply)):
-            Prompts(db).add(new_id(reply), _moved(_own_part(prompt), new_id))
+            Prompts(db).add(new_id(reply), _with_new_card_ids(_without_other_chats(prompt), new_id))
             drop_checkpoints(db, chat)  # The cards that a prompt held count as used.
 
 
-def _moved(prompt: Prompt, new_id: Callable[[int], int]) -> Prompt:
+def _with_new_card_ids(prompt: Prompt, new_id: Callable[[int], int]) -> Prompt:
     blocks = [
         replace(block, cards=tuple(use._replace(card=new_id(use.card)) for use in block.cards))
         for block in prompt.blocks
@@ -204,7 +214,7 @@ def _moved(prompt: Prompt, new_id: Callable[[int], int]) -> Prompt:
 
 
 def _new_id(stored: Mapping[Hashable, Message], old: int) -> int:
-    """The id 0 stands for no message."""
+    """Return the id that a message of the archive has here. The id 0 stands for no message."""
     if old and old not in stored:
         raise UnreadableError(f"it refers to a message with the id {old}, which it lacks")
     return old and stored[old].id

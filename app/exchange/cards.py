@@ -34,7 +34,9 @@ def card_json(name: str, listed: Listed) -> dict[str, Any]:
         "fields": listed.fields,
         "stage": card.stage or None,
         "score": score.total,
-        "factors": {name: {"value": float(v), "weight": w} for name, v, w in score.factors},
+        "factors": {
+            name: {"value": float(value), "weight": weight} for name, value, weight in score.factors
+        },
         "strengths": card.strengths,
         "quality": msgspec.to_builtins(listed.quality),
         "repaired": listed.repaired,

@@ -1,4 +1,4 @@
-"""A conversation on its way in, and what every format needs to read one."""
+"""A conversation that is being imported, and what every format needs to read one."""
 
 import json
 from collections import Counter
@@ -24,7 +24,7 @@ class UnreadableError(ValueError):
 class Incoming:
     key: Hashable
     parent: Hashable
-    """The key of an earlier one, or None."""
+    """The key of an earlier message, or None for a first message."""
     role: Role
     content: str
     created_at: str | None = None
@@ -35,16 +35,16 @@ class Incoming:
 class Conversation:
     title: str = ""
     origin: str = ""
-    """Its id in the program that it is from. Without one, it is known by its messages."""
+    """The conversation's id in the program that it is from. If empty, its messages identify it."""
     messages: list[Incoming] = field(default_factory=list)
     head: Hashable = None
     """The key of the active branch's last message."""
     pins: dict[str, str] = field(default_factory=dict)
     left_out: Counter[str] = field(default_factory=Counter)
-    """How many parts of it are no message, by what they are."""
+    """How many parts of the conversation could not be kept, by kind."""
 
     def add(self, role: Role, content: str, time: object = None, key: Hashable = None) -> None:
-        """Put a message after the head, and make it the head. Its key defaults to its place."""
+        """Put a message after the head, and make it the head. Its key defaults to its index."""
         content = storable(content)
         check_length(content)
         key = len(self.messages) if key is None else key
@@ -53,19 +53,19 @@ class Conversation:
 
     def branch(self, key: Hashable) -> list[Incoming]:
         """Return the messages from the first one to the one with this key."""
-        found = []
+        branch = []
         for message in reversed(self.messages):
             if message.key == key:
-                found.append(message)
+                branch.append(message)
                 key = message.parent
-        return found[::-1]
+        return branch[::-1]
 
 
 def fields_of(value: object) -> Fields:
-    """An object with its keys in lower case. Anything else has no fields."""
-    return (
-        {key.strip().lower(): one for key, one in value.items()} if isinstance(value, dict) else {}
-    )
+    """Return a JSON object with its keys in lower case. Any other value has no fields."""
+    if not isinstance(value, dict):
+        return {}
+    return {key.strip().lower(): item for key, item in value.items()}
 
 
 def fields_in_json(value: object) -> Fields:
@@ -80,18 +80,17 @@ def items_of(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def word(value: object) -> str:
-    """A role or a type, however it is capitalised."""
+def keyword_of(value: object) -> str:
+    """Return a role, a type or the like in lower case, or "" if it is missing."""
     return str(value or "").strip().lower()
 
 
 def time_of(value: object) -> str | None:
-    """A time that cannot be read is no reason to lose the message."""
+    """Return a Unix or ISO time in ISO form, or None if it cannot be read."""
     try:
         if isinstance(value, int | float):
-            return datetime.fromtimestamp(
-                value / 1000 if value > MILLISECONDS_FROM else value, UTC
-            ).isoformat()
+            seconds = value / 1000 if value > MILLISECONDS_FROM else value
+            return datetime.fromtimestamp(seconds, UTC).isoformat()
         return datetime.fromisoformat(str(value).strip().upper()).isoformat()
     except (ValueError, OverflowError, OSError):
         return None

@@ -19,12 +19,12 @@ class Write(NamedTuple):
     text: str
     shows_name: bool = True
     is_titled: bool = True
-    """Without a title, `name` only serves a document that has none from an earlier version."""
+    """If this is false, the document keeps the name of its earlier version, if it has one."""
 
 
 class Replace(NamedTuple):
     id: str
-    """Empty for the document that was last written or edited."""
+    """An empty id means the document that was last written or edited."""
     old: str
     new: str
     is_pattern: bool = False
@@ -44,9 +44,9 @@ def render(pieces: Sequence[Piece], before: Documents) -> tuple[str, Documents]:
     """
     documents = before
     texts: dict[int | str, str] = {}
-    for place, piece in enumerate(pieces):
+    for index, piece in enumerate(pieces):
         if isinstance(piece, str):
-            texts[place] = piece
+            texts[index] = piece
             continue
         if isinstance(piece, Write):
             named = piece if piece.is_titled else documents.get(piece.id, piece)
@@ -55,11 +55,11 @@ def render(pieces: Sequence[Piece], before: Documents) -> tuple[str, Documents]:
         elif edited := _edited(documents, piece):
             version, text = edited, f"{edited.name}, as updated:\n{edited.text}"
         else:
-            texts[place] = f"[an edit that could not be applied]\n{piece.old}\n[to]\n{piece.new}"
+            texts[index] = f"[an edit that could not be applied]\n{piece.old}\n[to]\n{piece.new}"
             continue
         texts.pop(version.id, None)
         texts[version.id] = text
-        others = {id_: one for id_, one in documents.items() if id_ != version.id}
+        others = {id_: document for id_, document in documents.items() if id_ != version.id}
         documents = {**others, version.id: version}
     return "\n\n".join(filter(None, texts.values())), documents
 
@@ -92,9 +92,9 @@ def _substituted(text: str, edit: Replace) -> str | None:
         return edit.new
     count = 0 if edit.is_everywhere else 1
     try:
-        edited, found = regex.subn(
+        edited, replacements = regex.subn(
             edit.old, replacement, text, count=count, flags=regex.S, timeout=PATTERN_SECONDS
         )
     except (regex.error, TimeoutError):
         return None
-    return edited if found else None
+    return edited if replacements else None

@@ -12,35 +12,32 @@ from ctxchat.memory.store.log import Log
 
 
 def as_openai(db: Database, chat: Chat) -> dict[str, Any]:
-    """The active branch, led by the system text if this chat has its own."""
-    messages = [_as_message(message) for message in _branch(db, chat)]
+    """Return the active branch, led by the system text if this chat has its own."""
+    messages = [_as_message(message) for message in Log(db).path(chat.head)]
     if (system := chat.settings.get("system")) is not None:
-        imported = bool(messages) and messages[0]["role"] == "system"
-        messages[:imported] = [{"role": "system", "content": system}] if system or imported else []
+        if messages and messages[0]["role"] == "system":
+            messages[0] = {"role": "system", "content": system}
+        elif system:
+            messages.insert(0, {"role": "system", "content": system})
     return {"messages": messages}
 
 
 def as_markdown(db: Database, chat: Chat, pins: Sequence[Pin]) -> str:
     from ctxchat.app.exchange.markdown import as_section  # Its parser would slow start-up.
 
-    branch = _branch(db, chat)
     sections = [as_section(f"# {chat.name}")]
     if pins:
         # The indent keeps each line of a pin, and any fence in it, inside its item of the list.
         items = (unix_lines(pin.line).replace("\n", "\n  ") for pin in pins)
         sections += ["## Pins", as_section("\n".join(items))]
-    for message in branch:
+    for message in Log(db).path(chat.head):
         text = message.text if message.role == "assistant" else message.content
         sections += [f"## {message.position}. {message.role.title()}", as_section(text)]
     return "\n\n".join(sections)
 
 
 def _as_message(message: Message) -> dict[str, str]:
-    """OpenAI has one role for all records, so the others are tools of their name."""
+    """Convert a message. OpenAI's only role for records is "tool", so the kind becomes a name."""
     if message.role in RECORDS and message.role != "tool":
         return {"role": "tool", "name": message.role, "content": message.content}
     return {"role": message.role, "content": message.content}
-
-
-def _branch(db: Database, chat: Chat) -> Sequence[Message]:
-    return Log(db).path(chat.head)

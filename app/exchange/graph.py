@@ -32,7 +32,7 @@ def as_json(pruned: Pruned, counted_by: str) -> dict[str, Any]:
 
 
 def as_graphml(data: dict[str, Any]) -> str:
-    import networkx  # Slow to import, and needed only here.
+    import networkx  # It is slow to import, and needed only here.
 
     def clean(fields: dict[str, Any]) -> dict[str, Any]:
         return {k: _xml_text(v) if isinstance(v, str) else v for k, v in fields.items()}

@@ -39,7 +39,7 @@ _VIEWERS = (_Parser(), _Parser().enable("table"))
 
 
 def as_section(text: str) -> str:
-    """Return the text with as little escaped as will do. As a last resort, all of it is code."""
+    """Return the text with as little escaping as is safe, or at worst as one code block."""
     text = unix_lines(text)
     blocks = _WITHOUT_HTML.parse(text + "\n\n.")
     if blocks[-1].type == "fence":  # A fence that was left open has swallowed the full stop.
@@ -65,10 +65,10 @@ def _escaped(text: str, blocks: Sequence[Token], marks: re.Pattern[str]) -> str:
 
 
 def _is_harmless(text: str, viewer: MarkdownIt) -> bool:
-    found: dict[str, Any] = {}
-    blocks = viewer.parse(text + "\n\n# Next", found)
+    parser_state: dict[str, Any] = {}
+    blocks = viewer.parse(text + "\n\n# Next", parser_state)
     # A link's definition would act on the other sections too.
-    if found.get("references") or blocks[-1].type != "heading_close":
+    if parser_state.get("references") or blocks[-1].type != "heading_close":
         return False
     return not any(
         token.type in ("html_block", "html_inline")

@@ -12,40 +12,50 @@ from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.origins import Origins
 
 LATEST = "latest-"
-"""Marks the origin that stands for all that was imported of a chat so far."""
+"""The prefix of the origin whose digest covers all that has been imported of a chat so far."""
 
 
 def find_chat(db: Database, conversation: Conversation, taken: Collection[str]) -> str | None:
-    """Without an id: a chat that once had just these messages, or that they go on from."""
+    """Return the chat that an earlier import made of the conversation, unless it is `taken`.
+
+    A conversation without an id matches a chat that once had exactly its messages, or else a chat
+    whose latest import is the start of it.
+    """
     if conversation.origin:
         return next(iter(Origins(db).chats([conversation.origin])), None)
     if not conversation.messages:
         return None
-    *earlier, whole = _stages(conversation)
-    # Chats that were stored alike are taken in the order of their import, which is the file's.
+    *earlier, whole = _prefix_digests(conversation)
+    # Identical chats are matched in the order of their import, which is their order in the file.
     same = [chat for chat in Origins(db).chats([whole]) if chat not in taken]
     if same:
         return min(same, key=partial(_first_id, db))
-    shorter = Origins(db).chats([LATEST + stage for stage in reversed(earlier)])
+    shorter = Origins(db).chats([LATEST + prefix for prefix in reversed(earlier)])
     return next((chat for chat in shorter if chat not in taken), None)
 
 
-def remember(db: Database, conversation: Conversation, chat: str, has_grown: bool) -> None:
-    """Store what `find_chat` will know the conversation by."""
+def record_origin(db: Database, conversation: Conversation, chat: str, has_grown: bool) -> None:
+    """Store the id or the digest by which `find_chat` will recognise the conversation."""
     origins = Origins(db)
     if conversation.origin:
         origins.add(chat, [conversation.origin])
     elif has_grown:
-        *_, whole = _stages(conversation)
+        *_, whole = _prefix_digests(conversation)
         origins.forget(chat, LATEST)
         origins.add(chat, [whole, LATEST + whole])
 
 
-def forget_misreading(db: Database, chat: str, misread: Conversation, right: Conversation) -> None:
-    """Other conversations may have been garbled to the same text, and must not pass for it."""
+def forget_misreading(
+    db: Database, chat: str, misread: Conversation, correct: Conversation
+) -> None:
+    """Drop the chat's digests of the misread text, which other conversations may share."""
     origins = Origins(db)
-    for stage in set(origins.read(chat)).intersection(_stages(misread)).difference(_stages(right)):
-        origins.forget(chat, stage)
+    for origin in (
+        set(origins.read(chat))
+        .intersection(_prefix_digests(misread))
+        .difference(_prefix_digests(correct))
+    ):
+        origins.forget(chat, origin)
 
 
 def find_messages(conversation: Conversation, stored: Iterable[Message]) -> dict[Hashable, Message]:
@@ -53,23 +63,24 @@ def find_messages(conversation: Conversation, stored: Iterable[Message]) -> dict
     unmatched: dict[tuple[int | None, str, str], list[Message]] = defaultdict(list)
     for old in stored:
         unmatched[old.parent, old.role, unix_lines(old.content)].append(old)
-    found: dict[Hashable, Message] = {}
+    matched: dict[Hashable, Message] = {}
     for new in conversation.messages:
-        if new.parent is None or new.parent in found:
-            parent = None if new.parent is None else found[new.parent].id
+        if new.parent is None or new.parent in matched:
+            parent = None if new.parent is None else matched[new.parent].id
             if same := unmatched.get((parent, new.role, unix_lines(new.content))):
-                found[new.key] = same.pop(0)
-    return found
+                matched[new.key] = same.pop(0)
+    return matched
 
 
 def _first_id(db: Database, chat: str) -> int:
     return db.row("SELECT min(id) FROM messages WHERE chat = ?", chat)[0] or 0
 
 
-def _stages(conversation: Conversation) -> Iterator[str]:
-    """A name for the conversation as it was after each message, as an older file may have it."""
-    name = digest(conversation.title)
-    places = {message.key: place for place, message in enumerate(conversation.messages)}
+def _prefix_digests(conversation: Conversation) -> Iterator[str]:
+    """Yield a digest of the conversation up to each message, where an older export may end."""
+    prefix = digest(conversation.title)
+    indexes = {message.key: index for index, message in enumerate(conversation.messages)}
     for message in conversation.messages:
-        parent = places.get(message.parent)
-        yield (name := digest(name, parent, message.role, unix_lines(message.content)))
+        parent = indexes.get(message.parent)
+        prefix = digest(prefix, parent, message.role, unix_lines(message.content))
+        yield prefix

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 
 from ctxchat.app.exchange.conversation import Conversation, UnreadableError
-from ctxchat.app.exchange.matching import find_chat, find_messages, forget_misreading, remember
+from ctxchat.app.exchange.matching import find_chat, find_messages, forget_misreading, record_origin
 from ctxchat.app.exchange.restoring import OldImport
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.facts.pins.edits import PinEdits
@@ -19,7 +19,7 @@ class Merged:
     chat: str
     is_new: bool
     stored: dict[Hashable, Message]
-    """By their keys in the conversation."""
+    """The stored messages, by their keys in the conversation."""
     added: int
     """How many messages, and hand edits, the chat did not have."""
 
@@ -31,9 +31,10 @@ def store(
     fallback_title: str,
     taken: Collection[str],
 ) -> Merged:
-    """All of it or none. The chats in `taken` stand for other conversations of the same file.
+    """Store all of the conversation, or none of it.
 
-    `misread` gives the conversation as ctxchat 0.1.0 read it.
+    The chats in `taken` are not merged into, since they hold other conversations of the same file.
+    `misread` returns the conversation as ctxchat 0.1.0 read it.
     """
     if not conversation.messages:
         raise UnreadableError("it has no messages")
@@ -44,15 +45,16 @@ def store(
             chat = find_chat(db, misread(), taken)
         newest = Log(db).newest(chat) if chat else 0
         if chat and misread().messages != conversation.messages:
-            merged = _complete(db, chat, conversation, misread())
+            merged = _merge_into_misread(db, chat, conversation, misread())
         else:
             merged = merge(db, conversation, chat)
-        remember(db, conversation, merged.chat, has_grown=bool(merged.added))
+        record_origin(db, conversation, merged.chat, has_grown=bool(merged.added))
         pinned = {change.key for edit in PinEdits(db).read(merged.chat) for change in edit.changes}
         for key, value in conversation.pins.items():
             if key not in pinned:
                 PinEdits(db).set(merged.chat, key, storable(value))
-                merged.added += not merged.is_new
+                if not merged.is_new:
+                    merged.added += 1
         first = merged.stored[conversation.messages[0].key]
         if first.role == "system" and first.id > newest:
             settings = chats.get(merged.chat).settings
@@ -67,45 +69,50 @@ def store(
 def merge(
     db: Database, conversation: Conversation, chat: str | None, outdated: Collection[int] = ()
 ) -> Merged:
-    """A message that the chat has, under the same parent, is not added again.
+    """Add the conversation's messages to a chat, or to a new chat if `chat` is None.
 
-    The stored messages whose ids are `outdated` do not count for that.
+    A message that the chat has under the same parent is not added again, unless the id of that
+    stored message is in `outdated`.
     """
     chats, log = Chats(db), Log(db)
-    before = chats.get(chat) if chat else chats.create(storable(conversation.title))
-    current = (old for old in log.everything(before.id) if old.id not in outdated)
-    merged = Merged(before.id, not chat, find_messages(conversation, current), 0)
+    target = chats.get(chat) if chat else chats.create(storable(conversation.title))
+    current = (old for old in log.everything(target.id) if old.id not in outdated)
+    merged = Merged(target.id, not chat, find_messages(conversation, current), 0)
     for new in conversation.messages:
         if new.key in merged.stored:
             continue
         if new.parent is not None and new.parent not in merged.stored:
             raise UnreadableError(f"a message follows the id {new.parent}, which it lacks")
         parent = merged.stored.get(new.parent)
-        at = new.created_at or (parent.created_at if parent and merged.is_new else None)
+        created_at = new.created_at or (parent.created_at if parent and merged.is_new else None)
         merged.stored[new.key] = log.append(
-            before.id, parent, new.role, new.content, status=new.status, created_at=at
+            target.id, parent, new.role, new.content, status=new.status, created_at=created_at
         )
         merged.added += 1
     if merged.added:
         if conversation.head not in merged.stored:
             raise UnreadableError("it has no active branch")
-        # A chat that went on here stays where the user is, and what is new is a branch of it.
-        is_theirs = any(message.id == before.head for message in merged.stored.values())
-        log.move_head(
-            before.id, (not is_theirs and before.head) or merged.stored[conversation.head].id
-        )
+        # If the user has continued the chat here, its head stays, and what is new is a branch.
+        head_was_imported = any(message.id == target.head for message in merged.stored.values())
+        if target.head and not head_was_imported:
+            log.move_head(target.id, target.head)
+        else:
+            log.move_head(target.id, merged.stored[conversation.head].id)
     return merged
 
 
-def _complete(db: Database, chat: str, right: Conversation, misread: Conversation) -> Merged:
+def _merge_into_misread(
+    db: Database, chat: str, correct: Conversation, misread: Conversation
+) -> Merged:
     """Merge into a chat that may hold the conversation as it was misread."""
-    old = OldImport(db, chat, right, misread)
-    merged = merge(db, right, chat, old.misdated())
+    old = OldImport(db, chat, correct, misread)
+    merged = merge(db, correct, chat, old.misdated())
     if merged.added:
         merged.added += old.restore(merged.stored)
-        forget_misreading(db, chat, misread, right)
-        was, title = (shorten(_first_question(one), TITLE_WIDTH) for one in (misread, right))
-        if title and not right.title and Chats(db).get(chat).title == was:
+        forget_misreading(db, chat, misread, correct)
+        old_title = shorten(_first_question(misread), TITLE_WIDTH)
+        title = shorten(_first_question(correct), TITLE_WIDTH)
+        if title and not correct.title and Chats(db).get(chat).title == old_title:
             Chats(db).rename(chat, title)
     return merged
 

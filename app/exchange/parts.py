@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from ctxchat.app.exchange.conversation import Fields, fields_of, word
+from ctxchat.app.exchange.conversation import Fields, fields_of, keyword_of
 
 REASONING = "pieces of reasoning"
 MISSING_FILES = "contents of files, pictures and sounds"
@@ -27,7 +27,7 @@ def text_of(content: object, left_out: Counter[str]) -> str:
     if isinstance(content, list):
         return "\n".join(filter(None, (text_of(part, left_out) for part in content)))
     fields = fields_of(content)
-    kind = word(fields.get("type") or fields.get("content_type"))
+    kind = keyword_of(fields.get("type") or fields.get("content_type"))
     if kind in _REASONING_KINDS:
         left_out[REASONING] += 1
         return ""
@@ -54,14 +54,14 @@ def file_text(name: object, text: str, left_out: Counter[str]) -> str:
 
 
 def count_unread(fields: Fields, read: Collection[str], left_out: Counter[str]) -> None:
-    """Name each field that holds text and is not among those that were `read`."""
+    """Count in `left_out` each field that holds text and is not among the `read` fields."""
     for name, value in fields.items():
         if name not in read and has_prose(value):
             left_out[f'text in the field "{name}"'] += 1
 
 
 def has_prose(value: object) -> bool:
-    """Return whether there are words in it at any depth, and not only ids, flags and times."""
+    """Return whether the value holds words at any depth, and not only ids, flags and times."""
     if isinstance(value, dict):
         return any(map(has_prose, value.values()))
     if isinstance(value, list):

@@ -5,8 +5,8 @@ from ctxchat.app.exchange.formats import chatgpt, claude, openai, openwebui, sha
 
 
 def is_line(value: object) -> bool:
-    """Whether it is one line of a conversation that has a file or an array to itself."""
-    return any(f.is_line(fields_of(value)) for f in (openai, sharegpt, sillytavern))
+    """Return whether the value is one message, or a header, and not a whole conversation."""
+    return any(module.is_line(fields_of(value)) for module in (openai, sharegpt, sillytavern))
 
 
 def read_conversation(value: object) -> Conversation:

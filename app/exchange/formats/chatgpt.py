@@ -10,11 +10,11 @@ from ctxchat.app.exchange.conversation import (
     fields_in_json,
     fields_of,
     items_of,
-    word,
+    keyword_of,
 )
 from ctxchat.app.exchange.documents import Piece, Replace, Write
 from ctxchat.app.exchange.formats.openai import ROLES
-from ctxchat.app.exchange.formats.tree import Node, grow
+from ctxchat.app.exchange.formats.tree import Node, add_tree
 from ctxchat.app.exchange.parts import REASONING, count_unread, file_text, has_prose, text_of
 
 REASONING_KINDS = ("thoughts", "reasoning_recap")
@@ -54,21 +54,25 @@ def read(fields: Fields) -> Conversation:
             parent and str(parent), time=message.get("create_time") or fields.get("create_time")
         )
         if message and not _pin_instructions(message, conversation):
-            node = _filled(node, message, outcomes.get(key, {}), conversation.left_out)
+            node = _with_content(node, message, outcomes.get(key, {}), conversation.left_out)
         nodes[key] = node
-    grow(conversation, nodes, str(fields.get("current_node") or ""))
+    add_tree(conversation, nodes, str(fields.get("current_node") or ""))
     return conversation
 
 
-def _filled(node: Node, message: Fields, outcome: Fields, left_out: Counter[str]) -> Node:
+def _with_content(node: Node, message: Fields, outcome: Fields, left_out: Counter[str]) -> Node:
+    """Give the node its message's role and content, unless the message is left out.
+
+    `outcome` is what the canvas tool answered, if the message is a call to it.
+    """
     metadata = fields_of(message.get("metadata"))
-    if word(message.get("recipient")) in CANVAS_CALLS and not outcome.get("is_failure"):
-        return node._replace(role="assistant", pieces=_canvas(message, outcome, left_out))
+    if keyword_of(message.get("recipient")) in CANVAS_CALLS and not outcome.get("is_failure"):
+        return node._replace(role="assistant", pieces=_canvas_pieces(message, outcome, left_out))
     widget = fields_in_json(fields_of(metadata.get("chatgpt_sdk")).get("widget_state"))
     if report := fields_of(widget.get("report_message")):
-        texts = [_text(one, left_out) for one in (message, report)]
+        texts = [_text(part, left_out) for part in (message, report)]
         return node._replace(role="assistant", pieces=texts)
-    if reason := _why_not(message):
+    if reason := _reason_to_skip(message):
         left_out[reason] += 1
         return node
     files = [
@@ -85,18 +89,19 @@ def _filled(node: Node, message: Fields, outcome: Fields, left_out: Counter[str]
 
 
 def _author(message: Fields, field: str = "role") -> str:
-    return word(fields_of(message.get("author")).get(field))
+    return keyword_of(fields_of(message.get("author")).get(field))
 
 
-def _why_not(message: Fields) -> str:
-    kind = word(fields_of(message.get("content")).get("content_type"))
-    if kind in REASONING_KINDS or word(message.get("channel")) == "analysis":
+def _reason_to_skip(message: Fields) -> str:
+    """Return the kind under which the message is counted as left out, or "" to keep it."""
+    kind = keyword_of(fields_of(message.get("content")).get("content_type"))
+    if kind in REASONING_KINDS or keyword_of(message.get("channel")) == "analysis":
         return REASONING
     is_hidden = fields_of(message.get("metadata")).get("is_visually_hidden_from_conversation")
     quotes_file = _author(message, "name") in FILE_READERS
     if (is_hidden and not quotes_file) or kind.endswith("editable_context"):
         return "hidden messages"
-    if _author(message) == "assistant" and word(message.get("recipient")) not in ("all", ""):
+    if _author(message) == "assistant" and keyword_of(message.get("recipient")) not in ("all", ""):
         return "tool calls"
     return "" if _author(message) in ROLES else "messages with an unknown role"
 
@@ -116,15 +121,16 @@ def _text(message: Fields, left_out: Counter[str]) -> str:
 
 
 def without_marks(text: str) -> str:
+    """Remove ChatGPT's citation marks, and reduce each marked-up entity to its name."""
     return _CITATION.sub("", _NAMED.sub(r"\1", text))
 
 
 def _as_markdown(link: re.Match[str]) -> str:
-    """A link's target is an address, or else the id of a search result, which is of no use."""
+    """Return a Markdown link, or only the label if the target is the id of a search result."""
     return f"[{link['label']}]({link['target']})" if "://" in link["target"] else link["label"]
 
 
-def _canvas(message: Fields, outcome: Fields, left_out: Counter[str]) -> list[Piece]:
+def _canvas_pieces(message: Fields, outcome: Fields, left_out: Counter[str]) -> list[Piece]:
     call = fields_in_json(raw := _content(message, left_out))
     id_ = str(outcome.get("textdoc_id") or "")
     if isinstance(text := call.get("content"), str):
@@ -146,11 +152,11 @@ def _canvas(message: Fields, outcome: Fields, left_out: Counter[str]) -> list[Pi
 def _pin_instructions(message: Fields, conversation: Conversation) -> bool:
     """Pin the custom instructions that the message holds, and return whether it holds any."""
     own_words = fields_of(fields_of(message.get("metadata")).get("user_context_message_data"))
-    content, found = fields_of(message.get("content")), False
+    content, has_instructions = fields_of(message.get("content")), False
     for key, (plain, wrapped) in INSTRUCTIONS.items():
         value = own_words.get(plain) or content.get(wrapped)
         if text := text_of(value, conversation.left_out).strip():
             if conversation.pins.get(key, text) != text:
                 conversation.left_out["earlier custom instructions"] += 1
-            conversation.pins[key], found = text, True
-    return found
+            conversation.pins[key], has_instructions = text, True
+    return has_instructions

@@ -12,10 +12,10 @@ from ctxchat.app.exchange.conversation import (
     UnreadableError,
     fields_of,
     items_of,
-    word,
+    keyword_of,
 )
 from ctxchat.app.exchange.documents import Piece, Replace, Write
-from ctxchat.app.exchange.formats.tree import Node, grow
+from ctxchat.app.exchange.formats.tree import Node, add_tree
 from ctxchat.app.exchange.parts import count_unread, file_text, has_prose, text_of
 from ctxchat.memory.core.messages import Role
 
@@ -31,7 +31,7 @@ def read(fields: Fields) -> Conversation:
     count_unread(fields, ("name", "chat_messages", "account"), left_out)
     nodes: dict[str, Node] = {}
     for number, message in enumerate(map(fields_of, items_of(fields["chat_messages"])), start=1):
-        if not (role := SENDERS.get(word(message.get("sender")))):
+        if not (role := SENDERS.get(keyword_of(message.get("sender")))):
             raise UnreadableError(f"message {number} has the sender {message.get('sender')!r}")
         count_unread(message, ("text", "content", "attachments", "files"), left_out)
         pieces = [*_pieces(message, left_out), *_files(message, left_out)]
@@ -41,7 +41,7 @@ def read(fields: Fields) -> Conversation:
         key = str(message.get("uuid") or number)
         key = f"{key} {number}" if key in nodes else key
         nodes[key] = Node(parent and str(parent), role, pieces, time)
-    grow(conversation, nodes, str(fields.get("current_leaf_message_uuid") or ""))
+    add_tree(conversation, nodes, str(fields.get("current_leaf_message_uuid") or ""))
     return conversation
 
 
@@ -49,10 +49,10 @@ def _pieces(message: Fields, left_out: Counter[str]) -> list[Piece]:
     content = message.get("content")
     pieces: list[Piece] = []
     for block, following in pairwise([*(items_of(content) or [content or None]), None]):
-        kind = word(fields_of(block).get("type"))
+        kind = keyword_of(fields_of(block).get("type"))
         if kind == "tool_use":
             has_failed = fields_of(following).get("is_error")
-            if not has_failed and (change := _change(fields_of(block), left_out)):
+            if not has_failed and (change := _document_change(fields_of(block), left_out)):
                 pieces.append(change)
             else:
                 left_out["tool calls"] += 1
@@ -67,19 +67,20 @@ def _pieces(message: Fields, left_out: Counter[str]) -> list[Piece]:
     return pieces
 
 
-def _change(call: Fields, left_out: Counter[str]) -> Write | Replace | None:
-    """Return what the call does to an artifact or a file, if that is what it is for."""
-    given = fields_of(call.get("input"))
-    path = str(given.get("path") or "")
-    id_ = path or str(given.get("id") or "")
-    old, new = given.get("old_str"), given.get("new_str")
-    if isinstance(text := given.get("file_text"), str):
+def _document_change(call: Fields, left_out: Counter[str]) -> Write | Replace | None:
+    """Return what a tool call does to an artifact or a file, or None for any other call."""
+    arguments = fields_of(call.get("input"))
+    path = str(arguments.get("path") or "")
+    id_ = path or str(arguments.get("id") or "")
+    old, new = arguments.get("old_str"), arguments.get("new_str")
+    if isinstance(text := arguments.get("file_text"), str):
         return Write(id_, f"File {PurePosixPath(path).name}", text)
     if isinstance(old, str) and old:
         return Replace(id_, old, text_of(new, left_out))
-    if isinstance(text := given.get("content"), str):
-        title = given.get("title")
-        left_out["titles of artifacts"] += bool(title)
+    if isinstance(text := arguments.get("content"), str):
+        title = arguments.get("title")
+        if title:
+            left_out["titles of artifacts"] += 1
         name = f"Artifact {title or id_}"
         # Without an id of its own, a document would pass for a new version of the one before.
         return Write(id_ or text, name, text, shows_name=False, is_titled=bool(title))

@@ -15,7 +15,7 @@ from ctxchat.app.exchange.conversation import (
     UnreadableError,
     fields_of,
     items_of,
-    word,
+    keyword_of,
 )
 from ctxchat.app.exchange.formats import chatgpt, openwebui, read_conversation
 
@@ -36,10 +36,10 @@ def _read(value: object) -> Conversation:
         nodes = {key: _chatgpt_node(fields_of(node)) for key, node in mapping.items()}
         return read_conversation(fields | {"mapping": nodes})
     if "chat_messages" in fields:
-        messages = [_claude_message(fields_of(one)) for one in items_of(fields["chat_messages"])]
+        messages = [_claude_message(fields_of(item)) for item in items_of(fields["chat_messages"])]
         return read_conversation(fields | {"chat_messages": messages})
     lists = {name: [*map(_line, items_of(fields[name]))] for name in fields.keys() & MESSAGE_LISTS}
-    seen = {name: one for name, one in fields.items() if name not in ("history", "chat")} | lists
+    seen = {name: item for name, item in fields.items() if name not in ("history", "chat")} | lists
     if "messages" in fields and not any("from" in line for line in lists["messages"]):
         seen.pop("system", None)
     conversation = read_conversation(seen)
@@ -58,7 +58,7 @@ def _with_keys(conversation: Conversation, keys: list[str]) -> Conversation:
 
 
 def _line(value: object) -> Fields:
-    line = {k: one for k, one in fields_of(value).items() if k not in ("created", "timestamp")}
+    line = {k: item for k, item in fields_of(value).items() if k not in ("created", "timestamp")}
     for name in line.keys() & {"content", "value", "text", "mes"}:
         line[name] = _text(line[name])
     for name in line.keys() & {"tool_calls", "function_call"}:
@@ -80,13 +80,13 @@ def _chatgpt_node(node: Fields) -> Fields:
     content, hidden = fields_of(message.get("content")), "is_visually_hidden_from_conversation"
     text = _text(content.get("parts") or content.get("text") or content.get("result"))
     role = fields_of(message.get("author")).get("role")
-    if word(role) != "user":
+    if keyword_of(role) != "user":
         text = chatgpt.without_marks(text)
     seen = {
         "author": {"role": role},
         "content": {"content_type": content.get("content_type"), "text": text},
         "metadata": {hidden: fields_of(message.get("metadata")).get(hidden)},
-        "recipient": "all" if word(message.get("recipient")) in ("all", "") else "a tool",
+        "recipient": "all" if keyword_of(message.get("recipient")) in ("all", "") else "a tool",
     }
     return node | {"message": message | seen}
 
@@ -94,7 +94,7 @@ def _chatgpt_node(node: Fields) -> Fields:
 def _claude_message(message: Fields) -> Fields:
     texts = []
     for block in map(fields_of, items_of(message.get("content"))):
-        kind, document = word(block.get("type")), fields_of(block.get("input")).get("content")
+        kind, document = keyword_of(block.get("type")), fields_of(block.get("input")).get("content")
         if kind == "text":
             texts.append(_text(block.get("text")))
         elif kind == "tool_use" and isinstance(document, str):
@@ -108,8 +108,8 @@ def _text(content: object) -> str:
     if isinstance(content, list):
         return "\n".join(filter(None, map(_text, content)))
     fields = fields_of(content)
-    if found := [key for key in ("text", "refusal", "message") if key in fields]:
-        return _text(fields[found[0]])
-    if kind := word(fields.get("type") or fields.get("content_type")):
+    if present := [key for key in ("text", "refusal", "message") if key in fields]:
+        return _text(fields[present[0]])
+    if kind := keyword_of(fields.get("type") or fields.get("content_type")):
         return f"[{kind.removesuffix('_asset_pointer')}]"
     return json.dumps(content, ensure_ascii=False)

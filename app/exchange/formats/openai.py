@@ -10,7 +10,7 @@ from ctxchat.app.exchange.conversation import (
     UnreadableError,
     fields_of,
     items_of,
-    word,
+    keyword_of,
 )
 from ctxchat.app.exchange.parts import count_unread, text_of
 from ctxchat.memory.core.messages import RECORDS, Role
@@ -53,8 +53,8 @@ def read(fields: Fields, items: object) -> Conversation:
         ]
         if "content" not in message and not calls and not message.get("refusal"):
             raise UnreadableError(f'message {number} has no "content"')
-        said = [message.get("content"), message.get("refusal")]
-        text = text_of([*said, *(_call(call, left_out) for call in calls)], left_out)
+        parts = [message.get("content"), message.get("refusal")]
+        text = text_of([*parts, *(_call(call, left_out) for call in calls)], left_out)
         time = message.get("created_at") or message.get("created") or message.get("timestamp")
         conversation.add(role, text, time, number)
     return conversation
@@ -63,10 +63,10 @@ def read(fields: Fields, items: object) -> Conversation:
 def role_of(message: Fields, number: int) -> Role:
     if not is_line(message):
         raise UnreadableError(f'message {number} has no "role"')
-    if not (role := ROLES.get(word(message["role"]))):
+    if not (role := ROLES.get(keyword_of(message["role"]))):
         known = ", ".join(ROLES)
         raise UnreadableError(f"message {number} has the role {message['role']!r}; use {known}")
-    if role == "tool" and (name := word(message.get("name"))) in RECORDS:
+    if role == "tool" and (name := keyword_of(message.get("name"))) in RECORDS:
         return ROLES[name]
     return role
 

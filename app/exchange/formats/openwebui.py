@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from ctxchat.app.exchange.conversation import Conversation, Fields, fields_of, items_of, word
+from ctxchat.app.exchange.conversation import Conversation, Fields, fields_of, items_of, keyword_of
 from ctxchat.app.exchange.formats import openai
-from ctxchat.app.exchange.formats.tree import Node, grow
+from ctxchat.app.exchange.formats.tree import Node, add_tree
 from ctxchat.app.exchange.parts import REASONING, count_unread, file_text, text_of
 
-FOLDED = {"reasoning": REASONING, "tool_calls": "tool calls"}
+STEP_KINDS = {"reasoning": REASONING, "tool_calls": "tool calls"}
 # Open WebUI stores the steps that led to a reply as HTML inside it. A reply that was stopped
 # leaves its last step open.
 _STEP = re.compile(r'^<details type="(reasoning|tool_calls)".*?(?:</details>\s*|\Z)', re.M | re.S)
@@ -38,7 +38,7 @@ def read(fields: Fields) -> Conversation:
         pieces = [_text(message, left_out), *_files(message, left_out)]
         parent, role = message.get("parentid"), openai.role_of(message, number)
         nodes[key] = Node(parent and str(parent), role, pieces, message.get("timestamp"))
-    grow(conversation, nodes, str(history.get("currentid") or ""))
+    add_tree(conversation, nodes, str(history.get("currentid") or ""))
     return conversation
 
 
@@ -48,9 +48,9 @@ def _inner(fields: Fields) -> Fields:
 
 def _text(message: Fields, left_out: Counter[str]) -> str:
     text = text_of(message.get("content"), left_out)
-    if word(message.get("role")) != "assistant":
+    if keyword_of(message.get("role")) != "assistant":
         return text
-    left_out.update(FOLDED[kind] for kind in _STEP.findall(text))
+    left_out.update(STEP_KINDS[kind] for kind in _STEP.findall(text))
     return _STEP.sub("", text)
 
 

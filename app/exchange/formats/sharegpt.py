@@ -9,7 +9,7 @@ from ctxchat.app.exchange.conversation import (
     Fields,
     UnreadableError,
     fields_of,
-    word,
+    keyword_of,
 )
 from ctxchat.app.exchange.formats import openai
 from ctxchat.app.exchange.parts import count_unread, text_of
@@ -21,8 +21,10 @@ ROLES: dict[str, Role] = {
     "observation": "tool",
 }
 _HTML = re.compile(r"\s*(?:\d+ / \d+\s*)?(?P<page><(?:div|p|ol|ul|pre|h\d)[ >].*>)\s*", re.S)
-# A reply that is only HTML may well be what was asked for. These come from the scraped page.
-_DEBRIS = re.compile(r'^\s*\d+ / \d+\s*<|^\s*<div class="markdown|^\s*<div><p>|>\s*Copy code\s*<')
+# A reply that is only HTML may be what was asked for, so only these marks show that it was scraped.
+_SCRAPING_MARKS = re.compile(
+    r'^\s*\d+ / \d+\s*<|^\s*<div class="markdown|^\s*<div><p>|>\s*Copy code\s*<'
+)
 _COUNTER = re.compile(r"^\d+ / \d+(?=[^\W\d])")
 _CODE_HEADER = re.compile(r"```\n([\w+#-]*)\s*Copy code\s*")
 
@@ -35,13 +37,13 @@ def read(fields: Fields, lines: list[Fields]) -> Conversation:
     conversation = Conversation(openai.title_in(fields))
     left_out = conversation.left_out
     count_unread(fields, (*MESSAGE_LISTS, *openai.TITLES, "system", "rejected", "chosen"), left_out)
-    said = [(line, _text(line, left_out)) for line in lines]
-    replies = (text for line, text in said if word(line.get("from")) != "human")
-    is_scraped = any(_HTML.fullmatch(reply) and _DEBRIS.search(reply) for reply in replies)
+    messages = [(line, _text(line, left_out)) for line in lines]
+    replies = (text for line, text in messages if keyword_of(line.get("from")) != "human")
+    is_scraped = any(_HTML.fullmatch(reply) and _SCRAPING_MARKS.search(reply) for reply in replies)
     if system := text_of(fields.get("system"), left_out):
         conversation.add("system", system)
-    for number, (line, text) in enumerate(said, start=1):
-        if not (role := ROLES.get(tag := word(line.get("from")))):
+    for number, (line, text) in enumerate(messages, start=1):
+        if not (role := ROLES.get(tag := keyword_of(line.get("from")))):
             raise UnreadableError(
                 f"message {number} is from {line.get('from')!r}; use human or gpt"
             )
@@ -51,9 +53,9 @@ def read(fields: Fields, lines: list[Fields]) -> Conversation:
             text = _markdown(html["page"]) if html else _COUNTER.sub("", text)
         conversation.add(role, f"[called {text}]" if tag == "function_call" else text)
     # Of a preference pair, the chosen reply is the active branch.
-    asked = conversation.head
+    question = conversation.head
     for reply in filter(None, map(fields.get, ("rejected", "chosen"))):
-        conversation.head = asked
+        conversation.head = question
         conversation.add("assistant", _text(fields_of(reply), left_out) or text_of(reply, left_out))
     return conversation
 
@@ -63,7 +65,7 @@ def _text(line: Fields, left_out: Counter[str]) -> str:
 
 
 def _markdown(html: str) -> str:
-    from markdownify import markdownify  # Slow to import, and seldom needed.
+    from markdownify import markdownify  # It is slow to import, and seldom needed.
 
     text = markdownify(html, heading_style="ATX", escape_asterisks=False, escape_underscores=False)
     return _CODE_HEADER.sub(r"```\1\n", text).strip()

@@ -9,7 +9,7 @@ from ctxchat.app.exchange.conversation import (
     Fields,
     fields_of,
     items_of,
-    word,
+    keyword_of,
 )
 from ctxchat.app.exchange.parts import count_unread, text_of
 from ctxchat.memory.core.digest import digest
@@ -40,23 +40,24 @@ def read(lines: list[Fields]) -> Conversation:
             continue
         if role == "assistant":
             speakers.add(str(line.get("name")))
-        # Only from the second character on, so that a later export has the same texts.
+        # Replies get a name only once a second character has spoken, so that earlier messages
+        # have the same text in a later export.
         name = f"{line.get('name')}: " if role == "assistant" and len(speakers) > 1 else ""
-        _add(conversation, role, name, line)
+        _add_swipes(conversation, role, name, line)
     return conversation
 
 
 def _role(line: Fields) -> Role | None:
-    """`is_system` means hidden from the model, and is no system text."""
+    """Return the line's role, or None if it is hidden from the model, which `is_system` means."""
     if line.get("is_system") is True:
         return None
-    if word(fields_of(line.get("extra")).get("type")) == "narrator":
+    if keyword_of(fields_of(line.get("extra")).get("type")) == "narrator":
         return "system"
-    return "user" if word(line.get("is_user")) == "true" else "assistant"
+    return "user" if keyword_of(line.get("is_user")) == "true" else "assistant"
 
 
-def _add(conversation: Conversation, role: Role, name: str, line: Fields) -> None:
-    """Each swipe is a branch. `mes` is the chosen one, with any edit."""
+def _add_swipes(conversation: Conversation, role: Role, name: str, line: Fields) -> None:
+    """Add each swipe (an alternative reply) as a branch. `mes` is the chosen one, as edited."""
     left_out = conversation.left_out
     count_unread(fields_of(line.get("extra")), ("model",), left_out)
     texts = [text_of(swipe, left_out) for swipe in items_of(line.get("swipes"))]
@@ -66,9 +67,9 @@ def _add(conversation: Conversation, role: Role, name: str, line: Fields) -> Non
         chosen = texts.index(text) if text in texts else len(texts)
     texts[chosen : chosen + 1] = [text]
     parent, first = conversation.head, len(conversation.messages)
-    for one in texts:
+    for swipe_text in texts:
         conversation.head = parent
-        conversation.add(role, name + one, _time(line.get("send_date")))
+        conversation.add(role, name + swipe_text, _time(line.get("send_date")))
     conversation.head = first + chosen
 
 

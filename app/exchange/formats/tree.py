@@ -13,20 +13,21 @@ from ctxchat.memory.core.messages import Role, moment
 class Node(NamedTuple):
     parent: str | None
     role: Role | None = None
-    """None if it is no message. Its children then follow its parent."""
+    """This is None for a node that is no message. Its children then follow its parent."""
     pieces: Sequence[Piece] = ()
     time: object = None
 
 
-def grow(conversation: Conversation, nodes: Mapping[str, Node], current: str | None) -> None:
-    """Parents come first, and otherwise the older. Without `current`, the newest is the head.
+def add_tree(conversation: Conversation, nodes: Mapping[str, Node], current: str | None) -> None:
+    """Add the nodes as messages: parents before children, and otherwise the older first.
 
-    The nodes without a parent follow the message that the conversation has already, if any.
+    Nodes without a parent follow the conversation's head, if it has one. The node `current` becomes
+    the head or, without it, the message that was added last.
     """
     children: dict[str | None, list[tuple[float, int, str]]] = defaultdict(list)
-    for place, (key, node) in enumerate(nodes.items()):
+    for index, (key, node) in enumerate(nodes.items()):
         time = moment(written).timestamp() if (written := time_of(node.time)) else 0
-        children[node.parent if node.parent in nodes else None].append((time, place, key))
+        children[node.parent if node.parent in nodes else None].append((time, index, key))
     root = conversation.head
     heads: dict[str | None, Hashable] = {}
     documents: dict[str | None, Documents] = {}
