@@ -80,7 +80,7 @@ def ask(
                 attach_file(call.workspace, chat_id, path, progress)
             call.assistant.digest(chat_id, progress)
         for number, message in enumerate(messages, start=1):
-            _turn(call, chat_id, message)
+            _stream_turn(call, chat_id, message)
             resume_at = time.monotonic() + pause
             with ProgressLine() as progress:
                 call.assistant.digest(chat_id, progress)
@@ -98,7 +98,7 @@ def ask(
         note(f"To continue: ctxchat ask --chat {chat_id}")
 
 
-def _turn(call: Call, chat: str, message: str) -> None:
+def _stream_turn(call: Call, chat: str, message: str) -> None:
     text = written = ""
     with (
         ProgressLine() as progress,
@@ -116,11 +116,11 @@ def _turn(call: Call, chat: str, message: str) -> None:
                 case Finished():
                     if not call.as_json:
                         _write_rest(event.reply.text, written)
-                    _report(call, chat, event)
+                    _report_turn(call, chat, event)
 
 
 def _write_rest(answer: str, written: str) -> str:
-    """Returns what has now been written."""
+    """Write the part of the answer that follows `written`, and return all that is now written."""
     if not answer.startswith(written):  # What looked like the answer was thinking.
         write("\n")
         written = ""
@@ -128,7 +128,7 @@ def _write_rest(answer: str, written: str) -> str:
     return answer
 
 
-def _report(call: Call, chat: str, turn: Finished) -> None:
+def _report_turn(call: Call, chat: str, turn: Finished) -> None:
     dictionary = call.workspace.dictionary(chat)
     breaches = find_breaches(turn.reply.text, dictionary.pins)
     if call.as_json:

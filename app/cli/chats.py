@@ -16,7 +16,8 @@ from ctxchat.app.cli.common import (
 )
 from ctxchat.app.cli.completion import setting_names
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.memory.core import settings as known
+from ctxchat.memory.core.settings import NAMES
+from ctxchat.memory.core.settings import describe as describe_setting
 from ctxchat.memory.language.text import shorten
 from ctxchat.memory.store.chats import Chat
 
@@ -67,9 +68,11 @@ def rename(call: Call, chat: str, title: str) -> None:
 @shared_options
 def rm(call: Call, chat: str) -> None:
     """Delete a chat for good, with its pins and summaries."""
-    found = call.workspace.chats.get(chat)
-    call.workspace.delete(found.id)
-    call.result({"deleted": describe(found)}, f"Deleted {found.name} ({found.length} messages).")
+    deleted = call.workspace.chats.get(chat)
+    call.workspace.delete(deleted.id)
+    call.result(
+        {"deleted": describe(deleted)}, f"Deleted {deleted.name} ({deleted.length} messages)."
+    )
 
 
 @click.command()
@@ -78,7 +81,7 @@ def rm(call: Call, chat: str) -> None:
 @click.option(
     "--reset",
     multiple=True,
-    type=click.Choice(known.NAMES),
+    type=click.Choice(NAMES),
     metavar="KEY",
     help="Go back to your default.",
 )
@@ -94,7 +97,7 @@ def settings(call: Call, chat: str, pairs: tuple[str, ...], reset: tuple[str, ..
         workspace.change_settings(chat, assignments(pairs), reset, check)
     values = asdict(workspace.settings(chat))
     rows = [
-        (name, "unset" if value is None else shorten(str(value), 32), known.describe(name))
+        (name, "unset" if value is None else shorten(str(value), 32), describe_setting(name))
         for name, value in values.items()
     ]
     call.result(values, table(rows))

@@ -23,7 +23,7 @@ from ctxchat.memory.language.text import printable
 from ctxchat.memory.view import Memory
 
 QUIET_SECONDS = 0.5
-"""Work that is done sooner shows no progress."""
+"""Work that takes less time than this shows no progress."""
 PIPED_REPORT_SECONDS = 2
 BAR_WIDTH = 24
 
@@ -50,7 +50,7 @@ class Call(ExitStack):
 
     @cached_property
     def memory(self) -> Memory:
-        """For commands that only count tokens, and so can do without a model."""
+        """The memory for commands that only count tokens, which works without a model too."""
         if available_model(self.workspace, self.model):
             return self.assistant.memory
         note("There is no model, so tokens are estimated from characters.")
@@ -60,6 +60,7 @@ class Call(ExitStack):
         )
 
     def result(self, data: object, text: str) -> None:
+        """Print `data` if --json was given, and otherwise `text`."""
         if self.as_json:
             write(json.dumps(data) + "\n")
         elif text:
@@ -99,17 +100,18 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def assignments(pairs: Iterable[str]) -> dict[str, str]:
-    found = {}
+    """Parse KEY=VALUE arguments."""
+    values = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise CtxchatError(f"{pair!r} has no value; write KEY=VALUE")
-        found[key.strip().lower().replace("-", "_")] = value
-    return found
+        values[key.strip().lower().replace("-", "_")] = value
+    return values
 
 
 def given_text(text: str | None) -> str:
-    """An argument, or standard input in its place."""
+    """Return the argument, or standard input if the argument is missing or "-"."""
     if text is not None and text != "-":
         return text
     if sys.stdin.isatty():
@@ -118,12 +120,13 @@ def given_text(text: str | None) -> str:
 
 
 def write(text: str) -> None:
-    """A pipe gets the text exactly; a terminal gets it with control characters made visible."""
+    """Write to standard output: exactly to a pipe, with control characters shown to a terminal."""
     sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
     sys.stdout.flush()
 
 
 def note(line: str) -> None:
+    """Print one line to standard error."""
     click.echo(printable(" ".join(line.split())), err=True)
 
 
@@ -131,25 +134,27 @@ def table(rows: Iterable[Sequence[object]]) -> str:
     cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
-        "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip()
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
         for row in cells
     )
 
 
 def records(rows: Sequence[Mapping[str, object]]) -> str:
-    """A table headed by the rows' keys."""
-    return (
-        table([[key.upper() for key in rows[0]], *(list(r.values()) for r in rows)]) if rows else ""
-    )
+    """Format the rows as a table that is headed by their keys."""
+    if not rows:
+        return ""
+    return table([[key.upper() for key in rows[0]], *(list(row.values()) for row in rows)])
 
 
 class ProgressLine(Progress):
-    """Progress on stderr: one line that is redrawn, or a line now and then into a file."""
+    """Shows progress on stderr: one redrawn line in a terminal, or else a line now and then."""
 
     def __init__(self) -> None:
         super().__init__(self._show)
-        self._live = sys.stderr.isatty()
-        self._due = time.monotonic() + QUIET_SECONDS
+        self._is_terminal = sys.stderr.isatty()
+        self._next_report_at = time.monotonic() + QUIET_SECONDS
         self._drawn = False
 
     def __enter__(self) -> Self:
@@ -164,11 +169,13 @@ class ProgressLine(Progress):
             self._drawn = False
 
     def _show(self, what: str, done: int, total: int) -> None:
-        if time.monotonic() < self._due:
+        if time.monotonic() < self._next_report_at:
             return
-        self._due = time.monotonic() + (0.1 if self._live else PIPED_REPORT_SECONDS)
+        self._next_report_at = time.monotonic() + (
+            0.1 if self._is_terminal else PIPED_REPORT_SECONDS
+        )
         self.erase()
         filled = BAR_WIDTH * done // max(total, 1)
         bar = f" {'━' * filled:─<{BAR_WIDTH}} {done / total:4.0%}" if total > 1 else "…"
-        click.echo(printable(what) + bar, err=True, nl=not self._live)
-        self._drawn = self._live
+        click.echo(printable(what) + bar, err=True, nl=not self._is_terminal)
+        self._drawn = self._is_terminal

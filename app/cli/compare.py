@@ -70,7 +70,8 @@ def compare(call: Call, source: str, **options: Any) -> None:
     from ctxchat.app.compare.recording import chat_recording
 
     workspace = call.workspace
-    if os.path.isfile(source) and not workspace.chats.exists(source):  # noqa: PTH113 - It never raises.
+    # Unlike `Path.is_file`, `os.path.isfile` never raises, whatever the user typed.
+    if os.path.isfile(source) and not workspace.chats.exists(source):  # noqa: PTH113
         recording = _from_file(call, Path(source), options["html"])
     else:
         try:
@@ -98,8 +99,11 @@ def demo(call: Call, name: str | None, **options: Any) -> None:
     is_terminal = sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()
     plays = is_terminal and not (call.as_json or options["html"])
     if name is None and not plays and not options["html"]:
-        rows = [{"name": s.name, "title": s.title, "about": s.about} for s in scenarios]
-        call.result(rows, table((s.name, s.title) for s in scenarios))
+        rows = [
+            {"name": scenario.name, "title": scenario.title, "about": scenario.about}
+            for scenario in scenarios
+        ]
+        call.result(rows, table((scenario.name, scenario.title) for scenario in scenarios))
         note("Play one with `ctxchat demo NAME`.")
         return
     recording = None
@@ -145,5 +149,6 @@ def _from_file(call: Call, path: Path, html: Path | None) -> "Recording":
 
 
 def _add_probes(recording: "Recording", probes: Sequence[tuple[str, str]]) -> None:
-    known = len(recording.history)
-    recording.extra_probes += (recording.checked_probe(*probe, known) for probe in probes)
+    for question, fact in probes:
+        probe = recording.checked_probe(question, fact, len(recording.history))
+        recording.extra_probes.append(probe)

@@ -20,7 +20,7 @@ def print_comparison(
     answers: bool,
     price: float | None,
 ) -> None:
-    if html and not html.parent.is_dir():  # Before the work, which can take minutes.
+    if html and not html.parent.is_dir():  # Fail now, since the replay can take minutes.
         raise CtxchatError(f"there is no folder {html.parent}; make it, or give --html another")
     contenders = distinct([*every_strategy(), *recording.contenders])
     if strategies is not None:
@@ -42,7 +42,7 @@ def _as_text(report: Report) -> str:
     rows = [_figures(report, result) for result in report.results]
     parts = [table([list(rows[0]), *(list(row.values()) for row in rows)])]
     if report.probes:
-        heading = "FACT IN THE PROMPT" + " / IN THE ANSWER" * report.has_answers
+        heading = "FACT IN THE PROMPT" + (" / IN THE ANSWER" if report.has_answers else "")
         matrix = [
             [shorten(probe.fact, 36), *(_marks(result.checks[n]) for result in report.results)]
             for n, probe in enumerate(report.probes)
@@ -68,5 +68,5 @@ def _figures(report: Report, result: Result) -> dict[str, str]:
 
 
 def _marks(check: Check) -> str:
-    found = (check.in_prompt, check.in_answer)
-    return " / ".join("yes" if has else "no" for has in found if has is not None)
+    outcomes = (check.in_prompt, check.in_answer)
+    return " / ".join("yes" if has_fact else "no" for has_fact in outcomes if has_fact is not None)

@@ -40,11 +40,12 @@ class Bash(BashComplete):
     def get_completion_args(self) -> tuple[list[str], str]:
         words = os.environ["COMP_WORDS"].split("\n")[1 : int(os.environ["COMP_CWORD"]) + 1]
         *before, typed = "\n".join(words).replace("\n=\n", "=").replace("\n=", "=").split("\n")
-        self._said = len(typed.rpartition("=")[0]) + ("=" in typed)
+        # Bash replaces only what follows the last `=`, so a completion must leave out the rest.
+        self._prefix_length = typed.rfind("=") + 1
         return split_arg_string(" ".join(before)), "".join(split_arg_string(typed))
 
     def format_completion(self, item: "CompletionItem[str]") -> str:
-        return f"{item.type}," + re.sub(r"[^\w./=-]", r"\\\g<0>", item.value[self._said :])
+        return f"{item.type}," + re.sub(r"[^\w./=-]", r"\\\g<0>", item.value[self._prefix_length :])
 
 
 @click.command()
@@ -59,27 +60,30 @@ def completion(shell: str, as_json: bool) -> None:
 
 
 def chat_names(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    """A title that names no one chat is offered as its id."""
-    chats, start = [], typed.casefold()
+    """Offer each matching chat by its title, or by its id if the title would not identify it."""
+    chats, prefix = [], typed.casefold()
     with suppress(CtxchatError):
         if database_path().exists():
             with closing(Database(database_path())) as db:
                 chats = Chats(db).all()
     offered, titles = [], Counter(chat.title for chat in chats)
     for chat in chats:
-        is_titled = chat.title.casefold().startswith(start)
-        if is_titled or chat.id.startswith(start):
-            is_fit = (
+        title_matches = chat.title.casefold().startswith(prefix)
+        if title_matches or chat.id.startswith(prefix):
+            is_usable = (
                 titles[chat.title] == 1 and chat.title[:1].isalnum() and chat.title.isprintable()
             )
-            name = chat.title if is_titled and is_fit else chat.id
+            name = chat.title if title_matches and is_usable else chat.id
             offered.append(CompletionItem(name, help=printable(chat.name)))
     return offered[:MOST_OFFERED]
 
 
 def setting_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
-    offered = [*(f"{name}=" for name in NAMES), *(f"strategy={name}" for name in STRATEGIES)]
-    return [one for one in offered if one.startswith(typed) and ("=" in typed) != one.endswith("=")]
+    if "=" in typed:
+        offered = [f"strategy={name}" for name in STRATEGIES]
+    else:
+        offered = [f"{name}=" for name in NAMES]
+    return [option for option in offered if option.startswith(typed)]
 
 
 def model_names(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:

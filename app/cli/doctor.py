@@ -33,12 +33,14 @@ def _llama_cpp(call: Call) -> str:
 
 
 def _configuration(call: Call) -> str:
-    from ctxchat.app.tui.keymap import load_keymap  # Keeps Textual out of start-up.
+    # Importing these here keeps Textual out of start-up.
+    from ctxchat.app.tui.keymap import load_keymap
     from ctxchat.app.tui.themes import load_themes
 
     load_config()
     load_keymap()
-    if problems := load_themes()[1]:
+    _, problems = load_themes()
+    if problems:
         raise SettingsError(problems[0])
     return f"{config_path()}{'' if config_path().exists() else ' (none yet)'}"
 
@@ -56,7 +58,8 @@ def _model(call: Call) -> str:
     began = time.perf_counter()
     assistant = call.assistant
     ids = assistant.memory.tokenizer.render([Turn("user", "Hello")]).ids
-    list(assistant.engine.generate(ids, Sampling(4, 0, 1, 1, 0), UNWATCHED.check))
+    sampling = Sampling(max_tokens=4, temperature=0, top_p=1, repeat_penalty=1, seed=0)
+    list(assistant.engine.generate(ids, sampling, UNWATCHED.check))
     return f"{assistant.name} loaded and answered in {time.perf_counter() - began:.1f} s"
 
 
@@ -66,7 +69,8 @@ def _embedder(call: Call) -> str:
     if reader := embedders.reader():
         reader.read(Passage("Hello"), UNWATCHED.check)
     pins = "pins are automatic" if reader else 'pins are only by hand and by "remember"'
-    if not (embedder := embedders(name := call.workspace.settings(None).embedder)):
+    name = call.workspace.settings(None).embedder
+    if not (embedder := embedders(name)):
         cause = "off" if name == "off" else "not downloaded"
         return f"{libraries}; {cause}, so recall is by keyword only; {pins}"
     embedder.embed(["Hello"], UNWATCHED.check)

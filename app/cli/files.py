@@ -27,7 +27,7 @@ from ctxchat.memory.core.pin import Pin
 from ctxchat.memory.core.prompt import label, runs_at
 from ctxchat.memory.store.chats import Chat
 
-MOST_NAMED = 20
+MAX_SKIPS_LISTED = 20
 
 
 @click.command("import")
@@ -48,30 +48,27 @@ def import_chats(call: Call, files: tuple[Path, ...]) -> None:
         report = import_files(call.workspace.db, files, progress)
     imported = [describe(chat) | {"added": report.added[chat.id]} for chat in report.imported]
     failed = [skipped for skipped in report.skipped if not skipped.chat]
-    for skipped in failed[:MOST_NAMED]:
+    for skipped in failed[:MAX_SKIPS_LISTED]:
         note(f"ctxchat: skipped {skipped.where}: {skipped.reason}")
-    if len(failed) > MOST_NAMED:
-        for cause, count in Counter(one.reason for one in failed[MOST_NAMED:]).most_common(
-            MOST_NAMED
-        ):
-            note(f"ctxchat: skipped {count:,} more: {cause}")
-    known = len(report.skipped) - len(failed)
-    if imported or known or len(failed) > 1:
+    other_reasons = Counter(skipped.reason for skipped in failed[MAX_SKIPS_LISTED:])
+    for reason, count in other_reasons.most_common(MAX_SKIPS_LISTED):
+        note(f"ctxchat: skipped {count:,} more: {reason}")
+    duplicates = len(report.skipped) - len(failed)
+    if imported or duplicates or len(failed) > 1:
         note(
-            f"Chats imported: {len(imported):,}. Here already: {known:,}. Skipped: {len(failed):,}."
+            f"Chats imported: {len(imported):,}. Here already: {duplicates:,}. "
+            f"Skipped: {len(failed):,}."
         )
     if report.left_out:
-        note(
-            "Left out of them: "
-            + ", ".join(f"{what} ({n:,})" for what, n in report.left_out.items())
-        )
+        counts = (f"{what} ({count:,})" for what, count in report.left_out.items())
+        note(f"Left out of them: {', '.join(counts)}")
     data = {
         "imported": imported,
         "skipped": [*map(asdict, report.skipped)],
         "left_out": report.left_out,
     }
     call.result(data, records(imported))
-    if not imported and not known:
+    if not imported and not duplicates:
         raise click.exceptions.Exit(1)
 
 
@@ -87,24 +84,23 @@ def import_chats(call: Call, files: tuple[Path, ...]) -> None:
 @shared_options
 def export(call: Call, chat: str, form: str) -> None:
     """Write a chat to standard output."""
-    db, found = call.workspace.db, call.workspace.chats.get(chat)
+    db, exported = call.workspace.db, call.workspace.chats.get(chat)
     if form == "md":
-        text = as_markdown(db, found, _own_pins(call, found))
+        text = as_markdown(db, exported, _own_pins(call, exported))
         call.result({"markdown": text}, text)
     elif form == "scenario":
-        from ctxchat.app.compare.recording import chat_recording  # Kept out of start-up.
+        # Importing these here keeps `app.compare` out of start-up.
+        from ctxchat.app.compare.recording import chat_recording
         from ctxchat.app.compare.saving import as_scenario
 
         with ProgressLine() as progress:
-            text = as_scenario(chat_recording(call.workspace, found), progress)
+            text = as_scenario(chat_recording(call.workspace, exported), progress)
         call.result({"scenario": text}, text)
+    elif form == "json":
+        archive = as_archive(db, exported, _own_pins(call, exported))
+        write(json.dumps(archive, ensure_ascii=False, indent=2) + "\n")
     else:
-        data = (
-            as_archive(db, found, _own_pins(call, found))
-            if form == "json"
-            else as_openai(db, found)
-        )
-        write(json.dumps(data, ensure_ascii=False, indent=2 if form == "json" else None) + "\n")
+        write(json.dumps(as_openai(db, exported), ensure_ascii=False) + "\n")
 
 
 @click.command()
@@ -123,22 +119,23 @@ def attach(call: Call, chat: str, file: Path | None, detach: bool) -> None:
     if detach:
         attachments.detach(chat)
     with ProgressLine() as progress:
-        found = (
+        attached = (
             attach_file(call.workspace, chat, file, progress) if file else attachments.read(chat)
         )
-    if not found:
+    if not attached:
         call.result({"file": None, "tables": []}, "No SQLite file is attached.")
-    elif isinstance(found, list):
-        data = {"file": str(file), "messages": (places := [part.position for part in found])}
-        call.result(data, f"{file} is in the chat, as {label(runs_at(places))}.")
+    elif isinstance(attached, list):
+        positions = [part.position for part in attached]
+        data = {"file": str(file), "messages": positions}
+        call.result(data, f"{file} is in the chat, as {label(runs_at(positions))}.")
     else:
-        tables = [{"name": one.name, "columns": list(one.columns)} for one in found.tables]
-        lines = [f"{found.path} is attached, read-only:", *map(table_line, found.tables)]
-        call.result({"file": str(found.path), "tables": tables}, "\n  ".join(lines))
+        tables = [{"name": table.name, "columns": list(table.columns)} for table in attached.tables]
+        lines = [f"{attached.path} is attached, read-only:", *map(table_line, attached.tables)]
+        call.result({"file": str(attached.path), "tables": tables}, "\n  ".join(lines))
 
 
 def _own_pins(call: Call, chat: Chat) -> Sequence[Pin]:
-    """Those of the project's other chats are not this one's to give away."""
+    """Return the chat's own pins. An export must not give away those of its project's chats."""
     history = call.workspace.history(chat.id)
     with ProgressLine() as progress:
         return call.workspace.pins.dictionary(chat.id, history, progress, shared=False).pins

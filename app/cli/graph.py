@@ -30,25 +30,24 @@ from ctxchat.memory.upkeep import consolidate_graph
 @shared_options
 def graph(call: Call, chat: str, text: str, form: str, consolidates: bool) -> None:
     """Write a chat's dependency graph, with what `causal` would keep of it for TEXT."""
-    # These keep NumPy out of every other command's start-up.
+    # Importing these here keeps NumPy out of every other command's start-up.
     from ctxchat.app.exchange.graph import as_graphml, as_json
     from ctxchat.memory.blocks.graph import graph_layout
 
     workspace = call.workspace
-    chat, history = (found := workspace.chats.get(chat)).id, workspace.history(found.id)
-    assistant, memory = (
-        call.assistant if available_model(workspace, call.model) else None,
-        call.memory,
-    )
+    chat = workspace.chats.get(chat).id
+    history = workspace.history(chat)
+    assistant = call.assistant if available_model(workspace, call.model) else None
+    memory = call.memory
     with ProgressLine() as progress:
         view = memory.view(chat, history, workspace.settings(chat), text, progress)
         if consolidates:
-            view = consolidate_graph(
-                view, Summariser(assistant.engine, progress) if assistant else None
-            )
+            summariser = Summariser(assistant.engine, progress) if assistant else None
+            view = consolidate_graph(view, summariser)
         data = as_json(graph_layout(view).pruned, memory.tokenizer.counts_by)
     if form == "graphml":
-        call.result({"graphml": (xml := as_graphml(data))}, xml)
+        xml = as_graphml(data)
+        call.result({"graphml": xml}, xml)
     else:
         write(json.dumps(data, ensure_ascii=False, indent=None if call.as_json else 2) + "\n")
 

@@ -1,7 +1,6 @@
 """`keys`."""
 
 import json
-from itertools import groupby
 
 import click
 
@@ -12,30 +11,16 @@ from ctxchat.app.cli.common import Call, shared_options
 @shared_options
 def keys(call: Call) -> None:
     """List the screen's keys, in the form of keys.toml."""
-    from ctxchat.app.tui.keymap import (
-        groups,
-        keys_of,
-        load_keymap,
-    )  # Keeps Textual out of start-up.
+    # Importing this here keeps Textual out of start-up.
+    from ctxchat.app.tui.keymap import groups, keys_of, load_keymap
 
     keymap = load_keymap()
-    rows = [
-        (
-            *str(binding.id).split("."),
-            keys_of(binding, keymap),
-            binding.tooltip or binding.description,
-        )
-        for group in groups()
-        for binding in group.bindings
-    ]
-    tables = [
-        "\n".join(
-            [
-                f"[{group}]",
-                *(f"{name} = {json.dumps(keys)}  # {does}" for _, name, keys, does in own),
-            ]
-        )
-        for group, own in groupby(rows, key=lambda row: row[0])
-    ]
-    data = [dict(zip(("group", "command", "keys", "does"), row, strict=True)) for row in rows]
-    call.result(data, "\n\n".join(tables))
+    data = []
+    sections: dict[str, list[str]] = {}
+    for binding in (binding for group in groups() for binding in group.bindings):
+        section, command = str(binding.id).split(".")
+        bound, does = keys_of(binding, keymap), binding.tooltip or binding.description
+        data.append({"group": section, "command": command, "keys": bound, "does": does})
+        lines = sections.setdefault(section, [f"[{section}]"])
+        lines.append(f"{command} = {json.dumps(bound)}  # {does}")
+    call.result(data, "\n\n".join("\n".join(lines) for lines in sections.values()))

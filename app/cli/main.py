@@ -96,10 +96,10 @@ def run() -> None:
         sys.exit(2)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "ctxchat"
-        dash = "text that starts with a dash goes after `--`; " * isinstance(
-            error, click.NoSuchOption
-        )
-        note(f"ctxchat: {error.format_message()} ({dash}see `{command} --help`)")
+        remedy = f"see `{command} --help`"
+        if isinstance(error, click.NoSuchOption):
+            remedy = f"text that starts with a dash goes after `--`; {remedy}"
+        note(f"ctxchat: {error.format_message()} ({remedy})")
         sys.exit(2)
     except (CtxchatError, click.ClickException, OSError) as error:
         is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC

@@ -31,7 +31,7 @@ def list_models(call: Call) -> None:
 
 def _list(call: Call) -> None:
     chosen = chosen_model(call.workspace, call.model)
-    found = offers() + recall_offers() + vocabulary_offers()
+    offered = offers() + recall_offers() + vocabulary_offers()
     data = [
         {
             "name": offer.name,
@@ -40,9 +40,12 @@ def _list(call: Call) -> None:
             "about": offer.source,
             "chosen": offer.name == chosen,
         }
-        for offer in found
+        for offer in offered
     ]
-    rows = [("*" * (o.name == chosen), o.name, decimal(o.size), o.status) for o in found]
+    rows = [
+        ("*" if offer.name == chosen else "", offer.name, decimal(offer.size), offer.status)
+        for offer in offered
+    ]
     call.result(data, table(rows))
 
 
@@ -59,8 +62,8 @@ def pull(call: Call, name: str) -> None:
         try:
             _download(entry)
         except ModelError as error:
-            other = next_after(entry)
-            remedy = f", or run `ctxchat models pull {other.name}`" if other else ""
+            fallback = next_after(entry)
+            remedy = f", or run `ctxchat models pull {fallback.name}`" if fallback else ""
             raise ModelError(f"{error}; try again{remedy}") from error
     try:
         for extra in comes_with(entry):

@@ -27,11 +27,12 @@ def list_pins(call: Call, chat: str, near_misses: bool) -> None:
     _, dictionary = _open(call, chat)
     data, rows = [], []
     for pin in dictionary.near_misses if near_misses else dictionary.pins:
-        conflict, later = dictionary.conflicts.get(pin.key), dictionary.doubts.get(pin.key)
-        others = {"conflict": conflict and _as_json(conflict), "doubt": later and _as_json(later)}
+        conflict, doubt = dictionary.conflicts.get(pin.key), dictionary.doubts.get(pin.key)
+        others = {"conflict": conflict and _as_json(conflict), "doubt": doubt and _as_json(doubt)}
         data.append(_as_json(pin) | others)
         source = f"{pin.source}; but {conflict.objection}" if conflict else pin.source
-        source += f"; perhaps replaced by {later.source}" if later else ""
+        if doubt:
+            source += f"; perhaps replaced by {doubt.source}"
         rows.append({"key": pin.key, "value": pin.reads, "kind": pin.kind, "source": source})
     if not dictionary.has_reader:
         note('Only "remember" makes a pin until you run `ctxchat models pull embedder`.')
@@ -59,7 +60,8 @@ def set_pin(call: Call, chat: str, key: str, value: str) -> None:
 def rm(call: Call, chat: str, key: str) -> None:
     """Delete a pin."""
     chat, dictionary = _open(call, chat)
-    call.workspace.pins.edits.remove(chat, pin := _named(dictionary, key))
+    pin = _pin_named(dictionary, key)
+    call.workspace.pins.edits.remove(chat, pin)
     call.result({"deleted": _as_json(pin)}, "")
 
 
@@ -71,7 +73,8 @@ def rm(call: Call, chat: str, key: str) -> None:
 def lock(call: Call, chat: str, key: str, off: bool) -> None:
     """Keep a pin as it is, and in every prompt. This also accepts a near miss."""
     chat, dictionary = _open(call, chat)
-    call.workspace.pins.edits.lock(chat, pin := _named(dictionary, key), not off)
+    pin = _pin_named(dictionary, key)
+    call.workspace.pins.edits.lock(chat, pin, not off)
     call.result(_as_json(pin) | {"locked": not off}, "")
 
 
@@ -83,10 +86,12 @@ def lock(call: Call, chat: str, key: str, off: bool) -> None:
 def settle(call: Call, chat: str, key: str, side: str) -> None:
     """End a conflict or a doubt: keep the pin's value, or take the later message's."""
     chat, dictionary = _open(call, chat)
-    pin, is_yes = _named(dictionary, key), side == "message"
-    settling.settle(call.workspace.pins.edits, chat, dictionary, pin, is_yes)
-    conflict = dictionary.conflicts.get(pin.key)
-    winner = (conflict or dictionary.doubts.get(pin.key) or pin) if is_yes else pin
+    pin, takes_message = _pin_named(dictionary, key), side == "message"
+    settling.settle(call.workspace.pins.edits, chat, dictionary, pin, takes_message)
+    conflict, winner = dictionary.conflicts.get(pin.key), pin
+    if takes_message:
+        winner = conflict or dictionary.doubts.get(pin.key) or pin
+    # Settling a conflict locks the winner, whichever side it is.
     call.result(_as_json(winner) | {"locked": bool(conflict) or winner.locked}, "")
 
 
@@ -97,7 +102,7 @@ def settle(call: Call, chat: str, key: str, side: str) -> None:
 def order(call: Call, chat: str, keys: tuple[str, ...]) -> None:
     """Put these pins first, in this order. With no key, go back to the usual order."""
     chat, dictionary = _open(call, chat)
-    first = [_named(dictionary, key).key for key in keys]
+    first = [_pin_named(dictionary, key).key for key in keys]
     call.workspace.pins.edits.record(chat, [], first, dictionary.pins)
     call.result({"first": first}, "")
 
@@ -118,11 +123,11 @@ def edit(call: Call, chat: str) -> None:
 @shared_options
 def copy(call: Call, chat: str, target: str, keys: tuple[str, ...]) -> None:
     """Copy these pins, or all, to the chat TARGET. Its locked pins stay."""
-    (chat, dictionary), (target, there) = _open(call, chat), _open(call, target)
+    (chat, dictionary), (target, target_dictionary) = _open(call, chat), _open(call, target)
     if chat == target:
         raise CtxchatError("that is the same chat; name another to copy to")
-    chosen = [_named(dictionary, key) for key in keys] or dictionary.pins
-    copied = call.workspace.pins.edits.copy(target, chosen, there.pins)
+    chosen = [_pin_named(dictionary, key) for key in keys] or dictionary.pins
+    copied = call.workspace.pins.edits.copy(target, chosen, target_dictionary.pins)
     call.result([_as_json(pin) for pin in copied], f"Copied {len(copied)} of {len(chosen)}.")
 
 
@@ -140,8 +145,9 @@ def undo(call: Call, chat: str) -> None:
 @shared_options
 def history(call: Call, chat: str) -> None:
     """Show every change, oldest first."""
+    _, dictionary = _open(call, chat)
     data, rows = [], []
-    for number, event in enumerate(_open(call, chat)[1].events, start=1):
+    for number, event in enumerate(dictionary.events, start=1):
         pin = event.pin
         fields = _as_json(pin) if pin else {"key": event.key, "value": None}
         data.append({"version": number, **fields, "by_hand": event.by_hand, "at": event.at})
@@ -166,12 +172,13 @@ def restore(call: Call, chat: str, version: int) -> None:
 
 
 def _open(call: Call, chat: str) -> tuple[str, Dictionary]:
+    """Return the chat's id and its pin dictionary."""
     chat = call.workspace.chats.get(chat).id
     with ProgressLine() as progress:
         return chat, call.workspace.dictionary(chat, progress)
 
 
-def _named(dictionary: Dictionary, key: str) -> Pin:
+def _pin_named(dictionary: Dictionary, key: str) -> Pin:
     if pin := find([*dictionary.pins, *dictionary.near_misses], key):
         return pin
     raise CtxchatError(f"there is no pin {key!r}; `ctxchat pins list` shows them")

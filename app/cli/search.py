@@ -22,19 +22,19 @@ def search(
     call: Call, words: tuple[str, ...], chat: str | None, limit: int, meaning: bool | None
 ) -> None:
     """Find messages in all chats."""
-    # These keep NumPy out of every other command's start-up.
-    from ctxchat.memory.search import all_chats as index
+    # Importing these here keeps NumPy out of every other command's start-up.
+    from ctxchat.memory.search import all_chats
     from ctxchat.memory.search.embeddings import Embeddings
 
     workspace, text = call.workspace, " ".join(words)
     chat = None if chat is None else workspace.chats.get(chat).id
-    results = index.search(workspace.db, text, limit, chat=chat)
+    results = all_chats.search(workspace.db, text, limit, chat=chat)
     if meaning or (meaning is None and not results.exact and workspace.chats.all()):
         name = workspace.settings(chat).embedder
         with ProgressLine() as progress:
             if embedder := workspace.embedders(name):
                 embeddings = Embeddings(workspace.db, embedder)
-                results = index.search(workspace.db, text, limit, embeddings, chat, progress)
+                results = all_chats.search(workspace.db, text, limit, embeddings, chat, progress)
             elif name == "default":
                 note("Searched by keyword only; `ctxchat models pull embedder` adds meaning.")
     if results.unembedded:

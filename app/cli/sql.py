@@ -26,7 +26,7 @@ from ctxchat.memory.sql.anchors import Anchor, lineage, named
 from ctxchat.memory.sql.attachment import Result, shown
 from ctxchat.memory.sql.equivalents import EquivalentQueries
 
-LARGEST_FILE = 1_000_000
+MAX_FILE_BYTES = 1_000_000
 Seconds = click.FloatRange(0.01, 3600)
 
 anchor_argument = click.argument("name", metavar="[ANCHOR]", required=False)
@@ -44,15 +44,18 @@ def list_anchors(call: Call, chat: str) -> None:
     """List a chat's queries and other code."""
     chat, anchors = _open(call, chat)
     equivalents = EquivalentQueries(call.workspace.db, anchors).canonical
-    data = [_as_json(a) | {"parent": a.parent, "same_as": equivalents.get(a.name)} for a in anchors]
+    data = [
+        _as_json(anchor) | {"parent": anchor.parent, "same_as": equivalents.get(anchor.name)}
+        for anchor in anchors
+    ]
     rows = [
         {
-            "anchor": a.name,
-            "from": a.parent or "",
-            "question": shorten(a.question, 40),
-            "code": "".join(f"({state}) " for state in a.states) + shorten(a.text, 70),
+            "anchor": anchor.name,
+            "from": anchor.parent or "",
+            "question": shorten(anchor.question, 40),
+            "code": "".join(f"({state}) " for state in anchor.states) + shorten(anchor.text, 70),
         }
-        for a in anchors
+        for anchor in anchors
     ]
     if not rows and not call.as_json:
         note("This chat has no SQL or fenced code yet.")
@@ -65,8 +68,8 @@ def list_anchors(call: Call, chat: str) -> None:
 @shared_options
 def show(call: Call, chat: str, name: str | None) -> None:
     """Print one anchor exactly, or the latest query."""
-    anchors = _open(call, chat)[1]
-    anchor = _chosen(anchors, name)
+    _, anchors = _open(call, chat)
+    anchor = _find_anchor(anchors, name)
     call.result(_as_json(anchor) | {"lineage": lineage(anchors, anchor)}, anchor.text)
 
 
@@ -79,39 +82,40 @@ def show(call: Call, chat: str, name: str | None) -> None:
 def run(call: Call, chat: str, name: str | None, rows: int, seconds: float) -> None:
     """Run an anchor, or the latest query, on the attached file."""
     chat, anchors = _open(call, chat)
-    anchor = _chosen(anchors, name)
+    anchor = _find_anchor(anchors, name)
     if not (attached := call.workspace.attachments.read(chat)):
         raise CtxchatError(f"no file is attached; run `ctxchat attach {chat} FILE`")
     for result in attached.run(anchor.runnable, rows, seconds):
         data = {"anchor": anchor.name, "sql": anchor.text} | _result_as_json(result)
         call.result(data, _as_table(result.columns, result.rows))
         if not call.as_json:
-            note(f"{anchor.name}: {result.count}" + "; --rows shows more" * result.has_more)
+            hint = "; --rows shows more" if result.has_more else ""
+            note(f"{anchor.name}: {result.count}{hint}")
 
 
 @sql.command()
 @chat_argument
 @anchor_argument
 @click.option("--accept", is_flag=True, help="Keep the suggestion without being asked.")
-@click.option("--as", "own", metavar="SQL", help="Keep this query instead of a suggestion.")
+@click.option("--as", "own_sql", metavar="SQL", help="Keep this query instead of a suggestion.")
 @click.option("--undo", is_flag=True, help="Take back an accepted repair.")
 @shared_options
 def repair(
-    call: Call, chat: str, name: str | None, accept: bool, own: str | None, undo: bool
+    call: Call, chat: str, name: str | None, accept: bool, own_sql: str | None, undo: bool
 ) -> None:
     """Suggest what a damaged query said, or the latest such. Only you can accept that."""
     chat, anchors = _open(call, chat)
-    wanting = [a for a in anchors if (a.is_repaired if undo else a.code.is_damaged)]
-    if not name and not wanting:
+    candidates = [a for a in anchors if (a.is_repaired if undo else a.code.is_damaged)]
+    if not name and not candidates:
         state = "repaired" if undo else "damaged"
         raise CtxchatError(f"no query of this chat is {state}; `ctxchat sql list` shows them")
-    anchor = _chosen(anchors, name) if name else wanting[-1]
+    anchor = _find_anchor(anchors, name) if name else candidates[-1]
     if undo:
         call.workspace.anchors.undo_repair(chat, anchor)
         call.result({"anchor": anchor.name, "sql": anchor.original}, anchor.original)
         return
-    text = _suggestion(call, chat, anchor, anchors) if own is None else own
-    accept = accept or own is not None
+    text = _suggestion(call, chat, anchor, anchors) if own_sql is None else own_sql
+    accept = accept or own_sql is not None
     if not call.as_json:
         call.result(None, text)
         if not accept and sys.stdin.isatty():
@@ -132,39 +136,40 @@ def repair(
 @shared_options
 def equiv(call: Call, a: str, b: str, schema: IO[bytes] | None, seconds: float) -> None:
     """Judge whether two queries always give the same result. Each is SQL, or a .sql file."""
-    from ctxchat.memory.sql.equivalence.schema import read_schema  # Kept out of start-up.
+    # These are slow to import, and only this command needs them.
+    from ctxchat.memory.sql.equivalence.schema import read_schema
     from ctxchat.memory.sql.equivalence.verdict import judge
 
-    tables = read_schema(read_text(schema, LARGEST_FILE)) if schema else None
-    found = judge(_query(a), _query(b), tables, seconds)
-    lines = [str(found)]
-    if example := found.counterexample:
-        results = {"A": example.a, "B": example.b}
+    tables = read_schema(read_text(schema, MAX_FILE_BYTES)) if schema else None
+    verdict = judge(_read_query(a), _read_query(b), tables, seconds)
+    lines = [str(verdict)]
+    if example := verdict.counterexample:
         lines += ("", example.script)
-        lines += (
-            f"\n{n} gives\n{_as_table([], rows) or '(no rows)'}" for n, rows in results.items()
-        )
-    call.result(asdict(found) | {"proved": found.is_proved}, "\n".join(lines))
+        for query, rows in (("A", example.a), ("B", example.b)):
+            lines.append(f"\n{query} gives\n{_as_table([], rows) or '(no rows)'}")
+    call.result(asdict(verdict) | {"proved": verdict.is_proved}, "\n".join(lines))
 
 
 def _open(call: Call, chat: str) -> tuple[str, list[Anchor]]:
+    """Return the chat's id and the anchors of its active branch."""
     chat = call.workspace.chats.get(chat).id
     with ProgressLine() as progress:
         return chat, call.workspace.anchors.in_branch(chat, call.workspace.history(chat), progress)
 
 
-def _chosen(anchors: Sequence[Anchor], name: str | None) -> Anchor:
-    found = named(anchors, name) if name else [anchor for anchor in anchors if anchor.is_sql][-1:]
-    if len(found) > 1:
-        raise CtxchatError(f"that message has several; name one: {found[0].name[1:]} and so on")
-    if not found:
+def _find_anchor(anchors: Sequence[Anchor], name: str | None) -> Anchor:
+    """Return the anchor with this name or, without a name, the latest query."""
+    matches = named(anchors, name) if name else [anchor for anchor in anchors if anchor.is_sql][-1:]
+    if len(matches) > 1:
+        raise CtxchatError(f"that message has several; name one: {matches[0].name[1:]} and so on")
+    if not matches:
         lacking = f"anchor {name!r}" if name else "query in this chat"
         raise CtxchatError(f"there is no {lacking}; `ctxchat sql list` shows the anchors")
-    return found[0]
+    return matches[0]
 
 
 def _suggestion(call: Call, chat: str, anchor: Anchor, anchors: Sequence[Anchor]) -> str:
-    from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It brings torch.
+    from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It imports torch.
 
     text = suggest_for(anchor, anchors, call.workspace.attachments.read(chat))
     click.echo(printable(f"{anchor.name} reads:\n{anchor.original}\n"), err=True)
@@ -172,12 +177,13 @@ def _suggestion(call: Call, chat: str, anchor: Anchor, anchors: Sequence[Anchor]
     return text
 
 
-def _query(given: str) -> str:
+def _read_query(given: str) -> str:
+    """Return the query that an argument holds, or that is in the .sql file which it names."""
     if given.lower().endswith(".sql") and (" " not in given or Path(given[:255]).is_file()):
         if not Path(given).is_file():
             raise CtxchatError(f"there is no file {given}; give a .sql file or the query itself")
         with Path(given).open("rb") as file:
-            given = read_text(file, LARGEST_FILE)
+            given = read_text(file, MAX_FILE_BYTES)
     if not given.strip():
         raise CtxchatError("a query is empty; give two to compare")
     return given

@@ -28,25 +28,25 @@ def tiers() -> None:
 def list_cards(call: Call, chat: str) -> None:
     """List the cards by tier, with their scores and their quality."""
     scored_cards = _scored_cards(call, chat)
-    names = Corrections(call.workspace.db, scored_cards)
+    corrections = Corrections(call.workspace.db, scored_cards)
     with ProgressLine() as progress:
         cards = listing(scored_cards, call.memory.tokenizer, progress)
     rows = [
         {
-            "card": names.name_of(one.card),
-            "tier": one.score.tier + " (by hand)" * bool(one.card.tier_by_hand),
-            "score": f"{one.score.total:.2f}",
-            "ratio": f"{one.quality.ratio:.2f}",
-            "facts": f"{one.quality.retention:.0%}",
-            "actions": f"{one.quality.coverage:.0%}",
-            "text": one.text.removeprefix("- "),
+            "card": corrections.name_of(listed.card),
+            "tier": listed.score.tier + (" (by hand)" if listed.card.tier_by_hand else ""),
+            "score": f"{listed.score.total:.2f}",
+            "ratio": f"{listed.quality.ratio:.2f}",
+            "facts": f"{listed.quality.retention:.0%}",
+            "actions": f"{listed.quality.coverage:.0%}",
+            "text": listed.text.removeprefix("- "),
         }
-        for one in cards
-        if one.text
+        for listed in cards
+        if listed.text
     ]
     if not rows and not call.as_json:
         note("No cards yet. They are made of what you and other systems report.")
-    data = {"cards": [card_json(names.name_of(one.card), one) for one in cards]}
+    data = {"cards": [card_json(corrections.name_of(listed.card), listed) for listed in cards]}
     call.result(_stages(scored_cards) | data, records(rows))
 
 
@@ -122,20 +122,22 @@ def list_actions(call: Call, chat: str, with_ended: bool) -> None:
     """List the open actions, the soonest due first."""
     scored_cards = _scored_cards(call, chat)
     names = Corrections(call.workspace.db, scored_cards).action_names
-    found = [*scored_cards.open_actions, *(a for a in names if with_ended and a.status != "open")]
+    listed = list(scored_cards.open_actions)
+    if with_ended:
+        listed += [action for action in names if action.status != "open"]
     rows = [
         {
-            "action": names[a],
-            "status": a.standing(scored_cards.today),
-            "due": a.due or "",
-            "text": scored_cards.mask(a.text),
+            "action": names[action],
+            "status": action.standing(scored_cards.today),
+            "due": action.due or "",
+            "text": scored_cards.mask(action.text),
         }
-        for a in found
+        for action in listed
     ]
     if not rows and not call.as_json:
         note("No action is open. Add one with `ctxchat actions add`.")
     call.result(
-        [action_json(names[action], action, scored_cards) for action in found], records(rows)
+        [action_json(names[action], action, scored_cards) for action in listed], records(rows)
     )
 
 
@@ -163,7 +165,7 @@ def edit_action(call: Call, chat: str, action: str, text: str | None, due: str |
     call.result({"edited": action}, "")
 
 
-def _status_command(name: str, status: Status, about: str) -> None:
+def _add_status_command(name: str, status: Status, about: str) -> None:
     @actions.command(name, help=about)
     @chat_argument
     @click.argument("action")
@@ -174,9 +176,9 @@ def _status_command(name: str, status: Status, about: str) -> None:
         call.result({"action": action, "status": status}, "")
 
 
-_status_command("done", "done", "Mark an action as done.")
-_status_command("reopen", "open", "Open an action again. Only you can then end it.")
-_status_command("rm", "removed", "Remove what is no action.")
+_add_status_command("done", "done", "Mark an action as done.")
+_add_status_command("reopen", "open", "Open an action again. Only you can then end it.")
+_add_status_command("rm", "removed", "Remove what is no action.")
 
 
 def _scored_cards(call: Call, chat: str) -> ScoredCards:

@@ -43,9 +43,10 @@ def record(call: Call, chat: str, text: str | None, kind: Record, at: str | None
         scored_cards = workspace.cards(chat, progress)
     effects = list(effects_of(message, scored_cards))
     data = {"chat": chat, "message": message.position, "kind": kind, "at": message.created_at}
-    parsed = fragment_json(scored_cards.ledger.cards[message.id].parts[0], scored_cards)
-    lines = [f"Recorded #{message.position}.", *(f"  {what}: {text}" for what, text in effects)]
-    call.result(data | parsed | {"effects": effects}, "\n".join(lines))
+    fragment = fragment_json(scored_cards.ledger.cards[message.id].parts[0], scored_cards)
+    lines = [f"Recorded #{message.position}."]
+    lines += [f"  {effect}: {detail}" for effect, detail in effects]
+    call.result(data | fragment | {"effects": effects}, "\n".join(lines))
 
 
 @click.command()
@@ -65,15 +66,15 @@ def feedback(call: Call, chat: str, rating: str, message: int | None, card: str 
         call.result({"card": card, "rating": rating}, f"Marked card {card} as {rating}.")
         return
     history = call.workspace.history(chat)
-    wanted = (
-        history[message - 1 : message] if message else [m for m in history if m.role == "assistant"]
-    )
-    if not wanted:
-        raise CtxchatError(
-            f"there is no reply{f' #{message}' if message else ''} in this chat to mark"
-        )
-    result = rate_reply(call.workspace.db, chat, wanted[-1], is_good=is_good)
-    call.result({"message": wanted[-1].position, "rating": rating}, result)
+    if message:
+        reply = history[message - 1] if message <= len(history) else None
+    else:
+        reply = next((m for m in reversed(history) if m.role == "assistant"), None)
+    if not reply:
+        number = f" #{message}" if message else ""
+        raise CtxchatError(f"there is no reply{number} in this chat to mark")
+    result = rate_reply(call.workspace.db, chat, reply, is_good=is_good)
+    call.result({"message": reply.position, "rating": rating}, result)
 
 
 @click.group()
@@ -85,14 +86,15 @@ def project() -> None:
 @shared_options
 def list_projects(call: Call) -> None:
     """List the projects with their chats."""
-    found = defaultdict(list)
+    by_project = defaultdict(list)
     for chat in call.workspace.chats.all():
         if chat.project:
-            found[chat.project].append(describe(chat))
-    if not found and not call.as_json:
+            by_project[chat.project].append(describe(chat))
+    if not by_project and not call.as_json:
         note("No projects yet. Start one with `ctxchat project add NAME CHAT`.")
-    data = [{"project": name, "chats": chats} for name, chats in found.items()]
-    call.result(data, records([{"project": n, **chat} for n in found for chat in found[n]]))
+    data = [{"project": name, "chats": chats} for name, chats in by_project.items()]
+    rows = [{"project": name, **chat} for name, chats in by_project.items() for chat in chats]
+    call.result(data, records(rows))
 
 
 @project.command()
@@ -119,9 +121,9 @@ def _move(call: Call, names: tuple[str, ...], project: str) -> None:
     ids = [chats.get(name).id for name in names]
     for chat in ids:
         call.workspace.set_project(chat, project)
-    moved = [chats.get(chat) for chat in ids]
-    lines = (
-        f"{c.name} is in {f'the project {c.project}' if c.project else 'no project'}."
-        for c in moved
-    )
-    call.result([describe(c) | {"project": c.project or None} for c in moved], "\n".join(lines))
+    data, lines = [], []
+    for moved in map(chats.get, ids):
+        data.append(describe(moved) | {"project": moved.project or None})
+        place = f"the project {moved.project}" if moved.project else "no project"
+        lines.append(f"{moved.name} is in {place}.")
+    call.result(data, "\n".join(lines))
