@@ -1,8 +1,8 @@
-"""Short names for cached things."""
+"""A short hash, for the keys of cached values."""
 
 import hashlib
 
 
 def digest(*parts: object) -> str:
-    """Equal for equal parts, in every run."""
+    """Return a hash of the parts which, unlike `hash`, is the same in every run."""
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()

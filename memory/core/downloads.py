@@ -1,4 +1,4 @@
-"""Where downloaded models are kept. The library only ever looks there."""
+"""Where downloaded models are kept. The library reads them there, and never downloads any."""
 
 from pathlib import Path
 
@@ -12,5 +12,5 @@ def models_folder() -> Path:
 
 
 def embedder_download() -> Path:
-    """The default embedder, on which the reader is built too."""
+    """Return the folder of the default embedder, whose weights the fact reader also builds on."""
     return models_folder() / EMBEDDER_NAME

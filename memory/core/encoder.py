@@ -1,6 +1,6 @@
-"""Runs a BERT model from its downloaded files with ONNX Runtime, which starts in a blink.
+"""Runs a BERT model from its downloaded files with ONNX Runtime, which starts quickly.
 
-torch would take five seconds to import, and half a gigabyte.
+PyTorch would take five seconds to import, and half a gigabyte of memory.
 """
 
 import json
@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 
 from ctxchat.memory.core.protocols import Vectors
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read at import.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads this when it is imported.
 
 import onnxruntime
 
@@ -26,7 +26,7 @@ _CONTRIB = "com.microsoft"
 
 @cache
 def tokenizer_in(folder: Path) -> Tokenizer:
-    """The embedder and the reader share one, as it is their largest part in memory."""
+    """Load a folder's tokenizer once. It is large, so the embedder and the fact reader share it."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_truncation()
     tokenizer.no_padding()
@@ -34,7 +34,7 @@ def tokenizer_in(folder: Path) -> Tokenizer:
 
 
 class Encoder:
-    """It takes one input at a time, so that a result never depends on what else was asked."""
+    """A BERT encoder. It never batches, so that a result never depends on other inputs."""
 
     def __init__(self, folder: Path, changes: Mapping[str, Any] | None = None) -> None:
         """`changes` are what fine-tuning added to the weights."""
@@ -53,9 +53,10 @@ class Encoder:
         self._session = onnxruntime.InferenceSession(
             graph.serialised(), options, providers=["CPUExecutionProvider"]
         )
-        self._changes = {}  # The session has them now.
+        self._changes = {}  # The session has copied the weights, so this memory can be freed.
 
     def weight(self, name: str) -> Vectors:
+        """Return a weight with its fine-tuning change, which `<name>.step` scales if quantised."""
         weight = self._tensors.whole(name)
         if name in self._changes:
             weight = weight + self._changes[name] * self._changes.get(f"{name}.step", 1)
@@ -64,7 +65,7 @@ class Encoder:
     def states(
         self, ids: Sequence[int], segments: Sequence[int] | int = 0, added: Vectors | int = 0
     ) -> Vectors:
-        """The last layer's row for each token. `added` goes into the tokens' own vectors."""
+        """Return each token's last hidden state. `added` is added to the input embeddings."""
         words = self._tensors.rows("embeddings.word_embeddings.weight", ids)
         rows = words + self._positions[: len(ids)] + self._segments[np.array(segments)] + added
         states: Vectors = self._session.run(None, {"rows": rows[None]})[0][0]
@@ -109,7 +110,7 @@ class _Graph:
         self._nodes: list[Any] = []
         self.constants: dict[str, Any] = {}
         states = self._node(
-            "LayerNormalization", "rows", *self._norm("embeddings"), epsilon=self._epsilon
+            "LayerNormalization", "rows", *self._norm_weights("embeddings"), epsilon=self._epsilon
         )
         for layer in (f"encoder.layer.{n}" for n in range(config["num_hidden_layers"])):
             parts = (
@@ -118,9 +119,9 @@ class _Graph:
             )
             heads = config["num_attention_heads"]
             attended = self._node("MultiHeadAttention", *parts, domain=_CONTRIB, num_heads=heads)
-            states = self._added(f"{layer}.attention.output", attended, states)
+            states = self._dense_add_norm(f"{layer}.attention.output", attended, states)
             inner = self._linear(f"{layer}.intermediate.dense", states)
-            states = self._added(f"{layer}.output", self._node("Gelu", inner), states)
+            states = self._dense_add_norm(f"{layer}.output", self._node("Gelu", inner), states)
         self._output = states
 
     def serialised(self) -> bytes:
@@ -128,7 +129,7 @@ class _Graph:
             helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "tokens", "width"])
             for name in ("rows", self._output)
         )
-        # The arrays are handed to the session apart, since it keeps these bytes for good.
+        # The session keeps the serialised model in memory, so the weights are passed separately.
         stubs = [
             TensorProto(
                 name=name,
@@ -148,21 +149,23 @@ class _Graph:
         matrix, bias = self._weight(f"{name}.weight"), self._weight(f"{name}.bias")
         return self._node("Add", self._node("MatMul", rows, matrix.T), bias)
 
-    def _added(self, name: str, rows: str, states: str) -> str:
-        operands = (self._linear(f"{name}.dense", rows), states, *self._norm(name))
+    def _dense_add_norm(self, name: str, rows: str, residual: str) -> str:
+        operands = (self._linear(f"{name}.dense", rows), residual, *self._norm_weights(name))
         return self._node(
             "SkipLayerNormalization", *operands, domain=_CONTRIB, epsilon=self._epsilon
         )
 
-    def _norm(self, name: str) -> list[Vectors]:
+    def _norm_weights(self, name: str) -> list[Vectors]:
         return [self._weight(f"{name}.LayerNorm.{part}") for part in ("weight", "bias")]
 
     def _node(self, operator: str, *operands: Any, **attributes: Any) -> str:
-        """Adds an operator, on earlier results by name and on arrays. Returns its result's name."""
+        """Add an operator and return its output's name. An operand is such a name, or an array."""
         names = []
         for operand in operands:
-            names.append(operand if isinstance(operand, str) else f"c{len(self.constants)}")
-            if not isinstance(operand, str):
+            if isinstance(operand, str):
+                names.append(operand)
+            else:
+                names.append(f"c{len(self.constants)}")
                 self.constants[names[-1]] = np.ascontiguousarray(operand)
         result = f"r{len(self._nodes)}"
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))

@@ -2,7 +2,7 @@
 
 
 class CtxchatError(Exception):
-    """Something that the user can put right. Anything else that escapes is a bug."""
+    """An error that the user can put right. Any other exception that escapes is a bug."""
 
 
 class SettingsError(CtxchatError):
@@ -18,4 +18,4 @@ class DoesNotFitError(CtxchatError):
 
 
 class CancelledError(Exception):
-    """Unwinds work that was asked to stop."""
+    """Raised inside work that was asked to stop, to unwind it."""

@@ -1,4 +1,4 @@
-"""Tokenizers for where there is no model of ours: by characters, or by a caller's function."""
+"""Tokenizers for use without a local model, which count by characters or by a caller's function."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,18 +7,19 @@ from ctxchat.memory.core.digest import digest
 from ctxchat.memory.core.protocols import Rendered, Turn
 from ctxchat.memory.core.settings import MAX_TOKENS
 
-ASCII_COEFFICIENT, OTHER_COEFFICIENT = 0.25, 0.75
-"""Tokens a character."""
+TOKENS_PER_ASCII_CHARACTER = 0.25
+TOKENS_PER_OTHER_CHARACTER = 0.75
 _SAMPLES = ("Unremarkable words. ", "31,415.9 ", "预算是三千元", "\n    f(x) == {}", "🙂é")
 
 
 def estimated_tokens(text: str) -> int:
-    ascii_ = len(text.encode("ascii", errors="ignore"))
-    return math.ceil(ascii_ * ASCII_COEFFICIENT + (len(text) - ascii_) * OTHER_COEFFICIENT)
+    in_ascii = len(text.encode("ascii", errors="ignore"))
+    others = len(text) - in_ascii
+    return math.ceil(in_ascii * TOKENS_PER_ASCII_CHARACTER + others * TOKENS_PER_OTHER_CHARACTER)
 
 
 class EstimatingTokenizer:
-    """Its prompts are plain text. Their ids stand for no vocabulary, and only give a length."""
+    """Renders prompts as plain text. The token ids are all 0, and only their number has meaning."""
 
     id = counts_by = "characters"
     context = 2 * MAX_TOKENS
@@ -31,7 +32,8 @@ class EstimatingTokenizer:
     def render(self, turns: Sequence[Turn]) -> Rendered:
         text, starts = "", []
         for role, content in turns:
-            starts.append(len(text := f"{text}{role}: "))
+            text += f"{role}: "
+            starts.append(len(text))
             text += f"{content}\n\n"
         return Rendered(text, [0] * self.count(text), starts)
 
@@ -42,7 +44,7 @@ class CountingTokenizer(EstimatingTokenizer):
 
     def __init__(self, count: Callable[[str], int]) -> None:
         self._count = count
-        # A function has no lasting name, so it is known by how it counts.
+        # A function has no name that lasts between runs, so its counts of samples identify it.
         self.id = digest([count(sample * 20) for sample in _SAMPLES])
 
     def count(self, text: str) -> int:

@@ -12,16 +12,19 @@ from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.thinking import split_thinking
 
 Record = Literal["tool", "writeback", "state"]
-"""What no person said: a tool's result, another system's report, or a change of task state."""
+"""The roles that no person has: a tool's result, another system's report, or a task's new state."""
 Role = Literal["system", "user", "assistant", Record]
 RECORDS: tuple[Record, ...] = get_args(Record)
 SPEAKERS = {role: role.title() for role in get_args(Role)}
 Status = Literal["complete", "partial", "stopped", "length"]
-"""`partial` is still being written, or was when the program died. `length` hit `max_reply`."""
+"""A `partial` reply is still being written, or was at a crash. A `length` one hit `max_reply`."""
 
 MAX_CHARACTERS = 2_000_000
 EXCHANGE = 2
-"""A message and its reply."""
+"""The number of messages in an exchange, which is a message and its reply."""
+
+_CONVERTIBLE_YEARS = range(2, 9999)
+"""In the first and the last year that Python knows, a change of time zone can overflow."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Message:
 
     @cached_property
     def text(self) -> str:
-        """What prompts, pins and summaries may use."""
+        """The content that prompts, pins and summaries may use, which leaves out any thinking."""
         if self.role == "assistant":
             return split_thinking(self.content).answer
         if self.role == "system" and self.position == 1:
@@ -45,34 +48,42 @@ class Message:
 
     @property
     def day(self) -> date:
-        """When it was written, by this machine's clock."""
+        """The day on which the message was written, in this machine's time zone."""
         written = datetime.fromisoformat(self.created_at)
-        return (
-            written.astimezone() if written.tzinfo and 1 < written.year < 9999 else written
-        ).date()
+        if written.tzinfo and written.year in _CONVERTIBLE_YEARS:
+            written = written.astimezone()
+        return written.date()
 
     def is_late_for(self, other: "Message") -> bool:
-        """Whether it is a record of what happened before the other was written."""
+        """Whether this message is a record that is dated earlier than `other`."""
         return self.role in RECORDS and moment(self.created_at) < moment(other.created_at)
 
 
 def moment(stored: str) -> datetime:
-    """A stored time, fit to compare. One without a zone is by this machine's clock."""
+    """Parse a stored time so that it can be compared. A time without a zone is taken as local."""
     written = datetime.fromisoformat(stored)
     if written.tzinfo:
         return written
-    return written.astimezone() if 1 < written.year < 9999 else written.replace(tzinfo=UTC)
+    return (
+        written.astimezone() if written.year in _CONVERTIBLE_YEARS else written.replace(tzinfo=UTC)
+    )
 
 
 def on_path(path: Sequence[Message], position: int, message_id: int) -> bool:
+    """Whether the branch has the message with this id at this position, which counts from 1."""
     return 0 < position <= len(path) and path[position - 1].id == message_id
 
 
 def shared_messages(old: Sequence[Message], new: Sequence[Message]) -> int:
-    """How many messages two branches start with in common. A reply that grew is not one."""
-    places = range(min(len(old), len(new)))
-    shared = bisect_left(places, True, key=lambda place: old[place].id != new[place].id)
-    return shared - (shared > 0 and old[shared - 1].status == "partial")
+    """Return how many messages two branches have in common at their start.
+
+    A reply that was unfinished in `old` does not count, since it may have grown.
+    """
+    indexes = range(min(len(old), len(new)))
+    shared = bisect_left(indexes, True, key=lambda index: old[index].id != new[index].id)
+    if shared and old[shared - 1].status == "partial":
+        return shared - 1
+    return shared
 
 
 def check_length(content: str) -> None:

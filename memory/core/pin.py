@@ -1,4 +1,4 @@
-"""A pin, and a change to the dictionary."""
+"""A pin, which is a fact that is kept in the prompt, and a change to a chat's pins."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,11 +9,15 @@ import msgspec
 
 Kind = Literal["prohibition", "limit", "requirement", "preference", "fact"]
 Form = Literal["attribute", "rule", "detail", "task"]
-"""As in "the budget is $500", "never use tabs", "on Friday" in a request, and "I must call Ana"."""
+"""How a pin was stated.
+
+"The budget is $500" is an attribute, "never use tabs" a rule, "on Friday" in a request a detail,
+and "I must call Ana" a task.
+"""
 
 
 class SourceChat(NamedTuple):
-    """Where in the project a shared pin belongs."""
+    """The other chat of the project that a shared pin comes from, and the pin's key there."""
 
     chat: str
     key: str
@@ -24,10 +28,10 @@ class Source(NamedTuple):
     """The words that an automatic pin was made of."""
 
     message_id: int
-    """It is 0 if the message is not known."""
+    """The id of the message with the words, or 0 if that message is not known."""
     words: str
     chat: str = ""
-    """It is given for a pin of another chat. `words` is then only that pin's key."""
+    """The chat's id, if the pin is another chat's. `words` then holds only that pin's key."""
 
 
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -42,13 +46,13 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     """The position of the message that is quoted."""
     message_id: int | None = None
     locked: bool = False
-    """Set or locked by hand: always in the prompt, and changed by nothing automatic."""
+    """A pin that was set or locked by hand is always sent, and nothing automatic changes it."""
     frame: tuple[str, str] = ("", "")
-    """What is sent around the value, such as "rows" after "make that 200", or the day it meant."""
+    """The text sent before and after the value, such as "rows" after the 200 of "make that 200"."""
     was: str | None = None
-    """What it read before its latest change."""
+    """What `reads` gave before the pin's latest change."""
     changed_at: int = 0
-    """How long the branch was at that change."""
+    """How many messages the branch had at the pin's latest change."""
     source_chat: SourceChat | None = None
     replaces: tuple[str, str] | None = None
     """The chat and key of the shared pin that this one was set in place of."""
@@ -58,6 +62,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def reads(self) -> str:
+        """The value with the text around it, as it is shown and sent."""
         return self.value.join(self.frame)
 
     @property
@@ -70,34 +75,39 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def source(self) -> str:
+        """Where the pin comes from, in words for the user."""
         if self.source_chat:
-            return f"from {self.source_chat.title}{', locked' * self.locked}"
-        if not self.quote:
-            if self.confidence < 1:
-                return "copied, locked" if self.locked else "copied"
+            where = f"from {self.source_chat.title}"
+        elif self.quote:
+            where = f"#{self.message}" if self.message else "another branch"
+        elif self.confidence < 1:
+            where = "copied"
+        else:
             return "by hand" if self.locked else "by hand, unlocked"
-        where = f"#{self.message}" if self.message else "another branch"
         return f"{where}, locked" if self.locked else where
 
     @property
     def objection(self) -> str:
-        """This pin, as what a message said against a locked one."""
+        """This pin worded as a conflict with a locked pin, such as "#12 says $400"."""
         who = self.source_chat.title if self.source_chat else f"#{self.message}"
         return f"{who} says {self.reads}" if self.value else f"{who} withdraws it"
 
     @property
     def stands_for(self) -> tuple[str, str] | None:
-        """What a pin that is set in its place `replaces`."""
+        """The chat and key of the shared pin that this pin is, or that it replaces."""
         return self.source_chat[:2] if self.source_chat else self.replaces
 
     @property
     def is_passing(self) -> bool:
-        """Whether it belongs to one request or task, and not to the whole chat."""
+        """Whether the pin belongs to one request or task, and not to the whole chat."""
         return self.form in ("detail", "task") and not self.locked
 
     @property
     def origin(self) -> Source | None:
-        """How an edit names it. Another chat's words are never copied into this one's edits."""
+        """The source by which a hand edit refers to this pin, or None for a pin typed by hand.
+
+        A shared pin is referred to by its key, so that an edit never copies another chat's words.
+        """
         if self.source_chat:
             return Source(self.message_id or 0, self.source_chat.key, self.source_chat.chat)
         return Source(self.message_id, self.value) if self.message_id else None
@@ -108,13 +118,13 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True):
     pin: Pin | None
     """None removes the key. A pin with another key renames it."""
     source: Source | None = None
-    """That of the automatic pin which is changed."""
+    """The source of the pin that is changed, if that pin is automatic."""
     is_outdated: bool = False
     """Whether a pin is removed because it no longer holds, and not only as unwanted."""
 
 
 def fold_key(key: str) -> str:
-    """Keys that differ only in letter case or spacing are one key."""
+    """Normalise a key, so that keys which differ only in letter case or spacing are equal."""
     return " ".join(key.casefold().split())
 
 
@@ -123,11 +133,12 @@ def find(pins: Iterable[Pin], key: str) -> Pin | None:
 
 
 def numbered(key: str, first: int = 2) -> Iterator[str]:
-    """The key with each number in turn, in place of any that it has."""
+    """Yield "key (2)", "key (3)" and so on. A number that the key already has is dropped."""
     bare = re.sub(r" \(\d+\)$", "", key)
     return (f"{bare} ({number})" for number in count(first))
 
 
 def free_key(key: str, pins: Iterable[Pin]) -> str:
+    """Return the key, with a number added if one of the pins already has it."""
     taken = {fold_key(pin.key) for pin in pins}
     return next(name for name in chain([key], numbered(key)) if fold_key(name) not in taken)

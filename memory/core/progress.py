@@ -14,7 +14,7 @@ POLL_SECONDS = 0.02
 
 class Progress:
     def __init__(self, listener: Callable[[str, int, int], None] | None = None) -> None:
-        """The listener hears (what, done, total), on the thread that does the work."""
+        """`listener` is called with (what, done, total), on the thread that does the work."""
         self._listener = listener
         self._cancelled = False
 
@@ -24,31 +24,32 @@ class Progress:
             self._listener(what, done, total)
 
     def each(self, what: str, items: Sequence[Item]) -> Iterator[Item]:
-        """Yield the items, and report before each."""
+        """Yield the items, and report progress before each one."""
         for done, item in enumerate(items):
             self.report(what, done, len(items))
             yield item
 
     def check(self) -> None:
+        """Raise `CancelledError` if the work has been cancelled."""
         if self._cancelled:
             raise CancelledError
 
     def quiet(self) -> "Progress":
-        """For a part of this work: it is cancelled with it, and its own steps are not reported."""
-        return _Part(self)
+        """Return a `Progress` for a subtask, which reports nothing but is cancelled with this."""
+        return _Subtask(self)
 
     def cancel(self) -> None:
         """Make the work raise `CancelledError` at its next report. Any thread may call this."""
         self._cancelled = True
 
 
-class _Part(Progress):
-    def __init__(self, whole: Progress) -> None:
+class _Subtask(Progress):
+    def __init__(self, parent: Progress) -> None:
         super().__init__()
-        self._whole = whole
+        self._parent = parent
 
     def check(self) -> None:
-        self._whole.check()
+        self._parent.check()
 
 
 class Deadline(Progress):
@@ -65,3 +66,4 @@ class Deadline(Progress):
 
 
 UNWATCHED = Progress()
+"""The `Progress` for work that nobody watches or cancels."""

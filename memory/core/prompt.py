@@ -19,14 +19,15 @@ Fit = Literal["required", "whole", "clip"]
 LARGEST_PROMPT = 100_000_000
 """The most bytes that a stored prompt may unpack to. A million tokens take a tenth of that."""
 GONE = "[from another chat, which is not here]"
+"""This mark replaces a prompt's text from another chat, once that chat is no longer at hand."""
 
 
 class Use(NamedTuple):
-    """A card in a prompt."""
+    """One use of a card in a prompt."""
 
     card: int
     indexes: tuple[str, ...]
-    """Those that found it, which feedback on the reply strengthens or weakens."""
+    """The indexes that found the card. Feedback on the reply strengthens or weakens them."""
 
 
 class Block(msgspec.Struct, frozen=True):
@@ -38,10 +39,10 @@ class Block(msgspec.Struct, frozen=True):
     pins: tuple[str, ...] = ()
     fit: Fit = "required"
     rank: int = 0
-    """Blocks that are not required get room in this order, and the later of equals first."""
+    """Optional blocks get room lowest rank first, and within a rank the later block first."""
     cards: tuple[Use, ...] = ()
     source_chats: tuple[str, ...] = ()
-    """The other chats that it has text from."""
+    """The ids of the other chats that the block has text from."""
 
 
 class LeftOut(msgspec.Struct, frozen=True):
@@ -66,7 +67,7 @@ class Placed(msgspec.Struct, frozen=True):
     pins: tuple[str, ...]
     cards: tuple[Use, ...] = ()
     source_chats: tuple[str, ...] = msgspec.field(default=(), name="lenders")
-    """Stored prompts have it under that name."""
+    """Stored prompts call this field `lenders`."""
 
     @classmethod
     def from_block(cls, block: Block, start: int, tokens: int) -> "Placed":
@@ -90,18 +91,25 @@ class Prompt(msgspec.Struct, frozen=True):
 
     @property
     def recalls(self) -> bool:
+        """Whether the prompt has recalled messages or cards."""
         return any(block.kind == "recall" or block.cards for block in self.blocks)
 
     def without(self, source_chat: str) -> "Prompt":
-        """With a mark for each block that has text of this chat. The ids would give it away."""
-        text, blocks, at = "", [], 0
+        """Return the prompt with a mark in place of each block that has text from `source_chat`.
+
+        The token ids are zeroed, since the text could be decoded from them.
+        """
+        text, blocks, previous_end = "", [], 0
         for block in self.blocks:
-            text += self.text[at : block.start]
-            said, at = self.text[block.start : block.end], block.end
+            text += self.text[previous_end : block.start]
+            content, previous_end = self.text[block.start : block.end], block.end
             if source_chat in block.source_chats:
-                said, block = GONE, replace(block, why=GONE, pins=(), cards=(), source_chats=())
-            blocks.append(replace(block, start=len(text), end=len(text := text + said)))
-        return replace(self, text=text + self.text[at:], ids=[0] * self.tokens, blocks=blocks)
+                content = GONE
+                block = replace(block, why=GONE, pins=(), cards=(), source_chats=())
+            blocks.append(replace(block, start=len(text), end=len(text) + len(content)))
+            text += content
+        text += self.text[previous_end:]
+        return replace(self, text=text, ids=[0] * self.tokens, blocks=blocks)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -127,6 +135,7 @@ class Prompt(msgspec.Struct, frozen=True):
 
 
 def join_runs(runs: Iterable[tuple[int, int]]) -> Runs:
+    """Return the runs in order, with those that touch or overlap merged."""
     joined: list[tuple[int, int]] = []
     for first, last in sorted(runs):
         if joined and first <= joined[-1][1] + 1:
@@ -136,8 +145,8 @@ def join_runs(runs: Iterable[tuple[int, int]]) -> Runs:
     return tuple(joined)
 
 
-def runs_at(found: Iterable[int]) -> Runs:
-    return join_runs((position, position) for position in found)
+def runs_at(message_positions: Iterable[int]) -> Runs:
+    return join_runs((position, position) for position in message_positions)
 
 
 def positions(runs: Runs) -> list[int]:
@@ -145,11 +154,12 @@ def positions(runs: Runs) -> list[int]:
 
 
 def label(runs: Runs) -> str:
+    """Return the runs as the user sees them, such as "#1–4, #9"."""
     return ", ".join(f"#{first}" if first == last else f"#{first}–{last}" for first, last in runs)
 
 
 def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
-    """How many tokens two prompts start with in common, which is what a cache can reuse."""
+    """Return the length of two prompts' common prefix, which is what the KV cache can reuse."""
     pairs = enumerate(zip(a, b, strict=False))
     return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
 

@@ -23,7 +23,7 @@ class Rendered(NamedTuple):
     text: str
     ids: list[int]
     starts: list[int]
-    """Where each turn's content begins in `text`."""
+    """The index in `text` at which each turn's content begins."""
 
 
 class Completion(NamedTuple):
@@ -36,39 +36,39 @@ class Tokenizer(Hashable, Protocol):
     """A model's vocabulary together with its chat template."""
 
     id: str
-    """Equal for tokenizers that count alike. Stored counts are filed under it."""
+    """Tokenizers that count alike have the same id, which is the key of stored counts."""
     context: int
     """The most tokens that the model can hold, prompt and reply together."""
     turn_tokens: int
-    """About what the template adds around one turn."""
+    """Roughly how many tokens the template adds around one turn."""
     has_system_role: bool
     counts_by: str
-    """`tokenizer`, or `characters` for an estimate."""
+    """This is `tokenizer` if counts are exact, and `characters` if they are estimated."""
 
     def count(self, text: str) -> int: ...
 
     def render(self, turns: Sequence[Turn]) -> Rendered:
-        """Template the turns, ready for a reply. Content never becomes a control token."""
+        """Apply the chat template, ready for a reply. Content never becomes a control token."""
 
 
 class Embedder(Protocol):
     @property
     def id(self) -> str:
-        """Equal for embedders that give the same vectors. Stored vectors are filed under it."""
+        """Embedders that give the same vectors have the same id, the key of stored vectors."""
 
     @property
     def ready(self) -> bool:
         """False while a call would have to wait for the model to load."""
 
     def embed(self, texts: Sequence[str], check: Callable[[], None]) -> Vectors:
-        """A row of length one for each text. To cancel, raise from `check`."""
+        """Return a unit vector for each text. To cancel, raise from `check`."""
 
     def rerank(self, query: str, texts: Sequence[str], check: Callable[[], None]) -> Vectors | None:
-        """A cross-encoder's score for each text as an answer, if there is a cross-encoder."""
+        """Return how well each text answers the query, or None if there is no cross-encoder."""
 
 
 class Generator(Protocol):
     def complete(self, ids: Sequence[int], max_tokens: int, seed: int) -> Completion: ...
 
     def logits(self, ids: Sequence[int], words: Sequence[str]) -> list[float]:
-        """For each word, the logit of its first token as the start of the reply."""
+        """Return, for each word, the logit of its first token as the start of the reply."""

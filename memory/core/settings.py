@@ -16,6 +16,7 @@ EMBEDDER_WORDS = ("default", "off")
 
 
 def _about(description: str, takes: str) -> Meta:
+    """`takes` describes the valid values, for the error message that an invalid one gets."""
     return Meta(description=description, extra={"takes": takes})
 
 
@@ -111,7 +112,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return self.compact_after_tokens or self.budget // 2
 
     def within(self, context: int) -> "Settings":
-        """These settings, with the budget lowered until prompt and reply fit the context."""
+        """Return these settings, with the budget lowered until prompt and reply fit the context."""
         room = context - self.max_reply
         if room < MIN_BUDGET:
             raise SettingsError(
@@ -133,7 +134,7 @@ def describe(name: str) -> str:
 
 
 def parse(name: str, value: object) -> Any:
-    """One setting's value, from what was typed or from what a file holds."""
+    """Return one setting's checked value, from what was typed or from what a file holds."""
     if name not in _TYPES:
         close = difflib.get_close_matches(name, NAMES, n=1)
         hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(NAMES)}"
@@ -152,11 +153,11 @@ def parse(name: str, value: object) -> Any:
 
 
 def combine(*layers: Mapping[str, object]) -> Settings:
-    """Settings from layers of overrides, the last one winning."""
+    """Return the checked settings from layers of overrides, of which the last one wins."""
     values = {name: parse(name, value) for layer in layers for name, value in layer.items()}
     settings = Settings(**values)
     if "keep_recent" not in values:
-        # Left alone, it gives way, so that a low threshold can be set by itself.
+        # The default of keep_recent shrinks, so that a low threshold can be set by itself.
         keep = min(settings.keep_recent, settings.message_threshold // 2)
         settings = msgspec.structs.replace(settings, keep_recent=keep)
     if settings.keep_recent >= settings.message_threshold:

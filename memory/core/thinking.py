@@ -59,36 +59,40 @@ class Reply(NamedTuple):
 
 
 def split_thinking(text: str) -> Reply:
-    """A thought is unclosed if the reply was cut off, and unopened if the template opened it."""
+    """Split a reply into the model's thinking and its answer.
+
+    A thought has no closing marker if the reply was cut off, and no opening marker if the chat
+    template opened it.
+    """
     thoughts: list[str] = []
-    answer, answered_to, at = "", 0, 0
-    only_text: set[Markers] = set()
-    while match := _NEXT_MARKER.search(text, at):
-        at = match.end()
-        if match["closer"] and not answered_to:
+    answer, last_thought_end, cursor = "", 0, 0
+    taken_as_text: set[Markers] = set()
+    while match := _NEXT_MARKER.search(text, cursor):
+        cursor = match.end()
+        if match["closer"] and not last_thought_end:
             thoughts.append(text[: match.start()])
-            answered_to = at
-        elif match["opener"] and (markers := _OPENED_BY[match["opener"]]) not in only_text:
-            before = text[answered_to : match.start()]
+            last_thought_end = cursor
+        elif match["opener"] and (markers := _OPENED_BY[match["opener"]]) not in taken_as_text:
+            before = text[last_thought_end : match.start()]
             has_answer_begun = bool(answer.strip() or before.strip())
             if has_answer_begun and markers in _EVERYDAY_TAGS:
-                only_text.add(markers)
-            elif closer := _CLOSERS[markers].search(text, at):
-                thoughts.append(_unframed(text[at : closer.start()], markers))
+                taken_as_text.add(markers)
+            elif closer := _CLOSERS[markers].search(text, cursor):
+                thoughts.append(_without_channel_markers(text[cursor : closer.start()], markers))
                 answer += before
-                answered_to = at = closer.end()
+                last_thought_end = cursor = closer.end()
             elif has_answer_begun:
-                only_text.add(markers)  # In the middle of an answer, a lone tag is only text.
+                taken_as_text.add(markers)  # In the middle of an answer, a lone tag is only text.
             else:
-                thoughts.append(_unframed(text[at:], markers))
+                thoughts.append(_without_channel_markers(text[cursor:], markers))
                 return Reply("".join(thoughts).strip(), "", markers)
-    if not answered_to:
+    if not last_thought_end:
         return Reply("", text)
-    return Reply("".join(thoughts).strip(), (answer + text[answered_to:]).lstrip())
+    return Reply("".join(thoughts).strip(), (answer + text[last_thought_end:]).lstrip())
 
 
 def opener_at_end(prompt: str) -> str:
-    """The marker with which a chat template has already opened a thought, if it has."""
+    """Return the marker with which the chat template has opened a thought, or "" if it has not."""
     return next((opener for opener in _OPENED_BY if prompt.rstrip().endswith(opener)), "")
 
 
@@ -101,5 +105,5 @@ def is_part_of_marker(text: str) -> bool:
     return any(text in marker for markers in MARKERS for marker in markers)
 
 
-def _unframed(thought: str, markers: Markers) -> str:
+def _without_channel_markers(thought: str, markers: Markers) -> str:
     return _CHANNEL_FRAME.sub("\n", thought) if markers is _HARMONY else thought
