@@ -1,1 +1,1 @@
-"""What can be told from the form of a text, with no model and no grammar."""
+"""What can be told from the form of a text alone, with no model."""

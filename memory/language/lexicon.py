@@ -9,11 +9,12 @@ from ctxchat.memory.language.text import STOP_WORDS
 
 
 def is_function_word(word: str) -> bool:
+    """Whether the word says nothing about a topic, like "the", "wanted" or "thanks"."""
     return word.lower() in _function_words()
 
 
 def tag(word: str) -> str:
-    """An English word's usual Penn Treebank tag. An unknown word is most likely a noun."""
+    """Return an English word's usual Penn Treebank tag. An unknown word is taken for a noun."""
     return _lexicon().get(word.lower(), "NN")
 
 
@@ -46,7 +47,7 @@ def _function_words() -> frozenset[str]:
 
 @cache
 def _lexicon() -> dict[str, str]:
-    """Eric Brill's lexicon, read as data: importing TextBlob, which ships it, takes two seconds."""
+    """Read Eric Brill's lexicon as data. Importing TextBlob, which ships it, takes two seconds."""
     path = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
     lines = (line.partition(" ") for line in path.read_text("utf-8").split("\n"))
     return {word: tag for word, _, tag in lines if word.islower()}

@@ -11,17 +11,17 @@ from ctxchat.memory.language.text import STOP_WORDS, names_and_numbers
 
 class Quality(msgspec.Struct, frozen=True):
     ratio: float
-    """Its tokens over those of its source."""
+    """The compressed text's tokens, divided by the tokens of its source."""
     retention: float
-    """The share of the source's key facts that it has."""
+    """The share of the source's key facts that the compressed text has."""
     coverage: float
-    """The share of the source's open actions that it has."""
+    """The share of the source's open actions that the compressed text has."""
     consistency: float
-    """The share of its names and numbers that the source has."""
+    """The share of the compressed text's names and numbers that the source has."""
     timeline: float
-    """The share of the source's dates that it has."""
+    """The share of the source's dates that the compressed text has."""
     redundancy: float
-    """The share of its terms that are repeats."""
+    """The share of the compressed text's terms that are repeats."""
 
     def __str__(self) -> str:
         return (
@@ -36,32 +36,36 @@ class Original(NamedTuple):
 
     facts: Sequence[str]
     actions: Sequence[Collection[str]]
-    """The terms of each one."""
+    """The terms of each open action."""
     dates: Sequence[str]
     texts: Sequence[str]
     tokens: int
 
 
 def holds(text: str) -> Callable[[str], bool]:
-    """Whether the text has every word of a fact."""
-    said = set(keywords(text))
-    return lambda fact: said.issuperset(keywords(fact, STOP_WORDS))
+    """Return a function that says whether this text has every word of a fact."""
+    terms = set(keywords(text))
+    return lambda fact: terms.issuperset(keywords(fact, STOP_WORDS))
 
 
-def share(found: Iterable[bool]) -> float:
-    """Where there is nothing to keep, nothing is lost."""
-    found = list(found)
-    return sum(found) / len(found) if found else 1.0
+def share(checks: Iterable[bool]) -> float:
+    """Return the share of the checks that pass. With no checks nothing was lost, so that is 1."""
+    checks = list(checks)
+    return sum(checks) / len(checks) if checks else 1.0
 
 
 def measure(text: str, tokens: int, source: Original) -> Quality:
+    """Measure a compressed text against its source. An action is kept if most of its terms are."""
     has, terms = holds(text), keywords(text, STOP_WORDS)
-    texts = [original.casefold() for original in source.texts]
+    distinct = set(terms)
+    originals = [original.casefold() for original in source.texts]
     return Quality(
-        tokens / max(source.tokens, 1),
-        share(map(has, source.facts)),
-        share(2 * len(set(terms) & set(action)) > len(action) for action in source.actions),
-        share(any(name in original for original in texts) for name in names_and_numbers(text)),
-        share(map(has, source.dates)),
-        1 - len(set(terms)) / len(terms) if terms else 0.0,
+        ratio=tokens / max(source.tokens, 1),
+        retention=share(map(has, source.facts)),
+        coverage=share(2 * len(distinct & set(action)) > len(action) for action in source.actions),
+        consistency=share(
+            any(name in original for original in originals) for name in names_and_numbers(text)
+        ),
+        timeline=share(map(has, source.dates)),
+        redundancy=1 - len(distinct) / len(terms) if terms else 0.0,
     )

@@ -10,21 +10,24 @@ from ctxchat.memory.language.secrets.find import masked
 from ctxchat.memory.language.text import storable
 
 LONGEST_RECORD = 12_000
-"""Characters. The rest of a longer record is stored and can be recalled, but is not read."""
+"""How many characters of a record are read for facts. The rest is stored and can be recalled."""
 LONGEST_STAGE_LINE = 300
 
 
 def record_text(record: str) -> str:
-    """Each JSON object becomes a line of `key: value` fields. Secrets are masked."""
+    """Return a record with its secrets masked, and each JSON object as a line of `key: value`s."""
     with suppress(ValueError, RecursionError):
         if isinstance(data := json.loads(record), dict | list):
             record = storable("\n".join(filter(None, _lines(data))))
-    # One character more shows that the record was cut.
+    # The one extra character lets the caller see that the record was cut.
     return masked(record[: 2 * LONGEST_RECORD])[: LONGEST_RECORD + 1]
 
 
 def stage_named(text: str, *, is_bare: bool = False) -> str:
-    """With `is_bare`, a few words such as "negotiation" may be the stage itself."""
+    """Return the last stage of work that the text names, or "" if it names none.
+
+    With `is_bare`, a text of a few words, such as "negotiation", may be the stage itself.
+    """
     for line in reversed(text.split("\n")):
         if match := pattern("<sets_stage>").search(line[:LONGEST_STAGE_LINE]):
             return match["stage"].strip(" '")
@@ -33,6 +36,7 @@ def stage_named(text: str, *, is_bare: bool = False) -> str:
 
 
 def _lines(data: object) -> Iterator[str]:
+    """Yield one line with the data's fields, and then the lines of the objects in its lists."""
     nested: list[object] = []
 
     def fields(key: str, value: object) -> Iterator[str]:

@@ -14,7 +14,7 @@ def idf(documents: int, having: int) -> float:
 
 
 def term_weights(query: Iterable[str], documents: Sequence[Collection[str]]) -> dict[str, float]:
-    """Return the IDF of each term of the query. One that no document has counts as the rarest."""
+    """Return the IDF of each query term. A term that no document has counts as if one had it."""
     having = {term: sum(term in document for document in documents) for term in query}
     return {term: idf(len(documents), max(count, 1)) for term, count in having.items()}
 

@@ -18,15 +18,15 @@ _ONE_CHARACTER = re.compile(f"[{CJK}]")
 
 
 def keywords(text: str, skip: frozenset[str] = frozenset()) -> list[str]:
-    """English stems, numbers, and an unspaced script's characters alone and in pairs."""
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    found: list[str] = []
-    for word in _WORD.finditer(unicodedata.normalize("NFC", bare).casefold()):
+    """Return English stems, numbers, and an unspaced script's characters alone and in pairs."""
+    unaccented = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    terms: list[str] = []
+    for word in _WORD.finditer(unicodedata.normalize("NFC", unaccented).casefold()):
         if run := word[1]:
-            found += (*run, *(run[i : i + 2] for i in range(len(run) - 1)))
+            terms += (*run, *(run[i : i + 2] for i in range(len(run) - 1)))
         elif word[0] not in skip:
-            found.append(_stem(word[0]))
-    return found
+            terms.append(_stem(word[0]))
+    return terms
 
 
 @lru_cache(maxsize=8192)
@@ -36,8 +36,8 @@ def terms_of(text: str, *, with_characters: bool = False) -> tuple[str, ...]:
     One Chinese character turns up in many unrelated words, so two texts are compared by pairs of
     characters alone. A search asks for single ones too, since a query can be that short.
     """
-    found = dict.fromkeys(keywords(text.replace(MASK, " "), _empty_words()))
-    return tuple(term for term in found if with_characters or not _ONE_CHARACTER.fullmatch(term))
+    distinct = dict.fromkeys(keywords(text.replace(MASK, " "), _skipped_words()))
+    return tuple(term for term in distinct if with_characters or not _ONE_CHARACTER.fullmatch(term))
 
 
 def search_terms(query: str) -> tuple[str, ...]:
@@ -45,15 +45,21 @@ def search_terms(query: str) -> tuple[str, ...]:
 
 
 def matches(text: str, terms: Collection[str]) -> Iterator[tuple[int, int]]:
-    """Where the text has one of the terms, as (start, end)."""
+    """Yield the (start, end) of each place where the text has one of the terms.
+
+    In an unspaced script, a single character matches only if it is the one term.
+    """
     for word in _WORD.finditer(text):
         if not word[1]:
             if any(term in terms for term in keywords(word[0])):
                 yield word.span()
             continue
-        for at in range(*word.span()):
-            if (pair := text[at : min(at + 2, word.end())]) in terms or {text[at]} == set(terms):
-                yield at, at + (len(pair) if pair in terms else 1)
+        for start in range(*word.span()):
+            pair = text[start : min(start + 2, word.end())]
+            if pair in terms:
+                yield start, start + len(pair)
+            elif {text[start]} == set(terms):
+                yield start, start + 1
 
 
 @lru_cache(maxsize=50_000)
@@ -63,5 +69,5 @@ def _stem(word: str) -> str:
 
 
 @cache
-def _empty_words() -> frozenset[str]:
+def _skipped_words() -> frozenset[str]:
     return STOP_WORDS | word_set("prepositions")

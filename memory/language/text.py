@@ -32,7 +32,7 @@ _SENTENCE_END = re.compile(
     re.M,
 )
 _WORD = re.compile(rf"[{CJK}]+|\d+(?:[.,:]\d+)+|[^\W{CJK}]+")
-# Controls, and the overrides that reorder the text around them.
+# This matches control characters, bidirectional overrides and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _IS_CJK = re.compile(f"[{CJK}]")
 
@@ -42,19 +42,19 @@ def without_code(text: str, instead: str = "") -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """The sentences of the text, each an exact slice of it. A line break also ends one."""
+    """Return the text's sentences, each an exact slice of it. A line break also ends a sentence."""
     return [stripped for part in _SENTENCE_END.split(text) if (stripped := part.strip())]
 
 
 def words(text: str) -> list[str]:
-    """Words and numbers as written. Unspaced scripts give overlapping pairs of characters."""
-    found: list[str] = []
+    """Return words and numbers as written. Unspaced scripts give overlapping character pairs."""
+    tokens: list[str] = []
     for word in _WORD.findall(text):
         if _IS_CJK.match(word):
-            found += (word[i : i + 2] for i in range(max(len(word) - 1, 1)))
+            tokens += (word[i : i + 2] for i in range(max(len(word) - 1, 1)))
         else:
-            found.append(word)
-    return found
+            tokens.append(word)
+    return tokens
 
 
 def names_and_numbers(text: str) -> set[str]:
@@ -68,7 +68,7 @@ def names_and_numbers(text: str) -> set[str]:
 
 
 def shorten(text: str, width: int) -> str:
-    """The start of the text on one line."""
+    """Return the start of the text on one line, in at most `width` characters."""
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 
@@ -78,7 +78,7 @@ def unix_lines(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """The text with control characters made visible, so that a terminal cannot act on them."""
+    """Return the text with control characters made visible, so a terminal cannot act on them."""
 
     def picture(match: re.Match[str]) -> str:
         return chr(0x2400 + ord(match[0])) if match[0] < " " else "\ufffd"
@@ -87,5 +87,5 @@ def printable(text: str) -> str:
 
 
 def storable(text: str) -> str:
-    """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
+    """Replace any half of a surrogate pair, which JSON can hold but UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -8,27 +8,27 @@ from ctxchat.memory.language.lexicon import is_function_word
 
 _CAPITALISED = re.compile(r"(?<![\w'’])[A-Z][\w&-]{1,40}(?: [A-Z][\w&-]{1,40}){0,4}")
 _SENTENCE_START = re.compile(r"(?:^|[.!?] )\W{0,3}\Z")
-_OWN = r"(?:(?:my|our|the|mein|unser|das|der|die|mi|el|la|le|mon|notre)e? |我们?的)?"
+_DETERMINER = r"(?:(?:my|our|the|mein|unser|das|der|die|mi|el|la|le|mon|notre)e? |我们?的)?"
 _IS = r"(?: (?:is|are|ist|es|est|beträgt) |['’]s | ?[:：=] ?|是|为|改[成为])(?:now )?"
 
 
 def figures_in(text: str) -> list[str]:
-    """Its amounts, dates and times, as they are written."""
+    """Return the text's amounts, dates and times, as they are written."""
     return [amount.figure for amount in find_amounts(text)]
 
 
 def names_in(text: str) -> list[str]:
-    """Its ids and its capitalised words. One such word at the start of a sentence is no name."""
-    found = [match[0] for match in pattern("<identifier_code>").finditer(text)]
+    """Return the text's ids and capitalised names. A lone word that opens a sentence is no name."""
+    names = [match[0] for match in pattern("<identifier_code>").finditer(text)]
     for match in _CAPITALISED.finditer(text):
         words = match[0].split()
         starts_sentence = _SENTENCE_START.search(text, max(match.start() - 5, 0), match.start())
         if is_function_word(words[0]) or (starts_sentence and len(words) == 1):
             del words[0]
         name = " ".join(words)
-        if name and name not in found[-5:] and not pattern("<date>").fullmatch(name):
-            found.append(name)
-    return found
+        if name and name not in names[-5:] and not pattern("<date>").fullmatch(name):
+            names.append(name)
+    return names
 
 
 def values_in(text: str) -> list[str]:
@@ -36,8 +36,11 @@ def values_in(text: str) -> list[str]:
 
 
 def value_of(name: str, clause: str) -> str:
-    """The "$3,000" of "Our budget is $3,000", if the clause does no more than set what is named."""
-    match = re.match(f"{_OWN}{re.escape(name)}{_IS}(?=.)", clause, re.I) if name else None
+    """Return the value that the clause gives to `name`, or "" if it does not open by setting it.
+
+    For the name "budget", the clause "Our budget is $3,000" gives "$3,000".
+    """
+    match = re.match(f"{_DETERMINER}{re.escape(name)}{_IS}(?=.)", clause, re.I) if name else None
     return clause[match.end() :] if match else ""
 
 
@@ -48,8 +51,8 @@ def same_value(a: str, b: str) -> bool:
     if not (_is_one_sum(a) and _is_one_sum(b)):
         return False
     low, high = allowed_range(a)
-    same_terms = currency_of(a) == currency_of(b) and rate_of(a) == rate_of(b)
-    return same_terms and low <= high and (low, high) == allowed_range(b)
+    same_units = currency_of(a) == currency_of(b) and rate_of(a) == rate_of(b)
+    return same_units and low <= high and (low, high) == allowed_range(b)
 
 
 def _is_one_sum(text: str) -> bool:

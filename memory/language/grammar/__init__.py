@@ -15,22 +15,22 @@ Match = regex.Match[str]
 
 @cache
 def rules() -> dict[str, str]:
-    found: dict[str, str] = {}
+    by_name: dict[str, str] = {}
     for file in files(__name__).iterdir():
         if file.name.endswith(".toml"):
-            found |= tomllib.loads(file.read_text("utf-8"))
-    return found
+            by_name |= tomllib.loads(file.read_text("utf-8"))
+    return by_name
 
 
 @cache
 def pattern(source: str) -> regex.Pattern[str]:
-    """A regular expression that may name rules. It is compiled when first used."""
+    """Compile a regular expression in which `<name>` stands for a rule."""
     return regex.compile(_expanded(source), regex.IGNORECASE)
 
 
 @cache
 def word_set(name: str) -> frozenset[str]:
-    """A rule that is only a list of words, for looking them up."""
+    """Return the words of a rule that is only a list of words."""
     return frozenset(regex.findall(r"[^|\s]+", rules()[name]))
 
 

@@ -21,18 +21,18 @@ from ctxchat.memory.language.secrets.names import (
 from ctxchat.memory.language.secrets.tokens import is_measure, is_random, is_reference
 
 VERSION = 1
-"""Part of the keys of cached rows. Raise it when the same text would give other secrets."""
+"""This is part of the keys of cached rows. Raise it when the same text would give other secrets."""
 REACH = 240
-"""How many characters after its name a secret must end."""
+"""A secret must end within this many characters of its name."""
 LONGEST_ANSWER, LONGEST_REQUEST = 80, 400
 
-QUOTED = re.compile(
+_QUOTED = re.compile(
     r""""[^"\n]{1,200}"|'[^'\n]{1,200}'|`[^`\n]{1,200}`|[“„「«‘][^”“」»’\n]{1,200}[”“」»’]"""
 )
 _ASSIGNS = re.compile(r"""['"\]*]{0,2} {0,9}(?::=|=>|->|[:=：](?!=))[*]{0,2}[ \t]{0,20}""")
 # In "the password reset is due", the name only qualifies another noun. So whatever stands between
 # the name and its verb must open as an aside does, like "for the portal" or ", by the way,".
-_SAYS = re.compile(
+_LINKING_VERB = re.compile(
     r"(?:(?:,| (?:for|to|on|of|at|in|that|which|i|we|you|they|here|there|has|will|should)\b)"
     r"(?:[^.!?;\n。]|\.(?=\w)){0,50}?|; it)??"
     r"(?: (?:is|are|was|be|ist|lautet|est|es|è|é)|['’]s|,? (?:changed|set|reset|updated) to)"
@@ -49,9 +49,9 @@ _BEFORE_ITS_NAME = re.compile(
 )
 _TOKEN = re.compile(r"""(?:(?!,["']|[;&]\w{1,30}[= ]|</)[!-~])+""")
 _DIGITS = re.compile(r"\d(?:[ -]?\d){2,}(?![a-z\d%]|[.,:]\d)", re.I)
-_COUNTS = re.compile(r" (?:char|digit|bit|byte|token|time|day|hour|minute|second|user)", re.I)
+_COUNTED_UNIT = re.compile(r" (?:char|digit|bit|byte|token|time|day|hour|minute|second|user)", re.I)
 _WORDS = re.compile(r"[a-z][a-z-]{2,}(?: (?!and |but )[a-z-]+){0,23}", re.I)
-CLAUSE_END = re.compile(
+_CLAUSE_END = re.compile(
     r"""[ \t\r]{0,9}(?:$|[\n,;&，。]|[.!](?!\w)| (?:and|but) | \w{1,30}=|["']\s)"""
 )
 _LONG_WORD = re.compile(r"(?<![\w/.+=-])[A-Za-z\d+/_-]{24,}={0,2}", re.A)
@@ -67,7 +67,7 @@ def secret_spans(text: str) -> list[Span]:
     """Return where the text has a credential, a card number or the like. Spans may overlap."""
     named = (span for name in secret_names(text) for span in _values_of(name, text))
     random = (m.span() for m in _LONG_WORD.finditer(text) if _is_plainly_a_key(m[0]))
-    return tidied(text, [*named, *random, *formatted_secrets(text)])
+    return trimmed_spans(text, [*named, *random, *formatted_secrets(text)])
 
 
 def masked(text: str) -> str:
@@ -86,14 +86,14 @@ def secrets_in_answer(request: str, answer: str) -> list[str]:
         and _ENDS_A_NAME.match(request, name.end)
     }
     words = [token.strip(".,!?") for token in _TOKEN.findall(answer)]
-    found = [word for word in words if any(fits(word, kind) for kind in kinds)]
-    if not found and "password" in kinds and _is_passphrase(words):
+    secrets = [word for word in words if any(could_be_secret(word, kind) for kind in kinds)]
+    if not secrets and "password" in kinds and _is_passphrase(words):
         return [answer.strip(" .!\n")]
-    return found
+    return secrets
 
 
 def chat_secrets(messages: Sequence[Message]) -> KnownSecrets:
-    """Collect a chat's secrets, so that they are also hidden where they stand bare."""
+    """Collect a chat's secrets, so that they are also hidden where nothing names them."""
     answers = (
         secret
         for before, message in pairwise(messages)
@@ -103,19 +103,19 @@ def chat_secrets(messages: Sequence[Message]) -> KnownSecrets:
     return KnownSecrets(secret_spans, (message.text for message in messages), answers)
 
 
-def tidied(text: str, spans: list[Span]) -> list[Span]:
-    """Leave out the marks around each secret, and whatever only stands in for one."""
-    found = []
+def trimmed_spans(text: str, spans: list[Span]) -> list[Span]:
+    """Trim quotes and punctuation from each span, and drop placeholders such as $DB_PASSWORD."""
+    trimmed = []
     for start, end in set(spans):
         whole = text[start:end]
         value = whole.strip(" \t\r\n.,;'\"`()“”„‘’「」«»。")
         if value and not value.startswith(MASK[:-1]) and not is_reference(value):
             start += whole.index(value)
-            found.append((start, start + len(value)))
-    return sorted(found)
+            trimmed.append((start, start + len(value)))
+    return sorted(trimmed)
 
 
-def fits(value: str, kind: Kind) -> bool:
+def could_be_secret(value: str, kind: Kind) -> bool:
     """Whether one token has the form of this kind of secret, and not that of a word."""
     if is_measure(value) or is_description(value) or re.search(r"://|\w@\w+\.[a-z]|\w[(\[]", value):
         return False
@@ -129,10 +129,11 @@ def fits(value: str, kind: Kind) -> bool:
 
 
 def _values_of(name: Name, text: str) -> Iterator[Span]:
+    """Yield the spans of the values that the text gives for a name, after it or before it."""
     before, limit = max(name.start - 100, 0), name.end + REACH
     link = _ASSIGNS.match(text, name.end, limit)
     is_assigned = link is not None
-    link = link or _SAYS.match(text, name.end, limit)
+    link = link or _LINKING_VERB.match(text, name.end, limit)
     if not link and _CHANGED.search(text, before, name.start):
         link = _TO.match(text, name.end, limit)
     if link and (end := _value_end(text, link.end(), name, is_assigned=is_assigned)):
@@ -140,70 +141,81 @@ def _values_of(name: Name, text: str) -> Iterator[Span]:
     elif name.kind != "hint" and (end := _end_of_next_token(text, name)):
         yield name.end, end
     earlier = _BEFORE_ITS_NAME.search(text, before, name.start)
-    if earlier and _ENDS_A_NAME.match(text, name.end) and fits(earlier["value"], name.kind):
+    if (
+        earlier
+        and _ENDS_A_NAME.match(text, name.end)
+        and could_be_secret(earlier["value"], name.kind)
+    ):
         yield earlier.span("value")
 
 
 def _end_of_next_token(text: str, name: Name) -> int:
     """Return the end of a value that follows its name with no verb, as in "PIN 4821", or 0."""
-    at = name.end
-    if text.startswith(" ", at):
-        at += 1
-    elif text[at - 1].isascii():
+    start = name.end
+    if text.startswith(" ", start):
+        start += 1
+    elif text[start - 1].isascii():
         return 0
-    if text[name.start : at] == "PASSWORD " and (quoted := QUOTED.match(text, at)):  # It is SQL.
+    # SQL sets a password with PASSWORD 'tiger'.
+    if text[name.start : start] == "PASSWORD " and (quoted := _QUOTED.match(text, start)):
         return quoted.end()
-    return _token_end(text, at, name.kind)
+    return _token_end(text, start, name.kind)
 
 
-def _value_end(text: str, at: int, name: Name, *, is_assigned: bool) -> int:
-    """Return the end of the secret that starts here, or 0 if none does."""
+def _value_end(text: str, start: int, name: Name, *, is_assigned: bool) -> int:
+    """Return the end of the secret that begins at `start`, or 0 if none does."""
     # Programs write DB_PASS=tiger and "api_key": "tiger". People write "Secret: use cold butter".
     is_setting = is_assigned and name.kind != "hint" and text[name.end] in "=\"'"
-    if quoted := QUOTED.match(text, at):
+    if quoted := _QUOTED.match(text, start):
         inner = quoted[0][1:-1]
-        is_free = name.kind == "password" or (is_setting and " " not in inner)
-        is_secret = fits(inner, name.kind) or (is_free and not is_ordinary(inner))
-        return quoted.end() if is_secret else 0
-    if end := _token_end(text, at, name.kind):
+        may_be_any_word = name.kind == "password" or (is_setting and " " not in inner)
+        if could_be_secret(inner, name.kind) or (may_be_any_word and not is_ordinary(inner)):
+            return quoted.end()
+        return 0
+    if end := _token_end(text, start, name.kind):
         return end
-    words = _WORDS.match(text, at, at + REACH)
+    words = _WORDS.match(text, start, start + REACH)
     if not words or not (name.kind == "password" or is_setting):
         return 0
-    if text[at - 1] == "=":
+    if text[start - 1] == "=":
         first = words[0].split()[0]
-        is_code = text[at + len(first) : at + len(first) + 1] in (*"_.([)",)
-        return 0 if is_code or is_ordinary(first) else at + len(first)
-    is_whole = "=" not in text[name.end : at] and CLAUSE_END.match(text, words.end())
-    return words.end() if is_whole and _is_passphrase(words[0].split()) else 0
+        is_code = text[start + len(first) : start + len(first) + 1] in tuple("_.([)")
+        return 0 if is_code or is_ordinary(first) else start + len(first)
+    is_whole_clause = "=" not in text[name.end : start] and _CLAUSE_END.match(text, words.end())
+    return words.end() if is_whole_clause and _is_passphrase(words[0].split()) else 0
 
 
-def _token_end(text: str, at: int, kind: Kind) -> int:
-    digits = _DIGITS.match(text, at, at + REACH)
-    if digits and _COUNTS.match(text, digits.end()):
+def _token_end(text: str, start: int, kind: Kind) -> int:
+    """Return the end of the token or digit groups at `start` if they may be a secret, or 0."""
+    digits = _DIGITS.match(text, start, start + REACH)
+    if digits and _COUNTED_UNIT.match(text, digits.end()):
         return 0
-    token = _TOKEN.match(text, at, at + REACH)
+    token = _TOKEN.match(text, start, start + REACH)
     value = token[0].rstrip(".,;:)}]?\"'") if token else ""
     if digits and len(digits[0]) >= len(value):
-        is_secret = not is_measure(digits[0]) and fits(re.sub("[ -]", "", digits[0]), kind)
+        number = re.sub("[ -]", "", digits[0])
+        is_secret = not is_measure(digits[0]) and could_be_secret(number, kind)
         return digits.end() if is_secret else 0
-    return at + len(value) if fits(value, kind) else 0
+    return start + len(value) if could_be_secret(value, kind) else 0
 
 
 def _is_passphrase(words: Sequence[str]) -> bool:
-    """One word must be no description. Of more, as in "correct horse battery", one may be."""
-    described = sum(map(is_description, words))
+    """Whether the words give a password, as "correct horse battery" does, or only describe one.
+
+    Up to a third of a passphrase's words may be descriptions, such as "correct".
+    """
+    descriptions = sum(map(is_description, words))
     if len(words) < 3:
-        return bool(words) and not described
+        return bool(words) and not descriptions
     return (
-        described <= len(words) // 3
+        descriptions <= len(words) // 3
         and not any(len(word) < 3 for word in words)
-        and ("the" not in words)
+        and "the" not in words
     )
 
 
 def _is_plainly_a_key(word: str) -> bool:
-    """A commit's hash or a UUID is random too, but its letters are all of one case."""
+    """Whether a word is random, with digits and both cases. A hash or a UUID has only one case."""
     return (
         is_random(word) and not (word.islower() or word.isupper()) and bool(re.search(r"\d", word))
     )

@@ -1,6 +1,6 @@
 """Secrets that a format gives away: URLs, headers, commands, key blocks, tables and numbers.
 
-A repeat that can fail is bounded, or starts only at the start of its run, so each scan is linear.
+To keep each scan linear, a repetition that can fail is bounded or is tried only once for each run.
 """
 
 import re
@@ -11,6 +11,7 @@ from ctxchat.memory.language.secrets.names import secret_names
 Span = tuple[int, int]
 
 ARGUMENT = r"""(?P<secret>"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s'"`<-][^\s'"`]{0,200})"""
+"""A pattern for one argument of a command, quoted or not, which it captures as `secret`."""
 _OPTIONS = r"\b[^\n|;&]{0,120}?\s"
 _PASSWORD_OPTIONS = {
     r"mysql\w{0,8}|mariadb|7z|unrar|rar": "-p",
@@ -40,7 +41,7 @@ _FORMATS = [
     re.compile(
         rf"(?:\bidentified (?:with \w{{1,40}} )?by (?=['\"])|--pass\w{{0,6}} ){ARGUMENT}", re.I
     ),
-    # Well-known prefixes. A name such as "sk-learn-tutorial" has no digit.
+    # Vendors' keys have well-known prefixes. A name such as "sk-learn-tutorial" has no digit.
     re.compile(
         r"(?<![A-Za-z\d])(?P<secret>(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|npm)[-_]"
         r"(?=[\w-]{0,60}\d)(?=[\w-]{0,60}?[A-Za-z\d]{8})[\w-]{10,}"
@@ -73,44 +74,50 @@ _FORMATS = [
 LONG_NUMBER = re.compile(
     r"(?<![\d.])(?:\d{14,19}|\d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5}))(?!\d)"
 )
-_CELL_MARKS = "|\t,;"
+_CELL_SEPARATORS = "|\t,;"
 
 
 def formatted_secrets(text: str) -> Iterator[Span]:
     for secret_format in _FORMATS:
         yield from (match.span("secret") for match in secret_format.finditer(text))
-    yield from (match.span() for match in LONG_NUMBER.finditer(text) if _is_card(match[0]))
+    yield from (match.span() for match in LONG_NUMBER.finditer(text) if _is_card_number(match[0]))
     yield from _secret_cells(text)
 
 
-def _is_card(number: str) -> bool:
-    """A number in a card's groups is one. Any other must have a card's check digit (Luhn's)."""
+def _is_card_number(number: str) -> bool:
+    """Whether the digits are grouped as on a payment card, or else pass a card's Luhn check.
+
+    Groups that could all be years are no card number.
+    """
     if not number.isdigit():
         return not all(group.startswith(("19", "20")) for group in re.split("[ -]", number))
-    doubled = (int(digit) * (1 + at % 2) for at, digit in enumerate(reversed(number)))
+    doubled = (int(digit) * (1 + index % 2) for index, digit in enumerate(reversed(number)))
     return number[0] in "23456" and sum(n // 10 + n % 10 for n in doubled) % 10 == 0
 
 
 def _secret_cells(text: str) -> Iterator[Span]:
     """Yield the cells of each table column that is headed, say, "password"."""
-    mark, above, at = "", "", 0
+    separator, previous_line, line_start = "", "", 0
     columns: set[int] = set()
     for line in text.split("\n") if "\n" in text else ():
-        if columns and mark in line:
-            start = at
-            for column, cell in enumerate(line.split(mark)):
+        if columns and separator in line:
+            start = line_start
+            for column, cell in enumerate(line.split(separator)):
                 if column in columns and cell.strip(" -:"):
                     yield start, start + len(cell)
                 start += len(cell) + 1
         else:
-            mark = next((mark for mark in _CELL_MARKS if mark in line), "")
-            is_first_row = mark and above.count(mark) != line.count(mark)
-            columns = _secret_columns(line.split(mark)) if is_first_row else set()
-        above, at = line, at + len(line) + 1
+            separator = next((mark for mark in _CELL_SEPARATORS if mark in line), "")
+            is_first_row = separator and previous_line.count(separator) != line.count(separator)
+            columns = _secret_columns(line.split(separator)) if is_first_row else set()
+        previous_line, line_start = line, line_start + len(line) + 1
 
 
 def _secret_columns(headings: list[str]) -> set[int]:
-    """Prose and code have commas too, but a table's headings are all a few bare words."""
+    """Return the indexes of the columns whose heading names a secret.
+
+    Prose and code have commas too, so a line counts only if each heading is a few bare words.
+    """
     cells = [heading.strip(' "*\r') for heading in headings]
     if not all(re.fullmatch(r"(?:[\w#-]{1,30} ?){0,3}+", cell) for cell in cells):
         return set()

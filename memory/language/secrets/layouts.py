@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ctxchat.memory.language.secrets.find import fits
+from ctxchat.memory.language.secrets.find import could_be_secret
 from ctxchat.memory.language.secrets.formats import ARGUMENT, Span
 from ctxchat.memory.language.secrets.names import Name, is_ordinary, secret_names
 
@@ -37,6 +37,6 @@ def _listed_below(text: str, name: Name) -> Iterator[Span]:
             return
         value = line["value"].replace(" ", "")
         is_word = name.kind == "password" and value.isalpha() and not is_ordinary(value)
-        if is_word or fits(value, name.kind):
+        if is_word or could_be_secret(value, name.kind):
             yield line.span("value")
         above = line

@@ -10,7 +10,7 @@ Kind = Literal["password", "number", "key", "hint"]
 """What may follow a name. A password may be anything, even an ordinary word. A number has
 digits, and a key has letters and digits. A hint, such as "login", mostly means something else."""
 
-# These are long or foreign enough to count inside another word, as in PGPASSWORD or 管理密码.
+# These stems are long or distinctive enough to count inside a word, as in PGPASSWORD or 管理密码.
 _PASSWORD_STEMS = (
     r"pass[ _-]?(?:word|phrase|code)s?|passwd|passwort|kennwort|wachtwoord|mot de passe"
     r"|contrase[ñn]a|palavra[- ]passe|parola d['’]ordine|l[öo]senord|passord|adgangskode|kodeord"
@@ -50,7 +50,7 @@ _NAME = re.compile(
 )
 _AT_A_LOCK = re.compile(rf"\b(?:{_LOCK})\b[^.!?\n]{{0,40}}the \Z", re.I)
 
-# What people say about a password, and what programs write where one will go.
+# People use these words to describe a password, and programs to hold the place of one.
 _DESCRIPTIONS = """
     wrong right correct incorrect invalid valid weak strong short long simple complex easy hard
     bad fine safe unsafe secure insecure secret private public empty blank null none nil true false
@@ -94,7 +94,7 @@ def secret_names(text: str) -> Iterator[Name]:
 
 
 def is_ordinary(word: str) -> bool:
-    """Whether the word is one that any sentence about a password may have."""
+    """Whether the word is common in sentences about passwords, and so unlikely to be one."""
     return re.sub(r"(?:n['’]t|['’](?:s|m|d|re|ve|ll))$", "", word.lower()) in _ORDINARY
 
 

@@ -21,7 +21,7 @@ from ctxchat.memory.language.secrets.words import secret_words
 from ctxchat.memory.language.text import CJK
 
 SHORT_SENTENCE = 40
-"""A sentence of so few characters may go on with the one before, as "It is tiger now." does."""
+"""A sentence this short, such as "It is tiger now.", may continue the one before it."""
 
 # A full stop after the number of an item, as in "1. cactus 2. donkey", ends nothing.
 _SENTENCE_END = re.compile(r"(?:(?<!\b\d)(?<!\b\d\d)\.|[!?؟।])(?=\s)|[。！？\n]")
@@ -42,13 +42,13 @@ _COUNTED = re.compile(
     r"|(?:char|digit|bit|token|time|day|user|line|word|point|yen|euro|dollar))"
 )
 _LABEL = re.compile(r"([A-Za-z]{1,20})(?: is|:|,)? \Z")
-# These are made of everyday words, but they are all that is left of their line.
+# Even everyday words are taken for the password if they are all that follows its name on the line.
 _REST_OF_LINE = re.compile(
     r"(?: is |: )(password|secret)\.?$|: (\w{1,20}(?: \w{1,20}){1,3})$", re.M
 )
 
 
-def near_names(text: str) -> Iterator[Span]:
+def values_near_names(text: str) -> Iterator[Span]:
     """Yield the possible values in each sentence that names a secret, and in its direct answer."""
     if not (names := list(secret_words(text))):
         return
@@ -56,15 +56,15 @@ def near_names(text: str) -> Iterator[Span]:
     starts = [start for start, _ in sentences]
     kinds: dict[int, set[Kind]] = defaultdict(set)
     for name in names:
-        place = bisect_right(starts, name.start) - 1
-        kinds[place].add(name.kind)
-        if place + 1 < len(sentences) and _goes_on(text, *sentences[place : place + 2]):
-            kinds[place + 1].add(name.kind)
+        index = bisect_right(starts, name.start) - 1
+        kinds[index].add(name.kind)
+        if index + 1 < len(sentences) and _is_continued(text, *sentences[index : index + 2]):
+            kinds[index + 1].add(name.kind)
         if name.kind == "password" and (rest := _REST_OF_LINE.match(text, name.end)):
             yield rest.span(rest.lastindex or 0)
-    named = {at for name in names for at in range(name.start, name.end)}
-    for place, its_kinds in kinds.items():
-        yield from _values(text, sentences[place], its_kinds, named)
+    name_positions = {position for name in names for position in range(name.start, name.end)}
+    for index, sentence_kinds in kinds.items():
+        yield from _values(text, sentences[index], sentence_kinds, name_positions)
 
 
 def answered_secrets(request: str, answer: str) -> list[str]:
@@ -78,13 +78,15 @@ def answered_secrets(request: str, answer: str) -> list[str]:
     if end < len(answer) and end > LONGEST_ANSWER:
         return []
     kinds = {name.kind for name in secret_words(request)}
-    named = {at for name in secret_words(answer[:end]) for at in range(name.start, name.end)}
-    return [answer[slice(*span)] for span in _values(answer, (0, end), kinds, named)]
+    name_positions = {
+        position for name in secret_words(answer[:end]) for position in range(name.start, name.end)
+    }
+    return [answer[slice(*span)] for span in _values(answer, (0, end), kinds, name_positions)]
 
 
 def awaits_answer(text: str) -> bool:
-    """Whether it ends as a question or an announcement does."""
-    return text.rstrip().endswith((*"?？؟:：",))
+    """Whether the text ends in a question mark or a colon."""
+    return text.rstrip().endswith(tuple("?？؟:："))
 
 
 def _sentences(text: str) -> list[Span]:
@@ -93,27 +95,34 @@ def _sentences(text: str) -> list[Span]:
     return [(start, end) for start, end in spans if text[start:end].strip()]
 
 
-def _goes_on(text: str, sentence: Span, following: Span) -> bool:
+def _is_continued(text: str, sentence: Span, following: Span) -> bool:
+    """Whether `following` is short enough to be the answer to `sentence`, or the rest of it."""
     start, end = following
     ending = text[max(sentence[1] - 9, sentence[0]) : sentence[1]]
     if awaits_answer(ending):
         return end - start <= LONGEST_ANSWER
-    is_alone = end - start <= SHORT_SENTENCE and len(text[start:end].split()) == 1
-    return is_alone or (end - start <= SHORT_SENTENCE and "\n" not in ending)
+    if end - start > SHORT_SENTENCE:
+        return False
+    return len(text[start:end].split()) == 1 or "\n" not in ending
 
 
-def _values(text: str, where: Span, kinds: Collection[Kind], named: set[int]) -> Iterator[Span]:
-    """`named` has the positions of the characters that belong to a word for a secret."""
+def _values(
+    text: str, where: Span, kinds: Collection[Kind], name_positions: set[int]
+) -> Iterator[Span]:
+    """Yield the tokens within `where` that could be a secret of one of the kinds.
+
+    `name_positions` has the index of each character that belongs to a word for a secret.
+    """
     for token in _TOKEN.finditer(text, *where) if kinds else ():
         start, end = token.span()
-        is_name = not named.isdisjoint(range(start, end))
+        is_name = not name_positions.isdisjoint(range(start, end))
         if token["quoted"]:
-            inside = list(_values(text, (start + 1, end - 1), kinds, named))
+            inside = list(_values(text, (start + 1, end - 1), kinds, name_positions))
             is_phrase = "password" in kinds and not is_name and (inside or " " in token[0])
             yield from [(start, end)] if is_phrase else inside
         elif token["unspaced"]:
             if "password" in kinds:
-                yield from _unspaced_values(text, range(start, end), named)
+                yield from _unspaced_values(text, range(start, end), name_positions)
         elif not is_name and _could_be_value(text, start, end, kinds):
             yield start, end
 
@@ -126,7 +135,7 @@ def _could_be_value(text: str, start: int, end: int, kinds: Collection[Kind]) ->
     if not digits:
         is_code = text.startswith("=", end) or _CODE_NAME.fullmatch(token)
         is_value = text.endswith(("=", ": "), 0, start)
-        return "password" in kinds and not _is_talk(token) and (is_value or not is_code)
+        return "password" in kinds and not _is_harmless(token) and (is_value or not is_code)
     # "4417B" has the form of a measure, but one with so many digits is seldom meant.
     if is_measure(token.rstrip("!")) and not re.fullmatch(
         r"\d{3,}[A-Z]|[\d.]{0,9}\.\d{4,9}", token
@@ -140,41 +149,47 @@ def _could_be_value(text: str, start: int, end: int, kinds: Collection[Kind]) ->
     label = _LABEL.search(text, max(start - 24, 0), start)
     if _COUNTED.match(text, end) or (label and _labels_a_number(label)):
         return False
-    fewest = {"number": 3, "password": 3, "key": 6, "hint": 8}
-    return token[0] not in "$€£" and any(digits >= fewest[kind] for kind in kinds)
+    fewest_digits = {"number": 3, "password": 3, "key": 6, "hint": 8}
+    return token[0] not in "$€£" and any(digits >= fewest_digits[kind] for kind in kinds)
 
 
 def _labels_a_number(label: re.Match[str]) -> bool:
-    """Whether it is like "room " or "port is ". In "the room is 4410", the rest may be a code."""
+    """Whether the words before a number, such as "room " or "port is ", show that it is no secret.
+
+    "The room is " does not, since the number after that may be the room's code.
+    """
     word = label[1].lower()
     return word in ("port", "limit") or (is_numbered(word) and label[0] == f"{label[1]} ")
 
 
-def _unspaced_values(text: str, run: range, named: set[int]) -> Iterator[Span]:
-    """Chinese, Japanese and Thai have no spaces, so all on either side of the name is one value."""
-    unnamed = "".join(" " if at in named else text[at] for at in run)
+def _unspaced_values(text: str, run: range, name_positions: set[int]) -> Iterator[Span]:
+    """Yield the text on each side of the name, less the harmless words at its ends.
+
+    Chinese, Japanese and Thai have no spaces, so each side is taken as one value.
+    """
+    unnamed = "".join(" " if position in name_positions else text[position] for position in run)
     for part in re.finditer(r"\S+", unnamed):
         start, end = part.span()
-        while word := _first_talk(unnamed[start : min(start + n, end)] for n in (4, 2, 1)):
+        while word := _first_harmless(unnamed[start : min(start + n, end)] for n in (4, 2, 1)):
             start += len(word)
-        while word := _first_talk(unnamed[max(end - n, start) : end] for n in (4, 2, 1)):
+        while word := _first_harmless(unnamed[max(end - n, start) : end] for n in (4, 2, 1)):
             end -= len(word)
         if end - start >= 2:
             yield run.start + start, run.start + end
 
 
-def _first_talk(words: Iterable[str]) -> str:
-    return next((word for word in words if word in _talk()), "")
+def _first_harmless(words: Iterable[str]) -> str:
+    return next((word for word in words if word in _harmless_words()), "")
 
 
-def _is_talk(word: str) -> bool:
+def _is_harmless(word: str) -> bool:
     word = re.sub("['’]s$", "", word.lower().rstrip("!*")).replace("’", "'")
     root = re.sub("(?:s|es|ed|ing)$", "", word)
     forms = (word, root, f"{root}e") if root != word else (word,)
-    return any(is_ordinary(form) or form in _talk() for form in forms)
+    return any(is_ordinary(form) or form in _harmless_words() for form in forms)
 
 
 @cache
-def _talk() -> frozenset[str]:
+def _harmless_words() -> frozenset[str]:
     lines = Path(__file__).with_name("secret_talk.txt").read_text("utf-8").splitlines()
     return frozenset(word for line in lines if not line.startswith("#") for word in line.split())

@@ -1,16 +1,20 @@
-"""Finds whatever may be a secret, for text that leaves the machine. In doubt it is one."""
+"""Finds whatever may be a secret, for text that leaves the machine. In doubt it hides the text."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from ctxchat.memory.language.secrets.find import secret_spans, secrets_in_answer, tidied
+from ctxchat.memory.language.secrets.find import secret_spans, secrets_in_answer, trimmed_spans
 from ctxchat.memory.language.secrets.formats import ARGUMENT, LONG_NUMBER, Span
 from ctxchat.memory.language.secrets.layouts import laid_out_secrets
 from ctxchat.memory.language.secrets.masking import KnownSecrets, hide
 from ctxchat.memory.language.secrets.names import is_ordinary
-from ctxchat.memory.language.secrets.near_names import answered_secrets, awaits_answer, near_names
+from ctxchat.memory.language.secrets.near_names import (
+    answered_secrets,
+    awaits_answer,
+    values_near_names,
+)
 from ctxchat.memory.language.secrets.tokens import is_credential_like, is_random, is_unpronounceable
 from ctxchat.memory.language.secrets.vendor_tokens import vendor_tokens
 from ctxchat.memory.language.text import STOP_WORDS
@@ -18,7 +22,7 @@ from ctxchat.memory.language.text import STOP_WORDS
 SEED_WORDS = 12
 """The fewest words in a wallet's recovery phrase."""
 MOST_BARE_USES = 4
-"""A word that more messages use, away from any word for a secret, is a topic of the chat."""
+"""A word that more texts than this use, away from any word for a secret, is a topic of the chat."""
 
 _TOKEN = re.compile(r"[\wÀ-ɏЀ-ӿ!@#$%^&*+./~?-]++(?:={1,2}+(?![\w'\"=]))?", re.A)
 _ADDRESS = re.compile(
@@ -42,7 +46,7 @@ _FORMATS = [
     re.compile(rf"\b(?:user(?:name)?|login):? \S{{1,40}} (?:/ )?pass {ARGUMENT}", re.I),
     re.compile(rf"\bmachine \S{{1,80}}\s+login \S{{1,80}}\s+password {ARGUMENT}"),  # .netrc
     re.compile(rf"\bConvertTo-SecureString (?:-String )?{ARGUMENT}", re.I),
-    # What one signs in with is a credential if it has a digit, unless it is a way to sign in.
+    # The word after "sign in with" is a credential if it has a digit, unless it names a protocol.
     re.compile(
         r"\b(?:log|sign)\w{0,4} ?[io]n(?:to)?\b[^.!?\n]{0,50}? (?:with|using) "
         r"(?!oauth|auth0|saml|fido)(?P<secret>[a-z]{3,30}\d[^\s,;]{0,30})",
@@ -66,13 +70,13 @@ _COMMONEST_WORDS = frozenset(
 
 def suspect_spans(text: str) -> list[Span]:
     """Return where the text has, or may have, a secret. Spans may overlap."""
-    return sorted({*_evident_spans(text), *tidied(text, list(near_names(text)))})
+    return sorted({*_evident_spans(text), *trimmed_spans(text, list(values_near_names(text)))})
 
 
 def redactor(dialogues: Iterable[Sequence[str]]) -> KnownSecrets:
     """Collect the secrets of all that will be shown together, so that each is hidden everywhere.
 
-    A dialogue is texts in order, of which one may ask for a secret that the next gives.
+    A dialogue is a sequence of texts, one of which may ask for a secret that the next gives.
     """
     texts: set[str] = set()
     answers: list[str] = []
@@ -81,10 +85,12 @@ def redactor(dialogues: Iterable[Sequence[str]]) -> KnownSecrets:
         texts.update(dialogue)
         for request, answer in pairwise(dialogue):
             answers += secrets_in_answer(request, answer)
-            possible = answers if awaits_answer(request) else remarks
-            possible += answered_secrets(request, answer)
+            if awaits_answer(request):
+                answers += answered_secrets(request, answer)
+            else:
+                remarks += answered_secrets(request, answer)
     evident = (text[start:end] for text in texts for start, end in _evident_spans(text))
-    return KnownSecrets(suspect_spans, (), [*answers, *evident, *_guesses(texts, remarks)])
+    return KnownSecrets(suspect_spans, (), [*answers, *evident, *_guessed_secrets(texts, remarks)])
 
 
 def _evident_spans(text: str) -> list[Span]:
@@ -92,21 +98,21 @@ def _evident_spans(text: str) -> list[Span]:
     matches = (match for form in _FORMATS for match in form.finditer(text))
     formatted = (m.span("secret") for m in matches if not is_ordinary(m["secret"].strip("\"'")))
     numbers = (match.span() for match in LONG_NUMBER.finditer(text) if match[0].isdigit())
-    found = [*formatted, *numbers, *vendor_tokens(text)]
-    found += (*laid_out_secrets(text), *_credential_like(text), *_seed_phrases(text))
-    found += (m.span(1) for m in _LETTER_GROUPS.finditer(text) if is_unpronounceable(m[1]))
-    return sorted({*secret_spans(text), *tidied(text, found)})
+    spans = [*formatted, *numbers, *vendor_tokens(text)]
+    spans += (*laid_out_secrets(text), *_credential_like(text), *_seed_phrases(text))
+    spans += (m.span(1) for m in _LETTER_GROUPS.finditer(text) if is_unpronounceable(m[1]))
+    return sorted({*secret_spans(text), *trimmed_spans(text, spans)})
 
 
-def _guesses(texts: Collection[str], remarks: Iterable[str]) -> set[str]:
+def _guessed_secrets(texts: Collection[str], remarks: Iterable[str]) -> set[str]:
     """Return what stands near a word for a secret, less the words that the chat is about.
 
-    Those are still hidden where they stand, but to hide them everywhere would blank the page.
+    A topic is still hidden near such a word, but to hide it everywhere would blank the page.
     """
     guesses = set(remarks)
     uses: Counter[str] = Counter()
     for text in texts:
-        spans = tidied(text, list(near_names(text)))
+        spans = trimmed_spans(text, list(values_near_names(text)))
         guesses.update(text[start:end] for start, end in spans)
         uses.update(set(re.findall(r"[^\W\d]+", hide(text, spans).lower())))
     return {guess for guess in guesses if uses[guess.lower()] <= MOST_BARE_USES}
@@ -129,14 +135,14 @@ def _credential_like(text: str) -> Iterator[Span]:
 
 
 def _seed_phrases(text: str) -> Iterator[Span]:
-    """A dozen short words with no grammar between them are a wallet's recovery phrase."""
+    """Yield each run of a dozen or more short words with no grammar, as in a recovery phrase."""
     for run in _PLAIN_WORDS.finditer(text):
-        stretch: list[re.Match[str]] = []
+        phrase: list[re.Match[str]] = []
         for word in (*re.finditer("[a-z]+", run[0]), None):
             if word and word[0] not in _COMMONEST_WORDS:
-                stretch.append(word)
+                phrase.append(word)
                 continue
-            telling = {one[0] for one in stretch} - STOP_WORDS
-            if len(stretch) >= SEED_WORDS and len(telling) >= 0.75 * len(stretch):
-                yield run.start() + stretch[0].start(), run.start() + stretch[-1].end()
-            stretch = []
+            content_words = {match[0] for match in phrase} - STOP_WORDS
+            if len(phrase) >= SEED_WORDS and len(content_words) >= 0.75 * len(phrase):
+                yield run.start() + phrase[0].start(), run.start() + phrase[-1].end()
+            phrase = []

@@ -8,7 +8,7 @@ from string import ascii_lowercase
 LONGEST_PASSWORD = 64
 """A longer token is a credential only if it is random."""
 RANDOM_BITS = 5
-"""A letter of a word is about 4 bits of surprise, and one drawn at random about 7."""
+"""Letters with more bits of surprise than this are random. A word's have about 4, random ones 7."""
 
 _MEASURE = re.compile(
     r"[$€£¥#~<>]?\d[\d,.]{0,20}-?(?:%|[kmgt]?(?:b|bps|hz|w|wh|m|g|l)|k|ms|s|h|x|px|pt|am|pm|st|nd|rd|th"
@@ -34,27 +34,28 @@ _NUMBERED_THINGS = """
 """
 _NUMBERED = frozenset(_NUMBERED_THINGS.split())
 _SIZES = frozenset(str(2**power) for power in range(3, 14)) | {"2", "86", "384", "25519"}
-_SEASONS = ("spring", "summer", "autumn", "fall", "winter", "pass", "welcome", "admin", "secret")
+_COMMON_STEMS = re.compile("spring|summer|autumn|fall|winter|pass|welcome|admin|secret")
+"""One of these with a year after it, as in "summer2024", is a common password."""
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[A-Z]")
 _UUID_OR_LICENCE = re.compile(r"[A-Za-z\d]{4,8}(?:-[A-Za-z\d]{4,12}){3,7}")
 
 
 def is_measure(token: str) -> bool:
-    """Whether it is an amount, a date, a time, a version or the name of a cipher."""
+    """Whether the token is an amount, a date, a time, a version or the name of a cipher."""
     return bool(_MEASURE.fullmatch(token))
 
 
 def is_reference(token: str) -> bool:
-    """Whether it stands in for a secret, as $DB_PASSWORD, <password> and **** do."""
+    """Whether the token stands in for a secret, as $DB_PASSWORD, <password> and **** do."""
     return bool(_REFERENCE.fullmatch(token))
 
 
 def is_random(token: str) -> bool:
-    """A name is made of whole words. A key changes between cases and digits all the time."""
+    """Whether the token keeps switching case and digits like a key, and is not made of words."""
     for part in re.findall(r"[A-Za-z\d]{8,}", token):
         runs = _RUN.findall(part)
-        in_words = sum(len(run) for run in runs if _is_word(run))
+        in_words = sum(len(run) for run in runs if _is_pronounceable(run))
         has_digit = any(run.isdigit() for run in runs)
         if len(runs) >= (4 if has_digit else 8) and in_words < 0.5 * len(part):
             return True
@@ -64,7 +65,9 @@ def is_random(token: str) -> bool:
 def is_unpronounceable(letters: str) -> bool:
     """Whether lower-case letters are too unlike the words of 25 languages to be one."""
     triples = [
-        run[at : at + 3] for run in re.findall("[a-z]+", letters) for at in range(len(run) - 2)
+        run[start : start + 3]
+        for run in re.findall("[a-z]+", letters)
+        for start in range(len(run) - 2)
     ]
     return sum(_surprises()[triple] for triple in triples) > RANDOM_BITS * len(triples)
 
@@ -86,7 +89,7 @@ def is_credential_like(token: str) -> bool:
         return False
     if len(token) < 7:
         return not re.fullmatch(r"[\da-f]{6}", token) and _is_short_mixture(token)
-    if re.fullmatch(r"#?(?:0x)?[\da-f]+", token, re.I):  # A short one is a commit or a colour.
+    if re.fullmatch(r"#?(?:0x)?[\da-f]+", token, re.I):  # Short hex is a commit or a colour.
         return len(token) >= 16 and not token.isdigit()
     if is_random(token):
         return len(token) >= 10 or not token.isupper()  # A booking's reference is short capitals.
@@ -102,16 +105,16 @@ def is_credential_like(token: str) -> bool:
     return any(map(_is_word_with_digits, parts)) or _is_words_and_number(parts, token)
 
 
-def _is_word(run: str) -> bool:
+def _is_pronounceable(run: str) -> bool:
     return (
         len(run) >= 3
         and bool(re.search("[aeiouy]", run, re.I))
-        and (not re.search("[^aeiouy]{5}", run, re.I))
+        and not re.search("[^aeiouy]{5}", run, re.I)
     )
 
 
 def _has_password_symbol(token: str) -> bool:
-    """Arithmetic has symbols too, but it has no word beside them."""
+    """Whether a symbol such as ! or # stands beside a word, which it does not in arithmetic."""
     if not re.search("[a-z]{3}|[a-z]\\d+[a-z]", token):
         return False
     if re.search(r"\d", token):
@@ -125,7 +128,7 @@ def _has_password_symbol(token: str) -> bool:
 
 
 def _is_word_with_digits(part: str) -> bool:
-    """Whether it is like "Ocelot7741" or "Marmot4ever", and unlike "float32" or "sales2024"."""
+    """Whether the part is like "Ocelot7741" or "Marmot4ever", and not "float32" or "sales2024"."""
     runs = _RUN.findall(part)
     words = [run for run in runs if not run.isdigit()]
     numbers = [run for run in runs if run.isdigit() and run not in _SIZES]
@@ -139,12 +142,12 @@ def _is_word_with_digits(part: str) -> bool:
     if len(numbers[0]) == 1:  # A lone digit counts where it stands for a letter or a word.
         return len(part) >= 8 and bool(re.search(r"[A-Za-z]\d[a-z]{2}|[a-z]4[A-Z]", part))
     if _YEAR.fullmatch(numbers[0]) and part.islower() and part[-1].isdigit():
-        return part.startswith(_SEASONS)
+        return bool(_COMMON_STEMS.match(part))
     return not part[0].isdigit() or (len(numbers[0]) >= 3 and not _YEAR.fullmatch(numbers[0]))
 
 
 def _is_words_and_number(parts: list[str], token: str) -> bool:
-    """Whether it is like "lilac-Badger-71", and unlike "us-east-1" or "orders_2024"."""
+    """Whether the token is like "lilac-Badger-71", and unlike "us-east-1" or "orders_2024"."""
     words = [part for part in parts if part.isalpha() and len(part) >= 3 and not part.isupper()]
     numbers = [part for part in parts if part.isdigit() and part not in _SIZES]
     if not words or len(numbers) != 1 or any(word.lower() in _NUMBERED for word in words):
@@ -155,13 +158,13 @@ def _is_words_and_number(parts: list[str], token: str) -> bool:
             return False
         return not ("_" in token and token.islower()) and not numbers[0].endswith("000")
     if re.fullmatch(r"[A-Z][a-z]{4,}[-_]\d{2,3}", token):
-        return True  # It is like "Kingfisher_58".
+        return True  # The token is like "Kingfisher_58".
     is_made_up = any(word.istitle() for word in words) or re.search(r"-[1-9]\d\d?$", token)
     return len(words) >= 2 and bool(is_made_up) and len(numbers[0]) >= 2 and parts[-1].isdigit()
 
 
 def _is_short_mixture(token: str) -> bool:
-    """Whether it is like "47B19", "tiger7" or "p4$5x", and unlike "BA2490" or "1920x1080"."""
+    """Whether the token is like "47B19", "tiger7" or "p4$5x", and not "BA2490" or "1920x1080"."""
     if len(token) < 5 or not re.search(r"\d", token) or not re.search("[A-Za-z]", token):
         return False
     if re.fullmatch(r"\w[\w!@#$%&]+", token) and re.search(r"[!@#$%&]\w", token):

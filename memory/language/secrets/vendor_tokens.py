@@ -9,7 +9,8 @@ from ctxchat.memory.language.secrets.formats import Span
 # The library's patterns are written for lines of code, and some are quadratic on longer text.
 _CANDIDATE = re.compile(r"[!-~]{16,400}")
 _REST = re.compile(r"[\w.+/=-]*[\w=]|", re.A)
-# An address is no secret. The other two are found whole, and not by a mark, in `secret_formats`.
+# An IP address is no secret. `formats.py` finds private keys and URL passwords whole, where these
+# detectors match only a part.
 _LEFT_OUT = ("IPPublicDetector", "PrivateKeyDetector", "BasicAuthDetector")
 
 
@@ -23,7 +24,7 @@ def vendor_tokens(text: str) -> Iterator[Span]:
 
 @cache
 def _shapes() -> list[re.Pattern[str]]:
-    """Only the patterns are used. The library's scanner can try a key against its vendor's API."""
+    """Return the library's patterns. Its scanner is avoided, as it can send a key to its vendor."""
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
     detectors: list[type] = list(get_mapping_from_secret_type_to_class().values())

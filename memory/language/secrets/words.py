@@ -1,6 +1,6 @@
 """Every word that may announce a secret, for text that leaves the machine.
 
-These are the names of `secret_names.py`, and others that mean something else too often for a
+These are the names of `names.py`, and others that mean something else too often for a
 prompt to lose what stands near them.
 """
 
@@ -21,7 +21,7 @@ _PASSWORD_STEMS = (
     r"|పాస్\u200c?వర్డ|ಪಾಸ್\u200c?ವರ್ಡ|പാസ്\u200c?വേഡ|የይለፍ ቃል"
     r"|패스워드|パスコード|パスフレーズ|暗号|พาสเวิร์ด"
 )
-# These count only at the start of a word.
+# These count only as whole words.
 _PASSWORD_WORDS = (
     r"parol\w{0,9}|parool\w{0,5}|has(?:ł\w{1,3}|l[oa]|lem|eł)|hesl\w{1,3}|gesl\w{1,2}|senhas?"
     r"|[şsš]ifr\w{1,9}|sandi(?:nya|ku|mu)?|claves?|رمز\w{0,3}|passkeys?|pword|p/w|mnemonic"
