@@ -11,23 +11,26 @@ Range = tuple[int, int]
 
 
 def cut(text: str, kept: Iterable[Range], gap: Callable[[str], str]) -> str:
-    """The kept ranges, less any code that they only partly cover.
+    """Return the `kept` ranges of the text, less any code that they only partly cover.
 
-    `gap` gives the mark for a gap, from a few words on the code that was in it, if any.
+    `gap` returns the mark for a gap. It is given a few words on the code that was lost, or "".
     """
-    codes, ranges = find_code(text), list[Range]()
-    for start, final in join_runs((start, end - 1) for start, end in kept):
-        end = final + 1
-        for first, last in (code.frame for code in codes):
-            start, end = (
-                (last if first < start < last else start),
-                (first if first < end < last else end),
-            )
-        ranges += [(start, end)] * (start < end)
+    codes = find_code(text)
+    ranges: list[Range] = []
+    for start, last in join_runs((start, end - 1) for start, end in kept):
+        end = last + 1
+        for code_start, code_end in (code.frame for code in codes):
+            if code_start < start < code_end:
+                start = code_end
+            if code_start < end < code_end:
+                end = code_start
+        if start < end:
+            ranges.append((start, end))
     pieces = []
-    for (_, after), (start, end) in pairwise([(0, 0), *ranges, (len(text), len(text))]):
-        if after < start:
-            pieces.append(gap(_named([code for code in codes if after <= code.start < start])))
+    for (_, previous_end), (start, end) in pairwise([(0, 0), *ranges, (len(text), len(text))]):
+        if previous_end < start:
+            lost = [code for code in codes if previous_end <= code.start < start]
+            pieces.append(gap(_describe(lost)))
         pieces.append(text[start:end])
     return "".join(pieces)
 
@@ -37,7 +40,7 @@ def code_that_fits(text: str, codes: Iterable[Code], room: Room) -> list[Range]:
     return [code.frame for code in codes if room.take(text[slice(*code.frame)], gap=0)]
 
 
-def _named(codes: Sequence[Code]) -> str:
+def _describe(codes: Sequence[Code]) -> str:
     if len(codes) > 1:
         return f"{len(codes)} pieces of code"
-    return "".join(code.about[:40] for code in codes)
+    return codes[0].about[:40] if codes else ""

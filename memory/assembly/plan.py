@@ -16,28 +16,29 @@ from ctxchat.memory.store.fold import Fold
 from ctxchat.memory.store.scope import Scope
 
 MAX_NODES = 4
+"""The most summaries, or nodes, that a plan has side by side."""
 NODES_SHARE = 0.2
-"""Of the budget, for all nodes together."""
+"""The share of the budget that all nodes together may take."""
 KEPT_SHARE = 0.3
-"""Of the budget, at most, for the messages that a compaction keeps."""
+"""The share of the budget that the messages which a compaction leaves verbatim may take."""
 CROWDED_SHARE = 0.6
-"""Of the budget. A load above it is compacted even right after another compaction."""
+"""Verbatim messages above this share of the budget are compacted even right after a compaction."""
 SMALLEST_SUMMARY = 24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Span:
-    """Messages `first` to `last`: those of its children, and then any that follow them."""
+    """The messages `first` to `last` of one summary: its children's, and any that follow them."""
 
     first: int
     last: int
     last_id: int
     tokens: int
     limit: int
-    """The most tokens that its summary may have."""
+    """The most tokens that the span's summary may have."""
     children: tuple["Span", ...]
     shape: str
-    """A digest of all the above, the children's included."""
+    """A digest of the span's messages, limit and children, which tells it from any other span."""
 
     @property
     def label(self) -> str:
@@ -64,6 +65,7 @@ class Plan:
     compacted_at: Message | None = None
     """The message that set off the latest compaction."""
     keeps_recent: bool = True
+    """Whether the latest messages stay verbatim. In a chain, all of them are summarised."""
     waits_for_overflow: bool = False
     """Whether nothing is summarised until the chat overflows or passes the user's threshold."""
 
@@ -75,12 +77,11 @@ class Plan:
 
 class _Planned(NamedTuple):
     plan: Plan = Plan()
-    load: int = 0
-    """The tokens of the messages that the plan does not cover."""
+    verbatim_tokens: int = 0
 
 
 class Planner:
-    """In both methods, `counts` has the tokens of each message of the scope's history."""
+    """Plans summaries. Its methods take `counts`, the tokens of each message of the history."""
 
     def __init__(self) -> None:
         self._nodes, self._chain = Fold(_Planned()), Fold(_Planned())
@@ -91,43 +92,47 @@ class Planner:
         cap = max(int(settings.budget * NODES_SHARE / MAX_NODES), SMALLEST_SUMMARY)
 
         def step(before: _Planned, messages: Sequence[Message]) -> _Planned:
-            plan, load = before
+            plan, verbatim_tokens = before
             for message in messages:
-                load += counts[message.position - 1]
-                if not _due(plan, message, load, settings):
+                verbatim_tokens += counts[message.position - 1]
+                if not _is_compaction_due(plan, message, verbatim_tokens, settings):
                     continue
                 last = _last_to_summarise(history, counts, message, settings)
                 if last > plan.covered:
                     tokens = sum(counts[plan.covered : last])
                     leaf = Span.over((), plan.covered + 1, last, history[last - 1].id, tokens, cap)
-                    plan, load = Plan(_rolled_up((*plan.spans, leaf), cap), message), load - tokens
-            return _Planned(plan, load)
+                    plan = Plan(_rolled_up((*plan.spans, leaf), cap), message)
+                    verbatim_tokens -= tokens
+            return _Planned(plan, verbatim_tokens)
 
-        return self._nodes.over_branch(scope.chat, history, step, _key(scope)).plan
+        return self._nodes.over_branch(scope.chat, history, step, _fold_key(scope)).plan
 
     def chain(self, scope: Scope, counts: Sequence[int]) -> Plan:
         """Plan one summary of everything, each made from the one before and the messages since."""
         history, settings = scope.history, scope.settings
 
-        def extended(plan: Plan, load: int, to: Message) -> Plan:
-            tokens = load + sum(span.tokens for span in plan.spans)
-            span = Span.over(plan.spans, 1, to.position, to.id, tokens, settings.budget // 4)
-            return Plan((span,), to)
+        def extended(plan: Plan, verbatim_tokens: int, newest: Message) -> Plan:
+            tokens = verbatim_tokens + sum(span.tokens for span in plan.spans)
+            span = Span.over(
+                plan.spans, 1, newest.position, newest.id, tokens, settings.budget // 4
+            )
+            return Plan((span,), newest)
 
         def step(before: _Planned, messages: Sequence[Message]) -> _Planned:
-            plan, load = before
+            plan, verbatim_tokens = before
             for message in messages:
-                load += counts[message.position - 1]
-                if _past_threshold(message.position - plan.covered, load, settings):
-                    plan, load = extended(plan, load, message), 0
-            return _Planned(plan, load)
+                verbatim_tokens += counts[message.position - 1]
+                if _past_threshold(message.position - plan.covered, verbatim_tokens, settings):
+                    plan, verbatim_tokens = extended(plan, verbatim_tokens, message), 0
+            return _Planned(plan, verbatim_tokens)
 
-        plan, load = self._chain.over_branch(scope.chat, history, step, _key(scope))
-        plan = extended(plan, load, history[-1]) if plan.covered < len(history) else plan
+        plan, verbatim_tokens = self._chain.over_branch(scope.chat, history, step, _fold_key(scope))
+        if plan.covered < len(history):
+            plan = extended(plan, verbatim_tokens, history[-1])
         return Plan(plan.spans, keeps_recent=False)
 
 
-def _key(scope: Scope) -> object:
+def _fold_key(scope: Scope) -> object:
     return scope.settings, scope.tokenizer.id, scope.tokenizer.turn_tokens
 
 
@@ -135,34 +140,41 @@ def _last_to_summarise(
     history: Sequence[Message], counts: Sequence[int], newest: Message, settings: Settings
 ) -> int:
     """Return the position of the last message that a compaction at `newest` summarises."""
-    last, kept = newest.position, 0
+    last, kept_tokens = newest.position, 0
     while last > 0 and newest.position - last < settings.keep_recent:
-        kept += counts[last - 1]
-        if kept > settings.budget * KEPT_SHARE and newest.position - last >= EXCHANGE:
+        kept_tokens += counts[last - 1]
+        if kept_tokens > settings.budget * KEPT_SHARE and newest.position - last >= EXCHANGE:
             break
         last -= 1
-    # A reply keeps the message that it answers.
+    # If a reply stays verbatim, so does the message that it answers.
     splits_exchange = 0 < last < newest.position and history[last].role == "assistant"
     return last - 1 if splits_exchange else last
 
 
-def _past_threshold(messages: int, load: int, settings: Settings) -> bool:
-    return messages > settings.message_threshold or load > settings.token_threshold
+def _past_threshold(messages: int, verbatim_tokens: int, settings: Settings) -> bool:
+    return messages > settings.message_threshold or verbatim_tokens > settings.token_threshold
 
 
-def _due(plan: Plan, newest: Message, load: int, settings: Settings) -> bool:
-    # Each compaction costs the model its cache, so tight thresholds must not cause one a turn.
-    rested = not plan.compacted_at or newest.position - plan.compacted_at.position > EXCHANGE + 1
-    crowded = load > settings.budget * CROWDED_SHARE
-    return _past_threshold(newest.position - plan.covered, load, settings) and (rested or crowded)
+def _is_compaction_due(
+    plan: Plan, newest: Message, verbatim_tokens: int, settings: Settings
+) -> bool:
+    if not _past_threshold(newest.position - plan.covered, verbatim_tokens, settings):
+        return False
+    if not plan.compacted_at or verbatim_tokens > settings.budget * CROWDED_SHARE:
+        return True
+    # A compaction invalidates the KV cache, so tight thresholds must not cause one in every turn.
+    return newest.position - plan.compacted_at.position > EXCHANGE + 1
 
 
 def _rolled_up(spans: tuple[Span, ...], cap: int) -> tuple[Span, ...]:
-    """Join the two neighbours that cover least. The newest node keeps its detail."""
+    """If there are too many spans, merge the two neighbours that cover the fewest messages.
+
+    The newest span is never merged, so that its summary keeps its detail.
+    """
     if len(spans) <= MAX_NODES:
         return spans
-    at = min(range(len(spans) - 2), key=lambda i: spans[i + 1].last - spans[i].first)
-    left, right = spans[at : at + 2]
+    index = min(range(len(spans) - 2), key=lambda i: spans[i + 1].last - spans[i].first)
+    left, right = spans[index : index + 2]
     tokens = left.tokens + right.tokens
     parent = Span.over((left, right), left.first, right.last, right.last_id, tokens, cap)
-    return (*spans[:at], parent, *spans[at + 2 :])
+    return (*spans[:index], parent, *spans[index + 2 :])

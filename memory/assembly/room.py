@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 
 class Room:
-    """Offer it the candidates in order of priority.
+    """A budget for texts, which are offered to it in order of priority.
 
-    To skip those that do not fit, filter by `take`. To stop at the first, use it with `takewhile`.
+    To skip the texts that do not fit, filter by `take`. To stop at the first, use `takewhile`.
     """
 
     def __init__(self, size: float, measure: Callable[[str], int]) -> None:

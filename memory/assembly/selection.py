@@ -21,6 +21,6 @@ class Selection:
     made_room: bool = False
     """Whether recent messages gave way to recalled ones."""
     steps: Sequence[Step] = ()
-    """How the choice went, for the audit log."""
+    """The steps that led to this selection, for the audit log."""
     compressions: Callable[[], Iterable[tuple[str, Entry]]] = tuple
-    """Entries for the audit log, by key. They are made only if the prompt is sent."""
+    """Returns audit log entries with their keys. It is called only if the prompt is sent."""
