@@ -13,16 +13,17 @@ from ctxchat.memory.store.database import Database, now
 PASSED = "passed"
 
 Step = tuple[str, str]
-"""Its name and its outcome."""
+"""The name and the outcome of one step of a compression."""
 
 
 class Entry(msgspec.Struct, frozen=True):
     strategy: str
     kind: str
-    """`summary`, `prompt`, `card`, or for the graph `gist` and `theme`."""
+    """What was made: a `summary`, a `prompt`, a `card`, or the graph's `gist` or `theme`."""
     messages: Runs
     before: int
     after: int
+    """`before` and `after` are the tokens of the input and of the output."""
     counted_by: str
     seconds: float
     steps: list[Step]
@@ -51,13 +52,16 @@ class Audit:
         self._chat = chat
 
     def entries(self, most: int = -1) -> list[Entry]:
-        """The newest, oldest first."""
+        """Return the latest `most` entries, or by default all of them, oldest first."""
         sql = "SELECT entry FROM audit WHERE chat = ? AND is_used ORDER BY rowid DESC LIMIT ?"
         rows = reversed(self._db.rows(sql, self._chat, most))
         return [msgspec.json.decode(entry, type=Entry) for (entry,) in rows]
 
     def add(self, key: str, entry: Entry, *, is_used: bool = True) -> None:
-        """A compression that is done again leaves the earlier entry standing."""
+        """Add an entry. An earlier entry with the same key stays in the log, under another key.
+
+        An entry that is not yet used stays hidden until `note_use` is called for it.
+        """
         with self._db.write(derived=True) as db:
             sql = "UPDATE audit SET key = key || ' ' || rowid WHERE chat = ? AND key = ?"
             db.execute(sql, (self._chat, key))
@@ -68,7 +72,10 @@ class Audit:
         return bool(self._db.row("SELECT 1 FROM audit WHERE chat = ? AND key = ?", self._chat, key))
 
     def note_use(self, key: str, measure: Callable[[], Quality]) -> bool:
-        """Whether this is the first use. Only then is it worth measuring."""
+        """Mark an entry as used, and return whether this is its first use.
+
+        Its quality is measured only now, since a compression that is never used is not worth that.
+        """
         where = "WHERE chat = ? AND key = ? AND NOT is_used"
         if not (row := self._db.row(f"SELECT entry FROM audit {where}", self._chat, key)):
             return False

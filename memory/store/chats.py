@@ -19,17 +19,17 @@ TITLE_WIDTH = 60
 @dataclass(frozen=True)
 class Chat:
     settings: dict[str, Any]
-    """Only those that were set for this chat."""
+    """The settings that were set for this chat, without the defaults."""
     id: str
     title: str
-    """Empty until the user or the first message names it."""
+    """The title is empty until the user or the first message names the chat."""
     head: int | None
-    """The last message of the active branch."""
+    """The id of the last message of the active branch."""
     length: int
     created_at: str
     updated_at: str
     project: str
-    """Empty if it is in none."""
+    """The name of the chat's project, or "" if it is in none."""
 
     @property
     def name(self) -> str:
@@ -55,14 +55,14 @@ class Chats:
         return self.get(chat)
 
     def titled(self, title: str) -> Chat:
-        """The chat with just this title, which is started if there is none."""
+        """Return the chat with exactly this title, and create it if there is none."""
         if not (title := " ".join(title.split())):
             raise CtxchatError("a title cannot be empty; type one")
         with self._db.write():
             return self.get(title) if self._select("title = ?", title) else self.create(title)
 
     def blank(self) -> Chat:
-        """A chat with nothing in it. One that was left untouched is used again."""
+        """Return an empty chat. One that was left untouched is reused, so that none pile up."""
         untouched = self._select(
             "head IS NULL AND title = '' AND draft = '' AND settings = '{}' AND project = ''"
             " AND chats.id NOT IN (SELECT chat FROM hand_edits UNION SELECT chat FROM attachments)"
@@ -73,11 +73,11 @@ class Chats:
         return bool(self._select("chats.id = ?", chat))
 
     def touch(self, chat: str) -> None:
-        """Make it the most recently used, which is the one that opens next time."""
+        """Make the chat the most recently used, which is the one that opens next time."""
         self._update(chat, updated_at=now())
 
     def date_by_messages(self, chat: str) -> None:
-        """An imported chat takes its place in the list by when it was written."""
+        """Give an imported chat the times of its messages, which set its place in the list."""
         rows = self._db.rows("SELECT created_at FROM messages WHERE chat = ?", chat)
         times = [min(moment(time), datetime.now(UTC)) for (time,) in rows]
         self.set_times(chat, min(times), max(times))
@@ -86,24 +86,26 @@ class Chats:
         self._update(chat, created_at=stamp(created), updated_at=stamp(updated))
 
     def all(self) -> list[Chat]:
-        """The most recently used first."""
+        """Return every chat, the most recently used first."""
         return self._select("TRUE")
 
     def latest(self) -> Chat | None:
         return next(iter(self._select("updated_at = (SELECT max(updated_at) FROM chats)")), None)
 
     def get(self, id_or_title: str) -> Chat:
-        found = (
+        matching = (
             self._select("chats.id = ?", id_or_title)
             or self._select("title = ? AND title != ''", id_or_title)
             or self._select("title = ? COLLATE NOCASE AND title != ''", id_or_title.strip())
         )
-        if not found:
+        if not matching:
             raise CtxchatError(f"there is no chat {id_or_title!r}; `ctxchat list` shows them")
-        if len(found) > 1:
-            ids = ", ".join(chat.id for chat in found[:10])
-            raise CtxchatError(f"{len(found)} chats are called {id_or_title!r}; use an id: {ids}")
-        return found[0]
+        if len(matching) > 1:
+            ids = ", ".join(chat.id for chat in matching[:10])
+            raise CtxchatError(
+                f"{len(matching)} chats are called {id_or_title!r}; use an id: {ids}"
+            )
+        return matching[0]
 
     def rename(self, chat: str, title: str) -> None:
         if not title.strip():
@@ -116,7 +118,7 @@ class Chats:
             self.rename(chat, shorten(message.strip(), TITLE_WIDTH))
 
     def set_project(self, chat: str, name: str) -> None:
-        """Names that differ only in letter case are one project. With none, the chat leaves its."""
+        """Move the chat to a project, or with "" out of its own. A name's case is ignored."""
         name = " ".join(name.split())
         if len(name) > TITLE_WIDTH:
             raise CtxchatError(f"a project's name can have {TITLE_WIDTH} characters; shorten it")
@@ -125,7 +127,7 @@ class Chats:
         self._update(chat, project=next(known, name))
 
     def beside(self, chat: str) -> list[Chat]:
-        """The other chats of its project."""
+        """Return the other chats of this chat's project."""
         project = "SELECT project FROM chats WHERE id = ?1 AND project != ''"
         return self._select(f"project = ({project}) AND chats.id != ?1", chat)
 
@@ -143,7 +145,7 @@ class Chats:
     def delete(self, chat: str) -> None:
         with self._db.write() as db:
             had_messages = self._db.row("SELECT 1 FROM messages WHERE chat = ? LIMIT 1", chat)
-            Prompts(self._db).take_back(chat)
+            Prompts(self._db).erase_text_from(chat)
             db.execute("DELETE FROM chats WHERE id = ?", (chat,))
             if had_messages:  # Until its segments are merged, FTS5 keeps the words of deleted rows.
                 db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")

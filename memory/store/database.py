@@ -34,7 +34,7 @@ def now() -> str:
 
 
 def stamp(time: datetime) -> str:
-    """In a form that sorts as text."""
+    """Return the time in UTC, in a form that sorts correctly as text."""
     return time.astimezone(UTC).isoformat(timespec="milliseconds")
 
 
@@ -58,7 +58,10 @@ class Database:
 
     @contextmanager
     def write(self, *, derived: bool = False) -> Iterator[sqlite_utils.Database]:
-        """A transaction. `derived` data can be made again, so it does not wait for the disk."""
+        """Run a transaction, or join the one that is open.
+
+        `derived` data can be made again, so its commit does not wait for the disk.
+        """
         with self.explained():
             db = self._db
             if db.conn.in_transaction:
@@ -102,7 +105,7 @@ class Database:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """An error of the database or of its folder gets its remedy."""
+        """Turn an error of the database or of its folder into a `StoreError` with a remedy."""
         try:
             yield
         except (sqlite3.Error, OSError) as error:

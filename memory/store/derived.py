@@ -30,7 +30,7 @@ class DerivedCache(Generic[Value]):
         return self._decoder.decode(row[0]) if row else None
 
     def get_or_make(self, message: Message, make: Callable[[], Value], key: str = "") -> Value:
-        """A reply that may still grow gets its value, but that is not stored."""
+        """Return the stored value, or make and store it. An unfinished reply's is not stored."""
         if (value := self.get(message.id, key)) is None:
             value = make()
             if message.status != "partial":
@@ -49,10 +49,13 @@ class DerivedCache(Generic[Value]):
             db.execute("INSERT OR REPLACE INTO derived VALUES (?, ?, ?, ?, ?)", row)
 
     def remove_where(self, chat: str, is_unwanted: Callable[[Value], bool]) -> None:
-        own = "kind = ? AND version = ?"
-        sql = f"SELECT message, key, value FROM derived JOIN messages ON id = message WHERE {own}"
+        of_this_kind = "kind = ? AND version = ?"
+        select = (
+            "SELECT message, key, value FROM derived JOIN messages ON id = message"
+            f" WHERE {of_this_kind} AND chat = ?"
+        )
+        delete = f"DELETE FROM derived WHERE {of_this_kind} AND message = ? AND key = ?"
         with self._db.write(derived=True) as db:
-            for *row, value in self._db.rows(f"{sql} AND chat = ?", *self._name, chat):
+            for message_id, key, value in self._db.rows(select, *self._name, chat):
                 if is_unwanted(self._decoder.decode(value)):
-                    where = f"{own} AND message = ? AND key = ?"
-                    db.execute(f"DELETE FROM derived WHERE {where}", (*self._name, *row))
+                    db.execute(delete, (*self._name, message_id, key))

@@ -42,16 +42,19 @@ class EditLog(Generic[Edit]):
         """Delete the latest edit of this kind in the chat or its project, and return it."""
         with self._db.write():
             rows = self._rows([chat, *(other.id for other in Chats(self._db).beside(chat))])
-            self._delete([*rows][-1:])
-        return rows[max(rows)] if rows else None
+            if not rows:
+                return None
+            latest = max(rows)
+            self._delete([latest])
+        return rows[latest]
 
     def newest_message(self, chat: str) -> int:
         """Return the value of `after` for an edit that is made now."""
         return Log(self._db).newest(chat)
 
     def _rows(self, chats: Sequence[str]) -> dict[int, Edit]:
-        among = ", ".join("?" * len(chats))
-        sql = f"SELECT id, edit FROM hand_edits WHERE kind = ? AND chat IN ({among}) ORDER BY id"
+        marks = ", ".join("?" * len(chats))
+        sql = f"SELECT id, edit FROM hand_edits WHERE kind = ? AND chat IN ({marks}) ORDER BY id"
         rows = self._db.rows(sql, self.kind, *chats)
         return {id_: msgspec.json.decode(edit, type=self.stored_as) for id_, edit in rows}
 
@@ -64,7 +67,7 @@ class CardEdits(EditLog[CardEdit]):
     kind, stored_as = "card", CardEdit
 
     def record(self, chat: str, edit: CardEdit) -> None:
-        """Add an edit that is made now."""
+        """Add an edit, stamped with the present time and the chat's newest message id."""
         with self._db.write():
             self.add(chat, replace(edit, after=self.newest_message(chat), at=now()))
 
@@ -73,7 +76,7 @@ class Repairs(EditLog[Repair]):
     kind, stored_as = "repair", Repair
 
     def add(self, chat: str, edit: Repair) -> None:
-        """It takes the place of an earlier repair of the same query."""
+        """Add a repair in place of any earlier repair of the same query."""
         with self._db.write():
             self.remove(chat, edit.message, edit.damaged)
             super().add(chat, edit)

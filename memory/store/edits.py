@@ -23,9 +23,9 @@ class PinEdit(msgspec.Struct, frozen=True):
     at: str
     changes: list[Change]
     order: list[str] | None = None
-    """The keys that come first from now on, if the edit changes that."""
+    """The keys of the pins that come first from now on, if the edit reorders the pins."""
     order_sources: dict[str, Source] = {}
-    """By key, the sources of the automatic pins among those."""
+    """The source of each automatic pin in `order`, by key."""
     version: int = 1
     """An edit of version 1 has no sources; see `upgrade.py`."""
 
@@ -37,28 +37,28 @@ class SummaryEdit(msgspec.Struct, frozen=True):
     last: int
     last_id: int
     tokens: int
-    """Of the messages that it stands for."""
+    """The tokens of the messages that the summary stands for."""
     text: str
     after: int = 0
-    """The chat's newest message id when it was written."""
+    """The chat's newest message id when the summary was written."""
 
 
 class Repair(msgspec.Struct, frozen=True):
     """A repaired query that the user accepted. The log keeps the damaged text."""
 
     message: int
-    """Its id."""
+    """The id of the message that has the query."""
     damaged: str
     text: str
     after: int
-    """The chat's newest message id when it was accepted."""
+    """The chat's newest message id when the repair was accepted."""
 
 
 class _CardEdit(msgspec.Struct, frozen=True, kw_only=True, tag=True):
-    """A correction of a card or an action, or feedback. It is kept in the chat that it is about."""
+    """A correction of a card or an action, or feedback. It is stored with the chat it is about."""
 
     message: int = 0
-    """The id of the message that it is about. With that message, it leaves a branch."""
+    """The id of the message that the edit is about. The edit applies only on branches with it."""
     after: int = 0
     """The chat's newest message id at the time."""
     at: str = ""
@@ -70,21 +70,24 @@ class SetStage(_CardEdit, frozen=True):
 
 class MoveCard(_CardEdit, frozen=True):
     tier: Tier | None
-    """None leaves it to the score again."""
+    """With None, the card's score decides its tier again."""
 
 
 class RewriteCard(_CardEdit, frozen=True):
     text: str
-    """An empty one takes the card out of memory."""
+    """An empty text takes the card out of memory."""
     last: int = 0
     """The id of the card's last message."""
 
 
 class ChangeAction(_CardEdit, frozen=True):
-    """It holds the whole action, which so outlives a parser that no longer finds it."""
+    """The edit holds the whole action, so the action stays even if a new reader misses it."""
 
     origin: str
-    """The action's first wording, which tells it from others of its message. Or a random key."""
+    """The action's first wording, which tells it from the other actions of its message.
+
+    An action that was added by hand has a random key here.
+    """
     text: str
     due: date | None
     status: Status

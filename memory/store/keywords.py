@@ -16,5 +16,5 @@ def index(db: Database, message: Message) -> None:
 
 
 def occurrences(db: Database, term: str) -> list[int]:
-    """The id of each message that has the term, once for every time it has it."""
+    """Return the id of each message that has the term, once for every time that it has it."""
     return [row[0] for row in db.rows("SELECT doc FROM keyword_places WHERE term = ?", term)]

@@ -12,7 +12,7 @@ from ctxchat.memory.store.prompts import Prompts
 
 _SELECT = "SELECT id, parent, position, role, content, status, created_at FROM messages"
 FEW, ALL = 8, -1
-"""Limits on how many messages are read. A branch mostly has only a few that are new."""
+"""Limits on how many messages are read. A branch usually has only a few new ones."""
 
 
 class Log:
@@ -36,15 +36,11 @@ class Log:
         parent_id, position = (parent.id, parent.position + 1) if parent else (None, 1)
         fields = (parent_id, position, role, content, status, created_at or now())
         with self._db.write() as db:
-            message = Message(
-                db.execute(
-                    "INSERT INTO messages (chat, parent, position, role, content, status,"
-                    " created_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    (chat, *fields),
-                ).lastrowid
-                or 0,
-                *fields,
+            sql = (
+                "INSERT INTO messages (chat, parent, position, role, content, status, created_at)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?)"
             )
+            message = Message(db.execute(sql, (chat, *fields)).lastrowid or 0, *fields)
             if prompt:
                 Prompts(self._db).add(message.id, prompt)
             keywords.index(self._db, message)
@@ -66,25 +62,28 @@ class Log:
         return longer
 
     def path(self, head: int | None) -> Sequence[Message]:
-        """The messages from the first one to `head`.
+        """Return the branch from its first message to `head`.
 
-        Only those that differ from the last path are read, so a turn costs the same however
-        long the chat. Its last message is read again, as it may have been half written.
+        Only the messages that differ from the path returned last time are read, so a turn costs
+        the same however long the chat. That path's last message is read again, as it may have been
+        half written.
         """
         known = self._last_path[:-1]
         fresh = self._ancestors(head, FEW if known else ALL)
-        joins = (n for n, m in enumerate(fresh) if on_path(known, m.position - 1, m.parent or 0))
-        if (last := next(joins, None)) is not None:
-            del fresh[last + 1 :]
-        elif fresh:
-            fresh += self._ancestors(fresh[-1].parent, ALL)
+        for index, message in enumerate(fresh):
+            if on_path(known, message.position - 1, message.parent or 0):
+                fresh = fresh[: index + 1]
+                break
+        else:  # No message that was read continues the known path, so the rest is read too.
+            if fresh:
+                fresh += self._ancestors(fresh[-1].parent, ALL)
         shared = fresh[-1].position - 1 if fresh else 0
         self._last_path = path = (*known[:shared], *reversed(fresh))
         return path
 
-    def message(self, number: int) -> tuple[str, Message]:
-        """The message with this id, and its chat."""
-        row = self._db.row(_SELECT.replace("SELECT", "SELECT chat,") + " WHERE id = ?", number)
+    def message(self, message_id: int) -> tuple[str, Message]:
+        """Return the id of the message's chat, and the message."""
+        row = self._db.row(_SELECT.replace("SELECT", "SELECT chat,") + " WHERE id = ?", message_id)
         if not row:
             raise CtxchatError("that message's chat was deleted meanwhile; try again")
         return row[0], Message(*row[1:])
@@ -99,17 +98,17 @@ class Log:
         return bool(self._db.row(sql, head, message.id))
 
     def everything(self, chat: str) -> list[Message]:
-        """The messages of every branch, oldest first."""
+        """Return the messages of every branch, oldest first."""
         return [
             Message(*row) for row in self._db.rows(f"{_SELECT} WHERE chat = ? ORDER BY id", chat)
         ]
 
     def newest(self, chat: str) -> int:
-        """The highest id on any branch, which places a hand edit among the messages."""
+        """Return the chat's highest message id on any branch, or 0 if it has no messages."""
         return int(self._db.row("SELECT max(id) FROM messages WHERE chat = ?", chat)[0] or 0)
 
     def children(self, chat: str, parent: int | None) -> list[int]:
-        """The ids of the versions of one message, oldest first."""
+        """Return the ids of a parent's children, oldest first. They are versions of a message."""
         # The `+` keeps SQLite from scanning the whole chat by its index.
         sql = "SELECT id FROM messages WHERE parent IS ? AND +chat = ? ORDER BY id"
         return [row[0] for row in self._db.rows(sql, parent, chat)]
@@ -126,7 +125,7 @@ class Log:
             self.move_head(chat, newest)
 
     def prompt_of(self, reply: Message) -> Prompt | None:
-        """What the model was sent for this reply. An imported reply has none."""
+        """Return the prompt that the model was sent for this reply. An imported reply has none."""
         return Prompts(self._db).read(reply.id)
 
     def move_head(self, chat: str, message: int) -> None:

@@ -15,7 +15,7 @@ class Origins:
         return [origin for (origin,) in self._db.rows(sql, chat)]
 
     def chats(self, origins: Sequence[str]) -> list[str]:
-        """Those of the first origin first."""
+        """Return the chats that have any of the origins, in the order of the origins."""
         sql = "SELECT chat FROM json_each(?) JOIN origins ON origin = value ORDER BY key, chat"
         return [chat for (chat,) in self._db.rows(sql, json.dumps(origins))]
 

@@ -21,17 +21,20 @@ class ChatBranch(NamedTuple):
 class Projects:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._logs: dict[str, Log] = {}  # Each remembers its last path.
+        self._logs: dict[str, Log] = {}  # A log caches one path, so each chat gets its own.
 
     def branches(
         self, chat: str, history: Sequence[Message], before: Message | None
     ) -> list[ChatBranch]:
-        """The chat's own, and then each other's active branch, as it was `before` a message."""
+        """Return this chat's branch, and then the active branch of each other chat of its project.
+
+        With `before`, the other branches are as they were before that message was written.
+        """
         others = sorted(Chats(self._db).beside(chat), key=lambda c: (c.created_at, c.id))
         logs = self._logs = {c.id: self._logs.get(c.id) or Log(self._db) for c in others}
-        found = [ChatBranch(chat, history)]
+        branches = [ChatBranch(chat, history)]
         for other in others:
             path = logs[other.id].path(other.head)
             end = bisect_left(path, before.id, key=lambda m: m.id) if before else None
-            found.append(ChatBranch(other.id, path[:end], other.name))
-        return found
+            branches.append(ChatBranch(other.id, path[:end], other.name))
+        return branches

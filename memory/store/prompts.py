@@ -1,4 +1,4 @@
-"""The prompt that each reply was given, and what it held of cards and of other chats."""
+"""The prompt that each reply was given, and which cards and other chats it drew on."""
 
 from ctxchat.memory.core.prompt import Prompt, Use, packed, unpacked
 from ctxchat.memory.store.database import Database
@@ -14,11 +14,10 @@ class Prompts:
 
     def add(self, reply: int, prompt: Prompt) -> None:
         with self._db.write() as db:
-            for source_chat in {
-                source_chat for block in prompt.blocks for source_chat in block.source_chats
-            }:
+            for source_chat in {chat for block in prompt.blocks for chat in block.source_chats}:
                 sql = "INSERT INTO loans SELECT id, ? FROM chats WHERE id = ?"
-                if not db.execute(sql, (reply, source_chat)).rowcount:  # Deleted during the turn.
+                if not db.execute(sql, (reply, source_chat)).rowcount:
+                    # The other chat was deleted during the turn, so its text must not be stored.
                     prompt = prompt.without(source_chat)
             for card, indexes in (use for block in prompt.blocks for use in block.cards):
                 sql = "INSERT OR IGNORE INTO card_uses SELECT ?, id, ? FROM messages WHERE id = ?"
@@ -29,7 +28,7 @@ class Prompts:
         rows = self._db.rows("SELECT card, indexes FROM card_uses WHERE reply = ?", reply)
         return [Use(card, tuple(indexes.split())) for card, indexes in rows]
 
-    def take_back(self, source_chat: str) -> None:
+    def erase_text_from(self, source_chat: str) -> None:
         """Take a chat's text out of the prompts of other chats."""
         for (reply,) in self._db.rows("SELECT reply FROM loans WHERE lender = ?", source_chat):
             if prompt := self.read(reply):

@@ -21,4 +21,4 @@ class Scope:
     counts: TokenCounts
     progress: Progress
     replayed: Message | None
-    """In a replay, the message that came next. Nothing that was done after it is known."""
+    """In a replay, the message that followed `history`. Whatever was done after it is ignored."""
