@@ -1,4 +1,4 @@
-"""The code of one branch, each piece with its question and the query that it grew out of."""
+"""Anchors: the pieces of code in a branch, each with its question and the query it builds on."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,10 +20,12 @@ from ctxchat.memory.store.edit_log import Repairs
 from ctxchat.memory.store.edits import Repair
 from ctxchat.memory.store.fold import Fold
 
-LONGEST_QUESTION, LONGEST_READ = 400, 5000
+LONGEST_QUESTION = 400
+LONGEST_READ = 5000
+"""An anchor's names and terms are taken from this many characters at its start."""
 QUESTION_WIDTH = 70
 LINEAGE_REACH = 30
-"""How many anchors back a parent is looked for."""
+"""A query's parent is looked for among this many anchors before it."""
 LEAST_LIKENESS = 0.25
 
 
@@ -31,14 +33,14 @@ LEAST_LIKENESS = 0.25
 class Anchor:
     message: Message
     name: str
-    """`#4`, or `#4.2` for the second in its message."""
+    """The name is `#4` for the code of message 4, or `#4.2` for the second of several pieces."""
     code: Code
     text: str
     question: str
     asked_at: int
-    """The position of the question."""
+    """The position of the message that has the question."""
     parent: str | None = None
-    """The name of the query that it is most like, of those shortly before it."""
+    """The name of the recent query that this one most resembles."""
     is_repaired: bool = False
 
     @property
@@ -51,12 +53,13 @@ class Anchor:
 
     @property
     def original(self) -> str:
-        """As the log has it."""
+        """Return the code as its message has it, without any repair."""
         return self.message.text[self.code.start : self.code.end]
 
     @property
     def states(self) -> list[str]:
-        return ["damaged"] * self.code.is_damaged + ["repaired"] * self.is_repaired
+        states = {"damaged": self.code.is_damaged, "repaired": self.is_repaired}
+        return [state for state, applies in states.items() if applies]
 
     @property
     def runnable(self) -> str:
@@ -70,7 +73,7 @@ class Anchor:
 
     @property
     def reference(self) -> str:
-        """What it is, on one line."""
+        """Return one line that says what the code is and which question it answers."""
         asked = shorten(self.question, QUESTION_WIDTH)
         return f"{self.code.about}: {asked}" if asked else self.code.about
 
@@ -100,24 +103,24 @@ class Anchors:
         progress: Progress = UNWATCHED,
         before: Message | None = None,
     ) -> list[Anchor]:
-        """In the order of the chat, with the repairs that were accepted `before` a message."""
+        """Return the anchors in order, with all repairs or those accepted `before` a message."""
 
         def step(known: tuple[Anchor, ...], messages: Sequence[Message]) -> tuple[Anchor, ...]:
-            found = list(known)
+            anchors = list(known)
             for message in progress.each("Finding code", messages):
-                for anchor in self._in(message, history):
-                    found.append(replace(anchor, parent=_parent(anchor, found)))
-            return tuple(found)
+                for anchor in self._anchors_in(message, history):
+                    anchors.append(replace(anchor, parent=_likeliest_parent(anchor, anchors)))
+            return tuple(anchors)
 
-        found = self._fold.over_branch(chat, history, step, is_replay=bool(before))
-        accepted = self._repairs.read(chat, before) if found else ()
+        anchors = self._fold.over_branch(chat, history, step, is_replay=bool(before))
+        accepted = self._repairs.read(chat, before) if anchors else ()
         repairs = {(repair.message, repair.damaged): repair.text for repair in accepted}
         if not repairs:
-            return list(found)
-        return [_repaired(a, repairs.get((a.message.id, a.text))) for a in found]
+            return list(anchors)
+        return [_with_repair(a, repairs.get((a.message.id, a.text))) for a in anchors]
 
     def repair(self, chat: str, anchor: Anchor, text: str) -> None:
-        """From now on, the anchor is this text."""
+        """Store `text` as the query to use in place of the anchor's original."""
         from ctxchat.memory.sql.parser import NotSqlError, parse
 
         try:
@@ -134,60 +137,62 @@ class Anchors:
             raise CtxchatError(f"{anchor.name} has no repair to take back")
         self._repairs.remove(chat, anchor.message.id, anchor.original)
 
-    def _in(self, message: Message, history: Sequence[Message]) -> Iterator[Anchor]:
-        if not (codes := self._codes(message)):
+    def _anchors_in(self, message: Message, history: Sequence[Message]) -> Iterator[Anchor]:
+        if not (codes := self._code_in(message)):
             return
         earlier = (history[index] for index in reversed(range(message.position)))
-        asked = next((m for m in earlier if m.role == "user"), message)
-        question = _prose(asked.text, self._codes(asked))
+        question_message = next((m for m in earlier if m.role == "user"), message)
+        question = _prose(question_message.text, self._code_in(question_message))
         for number, code in enumerate(codes, start=1):
             name = f"#{message.position}" + (f".{number}" if len(codes) > 1 else "")
             text = message.text[code.start : code.end]
-            yield Anchor(message, name, code, text, question, asked.position)
+            yield Anchor(message, name, code, text, question, question_message.position)
 
-    def _codes(self, message: Message) -> Sequence[Code]:
+    def _code_in(self, message: Message) -> Sequence[Code]:
         if not may_have_code(message.text):
             return ()
         return self._cache.get_or_make(message, lambda: list(find_code(message.text)))
 
 
 def node_id(name: str) -> str:
-    """Of the anchor with this name, in the graph."""
+    """Return the id that the anchor with this name has in the graph."""
     return f"anchor:{name.removeprefix('#')}"
 
 
 def named(anchors: Sequence[Anchor], name: str) -> list[Anchor]:
-    """`4` is every anchor of that message."""
+    """Return the anchors that a name selects. `4` selects every anchor of message 4."""
     name = "#" + name.strip().removeprefix("#")
     return [anchor for anchor in anchors if name in (anchor.name, anchor.name.split(".")[0])]
 
 
 def lineage(anchors: Sequence[Anchor], anchor: Anchor) -> list[str]:
-    """The names of its forebears, the nearest first."""
-    parents, found = {other.name: other.parent for other in anchors}, [anchor.name]
-    while parent := parents[found[-1]]:
-        found.append(parent)
-    return found[1:]
+    """Return the names of the anchor's ancestors, the nearest first."""
+    parents = {other.name: other.parent for other in anchors}
+    names = [anchor.name]
+    while parent := parents[names[-1]]:
+        names.append(parent)
+    return names[1:]
 
 
 def _prose(text: str, codes: Sequence[Code]) -> str:
+    """Return the text without its code, shortened to serve as an anchor's question."""
     edges = [0, *(edge for code in codes for edge in code.frame), len(text)]
     pieces = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     return shorten(" ".join(pieces).strip(), LONGEST_QUESTION)
 
 
-def _parent(anchor: Anchor, earlier: Sequence[Anchor]) -> str | None:
+def _likeliest_parent(anchor: Anchor, earlier: Sequence[Anchor]) -> str | None:
     best, parent, tables = LEAST_LIKENESS, None, set(anchor.code.tables)
-    for back, other in enumerate(reversed(earlier[-LINEAGE_REACH:])):
+    for distance, other in enumerate(reversed(earlier[-LINEAGE_REACH:])):
         if not tables.isdisjoint(other.code.tables):
             shared = len(anchor.names & other.names) / (len(other.names) or 1)
-            # A query that was built on is mostly still there, and is mostly the latest.
-            if (likeness := shared * (0.6 + 0.4 / (1 + back))) > best:
+            # A new query usually keeps most names of its parent, which is usually the latest one.
+            if (likeness := shared * (0.6 + 0.4 / (1 + distance))) > best:
                 best, parent = likeness, other.name
     return parent
 
 
-def _repaired(anchor: Anchor, text: str | None) -> Anchor:
+def _with_repair(anchor: Anchor, text: str | None) -> Anchor:
     if text is None:
         return anchor
     code = msgspec.structs.replace(

@@ -23,7 +23,7 @@ ROWS, SECONDS = 200, 5.0
 GRACE_SECONDS = 1
 CELL_WIDTH = 80
 LARGEST_VALUE = LARGEST_RESULT = 50_000_000
-"""Bytes."""
+"""Both limits are in bytes."""
 _READING_PRAGMAS = {"table_info", "table_xinfo", "table_list", "index_list", "index_info"}
 _READING_PRAGMAS |= {"foreign_key_list", "data_version"}
 _READ_ONLY = "it would write or open another file, and the attached one is only read"
@@ -33,7 +33,7 @@ _CAUSES = {"SQLITE_READONLY": _READ_ONLY, "SQLITE_AUTH": _READ_ONLY}
 class Table(msgspec.Struct, frozen=True):
     name: str
     columns: dict[str, str]
-    """By name, each one's type and key."""
+    """Maps each column's name to its type, followed by any KEY or REFERENCES."""
 
 
 @dataclass(frozen=True)
@@ -44,25 +44,29 @@ class Result:
 
     @property
     def count(self) -> str:
-        return f"{'the first ' * self.has_more}{len(self.rows):,} row{'s' * (len(self.rows) != 1)}"
+        rows = "1 row" if len(self.rows) == 1 else f"{len(self.rows):,} rows"
+        return f"the first {rows}" if self.has_more else rows
 
 
 @dataclass(frozen=True)
 class Attachment:
     path: Path
     tables: list[Table]
-    """As last read. A prompt does not wait for the file, or fail without it."""
+    """The schema as it was last read, so that building a prompt never needs the file."""
 
     def run(
         self, sql: str, rows: int = ROWS, seconds: float = SECONDS, progress: Progress = UNWATCHED
     ) -> list[Result]:
-        """A result for each statement that has columns."""
+        """Run the statements, and return a result for each one that has columns."""
         outcome: Future[list[Result]] = Future()
 
         def work() -> None:
             try:
                 with _opened(self.path, seconds, progress) as connection:
-                    results = [_result(connection.execute(one), rows) for one in statements(sql)]
+                    results = [
+                        _fetch_result(connection.execute(statement), rows)
+                        for statement in statements(sql)
+                    ]
                 outcome.set_result([result for result in results if result.columns])
             except Exception as error:
                 outcome.set_exception(error)
@@ -72,7 +76,9 @@ class Attachment:
         try:
             return outcome.result(seconds + GRACE_SECONDS)
         except TimeoutError:
-            raise CtxchatError(f"cannot query {self.path.name}: {_late(seconds)}") from None
+            raise CtxchatError(
+                f"cannot query {self.path.name}: {_timeout_message(seconds)}"
+            ) from None
 
 
 class Attachments:
@@ -89,7 +95,7 @@ class Attachments:
         path = path.expanduser().resolve()
         if path.is_file() and path.samefile(self._db.path):
             raise CtxchatError("that is ctxchat's own database; attach a copy of it")
-        if not (tables := _tables(path)):
+        if not (tables := _read_tables(path)):
             raise CtxchatError(f"{path} has no tables; attach a SQLite file that has some")
         row = (chat, str(path), msgspec.json.encode(tables).decode(), Log(self._db).newest(chat))
         with self._db.write() as db:
@@ -101,10 +107,10 @@ class Attachments:
             db.execute("DELETE FROM attachments WHERE chat = ?", (chat,))
 
     def refresh(self, chat: str) -> None:
-        """Read the schema again. If the file is away, the last one stands."""
+        """Read the schema again. If the file cannot be read, the stored schema is kept."""
         if attached := self.read(chat):
             try:
-                tables = _tables(attached.path, seconds=0.5)
+                tables = _read_tables(attached.path, seconds=0.5)
             except CtxchatError:
                 return
             if tables != attached.tables:
@@ -120,12 +126,12 @@ def _opened(path: Path, seconds: float, progress: Progress) -> Iterator[sqlite3.
     deadline = time.monotonic() + seconds
 
     def is_over() -> bool:
-        progress.check()  # An error in here also stops the statement.
+        progress.check()  # An exception in a progress handler also stops the statement.
         return time.monotonic() > deadline
 
     try:
         with closing(
-            sqlite3.connect(_address(path), seconds, isolation_level=None, uri=True)
+            sqlite3.connect(_read_only_uri(path), seconds, isolation_level=None, uri=True)
         ) as db:
             db.text_factory = lambda data: data.decode(errors="replace")
             db.execute("PRAGMA query_only = ON")
@@ -139,19 +145,26 @@ def _opened(path: Path, seconds: float, progress: Progress) -> Iterator[sqlite3.
         name = getattr(error, "sqlite_errorname", "")
         if name == "SQLITE_NOTADB":
             raise CtxchatError(f"{path} is not a SQLite database; attach one that is") from None
-        cause = _late(seconds) if name == "SQLITE_INTERRUPT" else _CAUSES.get(name, error)
+        cause = (
+            _timeout_message(seconds) if name == "SQLITE_INTERRUPT" else _CAUSES.get(name, error)
+        )
         raise CtxchatError(f"cannot query {path.name}: {cause}") from None
 
 
-def _late(seconds: float) -> str:
+def _timeout_message(seconds: float) -> str:
     return f"it took over {seconds:g} s and was stopped; narrow it, or allow more time"
 
 
-def _address(path: Path) -> str:
-    """Even to read it, SQLite would leave two files beside a closed database in WAL mode."""
+def _read_only_uri(path: Path) -> str:
+    """Return the URI that opens the file read-only.
+
+    A closed database in WAL mode is opened as immutable, because SQLite would otherwise leave two
+    files beside it. Byte 18 of the header is 2 in that mode.
+    """
     with path.open("rb") as file:
         is_closed_wal = file.read(19)[18:] == b"\2" and not Path(f"{path}-wal").exists()
-    return f"{path.as_uri()}?mode=ro" + "&immutable=1" * is_closed_wal
+    uri = f"{path.as_uri()}?mode=ro"
+    return f"{uri}&immutable=1" if is_closed_wal else uri
 
 
 def _authorise(action: int, first: str | None, second: str | None, *_: object) -> int:
@@ -165,19 +178,22 @@ def _authorise(action: int, first: str | None, second: str | None, *_: object) -
 
 
 def statements(sql: str) -> Iterator[str]:
+    """Yield each statement of a script, split where SQLite would split it."""
     statement = ""
     for piece in sql.split(";"):
         statement += piece + ";"
         if sqlite3.complete_statement(statement):
-            yield from [statement] * bool(statement.strip("; \t\r\n"))
+            if statement.strip("; \t\r\n"):
+                yield statement
             statement = ""
-    yield from [statement[:-1]] * bool(statement)
+    if statement:
+        yield statement.removesuffix(";")
 
 
-def _result(cursor: sqlite3.Cursor, most: int) -> Result:
+def _fetch_result(cursor: sqlite3.Cursor, most_rows: int) -> Result:
     columns, rows, size = [column[0] for column in cursor.description or ()], list[Any](), 0
     for row in cursor:
-        if len(rows) == most or size > LARGEST_RESULT:
+        if len(rows) == most_rows or size > LARGEST_RESULT:
             return Result(columns, rows, has_more=True)
         rows.append(row)
         size += sum(len(cell) for cell in row if isinstance(cell, str | bytes))
@@ -185,27 +201,30 @@ def _result(cursor: sqlite3.Cursor, most: int) -> Result:
 
 
 def shown(cell: object) -> str:
-    """A value of a result, for a table on the screen."""
+    """Return a cell of a result as short text, for a table on the screen."""
     if isinstance(cell, bytes):
         return f"({len(cell):,} bytes)"
     return "NULL" if cell is None else shorten(str(cell), CELL_WIDTH)
 
 
-def _tables(path: Path, seconds: float = SECONDS) -> list[Table]:
+def _read_tables(path: Path, seconds: float = SECONDS) -> list[Table]:
     sql = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB ?"
     with _opened(path, seconds, UNWATCHED) as db:
         return [
-            Table(name, _columns(db, name)) for (name,) in db.execute(sql, ["sqlite_*"]).fetchall()
+            Table(name, _read_columns(db, name))
+            for (name,) in db.execute(sql, ["sqlite_*"]).fetchall()
         ]
 
 
-def _columns(db: sqlite3.Connection, table: str) -> dict[str, str]:
+def _read_columns(db: sqlite3.Connection, table: str) -> dict[str, str]:
+    columns = {}
     try:
         keys = db.execute('SELECT "from", "table" FROM pragma_foreign_key_list(?)', [table])
-        refers = {column: f" REFERENCES {other}" for column, other in keys}
-        rows = db.execute(
-            "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden != 1", [table]
-        )
-        return {n: (t + " KEY" * bool(key) + refers.get(n, "")).strip() for n, t, key in rows}
-    except sqlite3.OperationalError:  # A broken view, or a table of an extension that we lack.
+        references = {column: f" REFERENCES {other}" for column, other in keys}
+        sql = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden != 1"
+        for name, type_name, is_key in db.execute(sql, [table]):
+            declared = f"{type_name} KEY" if is_key else type_name
+            columns[name] = (declared + references.get(name, "")).strip()
+    except sqlite3.OperationalError:  # The view is broken, or the table needs a missing extension.
         return {}
+    return columns

@@ -1,4 +1,4 @@
-"""SQL in running text: where it ends, and whether it is SQL at all."""
+"""Finds SQL that stands in prose without a fence, and decides where each statement ends."""
 
 import itertools
 import re
@@ -11,14 +11,15 @@ from ctxchat.memory.sql.find import OPENS_SQL
 from ctxchat.memory.sql.parser import DIALECTS, LONGEST, NotSqlError, parse
 from ctxchat.memory.sql.tokens import KEYWORDS, LOST, STRING, TOKEN, has_gap
 
-MOST_STATEMENTS, MOST_CUTS = 500, 12
-"""Of one text, and of one statement."""
+MOST_STATEMENTS = 500
+MOST_CUTS = 12
+"""A candidate statement is shortened and parsed again at most this many times."""
 MOST_REREAD = 2000
-"""Characters. Once so many were read twice in vain, no statement is sought inside a failed one."""
+"""Once failed candidates exceed the text by this many characters, they are not searched inside."""
 
 _COMMENT = r"--[^\n]*|/\*(?s:.{0,2000}?)\*/"
 _TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{TOKEN.pattern}")
-_SCAN = re.compile(
+_BOUNDARY_OR_TOKEN = re.compile(
     r"(?P<stop>\b(?:\w\w+|I)['’](?:s|t|m|d|re|ve|ll)\b|```|[，。；：！？、（”]"
     rf"|(?<![.=<>] )(?<![.=<>])[.?!](?=\s+[A-Z][a-z]|\s*\Z))"
     rf"|(?P<gap>\n[ \t\r]*\n\s*)|{_TOKEN.pattern}"
@@ -32,100 +33,119 @@ _ARTICLE = re.compile(
 _SYMBOL = re.compile(rf"[*=<>(_;{CJK}]|\w\.\w|\bFROM\b")
 _OPERATORS = {*".,=<>+-*/:", "<=", ">=", "<>", "!=", "||"}
 _BEFORE_A_NAME = {"from", "join", "by", "into", "table", "where", "not", "collate", *_OPERATORS}
-_ENDS = {"asc", "desc", "end", "null", "true", "false", "only", "first", "last"}
+_FINAL_KEYWORDS = {"asc", "desc", "end", "null", "true", "false", "only", "first", "last"}
 
 
 def statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Each as (start, end). One that is plainly SQL counts even if it is damaged."""
-    at, wasted = start, 0
+    """Yield the span of each statement. Text that is plainly SQL counts even if it is damaged."""
+    resume_at, wasted = start, 0
     for opening in itertools.islice(OPENS_SQL.finditer(text, start, end), MOST_STATEMENTS):
-        if (first := opening.start()) < at:
+        if (first := opening.start()) < resume_at:
             continue
         before, rest = text[max(first - 40, 0) : first], text[first : min(end, first + LONGEST)]
         ticks = before[len(before.rstrip("`")) :]
         is_inline = bool(ticks) and ticks in rest
-        candidate = (rest[: rest.index(ticks)] if is_inline else _extent(rest)).rstrip()
-        stands_out = is_inline or bool(
-            re.search(rf"(?:\A|[\n:：，{CJK}])[\s>*-]{{0,40}}\Z", before)
-        )
-        if sql := _statement(candidate, stands_out):
-            yield first, (at := first + len(sql))
-        elif (wasted := wasted + len(candidate)) > end - start + MOST_REREAD:
-            at = first + len(candidate)
+        candidate = (rest[: rest.index(ticks)] if is_inline else _up_to_boundary(rest)).rstrip()
+        starts_line_or_follows_colon = re.search(rf"(?:\A|[\n:：，{CJK}])[\s>*-]{{0,40}}\Z", before)
+        if sql := _sql_prefix(candidate, is_inline or bool(starts_line_or_follows_colon)):
+            resume_at = first + len(sql)
+            yield first, resume_at
+        else:
+            wasted += len(candidate)
+            if wasted > end - start + MOST_REREAD:
+                resume_at = first + len(candidate)
 
 
-def _extent(text: str) -> str:
-    """As far as the statement can reach: to a `;`, to prose, or to where the next one starts."""
+def _up_to_boundary(text: str) -> str:
+    """Return the text up to the first `;`, sign of prose, or start of another statement."""
     # WITH, INSERT and CREATE go on with a SELECT of their own.
-    awaits_select, last, depth = text[:6].lower() != "select", "(", 0
-    for found in _SCAN.finditer(text):
-        word = found[0].lower()
-        if found["gap"]:
-            following = "".join(TOKEN.findall(text, found.end(), found.end() + 12)[:1])
-            # Prose would open with a capital, and go on in lower case.
+    awaits_select, previous, depth = text[:6].lower() != "select", "(", 0
+    for match in _BOUNDARY_OR_TOKEN.finditer(text):
+        word = match[0].lower()
+        if match["gap"]:
+            following = "".join(TOKEN.findall(text, match.end(), match.end() + 12)[:1])
+            # After a blank line, a keyword in title case, such as "From", starts a sentence.
             goes_on = following.lower() in {*KEYWORDS, *"(),"} and not following.istitle()
             if not goes_on or following.lower() in ("insert", "update", "delete", "with"):
-                return text[: found.start()]
-        elif found["stop"] or word == ";":
-            return text[: found.start() + (word == ";")]
-        elif not found["comment"]:
-            if word == "select" and last not in _BEFORE_A_SELECT and depth <= 0:
+                return text[: match.start()]
+        elif match["stop"] or word == ";":
+            return text[: match.start() + (word == ";")]
+        elif not match["comment"]:
+            if word == "select" and previous not in _BEFORE_A_SELECT and depth <= 0:
                 if not awaits_select:
-                    return text[: found.start()]
+                    return text[: match.start()]
                 awaits_select = False
-            last, depth = word, depth + (word == "(") - (word == ")")
+            previous, depth = word, depth + (word == "(") - (word == ")")
     return text
 
 
-def _statement(candidate: str, stands_out: bool) -> str:
+def _sql_prefix(candidate: str, stands_out: bool) -> str:
+    """Return the start of the candidate that is SQL, or "" if the candidate is prose.
+
+    A candidate `stands_out` if it is in backticks, starts a line, or follows a colon or CJK text.
+    """
     opener = candidate.split(None, 1)[0]
-    is_shouted = opener[:4].isupper()
-    if not (is_shouted or _SYMBOL.search(candidate) or (stands_out and opener.islower())):
+    is_upper_case = opener[:4].isupper()
+    if not (is_upper_case or _SYMBOL.search(candidate) or (stands_out and opener.islower())):
         return ""
 
-    def has_source(sql: str) -> bool:
+    def has_needed_from(sql: str) -> bool:
         return opener[:6].lower() != "select" or bool(re.search(r"\bfrom\b", sql, re.I))
 
-    sql = _longest(candidate) if has_source(candidate) and not _is_prose(candidate[:80]) else ""
-    sql = sql if has_source(sql) else ""
+    sql = (
+        _longest_parsable(candidate)
+        if has_needed_from(candidate) and not _is_prose(candidate[:80])
+        else ""
+    )
+    sql = sql if has_needed_from(sql) else ""
     rest = TOKEN.findall(candidate[len(sql) :])
-    if _goes_on(rest, bool(sql)):
+    if _continues_query(rest, bool(sql)):
         has_clauses = len(re.findall(r"\b[A-Z]{2,}\b", candidate)) > 1 or has_gap(candidate)
         has_clauses &= STOP_WORDS.isdisjoint({word for word in rest if len(word) > 2} - KEYWORDS)
-        is_sql = bool(sql) or (is_shouted and stands_out and has_clauses)
+        is_sql = bool(sql) or (is_upper_case and stands_out and has_clauses)
         return candidate if is_sql and not _is_prose(candidate) else ""
-    looks_like_sql = is_shouted or _SYMBOL.search(sql) or (stands_out and not rest)
+    looks_like_sql = is_upper_case or _SYMBOL.search(sql) or (stands_out and not rest)
     return sql if looks_like_sql and not _is_prose(sql) else ""
 
 
-def _longest(candidate: str) -> str:
-    """The longest start that parses, and does not end in the first word of what follows it."""
-    found = [token for token in _TOKEN.finditer(candidate) if not token["comment"]]
-    # The first of these is lenient enough for all but a few forms, and each try takes time.
+def _longest_parsable(candidate: str) -> str:
+    """Return the longest prefix that parses and does not end in a word of the prose after it."""
+    tokens = [token for token in _TOKEN.finditer(candidate) if not token["comment"]]
+    # Each dialect takes time to try, and SQLite's parser accepts all but a few forms.
     dialects = DIALECTS if candidate.endswith(";") else ("sqlite", "tsql")
     for _ in range(MOST_CUTS):
-        while found and _is_next_word([t[0] for t in found[-3:]], found[-1].end(), candidate):
-            found.pop()
-        if len(found) < 3:
+        while tokens and _ends_in_prose(
+            [token[0] for token in tokens[-3:]], tokens[-1].end(), candidate
+        ):
+            tokens.pop()
+        if len(tokens) < 3:
             break
         try:
-            tree = parse(sql := candidate[: found[-1].end()], dialects).statements[0]
+            tree = parse(sql := candidate[: tokens[-1].end()], dialects).statements[0]
         except NotSqlError as error:
-            found = [token for token in found[:-1] if token.end() < (error.at or len(sql))]
+            tokens = [token for token in tokens[:-1] if token.end() < (error.offset or len(sql))]
         else:  # sqlglot takes any words after CREATE or DROP as a command that it does not know.
             return "" if isinstance(tree, exp.Command) and not sql.endswith(";") else sql
     return ""
 
 
-def _is_next_word(tokens: Sequence[str], end: int, candidate: str) -> bool:
-    """In "SELECT a FROM t gives nothing", a parser takes "gives" for the table's alias."""
+def _ends_in_prose(tokens: Sequence[str], end: int, candidate: str) -> bool:
+    """Whether the last of the tokens, which stops at `end`, belongs to the prose after the SQL.
+
+    In "SELECT a FROM t gives nothing", a parser would take "gives" for the table's alias.
+    """
     word, before = tokens[-1].lower(), "".join(tokens[-2:-1]).lower()
     if not word.isalpha():
         is_parameter = word == "?" and before in _OPERATORS
         return (word in ",.?!:" and not is_parameter) or bool(re.fullmatch(LOST, word))
-    is_keyword = word not in KEYWORDS and len(word) > 1 and tokens[-1].isupper()
+    is_unlisted_keyword = word not in KEYWORDS and len(word) > 1 and tokens[-1].isupper()
     is_unit = tokens[0].lower() == "interval"
-    if word in _ENDS or is_keyword or is_unit or candidate.find(f"{tokens[-1]}.", 0, end) >= 0:
+    if (
+        word in _FINAL_KEYWORDS
+        or is_unlisted_keyword
+        or is_unit
+        or candidate.find(f"{tokens[-1]}.", 0, end) >= 0
+    ):
         return False
     if word in KEYWORDS or (word in STOP_WORDS and len(word) > 1 and before != "."):
         return True
@@ -134,18 +154,19 @@ def _is_next_word(tokens: Sequence[str], end: int, candidate: str) -> bool:
     return not (before in _BEFORE_A_NAME or is_condition or is_short_alias)
 
 
-def _goes_on(rest: Sequence[str], parsed_some: bool) -> bool:
-    """Whether what did not parse is more of the query."""
-    seen = [token for token in rest if not re.fullmatch(LOST, token)]
-    if not parsed_some or (rest and not seen):
+def _continues_query(rest: Sequence[str], parsed_some: bool) -> bool:
+    """Whether the tokens that did not parse are a damaged part of the query, and not prose."""
+    intact = [token for token in rest if not re.fullmatch(LOST, token)]
+    if not parsed_some or (rest and not intact):
         return True
-    is_cut_off = 0 < len(seen) < 3 and seen[0].lower() in KEYWORDS - {"is", "in", "on", "as"}
+    is_cut_off = 0 < len(intact) < 3 and intact[0].lower() in KEYWORDS - {"is", "in", "on", "as"}
     return is_cut_off or any(
         (token.isupper() and token.lower() in KEYWORDS - {"select"}) or token[0] in "=<>"
-        for token in seen[:3]
+        for token in intact[:3]
     )
 
 
 def _is_prose(sql: str) -> bool:
-    bare = re.sub(rf"{STRING}|--.*", "''", sql)
-    return any(word.lower() not in KEYWORDS for word in _ARTICLE.findall(bare))
+    """Whether an article or a pronoun stands where SQL has a name, as in "select the rows"."""
+    without_strings = re.sub(rf"{STRING}|--.*", "''", sql)
+    return any(word.lower() not in KEYWORDS for word in _ARTICLE.findall(without_strings))

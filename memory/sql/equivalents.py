@@ -11,35 +11,39 @@ from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.derived import DerivedCache
 
 PROVER_VERSION = 2
-"""Raise it when a proof of the last version may be wrong."""
+"""Raise this version when a stored proof may be wrong, so that all are made again."""
 SECONDS = 1.0
-NEWEST, MOST_TRIED = 200, 3
-"""Of a chat's anchors, and of the earlier ones that are like one of them."""
+MOST_ANCHORS = 200
+"""Only this many of a chat's newest anchors are compared."""
+MOST_TRIED = 3
+"""Each anchor is compared with at most this many earlier ones."""
 
 
 class EquivalentQueries:
     def __init__(self, db: Database, anchors: Sequence[Anchor]) -> None:
         self._proofs = DerivedCache(db, "proof", PROVER_VERSION, bool)
-        self._anchors = anchors[-NEWEST:]
+        self._anchors = anchors[-MOST_ANCHORS:]
 
     @cached_property
     def canonical(self) -> dict[str, str]:
-        """For each anchor that is equivalent to earlier ones, by name, the first of them."""
+        """Map the name of each anchor that repeats earlier ones to the name of the first."""
         canonical: dict[str, str] = {}
-        for earlier, later in self._pairs():
+        for earlier, later in self._candidate_pairs():
             if earlier.text == later.text or self._is_proved(earlier, later):
                 canonical[later.name] = canonical.get(earlier.name, earlier.name)
         return canonical
 
     @property
     def canonical_nodes(self) -> dict[str, str]:
-        """The same map, with the ids that the anchors have in the graph."""
+        """Return `canonical` with the graph's node ids in place of names."""
         return {node_id(later): node_id(first) for later, first in self.canonical.items()}
 
     def prove(self, progress: Progress) -> None:
-        """Put the pairs that are new to the solver."""
+        """Run the solver on each pair that it has not seen, and store its verdicts."""
         waiting = [
-            (a, b) for a, b in self._pairs() if a.text != b.text and self._is_proved(a, b) is None
+            (earlier, later)
+            for earlier, later in self._candidate_pairs()
+            if earlier.text != later.text and self._is_proved(earlier, later) is None
         ]
         verdicts: dict[str, bool] = {}  # The same two texts can meet in several messages.
         for earlier, later in progress.each("Comparing queries", waiting):
@@ -53,8 +57,11 @@ class EquivalentQueries:
         """Return None if the solver has not seen the pair."""
         return self._proofs.get(later.message.id, digest(earlier.text, later.text))
 
-    def _pairs(self) -> Iterator[tuple[Anchor, Anchor]]:
-        """Those with the same tables, columns and values. Short names may be aliases."""
+    def _candidate_pairs(self) -> Iterator[tuple[Anchor, Anchor]]:
+        """Yield each (earlier, later) pair with the same tables, columns and values.
+
+        Names of one or two letters are ignored, because they may be aliases.
+        """
         alike: dict[object, list[Anchor]] = defaultdict(list)
         for anchor in self._anchors:
             key: object = anchor.text

@@ -1,4 +1,4 @@
-"""Takes code through a compressing model: marked on the way in, checked and restored after."""
+"""Protects code from a model that summarises: watermarks it before, and restores it after."""
 
 import re
 from collections.abc import Sequence
@@ -11,23 +11,23 @@ from ctxchat.memory.sql.tokens import KEYWORDS, tokens
 
 SECONDS = 2.0
 LEAST_OVERLAP = 0.5
-"""Of two sets of tables."""
+"""A damaged query matches an original by its tables from this Jaccard similarity on."""
 LEAST_RATIO = 0.7
-"""Of the shorter text to the longer."""
-LONGEST_COMPARED = 500
-FRAGMENT = 3
-"""So many tokens in a row are a piece of the code, and no longer talk of it."""
+"""Damaged code matches an original by length if the shorter is this share of the longer."""
+MOST_TOKENS_COMPARED = 500
+FRAGMENT_TOKENS = 3
+"""This many tokens in a row count as a piece of the code, and not as prose about it."""
 
 
 class BeyondRestoringError(Exception):
-    pass
+    """The model's text has damaged code that cannot be traced to an original."""
 
 
-class Sent(NamedTuple):
+class SentCode(NamedTuple):
     code: Code
     original: str
     copy: str
-    """What the model got. A query whose mark could not be verified goes as it is."""
+    """The text that the model got. It is the original if no watermark could be verified."""
 
 
 class Restoration(NamedTuple):
@@ -41,18 +41,18 @@ class Restoration(NamedTuple):
 class Guard:
     def __init__(self, key: str) -> None:
         self._key = key
-        self._sent: list[Sent] = []
+        self._sent: list[SentCode] = []
 
     def marked(self, text: str) -> str:
-        """The text as the model should get it."""
-        sent: list[Sent] = []
+        """Return the text with its queries watermarked, and remember its code for `restored`."""
+        sent: list[SentCode] = []
         for code in reversed(find_code(text)):
             original = copy = text[code.start : code.end]
             if code.language == SQL and not code.is_damaged:
                 from ctxchat.memory.sql.watermark import marked
 
                 copy = marked(original, self._key) or original
-            sent.insert(0, Sent(code, original, copy))
+            sent.insert(0, SentCode(code, original, copy))
             text = text[: code.start] + copy + text[code.end :]
         self._sent += sent
         return text
@@ -60,31 +60,30 @@ class Guard:
     def restored(
         self, text: str, source: str, is_extract: bool = False
     ) -> tuple[str, list[Restoration]]:
-        """What the model wrote, with an original in the place of each piece of code.
+        """Return the model's text with the original of each piece of code, and what was damaged.
 
-        An extract was taken from the source itself, so its code has no mark.
+        An extract was taken from the source itself, so its code has no watermark.
         """
         self._refuse_fragments(without_anchors(text, "\n"), without_anchors(source, "\n"))
         codes, restorations = find_code(text), list[Restoration]()
-        for place, code in reversed(list(enumerate(codes))):
+        for index, code in reversed(list(enumerate(codes))):
             piece = text[code.start : code.end]
-            own = (sent for sent in self._sent if is_extract and sent.original == piece)
-            found = next(own, None) or self._checked(piece, code)
-            if isinstance(found, str):
-                in_place = self._sent[place] if len(codes) == len(self._sent) else None
-                step, sent = _meant(piece, code, self._sent, in_place)
-                restorations.insert(0, Restoration(found, step))
-                found = sent
+            verbatim = (sent for sent in self._sent if is_extract and sent.original == piece)
+            sent = next(verbatim, None) or self._original_or_damage(piece, code)
+            if isinstance(sent, str):
+                damage = sent
+                in_place = self._sent[index] if len(codes) == len(self._sent) else None
+                step, sent = _find_original(piece, code, self._sent, in_place)
+                restorations.insert(0, Restoration(damage, step))
             before, after = text[: code.frame[0]].rstrip(), text[code.frame[1] :].lstrip(" \n.")
-            text = f"{before}\n{fenced(found.original, found.code.language)}\n{after}".strip()
+            text = f"{before}\n{fenced(sent.original, sent.code.language)}\n{after}".strip()
         return text, restorations
 
-    def _checked(self, piece: str, code: Code) -> Sent | str:
-        """What it is an intact copy of, or else the sign of damage."""
-        if code.language != SQL or not (
-            queries := [s for s in self._sent if s.code.language == SQL]
-        ):
-            return next((s for s in self._sent if s.copy == piece), "its bytes changed")
+    def _original_or_damage(self, piece: str, code: Code) -> SentCode | str:
+        """Return the sent code of which the piece is an intact copy, or else how it is damaged."""
+        queries = [sent for sent in self._sent if sent.code.language == SQL]
+        if code.language != SQL or not queries:
+            return next((sent for sent in self._sent if sent.copy == piece), "its bytes changed")
         from ctxchat.memory.sql.equivalence.verdict import judge
         from ctxchat.memory.sql.watermark import has_mark
 
@@ -92,61 +91,73 @@ class Guard:
             return same
         if has_prose(piece, [sent.copy for sent in queries]):
             return "prose stood in it"
-        alike = [sent for sent in queries if set(sent.code.tables) == set(code.tables)]
+        on_same_tables = [sent for sent in queries if set(sent.code.tables) == set(code.tables)]
         is_marked = has_mark(piece, self._key)
-        for sent in alike:
-            is_expected = is_marked or sent.copy == sent.original
-            if is_expected and judge(sent.original, piece, seconds=SECONDS).verdict == "equivalent":
+        for sent in on_same_tables:
+            has_expected_mark = is_marked or sent.copy == sent.original
+            if (
+                has_expected_mark
+                and judge(sent.original, piece, seconds=SECONDS).verdict == "equivalent"
+            ):
                 return sent
-        lost_mark = not is_marked and any(sent.copy != sent.original for sent in alike or queries)
+        lost_mark = not is_marked and any(
+            sent.copy != sent.original for sent in on_same_tables or queries
+        )
         return "its watermark was gone" if lost_mark else "it was not verified equivalent"
 
     def _refuse_fragments(self, prose: str, source: str) -> None:
-        """A piece too broken to be found as code must not pass for prose."""
-        own = {run for sent in self._sent for text in sent[1:] for run in _runs(text)}
+        """Raise if the model's prose has a piece of code that is too broken to be found as code."""
+        texts = (text for sent in self._sent for text in (sent.original, sent.copy))
+        code_runs = {run for text in texts for run in _token_runs(text)}
+        copied_runs = _token_runs(prose) & (code_runs - _token_runs(source))
         clauses = set(re.findall(r"\b(?:SELECT|FROM|WHERE|JOIN|HAVING|BY)\b", prose))
-        if _runs(prose) & own - _runs(source) or (own and clauses - set(tokens(source))):
+        if copied_runs or (code_runs and clauses - set(tokens(source))):
             raise BeyondRestoringError("it had a fragment of code")
 
 
 def has_prose(sql: str, originals: Sequence[str]) -> bool:
-    """Whether it has everyday words, or Chinese ones, that are no name or value in an original."""
+    """Whether the SQL has stop words or CJK words that none of the originals has."""
     known = {token.lower() for original in originals for token in tokens(original)} | KEYWORDS
     new = {token.lower() for token in tokens(sql)} - known
     return any((word in STOP_WORDS and len(word) > 1) or re.match(f"[{CJK}]", word) for word in new)
 
 
-def _meant(piece: str, code: Code, sent: Sequence[Sent], in_place: Sent | None) -> tuple[str, Sent]:
-    """The step that finds the original of a damaged piece, and that original."""
+def _find_original(
+    piece: str, code: Code, sent: Sequence[SentCode], in_place: SentCode | None
+) -> tuple[str, SentCode]:
+    """Return the name of the step that finds a damaged piece's original, and that original.
 
-    def overlap(other: Sent) -> float:
+    `in_place` is the code that was sent at the same position, if the model kept the count.
+    """
+
+    def table_overlap(other: SentCode) -> float:
         a, b = set(code.tables), set(other.code.tables)
         return len(a & b) / (len(a | b) or 1)
 
-    def ratio(other: Sent) -> float:
+    def length_ratio(other: SentCode) -> float:
         shorter, longer = sorted((len(piece), len(other.copy)))
         return shorter / longer
 
-    def likeness(other: Sent) -> float:
-        own = tokens(piece)[:LONGEST_COMPARED]
-        return max(
-            SequenceMatcher(None, own, tokens(t)[:LONGEST_COMPARED]).ratio() for t in other[1:]
-        )
+    def likeness(other: SentCode) -> float:
+        written = tokens(piece)[:MOST_TOKENS_COMPARED]
+        versions = (tokens(text)[:MOST_TOKENS_COMPARED] for text in (other.original, other.copy))
+        return max(SequenceMatcher(None, written, version).ratio() for version in versions)
 
     # Refinements of one query share their tables, so their text must tell them apart.
-    best = max(sent, key=lambda other: (overlap(other), likeness(other)), default=None)
-    # A model may also change the order, which shows when another one fits better.
-    if in_place and best and (best is in_place or overlap(best) < LEAST_OVERLAP):
+    best = max(sent, key=lambda other: (table_overlap(other), likeness(other)), default=None)
+    # The model may have reordered the code, so position counts only if no other original fits.
+    if in_place and best and (best is in_place or table_overlap(best) < LEAST_OVERLAP):
         return "position", in_place
-    if best and overlap(best) >= LEAST_OVERLAP:
+    if best and table_overlap(best) >= LEAST_OVERLAP:
         return "tables", best
-    best = max(sent, key=ratio, default=None)
-    if best and ratio(best) >= LEAST_RATIO:
+    best = max(sent, key=length_ratio, default=None)
+    if best and length_ratio(best) >= LEAST_RATIO:
         return "length", best
     raise BeyondRestoringError("it had code that matches none in the source")
 
 
-def _runs(text: str) -> set[tuple[str, ...]]:
-    found = tokens(text)
-    runs = zip(*(found[start:] for start in range(FRAGMENT)), strict=False)
+def _token_runs(text: str) -> set[tuple[str, ...]]:
+    """Return each run of `FRAGMENT_TOKENS` tokens that has a symbol or an SQL keyword in it."""
+    text_tokens = tokens(text)
+    runs = zip(*(text_tokens[start:] for start in range(FRAGMENT_TOKENS)), strict=False)
     return {run for run in runs if any(not t.isalnum() or t.lower() in KEYWORDS for t in run)}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from ctxchat.memory.sql.attachment import Table, statements
-from ctxchat.memory.sql.parser import parsed
+from ctxchat.memory.sql.parser import parsed, quoted
 
 _NO_TABLE = re.compile(r"no such table: (?:main\.)?(.+)")
 _NO_COLUMN = re.compile(r"(?:no such column:|no column named|using column) (.+?)(?: - .*)?$")
@@ -18,7 +18,7 @@ _PLACEHOLDER = "a column that no query names"
 
 
 class _Mention(NamedTuple):
-    """A column that a table may have. One without a qualifier may be of several tables."""
+    """A column in a query, and a table that may have it. Without a qualifier, several may."""
 
     table: str
     column: str
@@ -26,15 +26,15 @@ class _Mention(NamedTuple):
     """The name with its qualifier, as SQLite's errors give it."""
     start: int
     owner_starts: tuple[int, ...]
-    """Where the names stand that tie it to its table: the table's, its alias, the qualifier."""
+    """The offsets of the table's name, its alias and the qualifier, which tie the two together."""
     is_only_owner: bool
 
 
 class KnownTables:
     def __init__(self, queries: Iterable[str], attached: Sequence[Table] = ()) -> None:
-        """An attached table has exactly its columns. Any other has those that `queries` use."""
+        """An attached table has exactly its columns. Other tables have those that `queries` use."""
         self._attached = {t.name.lower(): list(t.columns) for t in attached if t.columns}
-        trees = [tree for found in map(parsed, queries) if found for tree in found.statements]
+        trees = [tree for query in map(parsed, queries) if query for tree in query.statements]
         self._tables = {t.name.lower() for tree in trees for t in tree.find_all(exp.Table)}
         self._columns = {(m.table, m.column) for tree in trees for m in _mentions(tree)}
 
@@ -44,62 +44,66 @@ class KnownTables:
         return name.lower() in names
 
     def can_prepare(self, sql: str, added: Sequence[range] = ()) -> bool:
-        """Whether SQLite takes the query. Its own names count as known, except in `added` spans."""
-        if not (found := parsed(sql)):
+        """Whether SQLite can prepare the query.
+
+        The tables and columns that the query itself names count as known, except in the `added`
+        spans, which a repair wrote.
+        """
+        if not (query := parsed(sql)):
             return False
 
         def is_added(start: int) -> bool:
             return any(start in span for span in added)
 
-        named = (table for tree in found.statements for table in tree.find_all(exp.Table))
+        named = (table for tree in query.statements for table in tree.find_all(exp.Table))
         tables = self._tables | {t.name.lower() for t in named if not is_added(_start(t.this))}
-        mentions = [mention for tree in found.statements for mention in _mentions(tree)]
+        mentions = [mention for tree in query.statements for mention in _mentions(tree)]
         intact = [mention for mention in mentions if not is_added(mention.start)]
         certain = (m for m in intact if m.is_only_owner and not any(map(is_added, m.owner_starts)))
         columns = self._columns | {(m.table, m.column) for m in certain}
-        # Where the table is a guess, it may have the column only if no other is known to have it.
+        # An uncertain mention gives its table the column only if no table is known to have it.
         placed = {column for _, column in columns}
         columns |= {(m.table, m.column) for m in intact if m.column not in placed}
         # Where a column could be of either table, the one that the chat uses it with goes first.
         mentions.sort(key=lambda mention: (mention.table, mention.column) not in self._columns)
         known = [m for m in mentions if (m.table, m.column) in columns]
-        return all(self._prepares(one, tables, known) for one in statements(sql))
+        return all(self._prepares(statement, tables, known) for statement in statements(sql))
 
     def _prepares(self, sql: str, tables: set[str], mentions: Sequence[_Mention]) -> bool:
-        """Give SQLite each table and column that it misses, for as long as that is a known one.
+        """Create each table and column that SQLite misses, and fail at the first unknown one.
 
-        Creating all of them at once would make ambiguous a column that could be of two tables.
+        Creating them all at once would make a column ambiguous if two tables may have it.
         """
-        made: dict[str, list[str]] = defaultdict(list)
-        while error := _error(sql, made):
-            if (lacking := _NO_TABLE.match(error)) and (table := lacking[1].lower()) not in made:
+        created: dict[str, list[str]] = defaultdict(list)
+        while error := _prepare_error(sql, created):
+            if (missing := _NO_TABLE.match(error)) and (table := missing[1].lower()) not in created:
                 if table not in tables and table not in self._attached:
                     return False
-                made[table] += self._attached.get(table, [_PLACEHOLDER])
+                created[table] += self._attached.get(table, [_PLACEHOLDER])
                 continue
-            lacking = _NO_COLUMN.search(error)
+            missing = _NO_COLUMN.search(error)
             possible = (
                 m
                 for m in mentions
-                if lacking and m.written == lacking[1].lower() and m.table in made
-                if m.table not in self._attached and m.column not in made[m.table]
+                if missing and m.written == missing[1].lower() and m.table in created
+                if m.table not in self._attached and m.column not in created[m.table]
             )
             if not (mention := next(possible, None)):
                 return False
-            made[mention.table].append(mention.column)
+            created[mention.table].append(mention.column)
         return True
 
 
-def _error(sql: str, tables: dict[str, list[str]]) -> str | None:
+def _prepare_error(sql: str, tables: dict[str, list[str]]) -> str | None:
     """Return SQLite's complaint about a statement. EXPLAIN compiles it and runs nothing."""
     with closing(sqlite3.connect(":memory:")) as db:
         try:
             for name, columns in tables.items():
-                db.execute(f"CREATE TABLE {_quoted(name)} ({', '.join(map(_quoted, columns))})")
+                db.execute(f"CREATE TABLE {quoted(name)} ({', '.join(map(quoted, columns))})")
             db.set_authorizer(_refuse_pragmas)
             db.execute(sql if sql.lstrip().lower().startswith("explain") else f"EXPLAIN {sql}")
         except (sqlite3.Error, ValueError) as error:
-            # Python misses the values of parameters only after SQLite has compiled the statement.
+            # An error about unbound parameters comes only after the statement has compiled.
             return None if "binding" in str(error).lower() else str(error)
     return None
 
@@ -131,7 +135,3 @@ def _mentions(tree: exp.Expr) -> Iterator[_Mention]:
 
 def _start(name: exp.Expr | None) -> int:
     return int(name.meta.get("start", -1)) if name else -1
-
-
-def _quoted(name: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql("sqlite")

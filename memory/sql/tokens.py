@@ -1,4 +1,4 @@
-"""SQL cut into tokens. Unlike a parser's tokenizer, this takes damaged text too."""
+"""Splits SQL into tokens. Unlike a parser's tokenizer, this one accepts damaged text too."""
 
 import re
 
@@ -14,7 +14,7 @@ KEYWORDS = frozenset(
 STRING = r"""'(?:[^']|'')*'|"[^"]*"|`[^`]*`"""
 COMMENT = r"--.*|/\*(?s:.*?)\*/"
 LOST = r"\ufffd+|…+|\.{3,}|\?{2,}|(?i:\[mask\]|<mask>)"
-"""What stands where other programs lost or left out some text."""
+"""Matches the marks that other programs put where they lost or left out some text."""
 TOKEN = re.compile(rf"{STRING}|{LOST}|\d+\.\d+|\w+|[<>!]=|<>|\|\||\S")
 
 
@@ -23,17 +23,17 @@ def tokens(text: str) -> list[str]:
 
 
 def folded(token: str) -> str:
-    """Equal for tokens that mean the same."""
+    """Return the token in a canonical form: a word in lower case, a string in single quotes."""
     return f"'{token[1:-1]}'" if len(token) > 1 and token[0] in "'\"" else token.lower()
 
 
 def has_gap(text: str) -> bool:
-    """Whether it has a mark of lost text, outside its strings and comments."""
+    """Whether the SQL has U+FFFD, or another mark of lost text outside strings and comments."""
     code = re.sub(rf"{STRING}|{COMMENT}", "", text)
     return "\ufffd" in text or bool(re.search(LOST, code))
 
 
 def names_in(sql: str) -> frozenset[str]:
-    """Its tables, columns and values."""
+    """Return the tables, columns and values that the SQL names."""
     words = set(map(folded, tokens(sql))) - KEYWORDS
     return frozenset(word for word in words if word[0].isalnum() or word[0] in "'`")

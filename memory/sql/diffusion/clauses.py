@@ -38,8 +38,7 @@ def is_unasked(words: Sequence[str], context: Context) -> bool:
     if any(" ".join(clause) in " ".join(map(folded, query)) for query in context.parts[1:]):
         return False
     if clause[0] == "where":  # A filter is asked for by its column or its value.
-        named = {word.strip("'%") for word in clause} - KEYWORDS
-        return named.isdisjoint(re.findall(r"\w+", question)) and not any(
-            " " in name and name in question for name in named
-        )
+        names = {word.strip("'%") for word in clause} - KEYWORDS
+        has_phrase = any(" " in name and name in question for name in names)
+        return not has_phrase and names.isdisjoint(re.findall(r"\w+", question))
     return not re.search(rf"\b(?:{_CUES[clause[0]]})\b", question)

@@ -1,7 +1,7 @@
-"""A damaged query and its surroundings, as the network reads them.
+"""Turns a damaged query and its context into the network's input.
 
-A chat's tables are ones that the network has never seen. So it gets a rare token only by its
-shape and by where else it stands, and writes one by pointing at it.
+The network has never seen a chat's tables. So it knows a rare token only by its shape and by where
+else the token occurs, and it writes such a token by pointing at it.
 """
 
 import re
@@ -33,11 +33,11 @@ _LITERAL = re.compile(
 class Context:
     question: str
     neighbours: Sequence[str]
-    """The nearest first."""
+    """Intact queries from near the damaged one, the most relevant first."""
 
     @cached_property
     def parts(self) -> list[list[str]]:
-        """The question's words, the strings that it may mean, and each neighbour's tokens."""
+        """Return the question's words, the string values in it, and each neighbour's tokens."""
         words = re.findall(r"\d+\.\d+|\w+", self.question)[:LONGEST_QUESTION]
         literals = [f"'{a or b}'" for a, b in _LITERAL.findall(self.question)][:LONGEST_QUESTION]
         neighbours = self.neighbours[:MOST_NEIGHBOURS]
@@ -45,33 +45,33 @@ class Context:
 
 
 class Batch(NamedTuple):
-    """A row for each example, and a column for each token. The query comes first."""
+    """Each tensor has a row per example and a column per token. The query's tokens come first."""
 
     words: Tensor
     endings: Tensor
-    """The last word of a name such as `singer_id`."""
+    """The vocabulary id of the last word of a name, such as `id` in `singer_id`."""
     parts: Tensor
     mentions: Tensor
-    """How much of the token the question has."""
+    """How much of the token the question has, from 0 to 3."""
     identities: Tensor
-    """Equal for equal tokens. It is also the token's place among its example's choices."""
+    """The token's index among its example's choices, so equal tokens have equal numbers."""
     stems: Tensor
-    """Equal for tokens that begin with the same word, as `singers` and `singer_id` do."""
+    """Tokens that begin with the same word, as `singers` and `singer_id` do, share a number."""
 
 
 class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
-        """`words` start with `SPECIAL`, and are spelled as they most often are."""
+        """`words` starts with `SPECIAL`, and has each word in its most common spelling."""
         self.words = words
-        self._numbers = {folded(word): number for number, word in enumerate(words)}
+        self._ids = {folded(word): number for number, word in enumerate(words)}
 
     def choices(self, query: Sequence[str], context: Context) -> dict[str, int]:
-        """What a mask can become: the vocabulary, and then each other token in sight."""
-        found = dict(self._numbers)
+        """Number the tokens that can fill a mask: the vocabulary, then the example's others."""
+        ids = dict(self._ids)
         for part in (*context.parts, query):
             for token in part:
-                found.setdefault(folded(token), len(found))
-        return found
+                ids.setdefault(folded(token), len(ids))
+        return ids
 
     def batch(self, examples: Sequence[tuple[Sequence[str], Context, dict[str, int]]]) -> Batch:
         rows = [torch.tensor(self._row(*example)) for example in examples]
@@ -80,29 +80,42 @@ class Vocabulary:
     def _row(
         self, query: Sequence[str], context: Context, choices: dict[str, int]
     ) -> list[tuple[int, ...]]:
-        asked, row = set(_pieces(context.question)), list[tuple[int, ...]]()
+        """Return the features of each token, in the order of the fields of `Batch`."""
+        question_words, row = set(_stemmed_words(context.question)), list[tuple[int, ...]]()
         stems = {"": 0}
-        for part, found in enumerate([query, *context.parts]):
-            for token in (START, *found):
-                key, pieces = folded(token), () if token in SPECIAL else _pieces(token)
-                shared = sum(piece in asked for piece in pieces) if part != QUESTION else 0
+        for part, part_tokens in enumerate([query, *context.parts]):
+            for token in (START, *part_tokens):
+                key, words = folded(token), () if token in SPECIAL else _stemmed_words(token)
                 row.append(
                     (
-                        self._numbers.get(key) or self._numbers[shape(token)],
-                        self._numbers.get(pieces[-1], 0) if pieces else 0,
+                        self._ids.get(key) or self._ids[shape(token)],
+                        self._ids.get(words[-1], 0) if words else 0,
                         part,
-                        shared and 1 + (2 * shared >= len(pieces)) + (shared == len(pieces)),
+                        0 if part == QUESTION else _mention_level(words, question_words),
                         choices[key],
-                        stems.setdefault(pieces[0] if pieces else "", len(stems)),
+                        stems.setdefault(words[0] if words else "", len(stems)),
                     )
                 )
         return row
 
 
 def shape(token: str) -> str:
-    return TEXT if token[0] in "'\"" else NUMBER if token[0].isdigit() else NAME
+    """Return the placeholder for a token that is not in the vocabulary."""
+    if token[0] in "'\"":
+        return TEXT
+    return NUMBER if token[0].isdigit() else NAME
+
+
+def _mention_level(words: Sequence[str], question_words: set[str]) -> int:
+    """Return 0 if the question has none of the words, 1 for under half, 2 for more, 3 for all."""
+    shared = sum(word in question_words for word in words)
+    if not shared:
+        return 0
+    if shared == len(words):
+        return 3
+    return 2 if 2 * shared >= len(words) else 1
 
 
 @lru_cache(maxsize=50_000)
-def _pieces(text: str) -> tuple[str, ...]:
+def _stemmed_words(text: str) -> tuple[str, ...]:
     return tuple(keywords(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)))

@@ -22,7 +22,7 @@ class Piece(NamedTuple):
     start: int
     end: int
     parts: tuple[str, ...]
-    """What is left of it. Text was lost between each two parts."""
+    """The text that is left of the token. Text was lost between each two parts."""
 
     @property
     def is_damaged(self) -> bool:
@@ -41,9 +41,10 @@ class Piece(NamedTuple):
         if is_quoted and word[0] in _QUOTES:
             word = quote + word[1:-1] + quote
         pattern = "(.+)".join(map(re.escape, self.parts))
-        if not (found := re.fullmatch(pattern, word, 0 if is_quoted else re.I)):
+        if not (match := re.fullmatch(pattern, word, 0 if is_quoted else re.I)):
             return None
-        return "".join(map("".join, zip(self.parts, (*found.groups(), ""), strict=True)))
+        fills = (*match.groups(), "")
+        return "".join(part + fill for part, fill in zip(self.parts, fills, strict=True))
 
 
 class Repaired(NamedTuple):
@@ -52,24 +53,27 @@ class Repaired(NamedTuple):
     """The spans of the tokens that are new, or new in part."""
 
 
-def pieces_of(damaged: str) -> list[Piece]:
-    """Return its tokens, without comments. A string that never closes has lost its end."""
-    found = []
+def split_into_pieces(damaged: str) -> list[Piece]:
+    """Return the query's tokens, without comments. A string that never closes has lost its end."""
+    pieces = []
     for match in _PIECE.finditer(damaged):
         if match["open"]:
             *kept, last = re.split(f"({LOST})", match[0].rstrip())
             parts = ["".join([*kept, last] if last else kept[:-1]), ""]
-            found.append(Piece(match.start(), len(damaged.rstrip()), tuple(parts)))
+            pieces.append(Piece(match.start(), len(damaged.rstrip()), tuple(parts)))
         elif not match["comment"]:
             # Inside a string, dots and question marks are text like any other.
             parts = re.split("\ufffd+" if match[0][0] in _QUOTES else LOST, match[0])
-            found.append(Piece(*match.span(), tuple(parts)))
-    return found
+            pieces.append(Piece(*match.span(), tuple(parts)))
+    return pieces
 
 
 def with_half_words(pieces: Sequence[Piece], words: Iterable[str], *, is_cut: bool) -> list[Piece]:
-    """Take a word for half of a known one if it touches a mark, or ends a query that `is_cut`."""
-    known, found = {word.lower() for word in words}, list[Piece]()
+    """Return the pieces, with each word that looks like part of a known one marked as damaged.
+
+    Only a word that touches a mark of lost text, or that ends a query that `is_cut`, can be such.
+    """
+    known, result = {word.lower() for word in words}, list[Piece]()
 
     def is_half(word: Piece, joined: Piece) -> bool:
         text = word.parts[0]
@@ -77,34 +81,35 @@ def with_half_words(pieces: Sequence[Piece], words: Iterable[str], *, is_cut: bo
         return is_unknown and any(map(joined.completed, known))
 
     for piece in pieces:
-        last = found[-1] if found and found[-1].end == piece.start else None
+        last = result[-1] if result and result[-1].end == piece.start else None
         if last and last.is_lost != piece.is_lost:
             word = piece if last.is_lost else last
             parts = ("", *word.parts) if last.is_lost else (*word.parts, "")
             if is_half(word, joined := Piece(last.start, piece.end, parts)):
-                found[-1] = joined
+                result[-1] = joined
                 continue
-        found.append(piece)
-    if is_cut and is_half(found[-1], longer := found[-1]._replace(parts=(*found[-1].parts, ""))):
-        found[-1] = longer
-    return found
+        result.append(piece)
+    if is_cut and is_half(result[-1], longer := result[-1]._replace(parts=(*result[-1].parts, ""))):
+        result[-1] = longer
+    return result
 
 
-def written(damaged: str, pieces: Sequence[Piece], filled: Mapping[int, Sequence[str]]) -> Repaired:
-    """`filled` has the new tokens after each piece, or after -1 for the start.
+def with_fillings(
+    damaged: str, pieces: Sequence[Piece], filled: Mapping[int, Sequence[str]]
+) -> Repaired:
+    """Return the damaged query with new tokens written into it.
 
-    The first new token of a damaged piece takes that piece's place.
+    `filled` maps the index of a piece, or -1 for the start, to the tokens that follow it. The first
+    new token of a damaged piece replaces that piece.
     """
     is_lower = any(piece.parts[0] in ("select", "from", "where") for piece in pieces)
     in_case = str.lower if is_lower else str.upper
-    text, done, added = "", 0, []
+    text, copied_to, added = "", 0, []
     for index in sorted(filled):
         words = [in_case(w) if w.lower() in KEYWORDS else w for w in filled[index]]
         piece = pieces[index] if index >= 0 else Piece(pieces[0].start, pieces[0].start, ("",))
-        text, done = (
-            text + damaged[done : piece.start if piece.is_damaged else piece.end],
-            piece.end,
-        )
+        text += damaged[copied_to : piece.start if piece.is_damaged else piece.end]
+        copied_to = piece.end
         for number, word in enumerate(words):
             is_in_place = piece.is_damaged and number == 0
             if is_in_place:
@@ -113,12 +118,13 @@ def written(damaged: str, pieces: Sequence[Piece], filled: Mapping[int, Sequence
                 text += " "
             added.append(range(len(text), len(text) + len(word)))
             text += word
-        if _would_fuse(text, damaged[done:]):
+        if _would_fuse(text, damaged[copied_to:]):
             text += " "
-    return Repaired(text + damaged[done:], added)
+    return Repaired(text + damaged[copied_to:], added)
 
 
 def _would_fuse(before: str, after: str) -> bool:
+    """Whether the two texts would run together into one token, or a comment, without a space."""
     return bool(re.fullmatch(r"""[\w'"`*]{2}|--""", before[-1:] + after[:1]))
 
 

@@ -1,4 +1,4 @@
-"""A suggestion for a damaged query: it keeps what was there, and SQLite can prepare it."""
+"""Suggests a repair of a damaged query that keeps its intact text and that SQLite can prepare."""
 
 import difflib
 import math
@@ -14,23 +14,28 @@ from ctxchat.memory.sql.attachment import Attachment
 from ctxchat.memory.sql.diffusion.clauses import is_unasked
 from ctxchat.memory.sql.diffusion.denoise import Draft, Limits, denoised
 from ctxchat.memory.sql.diffusion.features import MASK, MOST_NEIGHBOURS, Context
-from ctxchat.memory.sql.diffusion.gaps import Piece, Repaired, pieces_of, with_half_words, written
+from ctxchat.memory.sql.diffusion.gaps import (
+    Piece,
+    Repaired,
+    split_into_pieces,
+    with_fillings,
+    with_half_words,
+)
 from ctxchat.memory.sql.diffusion.network import Denoiser
 from ctxchat.memory.sql.diffusion.plausible import is_plausible
 from ctxchat.memory.sql.known import KnownTables
 from ctxchat.memory.sql.tokens import KEYWORDS, folded
 
-LONGEST = 250
-"""Tokens."""
+MOST_TOKENS = 250
 REACH = 10
-"""Anchors either way, among which the neighbours are chosen."""
-LEAST_CHANCE = 0.25
-"""A repair is not offered if the model gives one of its tokens a lower chance than this."""
+"""A query's neighbours are chosen among this many anchors on either side of it."""
+LEAST_PROBABILITY = 0.25
+"""A repair is not offered if one of its tokens has a lower probability than this."""
 _ALWAYS_ALLOWED = KEYWORDS.union("(),.*=<>+-/1", ("<=", ">=", "!=", "<>"))
-"""Of all values, only 1 need not be in the chat, as in `LIMIT 1`."""
+"""The model may write these even if the chat lacks them. The only value is 1, for `LIMIT 1`."""
 
 Filled = dict[int, list[str]]
-"""The new tokens, by the place of the piece that they replace or follow."""
+"""The new tokens, by the index of the piece that they replace or follow."""
 
 _model = cache(Denoiser.load)
 
@@ -41,23 +46,24 @@ def suggest_for(
     attached: Attachment | None,
     progress: Progress = UNWATCHED,
 ) -> str:
+    """Return a repair of the anchor, guided by nearby queries and the attached file's tables."""
     if not anchor.is_sql:
         raise CtxchatError(f"{anchor.name} is {anchor.code.about}, and only SQL can be repaired")
-    place = anchors.index(anchor)
-    near = [
-        (len(other.names & anchor.names) / (1 + abs(index - place)) ** 0.25, other.text)
+    anchor_index = anchors.index(anchor)
+    scored = [
+        (len(other.names & anchor.names) / (1 + abs(index - anchor_index)) ** 0.25, other.text)
         for index, other in enumerate(anchors)
-        if 0 < abs(index - place) <= REACH and other.is_sql and not other.code.is_damaged
+        if 0 < abs(index - anchor_index) <= REACH and other.is_sql and not other.code.is_damaged
     ]
-    neighbours = [text for _, text in sorted(near, reverse=True)[:MOST_NEIGHBOURS]]
-    every = attached.tables if attached else []
-    tables = [table for table in every if table.name.lower() in anchor.names]
-    if every and not tables:  # The table's own name may be what was lost.
-        tables = [max(every, key=lambda t: len(anchor.names & set(map(str.lower, t.columns))))]
+    neighbours = [text for _, text in sorted(scored, reverse=True)[:MOST_NEIGHBOURS]]
+    all_tables = attached.tables if attached else []
+    tables = [table for table in all_tables if table.name.lower() in anchor.names]
+    if all_tables and not tables:  # The table's own name may be what was lost.
+        tables = [max(all_tables, key=lambda t: len(anchor.names & set(map(str.lower, t.columns))))]
     if tables:  # The model can only write a name that it sees.
         columns = " , ".join(column for table in tables for column in table.columns)
         neighbours[MOST_NEIGHBOURS - 1 :] = [f"SELECT {columns} FROM {tables[0].name}"]
-    known = KnownTables((a.text for a in anchors if a.is_sql and not a.code.is_damaged), every)
+    known = KnownTables((a.text for a in anchors if a.is_sql and not a.code.is_damaged), all_tables)
     text = suggest(anchor.original, Context(anchor.question, neighbours), progress, known)
     if text == anchor.original:
         raise CtxchatError(f"the model finds nothing missing in {anchor.name}; correct it by hand")
@@ -67,11 +73,11 @@ def suggest_for(
 def suggest(
     damaged: str, context: Context, progress: Progress = UNWATCHED, known: KnownTables | None = None
 ) -> str:
-    """Without `known`, the tables and columns are those of the neighbours."""
+    """Return the repaired query. Without `known`, only the neighbours' names are known."""
     known = known or KnownTables(context.neighbours)
-    if not 0 < len(pieces := pieces_of(damaged)) <= LONGEST:
+    if not 0 < len(pieces := split_into_pieces(damaged)) <= MOST_TOKENS:
         raise CtxchatError(
-            f"only a query of 1 to {LONGEST} tokens can be repaired; correct it by hand"
+            f"only a query of 1 to {MOST_TOKENS} tokens can be repaired; correct it by hand"
         )
     is_marked = any(piece.is_damaged for piece in pieces)
     if not is_marked and (respelled := _respelled(damaged, pieces, known)):
@@ -79,13 +85,17 @@ def suggest(
     if completed := _with_evident_keyword(damaged, pieces, known):
         return completed
     pieces = with_half_words(pieces, _whole_words(pieces, context), is_cut=not is_marked)
-    for filled, least_chance in _fillings(pieces, context, progress, is_marked=is_marked):
+    for filled, lowest_probability in _fillings(pieces, context, progress, is_marked=is_marked):
         filled = _without_unasked_clauses(damaged, pieces, filled, context, known)
-        if _is_sound(written(damaged, pieces, filled), known):
-            if least_chance < LEAST_CHANCE:  # Those that follow are less likely still as a whole.
-                break
-            needed = filled if is_marked else _needed(damaged, pieces, filled, known)
-            return written(damaged, pieces, needed).sql
+        if _is_acceptable(with_fillings(damaged, pieces, filled), known):
+            if lowest_probability < LEAST_PROBABILITY:
+                break  # The fillings that follow are even less likely as a whole.
+            needed = (
+                filled
+                if is_marked
+                else _without_needless_insertions(damaged, pieces, filled, known)
+            )
+            return with_fillings(damaged, pieces, needed).sql
     raise CtxchatError(
         "the model found no likely repair that SQLite can prepare with the tables and columns of "
         "this chat; correct the query by hand"
@@ -109,7 +119,7 @@ def _respelled(damaged: str, pieces: Sequence[Piece], known: KnownTables) -> str
 
 def _with_evident_keyword(damaged: str, pieces: Sequence[Piece], known: KnownTables) -> str | None:
     """Fill a single gap with NULL after IS, or with END. The model has hardly seen either."""
-    gaps = [place for place, piece in enumerate(pieces) if piece.is_damaged]
+    gaps = [index for index, piece in enumerate(pieces) if piece.is_damaged]
     if len(gaps) != 1 or not pieces[gaps[0]].is_lost:
         return None
     before = [piece.parts[0].lower() for piece in pieces[: gaps[0]]]
@@ -119,8 +129,8 @@ def _with_evident_keyword(damaged: str, pieces: Sequence[Piece], known: KnownTab
         keyword = "end"
     else:
         return None
-    repaired = written(damaged, pieces, {gaps[0]: [keyword]})
-    return repaired.sql if _is_sound(repaired, known) else None
+    repaired = with_fillings(damaged, pieces, {gaps[0]: [keyword]})
+    return repaired.sql if _is_acceptable(repaired, known) else None
 
 
 def _whole_words(pieces: Sequence[Piece], context: Context) -> list[str]:
@@ -129,32 +139,32 @@ def _whole_words(pieces: Sequence[Piece], context: Context) -> list[str]:
     others = (token for part in context.parts[1:] for token in part)
     # A token that touches a mark, or ends the query, may have lost a part.
     edges = {pieces[-1].end, *(edge for p in pieces if p.is_damaged for edge in (p.start, p.end))}
-    own = (piece.parts[0] for piece in pieces if edges.isdisjoint((piece.start, piece.end)))
-    return [*map(str.upper, KEYWORDS), *numbers, *others, *own]
+    query_words = (piece.parts[0] for piece in pieces if edges.isdisjoint((piece.start, piece.end)))
+    return [*map(str.upper, KEYWORDS), *numbers, *others, *query_words]
 
 
 def _fillings(
     pieces: Sequence[Piece], context: Context, progress: Progress, *, is_marked: bool
 ) -> Iterator[tuple[Filled, float]]:
-    """Yield the model's ways to fill the gaps, the likeliest first, with their least chance."""
-    in_sight = _whole_words(pieces, context)
-    in_sight += (piece.parts[0] for piece in pieces if not piece.is_damaged)
-    words = _ALWAYS_ALLOWED.union(map(folded, in_sight))
-    noisy, own_words = [], {}
-    for place, piece in enumerate(pieces):
+    """Yield ways to fill the gaps, the likeliest first, each with its lowest token probability."""
+    visible = _whole_words(pieces, context)
+    visible += (piece.parts[0] for piece in pieces if not piece.is_damaged)
+    words = _ALWAYS_ALLOWED.union(map(folded, visible))
+    noisy, completions = [], {}
+    for index, piece in enumerate(pieces):
         noisy.append(MASK if piece.is_damaged else piece.parts[0])
         if piece.is_damaged and not piece.is_lost:
-            fitting = {folded(word): word for word in in_sight if piece.completed(word)}
-            own_words[place] = fitting.keys()
+            fitting = {folded(word): word for word in visible if piece.completed(word)}
+            completions[index] = fitting.keys()
             if len(fitting) == 1:  # The model sees better what else is missing beside a whole word.
-                (noisy[place],) = fitting.values()
-    openings = {place for place, piece in enumerate(pieces) if piece.is_damaged}
+                (noisy[index],) = fitting.values()
+    openings = {index for index, piece in enumerate(pieces) if piece.is_damaged}
     if not is_marked:
-        calls = {p for p, (a, b) in enumerate(pairwise(pieces)) if _is_call(a, b)}
+        calls = {index for index, (a, b) in enumerate(pairwise(pieces)) if _is_call(a, b)}
         openings = set(range(-1, len(pieces))) - calls
-    limits = Limits(words, own_words, openings)
+    limits = Limits(words, completions, openings)
     for draft in denoised(_model(), noisy, context, limits, progress.check):
-        yield _new_tokens(draft, pieces), math.exp(draft.least_sure)
+        yield _new_tokens(draft, pieces), math.exp(draft.lowest_log_prob)
 
 
 def _is_call(name: Piece, after: Piece) -> bool:
@@ -163,22 +173,24 @@ def _is_call(name: Piece, after: Piece) -> bool:
 
 def _new_tokens(draft: Draft, pieces: Sequence[Piece]) -> Filled:
     filled: Filled = defaultdict(list)
-    place = -1
+    index = -1
     for token, origin in zip(draft.tokens, draft.origins, strict=True):
-        place = place if origin is None else origin
+        index = index if origin is None else origin
         if origin is None or pieces[origin].is_damaged:
-            filled[place].append(token)
+            filled[index].append(token)
     return filled
 
 
-def _needed(damaged: str, pieces: Sequence[Piece], filled: Filled, known: KnownTables) -> Filled:
+def _without_needless_insertions(
+    damaged: str, pieces: Sequence[Piece], filled: Filled, known: KnownTables
+) -> Filled:
     """Drop each insertion that the query can do without, as nothing shows that text is lost there.
 
-    One at the end stays, since a query that is cut off often parses.
+    An insertion at the end stays, since a query that is cut off often parses.
     """
-    for place in sorted(set(filled) - {len(pieces) - 1}):
-        fewer = {other: words for other, words in filled.items() if other != place}
-        if _is_sound(written(damaged, pieces, fewer), known):
+    for index in sorted(set(filled) - {len(pieces) - 1}):
+        fewer = {other: words for other, words in filled.items() if other != index}
+        if _is_acceptable(with_fillings(damaged, pieces, fewer), known):
             filled = fewer
     return filled
 
@@ -187,16 +199,16 @@ def _without_unasked_clauses(
     damaged: str, pieces: Sequence[Piece], filled: Filled, context: Context, known: KnownTables
 ) -> Filled:
     """Cut each filling before a clause that the query can do without and nothing asks for."""
-    for place, words in list(filled.items()):
+    for index, words in list(filled.items()):
         # A damaged word must be completed, even if it is the first of a clause.
-        first = 1 if place >= 0 and pieces[place].is_damaged and not pieces[place].is_lost else 0
-        for at in reversed(range(first, len(words))):
-            if is_unasked(words[at:], context):
-                shorter = {**filled, place: words[:at]}
-                if _is_sound(written(damaged, pieces, shorter), known):
-                    filled, words = shorter, words[:at]
+        first = 1 if index >= 0 and pieces[index].is_damaged and not pieces[index].is_lost else 0
+        for cut in reversed(range(first, len(words))):
+            if is_unasked(words[cut:], context):
+                shorter = {**filled, index: words[:cut]}
+                if _is_acceptable(with_fillings(damaged, pieces, shorter), known):
+                    filled, words = shorter, words[:cut]
     return filled
 
 
-def _is_sound(repaired: Repaired, known: KnownTables) -> bool:
+def _is_acceptable(repaired: Repaired, known: KnownTables) -> bool:
     return known.can_prepare(*repaired) and is_plausible(repaired)

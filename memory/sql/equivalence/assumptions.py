@@ -1,4 +1,4 @@
-"""What textbooks assume of SQL and SQLite does not keep.
+"""The assumptions that textbooks make about SQL, and that SQLite does not guarantee.
 
 A search for a counterexample makes these assumptions, because they give the solver small and
 readable databases, and SQLite checks what it finds. A verdict of `equivalent` makes none of them.
@@ -24,5 +24,5 @@ class Assumption(Enum):
     )
 
 
-EVERY = frozenset(Assumption)
-NONE = frozenset[Assumption]()
+ALL_ASSUMPTIONS = frozenset(Assumption)
+NO_ASSUMPTIONS = frozenset[Assumption]()

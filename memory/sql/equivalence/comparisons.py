@@ -15,45 +15,48 @@ from ctxchat.memory.sql.equivalence.values import (
     common_kind,
     formula,
     terms_of,
-    unknown,
+    uninterpreted,
 )
 
 CONVERTS = "converts to"
-"""Starts the affinity of a column whose values SQLite may change when it stores a subquery."""
+"""This prefix marks the affinity of a subquery's column whose values SQLite may convert."""
 _NUMERIC = {"numeric", "real"}
 _OPERATORS = {"=": operator.eq, "<": operator.lt, ">": operator.gt}
 
 
 def compared(name: str, a: Value, b: Value) -> Truth:
-    """Return that `a name b` holds, given that neither is NULL."""
+    """Return the condition that `a name b` holds, given that neither is NULL."""
     return "null" not in (a.kind, b.kind) and _OPERATORS[name](*_sort_keys(a, b))
 
 
 def may_round_for_in(a: Value, b: Value) -> bool:
-    """Unlike `=`, IN with a subquery rounds an expression to a real beside a REAL column."""
+    """Whether `a IN (SELECT b)` may round an expression to a real, as it does beside a REAL column.
+
+    The operator `=` never does that.
+    """
     affinities = {a.affinity, b.affinity}
     return "" in affinities and not affinities <= {"", "numeric", "text", "blob"}
 
 
 def collated(value: Value) -> Value:
-    """Return what DISTINCT, GROUP BY and ORDER BY see of a value. They convert nothing."""
+    """Return the value as DISTINCT, GROUP BY and ORDER BY see it: collated, but not converted."""
     if value.collation in ("", BINARY) or value.kind == "null":
         return value
-    term = unknown(f"sorted by {value.collation}", z3.RealSort(), value.as_kind("other").term)
+    term = uninterpreted(f"sorted by {value.collation}", z3.RealSort(), value.as_kind("other").term)
     return value._replace(kind="other", term=term)
 
 
 def compounded(rows: Sequence[Row]) -> list[Row]:
     """Give the rows of a UNION or the like one affinity and one collation in each column.
 
-    Where its sides differ in those, SQLite leaves open which applies.
+    Where the two sides differ in affinity or collation, SQLite leaves open which one applies.
     """
     columns = []
     for column in zip(*(row.values for row in rows), strict=True):
         affinities = list(dict.fromkeys(value.affinity for value in column))
         collations = list(dict.fromkeys(value.collation or BINARY for value in column))
         affinity = affinities[0] if len(affinities) == 1 else f"one of {affinities}"
-        if not all(_survives(value, other) for value in column for other in affinities):
+        if not all(_is_stored_unchanged(value, other) for value in column for other in affinities):
             affinity = f"{CONVERTS} {affinity}"
         collation = collations[0] if len(collations) == 1 else f"one of {collations}"
         kind = common_kind(column)
@@ -70,13 +73,14 @@ def has_equal_forms(column: Sequence[Value]) -> bool:
     return is_mixed and not all(value.is_never_whole_real for value in column)
 
 
-def _survives(value: Value, affinity: str) -> bool:
+def _is_stored_unchanged(value: Value, affinity: str) -> bool:
     """Whether a column with this affinity stores the value as it is."""
     is_native = (value.kind, affinity) in (("integer", "numeric"), ("text", "text"))
     return is_native or value.kind == "null" or affinity in ("", "blob", value.affinity)
 
 
 def _sort_keys(a: Value, b: Value) -> tuple[Term, Term]:
+    """Return two terms that compare as the values do, after SQLite's conversion and collation."""
     if a.kind == b.kind == "text" or (a.kind in NUMBERS and b.kind in NUMBERS):
         return terms_of(a, b)
     affinities = sorted({a.affinity, b.affinity} - {""})
@@ -86,6 +90,7 @@ def _sort_keys(a: Value, b: Value) -> tuple[Term, Term]:
     # A column of text turns 1 into '1' and 1.0 into '1.0', so the key depends on `is_real`.
     name = f"sorted as {affinities} by {collation}"
     x, y = (
-        unknown(name, z3.RealSort(), v.as_kind("other").term, formula(v.is_real)) for v in (a, b)
+        uninterpreted(name, z3.RealSort(), v.as_kind("other").term, formula(v.is_real))
+        for v in (a, b)
     )
     return x, y

@@ -24,7 +24,7 @@ Contents = dict[str, list[tuple[Cell, ...]]]
 
 class SymbolicDatabase:
     def __init__(self, problem: Problem, names: Iterable[str], size: int) -> None:
-        """It has these tables and those that they refer to, each with up to `size` rows."""
+        """Make the named tables and those that they refer to, each with up to `size` rows."""
         self._problem, self._schema, self._texts = problem, problem.schema, problem.texts
         self.tables: dict[str, list[Row]] = {}
         waiting = sorted(names)
@@ -34,8 +34,8 @@ class SymbolicDatabase:
                 waiting += (reference.table for reference in self._schema[name].references)
         self.rules = both(*(rule for name in self.tables for rule in self._rules(name)))
 
-    def tidy(self) -> Truth:
-        """That it has whole numbers and known strings, which are easy to read and to store."""
+    def is_readable(self) -> Truth:
+        """Return the condition that cells are whole numbers or known strings, which read well."""
         texts = range(len(self._texts))
         return both(
             *(
@@ -47,22 +47,19 @@ class SymbolicDatabase:
             )
         )
 
-    def varied(self) -> Truth:
-        """That no column has a value twice, so that nothing ties."""
+    def has_no_ties(self) -> Truth:
+        """Return the condition that no column has a value twice, so that nothing ties."""
         pairs = (p for rows in self.tables.values() for p in itertools.combinations(rows, 2))
         cells = (cell for a, b in pairs for cell in zip(a.values, b.values, strict=True))
         return both(*(negated(same([x], [y])) for x, y in cells))
 
-    def nudged(self, numbers: Sequence[Fraction], chance: random.Random) -> Truth:
-        """That some cells have values drawn from the known strings and these numbers."""
-        cells = self._cells()
-        return both(
-            *(
-                both(negated(cell.null), cell.term == chance.choice(choices))
-                for cell in chance.sample(cells, min(len(cells), chance.randint(1, 6)))
-                for choices in [range(len(self._texts)) if cell.kind == "text" else numbers]
-            )
-        )
+    def random_assignment(self, numbers: Sequence[Fraction], rng: random.Random) -> Truth:
+        """Return a condition that sets a few random cells to known strings or to these numbers."""
+        cells, conditions = self._cells(), []
+        for cell in rng.sample(cells, min(len(cells), rng.randint(1, 6))):
+            choices = range(len(self._texts)) if cell.kind == "text" else numbers
+            conditions.append(both(negated(cell.null), cell.term == rng.choice(choices)))
+        return both(*conditions)
 
     def contents(self, model: z3.ModelRef) -> Contents:
         def holds(test: Truth) -> bool:
@@ -82,23 +79,27 @@ class SymbolicDatabase:
             for name, rows in self.tables.items()
         }
 
-    def _text(self, place: Fraction) -> str:
-        """A known string, or one that sorts just after it."""
-        index = min(max(int(place), 0), len(self._texts) - 1)
-        return self._texts[index] + ("" if place == index else f" {float(place - index):g}")
+    def _text(self, position: Fraction) -> str:
+        """Return the known string at this position, or a new one that sorts just after it."""
+        index = min(max(int(position), 0), len(self._texts) - 1)
+        return self._texts[index] + ("" if position == index else f" {float(position - index):g}")
 
     def _cells(self) -> list[Value]:
         return [cell for rows in self.tables.values() for row in rows for cell in row.values]
 
     def _row(self, name: str, number: int) -> Row:
         table, row = self._schema[name], f"{name}[{number}]"
-        needed = {*table.not_null, *table.primary}
-        cells = (self._problem.cell(f"{row}.{c}", name, c, c not in needed) for c in table.columns)
+        not_null = {*table.not_null, *table.primary}
+        cells = (
+            self._problem.cell(f"{row}.{c}", name, c, c not in not_null) for c in table.columns
+        )
         return Row(z3.Bool(row), tuple(cells))
 
     def _rules(self, name: str) -> Iterator[Truth]:
+        """Yield the constraints of a table's unique keys and foreign keys."""
         table, rows = self._schema[name], self.tables[name]
-        for earlier, later in itertools.pairwise(rows):  # Spares the solver their permutations.
+        # Present rows come first, which spares the solver from trying their permutations.
+        for earlier, later in itertools.pairwise(rows):
             yield either(earlier.present, negated(later.present))
         for key in filter(None, (table.primary, *table.unique)):
             for a, b in itertools.combinations(self._keys(name, key), 2):
@@ -107,11 +108,11 @@ class SymbolicDatabase:
             if other in self.tables and len(targets or self._schema[other].primary) == len(columns):
                 parents = self._keys(other, targets or self._schema[other].primary)
                 for child in self._keys(name, columns):
-                    found = (both(p.present, same(p.values, child.values)) for p in parents)
-                    yield either(negated(child.present), *found)
+                    matches = (both(p.present, same(p.values, child.values)) for p in parents)
+                    yield either(negated(child.present), *matches)
 
     def _keys(self, name: str, key: Sequence[str]) -> list[Row]:
-        """Each row's key, which is there if the row is and no part of it is NULL."""
+        """Return each row's key, which is present if the row is and no part of the key is NULL."""
         indexes = [list(self._schema[name].columns).index(column) for column in key]
         keys = [Row(r.present, tuple(r.values[i] for i in indexes)) for r in self.tables[name]]
         return [key.only_if(negated(either(*(v.null for v in key.values)))) for key in keys]

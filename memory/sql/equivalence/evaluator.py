@@ -1,4 +1,4 @@
-"""The value of a scalar expression on symbolic rows. The proof and the bounded check share it."""
+"""Evaluates scalar expressions on symbolic rows, for both the proof and the bounded check."""
 
 import re
 import time
@@ -12,13 +12,13 @@ from ctxchat.memory.sql.equivalence.arithmetic import calculated, is_integer
 from ctxchat.memory.sql.equivalence.assumptions import Assumption
 from ctxchat.memory.sql.equivalence.comparisons import CONVERTS, compared, may_round_for_in
 from ctxchat.memory.sql.equivalence.plan import (
+    AnyRow,
     Call,
     Column,
     Constant,
-    Only,
     Plan,
     Scalar,
-    Some,
+    ScalarSubquery,
     UndecidedError,
 )
 from ctxchat.memory.sql.equivalence.row_order import row_order
@@ -26,8 +26,8 @@ from ctxchat.memory.sql.equivalence.schema import Schema
 from ctxchat.memory.sql.equivalence.values import (
     BINARY,
     FORMULA,
-    LARGEST,
-    NOTHING,
+    LARGEST_INTEGER,
+    NULL_VALUE,
     Row,
     Truth,
     Value,
@@ -43,12 +43,12 @@ from ctxchat.memory.sql.equivalence.values import (
     variable,
 )
 
-_NULL_FOR_NULL = ("as", "cast", "like", "mod")
+_PROPAGATES_NULL = ("as", "cast", "like", "mod")
 _NUMERAL = re.compile(r"\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?\s*", re.I)
 
 
 class Problem:
-    """What holds for one comparison of two queries."""
+    """The schema, the assumptions and the time limit for one comparison of two queries."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Problem:
         self.schema = schema
         self.assumed = assumed
         self.texts = texts
-        """In order. Each stands on the line of text at its index."""
+        """The known strings, sorted. The solver represents each by its index in this list."""
         self._deadline = deadline
         self._check = check
 
@@ -70,8 +70,10 @@ class Problem:
         table = self.schema[table_name]
         kind = table.columns[column]
         if table.is_guessed and Assumption.GUESSES not in self.assumed:
-            own = f"that of {table_name}.{column}"
-            return variable(name, "other", may_be_null)._replace(affinity=own, collation=own)
+            placeholder = f"that of {table_name}.{column}"
+            return variable(name, "other", may_be_null)._replace(
+                affinity=placeholder, collation=placeholder
+            )
         affinity = {"text": "text", "other": "blob"}.get(kind, "numeric")
         if not table.is_guessed and Assumption.TYPES not in self.assumed:
             kind, affinity = table.stored_kind(column), table.affinities[column]
@@ -93,8 +95,8 @@ class Problem:
             raise UndecidedError("time ran out")
         return left
 
-    def example(self, *facts: Truth) -> z3.ModelRef | None:
-        """A model of the facts, if they have one."""
+    def solve(self, *facts: Truth) -> z3.ModelRef | None:
+        """Return a model that satisfies all the facts, or None if there is none."""
         if (formula := both(*facts)) is False:
             return None
         solver = z3.SimpleSolver()
@@ -106,15 +108,15 @@ class Problem:
         return solver.model() if answer == z3.sat else None
 
 
-class Place(NamedTuple):
-    """Where an expression is evaluated."""
+class Environment(NamedTuple):
+    """The rows that an expression can read, and the condition under which it is evaluated."""
 
     rows: tuple[Sequence[Value], ...] = ()
     """The current row of each query around it, the outermost first."""
     is_reached: Truth = True
 
-    def within(self, row: Row) -> "Place":
-        return Place((*self.rows, row.values), both(self.is_reached, row.present))
+    def within(self, row: Row) -> "Environment":
+        return Environment((*self.rows, row.values), both(self.is_reached, row.present))
 
 
 class Evaluator(ABC):
@@ -122,48 +124,51 @@ class Evaluator(ABC):
         self.problem = problem
 
     @abstractmethod
-    def subquery(self, node: Some | Only, place: Place) -> Value: ...
+    def subquery(self, node: AnyRow | ScalarSubquery, env: Environment) -> Value: ...
 
-    def called(self, node: Call, given: Sequence[Value], result: Value, place: Place) -> None:  # noqa: B027
-        """Told of each call whose result depends on a number of rows."""
+    def on_counted_call(  # noqa: B027
+        self, node: Call, arguments: Sequence[Value], result: Value, env: Environment
+    ) -> None:
+        """This hook runs for each call with an argument that depends on a number of rows."""
 
-    def value(self, node: Scalar, place: Place) -> Value:
+    def value(self, node: Scalar, env: Environment) -> Value:
         match node:
             case Column():
-                return place.rows[node.level][node.index]
+                return env.rows[node.level][node.index]
             case Constant():
                 return self._constant(node)
-            case Some() | Only():
-                return self.subquery(node, place)
+            case AnyRow() | ScalarSubquery():
+                return self.subquery(node, env)
             case Call():
                 self.problem.seconds_left()
-                given = [self.value(argument, place) for argument in node.arguments]
-                result = _result(node.name, given, self.problem.assumed)
-                if any(value.counted for value in given):
+                arguments = [self.value(argument, env) for argument in node.arguments]
+                result = _call_result(node.name, arguments, self.problem.assumed)
+                if any(value.counted for value in arguments):
                     is_choice = node.name in ("if", "coalesce") and result.kind != "truth"
-                    is_choice = is_choice or node.name in ("column", "unconverted")
-                    result = result if is_choice else result._replace(counted=FORMULA)
-                    self.called(node, given, result, place)
+                    if not is_choice and node.name not in ("column", "unconverted"):
+                        result = result._replace(counted=FORMULA)
+                    self.on_counted_call(node, arguments, result, env)
                 return result
         raise UndecidedError("an aggregate stands where none may")
 
-    def values(self, nodes: Sequence[Scalar], row: Row, place: Place) -> Row:
-        inside = place.within(row)
+    def values(self, nodes: Sequence[Scalar], row: Row, env: Environment) -> Row:
+        inside = env.within(row)
         return Row(row.present, tuple(self.value(node, inside) for node in nodes))
 
-    def filtered(self, row: Row, test: Scalar, place: Place) -> Row:
-        return row.only_if(self.value(test, place.within(row)).is_true)
+    def filtered(self, row: Row, test: Scalar, env: Environment) -> Row:
+        return row.only_if(self.value(test, env.within(row)).is_true)
 
     def _constant(self, node: Constant) -> Value:
         if isinstance(node.value, str):
-            place = z3.RealVal(self.problem.texts.index(node.value))
-            return Value("text", place, is_word=not _NUMERAL.fullmatch(node.value))
+            position = z3.RealVal(self.problem.texts.index(node.value))
+            return Value("text", position, is_word=not _NUMERAL.fullmatch(node.value))
         if node.kind == "truth":
             return Value("truth", bool(node.value))
-        return NOTHING if node.kind == "null" else number(node.value)
+        return NULL_VALUE if node.kind == "null" else number(node.value)
 
 
 def any_of(values: Sequence[Value]) -> Value:
+    """Return the OR of the values, in SQL's three-valued logic."""
     is_true, is_false = either(*(v.is_true for v in values)), both(*(v.is_false for v in values))
     is_certain = all(value.null is False for value in values)
     return Value("truth", is_true, not is_certain and negated(either(is_true, is_false)))
@@ -173,16 +178,17 @@ def _opposite(value: Value) -> Value:
     return Value("truth", value.is_false, value.null)
 
 
-def _result(name: str, given: Sequence[Value], assumed: frozenset[Assumption]) -> Value:
-    null = either(*(value.null for value in given))
-    match name, given:
+def _call_result(name: str, arguments: Sequence[Value], assumed: frozenset[Assumption]) -> Value:
+    """Return the result of a `Call` with this name on these values."""
+    null = either(*(value.null for value in arguments))
+    match name, arguments:
         case "or", _:
-            return any_of(given)
+            return any_of(arguments)
         case "and", _:
-            return _opposite(any_of([_opposite(value) for value in given]))
+            return _opposite(any_of([_opposite(value) for value in arguments]))
         case "holds", [a] if a.kind in ("number", "real") and Assumption.TYPES not in assumed:
-            # What stands above the integers may be text, which holds only if it starts as a number.
-            holds = pick(a.term > LARGEST, a.as_kind("other").is_true, a.term != 0)
+            # A term above every integer may be text, which is true only if it starts as a number.
+            holds = pick(a.term > LARGEST_INTEGER, a.as_kind("other").is_true, a.term != 0)
             return Value("truth", holds, a.null)
         case "holds", [a]:
             return Value("truth", a.is_true, a.null)
@@ -191,13 +197,15 @@ def _result(name: str, given: Sequence[Value], assumed: frozenset[Assumption]) -
         case "if", [test, a, b]:
             return chosen(test.is_true, a, b)
         case "coalesce", _:
-            return first_of([(negated(value.null), value) for value in given[:-1]], given[-1])
+            return first_of(
+                [(negated(value.null), value) for value in arguments[:-1]], arguments[-1]
+            )
         case "is", [a, b]:
             is_equal = both(negated(null), compared("=", a, b))
             return Value("truth", either(both(a.null, b.null), is_equal))
         case "in", [a, b]:
             if Assumption.EXACT not in assumed and may_round_for_in(a, b):
-                test = opaque(f"in {a.affinity, a.collation, b.affinity, b.collation}", given)
+                test = opaque(f"in {a.affinity, a.collation, b.affinity, b.collation}", arguments)
                 return Value("truth", test.term != 0, null)
             return Value("truth", compared("=", a, b), null)
         case "=" | "<" | ">", [a, b]:
@@ -214,10 +222,12 @@ def _result(name: str, given: Sequence[Value], assumed: frozenset[Assumption]) -
         case "column", [a]:
             return a._replace(collation=a.collation or BINARY)
         case "quoted", _:
-            own = f"that of the quoted word {given[0].term}"
-            return opaque(name, given)._replace(affinity=own, collation=own)
-    result = opaque(name, given, null if name.split()[0] in _NULL_FOR_NULL else False)
-    return _cast(name, given[0], result, assumed) if name.split()[0] in ("as", "cast") else result
+            placeholder = f"that of the quoted word {arguments[0].term}"
+            return opaque(name, arguments)._replace(affinity=placeholder, collation=placeholder)
+    result = opaque(name, arguments, null if name.split()[0] in _PROPAGATES_NULL else False)
+    return (
+        _cast(name, arguments[0], result, assumed) if name.split()[0] in ("as", "cast") else result
+    )
 
 
 def _cast(name: str, a: Value, converted: Value, assumed: frozenset[Assumption]) -> Value:
@@ -229,5 +239,5 @@ def _cast(name: str, a: Value, converted: Value, assumed: frozenset[Assumption])
         term = pick(is_integer(a), a.term, converted.as_kind("number").term)
         converted = Value(a.kind, term, a.null)
     elif a.kind == "null":
-        converted = NOTHING
+        converted = NULL_VALUE
     return converted._replace(affinity=affinity, collation=a.collation)

@@ -7,11 +7,11 @@ import msgspec
 from msgspec.structs import astuple
 
 Kind = Literal["null", "truth", "integer", "real", "number", "text", "other"]
-"""A `number` may be an integer or a real. Of `other` values only equality and order are known."""
+"""A `number` is an integer or a real. For `other`, only equality and order are modelled."""
 
 
 class UndecidedError(Exception):
-    """The verdict is `unknown`, for this reason."""
+    """The verdict is `unknown`, and the message says why."""
 
 
 class Node(msgspec.Struct, frozen=True, cache_hash=True):
@@ -20,7 +20,7 @@ class Node(msgspec.Struct, frozen=True, cache_hash=True):
 
 class Column(Node, frozen=True):
     level: int
-    """Whose row it is in: 0 for the outermost query, 1 for a subquery of that, and so on."""
+    """The depth of the query whose row has the column: 0 for the outermost, 1 for its subquery."""
     index: int
 
 
@@ -30,18 +30,25 @@ class Constant(Node, frozen=True):
 
 
 class Call(Node, frozen=True):
+    """An operator or a function.
+
+    Some names are not SQL's: `holds` reads a value as a condition, `listed` is an item of an IN
+    list, `unconverted` drops a value's affinity, and `column` is a result of a subquery in FROM.
+    `quoted` is a word in double quotes that may be a string or a column.
+    """
+
     name: str
     arguments: tuple["Scalar", ...]
 
 
-class Some(Node, frozen=True):
-    """`test` for each row of a subquery, joined by OR. It stands for EXISTS, IN, ANY and ALL."""
+class AnyRow(Node, frozen=True):
+    """The OR of `test` over the rows of a subquery. It stands for EXISTS, IN, ANY and ALL."""
 
     source: "Plan"
     test: "Scalar"
 
 
-class Only(Node, frozen=True):
+class ScalarSubquery(Node, frozen=True):
     """The value of a subquery that has one row at most."""
 
     source: "Plan"
@@ -78,22 +85,22 @@ class Join(Node, frozen=True):
     right: "Plan"
     test: "Scalar"
     side: str
-    """LEFT, RIGHT or FULL for an outer join."""
+    """The side is LEFT, RIGHT or FULL for an outer join, and empty for an inner one."""
     widths: tuple[int, int]
 
 
 class Group(Node, frozen=True):
-    """Gives the keys, and then the aggregates. Without keys it gives exactly one row."""
+    """A grouping, whose rows have the keys and then the aggregates. Without keys it has one row."""
 
     source: "Plan"
     keys: tuple["Scalar", ...]
     aggregates: tuple[Aggregate, ...] = ()
     clause: Literal["group", "distinct", "compound"] = "group"
-    """The clause that asks for it, which decides the order of its rows."""
+    """The clause that the grouping comes from, which decides the order of its rows."""
 
 
 class Combine(Node, frozen=True):
-    """Each keeps duplicates, as with ALL."""
+    """UNION, INTERSECT or EXCEPT. Each keeps duplicates, as with ALL."""
 
     name: str
     left: "Plan"
@@ -125,7 +132,7 @@ class Top(Node, frozen=True):
         return not set(range(self.width)) <= {key.index for key in self.keys}
 
 
-Scalar = Column | Constant | Call | Some | Only | Aggregate
+Scalar = Column | Constant | Call | AnyRow | ScalarSubquery | Aggregate
 Plan = Scan | Values | Filter | Project | Join | Group | Combine | Top
 
 NULL, TRUE, FALSE = Constant("null"), Constant("truth", 1), Constant("truth", 0)
@@ -139,8 +146,15 @@ def columns(level: int, width: int) -> tuple[Column, ...]:
     return tuple(Column(level, index) for index in range(width))
 
 
+def is_sorted(plan: Plan) -> bool:
+    return isinstance(plan, Top) and bool(plan.keys)
+
+
 def parts(node: object) -> tuple[Any, ...]:
-    return astuple(node) if isinstance(node, Node) else node if isinstance(node, tuple) else ()
+    """Return the fields of a node or the items of a tuple. Anything else has no parts."""
+    if isinstance(node, Node):
+        return astuple(node)
+    return node if isinstance(node, tuple) else ()
 
 
 def walk(node: object) -> Iterator[Any]:
@@ -150,6 +164,6 @@ def walk(node: object) -> Iterator[Any]:
 
 
 def rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
-    """The node, with `change` applied to each of its parts."""
+    """Return the node with `change` applied to each of its parts."""
     changed = tuple(map(change, parts(node)))
     return type(node)(*changed) if isinstance(node, Node) else changed or node

@@ -2,8 +2,8 @@
 
 A plan is read as a sum of products. Each product takes one row from each of some tables, and under
 a condition gives a row. Two products over the same tables are equal if their conditions and rows
-are. What needs many rows at once, such as a grouping, counts as one more table: the same one
-wherever its input is proved the same.
+are. An operator that needs many rows at once, such as a grouping, counts as one more table, and two
+such tables are the same if their inputs are proved equal.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,27 +12,28 @@ from typing import NamedTuple
 import z3
 
 from ctxchat.memory.sql.equivalence.comparisons import compounded, has_equal_forms
-from ctxchat.memory.sql.equivalence.evaluator import Evaluator, Place, Problem
+from ctxchat.memory.sql.equivalence.evaluator import Environment, Evaluator, Problem
 from ctxchat.memory.sql.equivalence.plan import (
     Aggregate,
+    AnyRow,
     Combine,
     Filter,
     Group,
     Join,
     Kind,
-    Only,
     Plan,
     Project,
     Scalar,
+    ScalarSubquery,
     Scan,
-    Some,
     Top,
     Values,
     columns,
+    is_sorted,
 )
 from ctxchat.memory.sql.equivalence.values import (
     BINARY,
-    NOTHING,
+    NULL_VALUE,
     Row,
     Truth,
     Value,
@@ -47,7 +48,7 @@ from ctxchat.memory.sql.equivalence.values import (
 
 Tables = tuple[str, ...]
 MOST_ROWS = 2**48
-"""No SQLite file has room for more."""
+"""No SQLite file has room for more rows than this, so it bounds every COUNT."""
 
 
 class _Product(NamedTuple):
@@ -64,21 +65,23 @@ class Prover(Evaluator):
         self._derived: list[tuple[object, Sequence[Bag]]] = []
 
     def proves(self, a: Plan, b: Plan) -> bool:
-        if len({isinstance(plan, Top) and bool(plan.keys) for plan in (a, b)}) > 1:
+        if is_sorted(a) != is_sorted(b):
             return False
-        return self._are_equal(*(_with_forms(self._bag(plan, Place())) for plan in (a, b)))
+        return self._are_equal(*(_with_forms(self._bag(plan, Environment())) for plan in (a, b)))
 
-    def subquery(self, node: Some | Only, place: Place) -> Value:
-        bag = self._bag(node.source, place)
-        if isinstance(node, Only):
-            return _any_of(self._name("only", bag), _columns(bag)[0])._replace(collation="")
-        tested = [(p, self.value(node.test, place.within(p.row))) for p in bag]
+    def subquery(self, node: AnyRow | ScalarSubquery, env: Environment) -> Value:
+        bag = self._bag(node.source, env)
+        if isinstance(node, ScalarSubquery):
+            return _some_value_of(self._derived_name("only", bag), _columns(bag)[0])._replace(
+                collation=""
+            )
+        tested = [(p, self.value(node.test, env.within(p.row))) for p in bag]
         is_true = self._has_rows([_only_if(p, test.is_true) for p, test in tested])
-        is_open = self._has_rows([_only_if(p, test.null) for p, test in tested])
-        return Value("truth", is_true, both(is_open, negated(is_true)))
+        has_null = self._has_rows([_only_if(p, test.null) for p, test in tested])
+        return Value("truth", is_true, both(has_null, negated(is_true)))
 
-    def _bag(self, plan: Plan, place: Place, before: Tables = ()) -> Bag:
-        """`before` are the tables to its left in a join."""
+    def _bag(self, plan: Plan, env: Environment, before: Tables = ()) -> Bag:
+        """Return the plan as a sum of products. `before` has the tables to its left in a join."""
         match plan:
             case Scan():
                 table = self.problem.schema[plan.table]
@@ -87,84 +90,98 @@ class Prover(Evaluator):
                     column = list(table.columns)[index]
                     return self.problem.cell(name, plan.table, column, column not in table.not_null)
 
-                return _scan(f"table {plan.table}", len(table.columns), cell, place, before)
+                return _scan(f"table {plan.table}", len(table.columns), cell, env, before)
             case Values():
-                return [_Product(before, self.values(r, Row(True, ()), place)) for r in plan.rows]
+                return [_Product(before, self.values(r, Row(True, ()), env)) for r in plan.rows]
             case Filter():
-                bag = self._bag(plan.source, place, before)
-                return [_Product(p.tables, self.filtered(p.row, plan.test, place)) for p in bag]
+                bag = self._bag(plan.source, env, before)
+                return [_Product(p.tables, self.filtered(p.row, plan.test, env)) for p in bag]
             case Project():
-                bag = self._bag(plan.source, place, before)
-                return [_Product(p.tables, self.values(plan.columns, p.row, place)) for p in bag]
+                bag = self._bag(plan.source, env, before)
+                return [_Product(p.tables, self.values(plan.columns, p.row, env)) for p in bag]
             case Join():
-                return list(self._joined(plan, place, before))
+                return list(self._joined(plan, env, before))
             case Combine(name="union"):
-                sides = (self._bag(side, place, before) for side in (plan.left, plan.right))
+                sides = (self._bag(side, env, before) for side in (plan.left, plan.right))
                 return _compounded([product for side in sides for product in side])
-        return self._derived_table(plan, place, before)
+        return self._derived_table(plan, env, before)
 
-    def _derived_table(self, plan: Group | Top | Combine, place: Place, before: Tables) -> Bag:
+    def _derived_table(self, plan: Group | Top | Combine, env: Environment, before: Tables) -> Bag:
+        """Return a scan of the table that stands for an operator on many rows at once."""
         aggregates: dict[int, Aggregate] = {}
         if isinstance(plan, Combine):
-            bags = [self._bag(side, place) for side in (plan.left, plan.right)]
-            given = _columns(_compounded([*bags[0], *bags[1]]))
-            how: object = plan.name
-            width, picks_rows = len(given), any(map(has_equal_forms, given))
+            bags = [self._bag(side, env) for side in (plan.left, plan.right)]
+            input_columns = _columns(_compounded([*bags[0], *bags[1]]))
+            operator: object = plan.name
+            width, depends_on_order = len(input_columns), any(map(has_equal_forms, input_columns))
         elif isinstance(plan, Top):
-            every = columns(len(place.rows), max([plan.width, *(k.index + 1 for k in plan.keys)]))
-            read: tuple[Scalar, ...] = (*every[: plan.width], *(every[k.index] for k in plan.keys))
-            bags = [self._bag(Project(plan.source, read), place)]
-            given, width = _columns(bags[0]), plan.width
-            how = ([(k.descending, k.nulls_first) for k in plan.keys], plan.offset, plan.limit)
-            ties_show = plan.ties_show or any(map(has_equal_forms, given))
-            picks_rows = plan.cuts and ties_show
+            all_columns = columns(
+                len(env.rows), max([plan.width, *(k.index + 1 for k in plan.keys)])
+            )
+            needed: tuple[Scalar, ...] = (
+                *all_columns[: plan.width],
+                *(all_columns[k.index] for k in plan.keys),
+            )
+            bags = [self._bag(Project(plan.source, needed), env)]
+            input_columns, width = _columns(bags[0]), plan.width
+            operator = ([(k.descending, k.nulls_first) for k in plan.keys], plan.offset, plan.limit)
+            ties_show = plan.ties_show or any(map(has_equal_forms, input_columns))
+            depends_on_order = plan.cuts and ties_show
         else:
-            read = (*plan.keys, *(aggregate.argument for aggregate in plan.aggregates))
-            bags = [self._bag(Project(plan.source, read), place)]
-            given, width = _columns(bags[0]), len(read)
+            needed = (*plan.keys, *(aggregate.argument for aggregate in plan.aggregates))
+            bags = [self._bag(Project(plan.source, needed), env)]
+            input_columns, width = _columns(bags[0]), len(needed)
             aggregates = dict(enumerate(plan.aggregates, len(plan.keys)))
-            how = [(aggregate.name, aggregate.distinct) for aggregate in plan.aggregates]
-            picks_rows = any(_depends_on_order(aggregates.get(n), c) for n, c in enumerate(given))
+            operator = [(aggregate.name, aggregate.distinct) for aggregate in plan.aggregates]
+            depends_on_order = any(
+                _depends_on_order(aggregates.get(n), c) for n, c in enumerate(input_columns)
+            )
         # A UNION keeps the last of equal rows, where DISTINCT and GROUP BY keep the first.
         is_compound = isinstance(plan, Group) and plan.clause == "compound"
         source = plan if isinstance(plan, Combine) or is_compound else plan.source
-        order = self.problem.row_order(source) if picks_rows else None
-        collations = [{value.collation for value in column} - {"", BINARY} for column in given]
-        table = self._name((how, order, collations), *bags)
+        order = self.problem.row_order(source) if depends_on_order else None
+        collations = [
+            {value.collation for value in column} - {"", BINARY} for column in input_columns
+        ]
+        table = self._derived_name((operator, order, collations), *bags)
 
         def cell(name: str, index: int) -> Value:
-            return _aggregated(name, aggregates.get(index), given[index])
+            return _aggregated(name, aggregates.get(index), input_columns[index])
 
-        return _scan(table, width, cell, place, before)
+        return _scan(table, width, cell, env, before)
 
-    def _joined(self, plan: Join, place: Place, before: Tables) -> Iterator[_Product]:
-        def paired(own: _Product, with_: Plan, is_left: bool) -> Bag:
-            found = []
-            for tables, other in self._bag(with_, place, own.tables):
-                values = own.row.values + other.values if is_left else other.values + own.row.values
-                row = Row(both(own.row.present, other.present), values)
-                found.append(_Product(tables, self.filtered(row, plan.test, place)))
-            return found
+    def _joined(self, plan: Join, env: Environment, before: Tables) -> Iterator[_Product]:
+        def paired(product: _Product, other_side: Plan, is_left: bool) -> Bag:
+            pairs = []
+            for tables, other in self._bag(other_side, env, product.tables):
+                first, second = (product.row, other) if is_left else (other, product.row)
+                row = Row(both(product.row.present, other.present), first.values + second.values)
+                pairs.append(_Product(tables, self.filtered(row, plan.test, env)))
+            return pairs
 
-        for left in self._bag(plan.left, place, before):
-            yield from (pairs := paired(left, plan.right, True))
+        for left in self._bag(plan.left, env, before):
+            pairs = paired(left, plan.right, is_left=True)
+            yield from pairs
             if plan.side in ("LEFT", "FULL"):
-                padded = Row(left.row.present, left.row.values + (NOTHING,) * plan.widths[1])
+                padded = Row(left.row.present, left.row.values + (NULL_VALUE,) * plan.widths[1])
                 yield _Product(left.tables, padded.only_if(negated(self._has_rows(pairs, left))))
-        for right in self._bag(plan.right, place, before) if plan.side in ("RIGHT", "FULL") else ():
-            padded = Row(right.row.present, (NOTHING,) * plan.widths[0] + right.row.values)
-            is_matched = self._has_rows(paired(right, plan.left, False), right)
-            yield _Product(right.tables, padded.only_if(negated(is_matched)))
+        if plan.side in ("RIGHT", "FULL"):
+            for right in self._bag(plan.right, env, before):
+                padded = Row(right.row.present, (NULL_VALUE,) * plan.widths[0] + right.row.values)
+                is_matched = self._has_rows(paired(right, plan.left, is_left=False), right)
+                yield _Product(right.tables, padded.only_if(negated(is_matched)))
 
-    def _has_rows(self, bag: Bag, beside: _Product | None = None) -> Truth:
-        """`beside` has the tables whose rows are given, and not looked for."""
-        bare = [_Product(p.tables, Row(p.row.present, ())) for p in self._possible(bag)]
-        given = sorted(beside.tables) if beside else []
-        return bool(bare) and z3.Bool(self._name(("exists", given), bare))
+    def _has_rows(self, bag: Bag, fixed: _Product | None = None) -> Truth:
+        """Return the condition that the bag has a row, with the rows of `fixed` held constant."""
+        without_values = [_Product(p.tables, Row(p.row.present, ())) for p in self._possible(bag)]
+        fixed_tables = sorted(fixed.tables) if fixed else []
+        return bool(without_values) and z3.Bool(
+            self._derived_name(("exists", fixed_tables), without_values)
+        )
 
-    def _name(self, operator: object, *bags: Bag) -> str:
-        """Equal for the same operator on equal bags."""
-        key = (operator, [list(map(_kind, _columns(bag))) for bag in bags])
+    def _derived_name(self, operator: object, *bags: Bag) -> str:
+        """Return a table name that is the same for the same operator on provably equal bags."""
+        key = (operator, [list(map(_column_kind, _columns(bag))) for bag in bags])
         bags = tuple(map(_with_forms, bags))
         for number, (other, inputs) in enumerate(self._derived):
             if other == key and all(map(self._are_equal, bags, inputs)):
@@ -175,37 +192,40 @@ class Prover(Evaluator):
     def _are_equal(self, a: Bag, b: Bag) -> bool:
         unmatched = self._possible(b)
         for product in self._possible(a):
-            matches = (n for n, other in enumerate(unmatched) if self._match(product, other))
+            matches = (
+                n for n, other in enumerate(unmatched) if self._products_match(product, other)
+            )
             if (index := next(matches, None)) is None:
                 return False
             del unmatched[index]
         return not unmatched
 
-    def _match(self, a: _Product, b: _Product) -> bool:
+    def _products_match(self, a: _Product, b: _Product) -> bool:
         if sorted(a.tables) != sorted(b.tables) or len(a.row.values) != len(b.row.values):
             return False
         agree = both(a.row.present, b.row.present, same(a.row.values, b.row.values))
-        return self.problem.example(either(a.row.present, b.row.present), negated(agree)) is None
+        return self.problem.solve(either(a.row.present, b.row.present), negated(agree)) is None
 
     def _possible(self, bag: Bag) -> list[_Product]:
-        example = self.problem.example
-        return [p for p in bag if p.row.present is True or example(p.row.present) is not None]
+        """Return the products whose condition can be true."""
+        solve = self.problem.solve
+        return [p for p in bag if p.row.present is True or solve(p.row.present) is not None]
 
 
 def _scan(
-    table: str, width: int, cell: Callable[[str, int], Value], place: Place, before: Tables
+    table: str, width: int, cell: Callable[[str, int], Value], env: Environment, before: Tables
 ) -> Bag:
-    # Named by where it stands, the row is the same variable in both plans.
-    table = f"{table} at {len(place.rows)}"
+    # The row is named by its table, depth and occurrence, so both plans get the same variables.
+    table = f"{table} at {len(env.rows)}"
     row = f"{table}, row {before.count(table)}"
     values = tuple(cell(f"{row}, {index}", index) for index in range(width))
     return [_Product((*before, table), Row(True, values))]
 
 
-def _any_of(name: str, column: Sequence[Value]) -> Value:
+def _some_value_of(name: str, column: Sequence[Value]) -> Value:
     """Return a variable for one of the values in a column."""
-    first = next((value for value in column if value is not NOTHING), NOTHING)
-    return variable(name, _kind(column))._replace(
+    first = next((value for value in column if value is not NULL_VALUE), NULL_VALUE)
+    return variable(name, _column_kind(column))._replace(
         affinity=first.affinity,
         collation=first.collation,
         is_stored=all(value.is_never_whole_real for value in column),
@@ -213,15 +233,16 @@ def _any_of(name: str, column: Sequence[Value]) -> Value:
 
 
 def _aggregated(name: str, aggregate: Aggregate | None, column: Sequence[Value]) -> Value:
+    """Return a variable for an aggregate over the column or, without one, for a group's key."""
     if not aggregate or aggregate.name == "any":
-        return _any_of(name, column)
+        return _some_value_of(name, column)
     if aggregate.name == "count":
         count = variable(name, "integer", may_be_null=False)
         is_possible = both(count.term >= 0, count.term <= MOST_ROWS)
         return count._replace(term=pick(is_possible, count.term, z3.IntVal(0)))
     if aggregate.name in ("min", "max"):
-        return _any_of(name, column)._replace(affinity="", collation="")
-    kind: Kind = "integer" if _kind(column) in ("integer", "truth") else "number"
+        return _some_value_of(name, column)._replace(affinity="", collation="")
+    kind: Kind = "integer" if _column_kind(column) in ("integer", "truth") else "number"
     return variable(name, "real" if aggregate.name == "avg" else kind)
 
 
@@ -230,7 +251,7 @@ def _depends_on_order(aggregate: Aggregate | None, column: Sequence[Value]) -> b
     if not aggregate or aggregate.name in ("min", "max"):
         return has_equal_forms(column)
     if aggregate.name == "sum":
-        return _kind(column) not in ("integer", "truth")
+        return _column_kind(column) not in ("integer", "truth")
     return aggregate.name != "count"
 
 
@@ -251,7 +272,7 @@ def _columns(bag: Bag) -> list[Sequence[Value]]:
     return list(zip(*(product.row.values for product in bag), strict=True))
 
 
-def _kind(column: Sequence[Value]) -> Kind:
+def _column_kind(column: Sequence[Value]) -> Kind:
     kind = common_kind(column)
     may_overflow = kind == "integer" and any(value.is_real is not False for value in column)
     return "number" if may_overflow else kind

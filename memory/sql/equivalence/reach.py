@@ -1,7 +1,7 @@
-"""Whether a bound on rows is large enough to mean something.
+"""Checks that a bound on rows is large enough to mean something.
 
-`COUNT(*) > 10` and `COUNT(*) > 20` agree on every small database. So a bounded check counts only
-if databases of its size can reach each case that depends on a number of rows.
+`COUNT(*) > 10` and `COUNT(*) > 20` agree on every small database. So a bounded check counts only if
+databases of its size can reach each case that depends on a number of rows.
 """
 
 import itertools
@@ -25,20 +25,25 @@ from ctxchat.memory.sql.equivalence.values import (
 
 
 class Reach:
+    """Collects the goals that a database must be able to reach, while plans are evaluated."""
+
     def __init__(self) -> None:
         self._ways: dict[tuple[str, Hashable], list[Truth]] = defaultdict(list)
         self.comparisons = 0
 
     @property
     def goals(self) -> list[tuple[str, Truth]]:
-        """What each is, and that it is reached."""
-        return [(what, either(*ways)) for (what, _), ways in self._ways.items()]
+        """Return each goal's description, and the condition that a database reaches it."""
+        return [(description, either(*ways)) for (description, _), ways in self._ways.items()]
 
-    def gave(self, key: Hashable, rows: Sequence[Row]) -> None:
+    def require_a_row(self, key: Hashable, rows: Sequence[Row]) -> None:
         self._ways["give a query any result", key] += (row.present for row in rows)
 
-    def compared(self, key: Hashable, a: Value, b: Value, is_reached: Truth) -> None:
-        """A count must be able to pass what it meets, and a total to be under, at and over it."""
+    def require_comparison(self, key: Hashable, a: Value, b: Value, is_reached: Truth) -> None:
+        """A count must be able to exceed the other side, and a total to be under, at and over it.
+
+        Each of these cases is a goal of its own.
+        """
         counts = {a.counted, b.counted}
         if {"null", "truth"} & {a.kind, b.kind} or counts == {COUNT}:
             return
@@ -52,30 +57,33 @@ class Reach:
                 both(is_known, way)
             )
 
-    def met(self, key: Hashable, is_met: Truth) -> None:
+    def require_true(self, key: Hashable, is_met: Truth) -> None:
         self._ways["meet the conditions on a count", key].append(is_met)
 
-    def passed(self, key: Hashable, rows: Sequence[Row], is_reached: Truth) -> None:
-        """Order and duplicates only show in two rows."""
+    def require_two_rows(self, key: Hashable, rows: Sequence[Row], is_reached: Truth) -> None:
+        """Two rows must be able to pass the filter, as order and duplicates only show in two."""
         enough = how_many(row.present for row in rows) >= min(len(rows), 2)
         self._ways["meet the conditions on a count twice", key].append(both(is_reached, enough))
 
-    def combined(
+    def require_set_comparisons(
         self, key: Hashable, left: Sequence[Row], right: Sequence[Row], is_reached: Truth
     ) -> None:
+        """A set operation compares its sides' columns, so a count in one of them sets a goal."""
         for x, y in itertools.product(left, right):
             for index, (a, b) in enumerate(zip(x.values, y.values, strict=True)):
                 if bool(a.counted) != bool(b.counted):
-                    self.compared((key, index), a, b, both(is_reached, x.present, y.present))
+                    self.require_comparison(
+                        (key, index), a, b, both(is_reached, x.present, y.present)
+                    )
 
-    def cut(self, top: Top, rows: Sequence[Row], is_reached: Truth) -> None:
+    def require_rows_past_limit(self, top: Top, rows: Sequence[Row], is_reached: Truth) -> None:
         if (kept := top.offset + (top.limit or 0)) > 1 and len(rows) > 1:
             is_cut = both(is_reached, how_many(row.present for row in rows) > kept)
             self._ways["pass a LIMIT", top].append(is_cut)
 
 
 def rows_at_once(node: object) -> Counter[str]:
-    """For each table, how many of its rows one row of the result is made from, groups aside."""
+    """Count the rows of each table that go into one row of the result, ignoring groups."""
     if isinstance(node, Scan):
         return Counter([node.table])
     if isinstance(node, Combine) and node.name == "union":

@@ -6,7 +6,7 @@ from sqlglot import exp
 from sqlglot.dialects.sqlite import SQLite
 
 from ctxchat.memory.sql.equivalence.plan import UndecidedError
-from ctxchat.memory.sql.equivalence.scalars import TYPED
+from ctxchat.memory.sql.equivalence.scalars import SPELLING
 from ctxchat.memory.sql.equivalence.schema import affinity_of
 from ctxchat.memory.sql.parser import DIALECTS, NotSqlError, parse
 from ctxchat.memory.sql.tokens import tokens
@@ -16,7 +16,7 @@ _LAYOUT_MATTERS = re.compile(r"""--|/\*|[#$\\\[]|\b[xX]'|""|``|\d\.\D|\D\.\d|<<|
 
 
 def read_pair(a: str, b: str) -> list[exp.Expr]:
-    """Parse both in one dialect where that can be, as dialects differ in where NULL sorts."""
+    """Parse both queries, in one dialect if possible, as dialects differ in where NULL sorts."""
     dialects = []
     for name, text in (("A", a), ("B", b)):
         try:
@@ -30,28 +30,28 @@ def read_pair(a: str, b: str) -> list[exp.Expr]:
     queries = [parse(text, (shared, *dialects)).statements[0] for text in (a, b)]
     for name, text, query in zip("AB", (a, b), queries, strict=True):
         for node in (node for node in query.walk() if "start" in node.meta):
-            node.meta[TYPED] = text[node.meta["start"] : node.meta["end"] + 1].lower()
+            node.meta[SPELLING] = text[node.meta["start"] : node.meta["end"] + 1].lower()
         _refuse_volatile(name, query)
         _refuse_misread_casts(name, text, query)
     names = {node.name for query in queries for node in query.find_all(exp.Identifier)}
-    if len({name.lower() for name in names}) < len(set(map(_lower, names))):
+    if len({name.lower() for name in names}) < len(set(map(_ascii_lower, names))):
         raise UndecidedError("two names differ in the case of a letter that SQLite does not fold")
     return queries
 
 
 def are_spelled_alike(a: str, b: str) -> bool:
-    """Whether they differ only in layout and in letter case, where that cannot matter."""
+    """Whether the queries differ only in layout and in letter case, where that cannot matter."""
     return _spelling(a) == _spelling(b)
 
 
 def _spelling(sql: str) -> list[str]:
     if _LAYOUT_MATTERS.search(sql):
         return [sql.strip()]
-    return [_lower(t) if t.isidentifier() else t for t in tokens(sql.rstrip("; \n"))]
+    return [_ascii_lower(t) if t.isidentifier() else t for t in tokens(sql.rstrip("; \n"))]
 
 
-def _lower(name: str) -> str:
-    """SQLite folds only the letters of ASCII."""
+def _ascii_lower(name: str) -> str:
+    """Lower only the ASCII letters, as SQLite does."""
     return name.encode(errors="replace").lower().decode()
 
 

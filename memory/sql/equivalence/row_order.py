@@ -21,13 +21,14 @@ from ctxchat.memory.sql.equivalence.plan import (
 def row_order(plan: Plan) -> Hashable:
     """Return a value that is equal for plans that SQLite reads in the same order.
 
-    The conditions are part of it, because they decide which index is used.
+    The plan's conditions are part of the value, because they decide which index is used.
     """
     conditions: set[Hashable] = set()
     return _sources(plan, conditions), frozenset(conditions)
 
 
 def _sources(plan: Plan, conditions: set[Hashable]) -> Hashable:
+    """Return the plan's structure without its conditions, which are added to `conditions`."""
     if isinstance(plan, Filter | Join):
         conditions.update(map(_canonical, _conjuncts(plan.test)))
     match plan:

@@ -48,7 +48,7 @@ class Reference(NamedTuple):
     columns: Names
     table: str
     targets: Names
-    """Empty for the primary key."""
+    """The columns that are referred to. They are empty if the primary key is meant."""
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Table:
     is_collated: bool = False
     is_guessed: bool = False
     lacks: frozenset[str] = frozenset()
-    """For a guessed table, the aliases that are taken not to be its columns."""
+    """For a guessed table, the names of the queries' aliases that it is assumed not to have."""
 
     def stored_kind(self, column: str) -> Kind:
         """Return the kind that covers whatever SQLite lets a declared column hold."""
@@ -78,7 +78,7 @@ class Table:
 
 
 Schema = dict[str, Table]
-"""All names are in lower case."""
+"""Maps each table's name to the table. All names in a schema are in lower case."""
 
 
 def kind_of(type_: exp.Expr | None) -> Kind:
@@ -87,12 +87,14 @@ def kind_of(type_: exp.Expr | None) -> Kind:
 
 def affinity_of(type_name: str) -> str:
     """Return the affinity that SQLite gives to a type with this name."""
-    found = (name for name, pattern in _AFFINITIES.items() if re.search(pattern, type_name, re.I))
-    return next(found, "numeric")
+    matching = (
+        name for name, pattern in _AFFINITIES.items() if re.search(pattern, type_name, re.I)
+    )
+    return next(matching, "numeric")
 
 
 def read_schema(ddl: str) -> Schema:
-    """From CREATE TABLE, CREATE UNIQUE INDEX and ALTER TABLE. Other statements are passed over."""
+    """Read CREATE TABLE, CREATE UNIQUE INDEX and ALTER TABLE, and skip other statements."""
     # sqlglot does not know SQLite's type ANY, but takes any name in quotation marks for a type.
     ddl = _ANY_TYPE.sub('"ANY"', ddl)
     try:
@@ -151,8 +153,9 @@ def _with_short_type(match: re.Match[str]) -> str:
 
 
 def _declare(table: Table, node: exp.Expr) -> None:
+    """Add to the table the column or the constraint that the node declares, if any."""
     column = node.find_ancestor(exp.ColumnDef)
-    own = (column.name.lower(),) if column else ()
+    inline_key = (column.name.lower(),) if column else ()
     match node:
         case exp.ColumnDef():
             table.columns[node.name.lower()] = kind_of(node.kind)
@@ -160,18 +163,18 @@ def _declare(table: Table, node: exp.Expr) -> None:
             table.columns[node.name.lower()] = "other"
             table.affinities[node.name.lower()] = "blob"
         case exp.NotNullColumnConstraint() if not node.args.get("allow_null"):
-            table.not_null.update(own)
+            table.not_null.update(inline_key)
         case exp.PrimaryKeyColumnConstraint() | exp.PrimaryKey():
-            table.primary = own or _names(node)
+            table.primary = inline_key or _names(node)
         case exp.UniqueColumnConstraint():
-            table.unique.append(own or _names(node.this))
+            table.unique.append(inline_key or _names(node.this))
         case exp.Create(this=exp.Index()) if node.args.get("unique"):
             keys = [ordered.this for ordered in node.find_all(exp.Ordered)]
             if not node.find(exp.Where) and all(isinstance(key, exp.Column) for key in keys):
                 table.unique.append(tuple(key.name.lower() for key in keys))
         case exp.Reference() if target := node.find(exp.Table):
             reference = Reference(
-                own or _names(node.parent), target.name.lower(), _names(node.this)
+                inline_key or _names(node.parent), target.name.lower(), _names(node.this)
             )
             table.references.append(reference)
         case exp.CollateColumnConstraint():
@@ -179,18 +182,21 @@ def _declare(table: Table, node: exp.Expr) -> None:
 
 
 def _declare_storage(table: Table, statement: exp.Expr, ddl: str) -> None:
-    """Note what SQLite makes of the types. It goes by their spelling, which sqlglot drops."""
+    """Record each column's affinity, and whether SQLite enforces its type.
+
+    SQLite goes by the spelling of a type, which sqlglot drops, so it is read from `ddl`.
+    """
     is_strict = bool(statement.find(exp.StrictProperty))
     has_rowid = not re.search(r"\bWITHOUT ROWID\b", statement.sql("sqlite"))
     for column in statement.find_all(exp.ColumnDef):
         name = column.name.lower()
-        found = column.kind and _TYPE_NAME.match(ddl, column.this.meta.get("end", len(ddl)) + 1)
-        spelled = found[1].lower() if found else ""
+        match = column.kind and _TYPE_NAME.match(ddl, column.this.meta.get("end", len(ddl)) + 1)
+        spelled = match[1].lower() if match else ""
         table.affinities[name] = affinity_of(spelled)
         is_rowid = has_rowid and table.primary == (name,) and _can_be_rowid(column, spelled)
         if is_rowid:
             table.not_null.add(name)
-        if is_strict and spelled == "any":  # It keeps each value as it is given.
+        if is_strict and spelled == "any":  # Such a column converts nothing.
             table.affinities[name] = "blob"
         elif is_rowid or is_strict:
             table.enforced.add(name)

@@ -13,9 +13,9 @@ class Field(NamedTuple):
     table: str
     name: str
     is_merged: bool = False
-    """By USING, into a column on its left. Only its full name still reaches it."""
+    """USING merged the column into one on its left, so only its qualified name reaches it."""
     rest_of: str = ""
-    """A guessed table, if this stands for those of its columns that no query names."""
+    """If the field stands for the unnamed columns of a guessed table, this is that table."""
 
 
 class NoColumnError(UndecidedError):
@@ -23,7 +23,7 @@ class NoColumnError(UndecidedError):
         super().__init__(f"there is no column {name}")
         self.name = name
         self.owners = owners
-        """The guessed tables that could have it."""
+        """The guessed tables that could have the column."""
 
 
 class AmbiguousError(UndecidedError):
@@ -34,10 +34,10 @@ class AmbiguousError(UndecidedError):
 class Scope:
     levels: tuple[Sequence[Field], ...] = ()
     """The columns of each query around this place, the outermost first."""
-    views: Mapping[str, tuple[exp.CTE, "Scope"]] = field(default_factory=dict)
+    ctes: Mapping[str, tuple[exp.CTE, "Scope"]] = field(default_factory=dict)
     aliases: Mapping[str, exp.Expr] = field(default_factory=dict)
-    """Of the innermost query's results."""
-    doubts_quotes: bool = False
+    """The aliases in the select list of the innermost query."""
+    quotes_may_be_columns: bool = False
     """Whether "UAL" in `code = "UAL"` may be a column of a guessed table, and not a string."""
 
     @property
@@ -49,37 +49,38 @@ class Scope:
 
     def unnamed_columns(self) -> list[Column]:
         """Return the columns that stand for the rest of each guessed table, by the table's name."""
-        found = (
+        entries = (
             (field.rest_of, level, index)
             for level, fields in enumerate(self.levels)
             for index, field in enumerate(fields)
             if field.rest_of
         )
-        return [Column(level, index) for _, level, index in sorted(found)]
+        return [Column(level, index) for _, level, index in sorted(entries)]
 
     def find(self, table: str, name: str) -> Column | exp.Expr:
-        """A column or, failing that, what an alias stands for."""
+        """Return the column with this name or, failing that, the expression with this alias."""
         for level, fields in reversed(list(enumerate(self.levels))):
             if (index := index_of(fields, table, name)) is not None:
                 return Column(level, index)
             if not table and name in self.aliases:
                 return self.aliases[name]
-            if owners := owners_in(fields, table):
+            if owners := guessed_tables_in(fields, table):
                 raise NoColumnError(name, owners)
         raise NoColumnError(f"{table}.{name}" if table else name)
 
 
 def index_of(fields: Sequence[Field], table: str, name: str) -> int | None:
-    found = [index for index in under(fields, table) if fields[index].name == name]
-    if len(found) > 1:
+    indexes = [index for index in star_indexes(fields, table) if fields[index].name == name]
+    if len(indexes) > 1:
         raise AmbiguousError(f"the column {name} is ambiguous")
-    return found[0] if found else None
+    return indexes[0] if indexes else None
 
 
-def under(fields: Sequence[Field], table: str) -> list[int]:
-    """The columns of `table.*`, or of `*`."""
+def star_indexes(fields: Sequence[Field], table: str) -> list[int]:
+    """Return the indexes of the fields that `table.*` selects, or `*` if `table` is empty."""
     return [i for i, f in enumerate(fields) if (f.table == table if table else not f.is_merged)]
 
 
-def owners_in(fields: Sequence[Field], table: str = "") -> list[str]:
-    return sorted({fields[index].rest_of for index in under(fields, table)} - {""})
+def guessed_tables_in(fields: Sequence[Field], table: str = "") -> list[str]:
+    """Return the guessed tables among the fields, any of which could have a missing column."""
+    return sorted({fields[index].rest_of for index in star_indexes(fields, table)} - {""})

@@ -1,8 +1,8 @@
 """SQL's values and its three-valued logic, as z3 terms.
 
-Text stands on a line of its own, where only its order is known. Text in a column of numbers stands
-above every number, as it sorts in SQLite. What is not modelled becomes an uninterpreted function,
-which can hide an equivalence but never feign one.
+A string is represented by a real number, so only its order among strings is known. Text in a column
+of numbers is a number above all others, as it sorts in SQLite. What is not modelled becomes an
+uninterpreted function, which can hide an equivalence but never feign one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ Truth = Any
 """A z3 formula, or a plain bool. z3's Python layer is slow, so constants are folded here."""
 
 NUMBERS = ("truth", "integer", "real", "number")
-LARGEST = 2**63 - 1
+LARGEST_INTEGER = 2**63 - 1
 BINARY = "binary"
 COUNT, TOTAL, FORMULA = 1, 2, 3
 """How a value depends on a number of rows: as a COUNT, a SUM or AVG, or a formula of those."""
@@ -29,16 +29,17 @@ class Value(NamedTuple):
     term: Term
     null: Truth = False
     counted: int = 0
+    """COUNT, TOTAL or FORMULA if the value depends on a number of rows, and otherwise 0."""
     is_real: Truth = False
-    """5 equals 5.0, but half of each is not the same."""
+    """Whether the value is stored as a real. 5 equals 5.0, but `5 / 2` differs from `5.0 / 2`."""
     affinity: str = ""
-    """A column or a CAST has one, and SQLite converts what is compared with it accordingly."""
+    """Columns and CASTs have an affinity, by which SQLite converts what is compared with them."""
     collation: str = ""
-    """Only a column has one. Where either is not known, this is a name that stands for it."""
+    """Only a column has a collation. An unknown affinity or collation gets a placeholder name."""
     is_word: bool = False
-    """It is a string constant that no affinity would turn into a number."""
+    """Whether the value is a string constant that no affinity would turn into a number."""
     is_stored: bool = False
-    """It comes from a column of numeric affinity, which stores 5.0 as 5."""
+    """Whether the value is from a column of numeric affinity, which stores 5.0 as 5."""
 
     @property
     def is_never_whole_real(self) -> bool:
@@ -64,18 +65,22 @@ class Value(NamedTuple):
         term = self.term
         if self.kind == "null":
             term = False if kind == "truth" else z3.IntVal(0)
-        elif self.kind == "truth" != kind:
+        elif self.kind == "truth" and kind != "truth":
             return self._replace(kind="integer", term=one_if(term)).as_kind(kind)
         elif self.kind != kind and not (self.kind in NUMBERS and kind in NUMBERS):
-            own = "number" if self.kind in NUMBERS else self.kind
-            term = unknown(f"{own} as {'number' if kind in NUMBERS else kind}", z3.RealSort(), term)
+            from_kind = "number" if self.kind in NUMBERS else self.kind
+            term = uninterpreted(
+                f"{from_kind} as {'number' if kind in NUMBERS else kind}", z3.RealSort(), term
+            )
         return self._replace(kind=kind, term=term)
 
 
-NOTHING = Value("null", None, True)
+NULL_VALUE = Value("null", None, True)
 
 
 class Row(NamedTuple):
+    """A symbolic row, and the condition under which it exists."""
+
     present: Truth
     values: tuple[Value, ...]
 
@@ -89,11 +94,11 @@ class Row(NamedTuple):
 
 
 def both(*tests: Truth) -> Truth:
-    return _folded(z3.Z3_mk_and, tests, False)
+    return _connective(z3.Z3_mk_and, tests, False)
 
 
 def either(*tests: Truth) -> Truth:
-    return _folded(z3.Z3_mk_or, tests, True)
+    return _connective(z3.Z3_mk_or, tests, True)
 
 
 def negated(test: Truth) -> Truth:
@@ -101,6 +106,7 @@ def negated(test: Truth) -> Truth:
 
 
 def pick(test: Truth, then: Term, otherwise: Term) -> Term:
+    """Return z3's if-then-else, or just one branch if the test is a constant."""
     if isinstance(test, bool) or then is otherwise:
         return otherwise if test is False else then
     return z3.If(test, then, otherwise)
@@ -119,8 +125,8 @@ def how_many(tests: Iterable[Truth]) -> Term:
 
 
 def fits(term: Term) -> Truth:
-    """Return that the number is in the range of SQLite's integers."""
-    return both(term >= -LARGEST - 1, term <= LARGEST)
+    """Return the condition that the number is in the range of SQLite's integers."""
+    return both(term >= -LARGEST_INTEGER - 1, term <= LARGEST_INTEGER)
 
 
 def number(value: int | float) -> Value:
@@ -137,16 +143,23 @@ def variable(name: str, kind: Kind, may_be_null: bool = True) -> Value:
     return Value(kind, make(name), may_be_null and z3.Bool(f"{name} is null"), 0, is_real)
 
 
-def opaque(name: str, given: Sequence[Value], null: Truth = False) -> Value:
-    """Return the result of a function of which nothing is known."""
-    terms = [pick(v.null, z3.RealVal(0), v.as_kind("other").term) for v in given]
-    terms += (formula(test) for v in given for test in (v.null, both(v.is_real, negated(v.null))))
-    name = f"{name} of {len(given)}"
-    is_null, is_real = (unknown(f"{name} is {x}", z3.BoolSort(), *terms) for x in ("null", "real"))
-    return Value("other", unknown(name, z3.RealSort(), *terms), either(null, is_null), 0, is_real)
+def opaque(name: str, arguments: Sequence[Value], null: Truth = False) -> Value:
+    """Return the result of a function known only to give equal results for equal arguments."""
+    terms = [pick(v.null, z3.RealVal(0), v.as_kind("other").term) for v in arguments]
+    terms += (
+        formula(test) for v in arguments for test in (v.null, both(v.is_real, negated(v.null)))
+    )
+    name = f"{name} of {len(arguments)}"
+    is_null, is_real = (
+        uninterpreted(f"{name} is {x}", z3.BoolSort(), *terms) for x in ("null", "real")
+    )
+    return Value(
+        "other", uninterpreted(name, z3.RealSort(), *terms), either(null, is_null), 0, is_real
+    )
 
 
-def unknown(name: str, sort: Any, *terms: Term) -> Term:
+def uninterpreted(name: str, sort: Any, *terms: Term) -> Term:
+    """Apply the uninterpreted function with this name to the terms."""
     reals = [z3.ToReal(term) if z3.is_int(term) else term for term in terms]
     return z3.Function(name, *(term.sort() for term in reals), sort)(*reals)
 
@@ -160,29 +173,30 @@ def common_kind(values: Iterable[Value]) -> Kind:
 
 
 def terms_of(a: Value, b: Value) -> tuple[Term, Term]:
-    """On one line, to be compared."""
+    """Return the terms of both values converted to one kind, so that they can be compared."""
     kind = common_kind((a, b))
     kind = "integer" if kind in ("truth", "null") else kind
     return a.as_kind(kind).term, b.as_kind(kind).term
 
 
 def chosen(test: Truth, then: Value, otherwise: Value) -> Value:
+    """Return the value that is `then` where the test holds, and `otherwise` elsewhere."""
     if (kind := common_kind((then, otherwise))) == "null":
-        return NOTHING
+        return NULL_VALUE
     a, b = then.as_kind(kind), otherwise.as_kind(kind)
     counted, is_real = max(a.counted, b.counted), pick(test, a.is_real, b.is_real)
     value = Value(kind, pick(test, a.term, b.term), pick(test, a.null, b.null), counted, is_real)
     return value._replace(is_stored=then.is_never_whole_real and otherwise.is_never_whole_real)
 
 
-def first_of(choices: Sequence[tuple[Truth, Value]], otherwise: Value = NOTHING) -> Value:
+def first_of(choices: Sequence[tuple[Truth, Value]], otherwise: Value = NULL_VALUE) -> Value:
     for test, value in reversed(choices):
         otherwise = chosen(test, value, otherwise)
     return otherwise
 
 
 def same(left: Iterable[Value], right: Iterable[Value]) -> Truth:
-    """As for DISTINCT, where NULL equals NULL."""
+    """Return the condition that two rows are equal as for DISTINCT, where NULL equals NULL."""
     tests = []
     for a, b in zip(left, right, strict=True):
         if a is not b:
@@ -192,11 +206,12 @@ def same(left: Iterable[Value], right: Iterable[Value]) -> Truth:
     return both(*tests)
 
 
-def _folded(make: Any, tests: Sequence[Truth], decisive: bool) -> Truth:
+def _connective(make: Any, tests: Sequence[Truth], decisive: bool) -> Truth:
+    """Join the tests with z3's AND or OR. A constant equal to `decisive` settles the result."""
     if any(test is decisive for test in tests):
         return decisive
-    open_ = [test for test in tests if not isinstance(test, bool)]
-    if len(open_) < 2:
-        return open_[0] if open_ else not decisive
-    array = (z3.Ast * len(open_))(*(test.ast for test in open_))
-    return z3.BoolRef(make(open_[0].ctx_ref(), len(open_), array))
+    symbolic = [test for test in tests if not isinstance(test, bool)]
+    if len(symbolic) < 2:
+        return symbolic[0] if symbolic else not decisive
+    array = (z3.Ast * len(symbolic))(*(test.ast for test in symbolic))
+    return z3.BoolRef(make(symbolic[0].ctx_ref(), len(symbolic), array))

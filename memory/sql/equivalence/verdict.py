@@ -14,13 +14,20 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from ctxchat.memory.core.progress import UNWATCHED, Progress
-from ctxchat.memory.sql.equivalence.assumptions import EVERY, NONE, Assumption
+from ctxchat.memory.sql.equivalence.assumptions import ALL_ASSUMPTIONS, NO_ASSUMPTIONS, Assumption
 from ctxchat.memory.sql.equivalence.binder import Binder
-from ctxchat.memory.sql.equivalence.bounded import Bounded
+from ctxchat.memory.sql.equivalence.bounded import BoundedEvaluator
 from ctxchat.memory.sql.equivalence.database import SymbolicDatabase
 from ctxchat.memory.sql.equivalence.evaluator import Problem
 from ctxchat.memory.sql.equivalence.guess import guessed_schemas
-from ctxchat.memory.sql.equivalence.plan import Constant, Plan, Scan, Top, UndecidedError, walk
+from ctxchat.memory.sql.equivalence.plan import (
+    Constant,
+    Plan,
+    Scan,
+    UndecidedError,
+    is_sorted,
+    walk,
+)
 from ctxchat.memory.sql.equivalence.proof import Prover
 from ctxchat.memory.sql.equivalence.reach import rows_at_once
 from ctxchat.memory.sql.equivalence.reading import are_spelled_alike, read_pair
@@ -31,7 +38,7 @@ from ctxchat.memory.sql.equivalence.values import Truth, both
 
 SECONDS = 10.0
 LEAST_ROWS, MOST_ROWS = 3, 8
-NUDGES = 12
+RANDOM_TRIES = 12
 GUESSED = "whatever the types of the columns"
 KEYS_HOLD = "provided that the keys hold"
 NOT_CONFIRMED = (
@@ -39,7 +46,7 @@ NOT_CONFIRMED = (
 )
 
 # z3 has one context for the whole process, and the garbage collector runs on any thread.
-_solving = threading.Lock()
+_solver_lock = threading.Lock()
 z3.Z3_enable_concurrent_dec_ref(z3.main_ctx().ref())
 
 
@@ -47,7 +54,7 @@ z3.Z3_enable_concurrent_dec_ref(z3.main_ctx().ref())
 class Verdict:
     verdict: Literal["equivalent", "different", "unknown"]
     bound: int | None = None
-    """The most rows that a table had in the databases checked. None for a proof."""
+    """The most rows that a table had in the databases checked. A proof has no bound."""
     reason: str = ""
     counterexample: Counterexample | None = None
 
@@ -71,8 +78,11 @@ def judge(
     progress: Progress = UNWATCHED,
     most_rows: int = MOST_ROWS,
 ) -> Verdict:
-    """Without a schema, they must be equivalent under each one that they could be meant for."""
-    with _solving:
+    """Decide whether two queries are equivalent.
+
+    Without a schema, they must be equivalent under every schema that they could be meant for.
+    """
+    with _solver_lock:
         deadline = time.monotonic() + seconds
         try:
             queries = read_pair(a, b)
@@ -80,8 +90,10 @@ def judge(
                 return Verdict("equivalent")
             if schema:
                 return _Pair(queries, schema, deadline, progress).verdict(most_rows)
-            pairs = (_Pair(queries, one, deadline, progress) for one in guessed_schemas(queries))
-            return _under_each(pair.verdict(most_rows) for pair in pairs)
+            pairs = (
+                _Pair(queries, guessed, deadline, progress) for guessed in guessed_schemas(queries)
+            )
+            return _combined_verdict(pair.verdict(most_rows) for pair in pairs)
         except UndecidedError as error:
             return Verdict("unknown", reason=str(error))
         except RecursionError:
@@ -91,15 +103,17 @@ def judge(
 
 
 def is_proved(a: str, b: str, seconds: float, progress: Progress = UNWATCHED) -> bool:
-    """Whether they are equivalent by proof alone, which is quick."""
+    """Whether the queries are equivalent by proof alone, without the slower bounded check."""
     return judge(a, b, None, seconds, progress, most_rows=0).is_proved
 
 
-def _under_each(verdicts: Iterator[Verdict]) -> Verdict:
-    """From those under the guessed schemas."""
+def _combined_verdict(verdicts: Iterator[Verdict]) -> Verdict:
+    """Combine the verdicts under the guessed schemas into one."""
     first = next(verdicts)
+    if first.verdict == "unknown":
+        return first
     bounds = [first.bound]
-    for other in verdicts if first.verdict != "unknown" else ():
+    for other in verdicts:
         if first.verdict == "equivalent" and other.verdict == "unknown":
             return other
         if {first.verdict, other.verdict} == {"equivalent", "different"}:
@@ -110,44 +124,49 @@ def _under_each(verdicts: Iterator[Verdict]) -> Verdict:
     return Verdict("equivalent", min(filter(None, bounds), default=None), GUESSED)
 
 
-def _bound(queries: Sequence[exp.Expr], schema: Schema, scope: Scope) -> tuple[Plan, ...]:
+def _bind_all(queries: Sequence[exp.Expr], schema: Schema, scope: Scope) -> tuple[Plan, ...]:
     return tuple(Binder(schema).query(query, scope).plan for query in queries)
 
 
 class _Pair:
+    """Two queries under one schema."""
+
     def __init__(
         self, queries: Sequence[exp.Expr], schema: Schema, deadline: float, progress: Progress
     ) -> None:
         self._queries = queries
-        self._plans = _bound(queries, schema, Scope())
-        self._nodes = list(walk(self._plans))
-        self._constants = [node.value for node in self._nodes if isinstance(node, Constant)]
+        self._plans = _bind_all(queries, schema, Scope())
+        nodes = list(walk(self._plans))
+        self._constants = [node.value for node in nodes if isinstance(node, Constant)]
         texts = {"", "a", "b", "z"}
         for text in (value for value in self._constants if isinstance(value, str)):
-            texts |= {text, text.replace("%", ""), text.replace("%", "x").swapcase()}  # For LIKE.
-        self._tables = {node.table for node in self._nodes if isinstance(node, Scan)}
-        self._assuming = partial(
+            # The string may be a LIKE pattern, so strings that match it are added too.
+            texts |= {text, text.replace("%", ""), text.replace("%", "x").swapcase()}
+        self._tables = {node.table for node in nodes if isinstance(node, Scan)}
+        self._problem_assuming = partial(
             Problem, schema, sorted(texts), deadline=deadline, check=progress.check
         )
-        self._problem = self._assuming(EVERY)
+        self._problem = self._problem_assuming(ALL_ASSUMPTIONS)
 
     def verdict(self, most_rows: int) -> Verdict:
-        if Prover(self._assuming(NONE)).proves(*self._plans_assuming(NONE)):
+        if Prover(self._problem_assuming(NO_ASSUMPTIONS)).proves(
+            *self._plans_assuming(NO_ASSUMPTIONS)
+        ):
             return Verdict("equivalent")
-        found = self._searched(most_rows)
-        return (
-            self._without_assumptions(found.bound or 0) if found.verdict == "equivalent" else found
-        )
+        verdict = self._search(most_rows)
+        if verdict.verdict != "equivalent":
+            return verdict
+        return self._without_assumptions(verdict.bound or 0)
 
     def _plans_assuming(self, assumed: frozenset[Assumption]) -> tuple[Plan, ...]:
         if Assumption.QUOTES in assumed:
             return self._plans
-        return _bound(self._queries, self._problem.schema, Scope(doubts_quotes=True))
+        return _bind_all(self._queries, self._problem.schema, Scope(quotes_may_be_columns=True))
 
     def _without_assumptions(self, bound: int) -> Verdict:
-        """Check again, as SQLite works, queries that agree under every assumption."""
+        """Check queries that agree under every assumption again, this time with none."""
         for size in range(1, bound + 1):
-            if self._may_differ(NONE, size):
+            if self._may_differ(NO_ASSUMPTIONS, size):
                 return Verdict("unknown", reason=self._needed_assumption(size).value)
         tables = (self._problem.schema[name] for name in self._tables)
         has_keys = any(t.references or not t.not_null.issuperset(t.primary) for t in tables)
@@ -155,7 +174,8 @@ class _Pair:
 
     def _needed_assumption(self, size: int) -> Assumption:
         """Drop the assumptions one by one, and return the first that the verdict rests on."""
-        assumed, (*others, last) = EVERY, Assumption
+        assumed = ALL_ASSUMPTIONS
+        *others, last = Assumption
         for assumption in others:
             assumed -= {assumption}
             if self._may_differ(assumed, size):
@@ -163,65 +183,77 @@ class _Pair:
         return last
 
     def _may_differ(self, assumed: frozenset[Assumption], size: int) -> bool:
-        problem = self._assuming(assumed)
+        problem = self._problem_assuming(assumed)
         database = SymbolicDatabase(problem, self._tables, size)
-        differ = Bounded(problem, database).differ(*self._plans_assuming(assumed))
-        return problem.example(database.rules, differ) is not None
+        differ = BoundedEvaluator(problem, database).differ(*self._plans_assuming(assumed))
+        return problem.solve(database.rules, differ) is not None
 
-    def _searched(self, most_rows: int) -> Verdict:
+    def _search(self, most_rows: int) -> Verdict:
         """Look for a counterexample among small databases, under every assumption."""
-        least = max([LEAST_ROWS, *(n for p in self._plans for n in rows_at_once(p).values())])
-        so_far = Verdict("unknown", reason=f"it would take {least} rows a table to check")
+        least_rows = max([LEAST_ROWS, *(n for p in self._plans for n in rows_at_once(p).values())])
+        so_far = Verdict("unknown", reason=f"it would take {least_rows} rows a table to check")
         try:
             for size in range(1, most_rows + 1):
                 database = SymbolicDatabase(self._problem, self._tables, size)
-                bounded = Bounded(self._problem, database)
+                bounded = BoundedEvaluator(self._problem, database)
                 differ = bounded.differ(*self._plans)
-                if (model := self._problem.example(database.rules, differ)) is not None:
+                if (model := self._problem.solve(database.rules, differ)) is not None:
                     so_far = Verdict("unknown", size, NOT_CONFIRMED)
-                    if example := self._confirmed(database, differ, model):
-                        return Verdict("different", size, "this database tells them apart", example)
-                    if size > least:
+                    if counterexample := self._confirmed(database, differ, model):
+                        return Verdict(
+                            "different", size, "this database tells them apart", counterexample
+                        )
+                    if size > least_rows:
                         break
-                elif size >= least:
-                    so_far = self._as_far_as(size, database, bounded)
-                    if so_far.verdict == "equivalent" and size > least:
+                elif size >= least_rows:
+                    so_far = self._bounded_verdict(size, database, bounded)
+                    if so_far.verdict == "equivalent" and size > least_rows:
                         break
         except UndecidedError:
             if so_far.bound is None:
                 raise
         return so_far
 
-    def _as_far_as(self, size: int, database: SymbolicDatabase, bounded: Bounded) -> Verdict:
-        for what, goal in bounded.reach.goals:
-            if self._problem.example(database.rules, goal) is None:
-                reason = f"they agree on up to {size} rows a table, but so few cannot {what}"
+    def _bounded_verdict(
+        self, size: int, database: SymbolicDatabase, bounded: BoundedEvaluator
+    ) -> Verdict:
+        """Return `equivalent` up to `size` rows, or `unknown` if a goal needs more rows."""
+        for description, goal in bounded.reach.goals:
+            if self._problem.solve(database.rules, goal) is None:
+                reason = f"they agree on up to {size} rows a table, but so few cannot {description}"
                 return Verdict("unknown", size, reason)
         return Verdict("equivalent", size)
 
     def _confirmed(
         self, database: SymbolicDatabase, differ: Truth, model: z3.ModelRef
     ) -> Counterexample | None:
-        in_order = any(isinstance(plan, Top) and bool(plan.keys) for plan in self._plans)
-        for found in self._models(database, differ, model):
-            contents = database.contents(found)
+        """Return the first of the solver's databases on which the queries differ in SQLite too."""
+        in_order = any(map(is_sorted, self._plans))
+        for candidate in self._models(database, differ, model):
+            contents = database.contents(candidate)
             backwards = {name: rows[::-1] for name, rows in contents.items()}
             for rows in (contents, backwards):
-                if example := replayed(
+                if counterexample := replayed(
                     self._queries, self._problem.schema, rows, in_order=in_order
                 ):
-                    return example
+                    return counterexample
         return None
 
     def _models(
         self, database: SymbolicDatabase, differ: Truth, first: z3.ModelRef
     ) -> Iterator[z3.ModelRef]:
-        """The solver knows nothing of opaque functions, so it can take several to find one."""
-        given = (Fraction(str(value)) for value in self._constants if not isinstance(value, str))
-        numbers = sorted({n + step for n in (Fraction(2), *given) for step in (-1, 0, 1)})
-        chance, tidy = random.Random(0), database.tidy()
-        nudges = (database.nudged(numbers, chance) for _ in range(NUDGES))
-        for wish in (both(tidy, database.varied()), tidy, *nudges):
-            if (model := self._problem.example(database.rules, differ, wish)) is not None:
+        """Yield databases on which the solver sees a difference, the most readable first.
+
+        The solver knows nothing of opaque functions, so it can take several tries to find a real
+        one.
+        """
+        constants = (
+            Fraction(str(value)) for value in self._constants if not isinstance(value, str)
+        )
+        numbers = sorted({n + step for n in (Fraction(2), *constants) for step in (-1, 0, 1)})
+        rng, is_readable = random.Random(0), database.is_readable()
+        nudges = (database.random_assignment(numbers, rng) for _ in range(RANDOM_TRIES))
+        for preference in (both(is_readable, database.has_no_ties()), is_readable, *nudges):
+            if (model := self._problem.solve(database.rules, differ, preference)) is not None:
                 yield model
         yield first
