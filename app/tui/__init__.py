@@ -1,1 +1,1 @@
-"""The screen. Workers report through messages; handlers draw."""
+"""The terminal interface. Worker threads post their results, and only handlers draw."""

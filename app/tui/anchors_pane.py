@@ -21,7 +21,9 @@ from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.sql.anchors import Anchor, lineage
 from ctxchat.memory.sql.attachment import Attachment
 
-MOST_LISTED, MOST_LINEAGE, LONGEST_SHOWN = 500, 6, 20_000
+MOST_LISTED = 500
+MOST_ANCESTORS = 6
+MOST_CHARACTERS = 20_000
 HINT = "SQL and fenced code in the chat are listed here. Press a to attach a SQLite file."
 
 
@@ -31,8 +33,8 @@ class _Shown:
     anchors: Sequence[Anchor] = ()
     attached: Attachment | None = None
     equivalents: dict[str, str] = field(default_factory=dict)
-    whole: frozenset[str] = frozenset()
-    """The names of those that are in the next prompt."""
+    in_prompt: frozenset[str] = frozenset()
+    """The names of the anchors whose whole text is in the next prompt."""
 
 
 class AnchorsPane(MemoryPane):
@@ -70,30 +72,29 @@ class AnchorsPane(MemoryPane):
         snapshot: Snapshot | None,
     ) -> None:
         sent = snapshot.prompt.text if snapshot and isinstance(snapshot.prompt, Prompt) else ""
-        whole = frozenset(a.name for a in anchors[-MOST_LISTED:] if a.text in sent)
+        in_prompt = frozenset(a.name for a in anchors[-MOST_LISTED:] if a.text in sent)
         equivalents = snapshot.view.equivalents.canonical if snapshot else {}
-        shown = _Shown(chat, anchors, attached, equivalents, whole)
+        shown = _Shown(chat, anchors, attached, equivalents, in_prompt)
         if shown != self._shown:
             self._draw(shown)
 
     def _draw(self, shown: _Shown) -> None:
-        at_end = self._list.highlighted in (None, self._list.option_count - 1)
-        stays = None if at_end or shown.chat != self._shown.chat else self._list.highlighted
-        self._shown, listed = shown, shown.anchors[-MOST_LISTED:]
+        index = self._list.highlighted
+        follows_newest = index == self._list.option_count - 1 or shown.chat != self._shown.chat
+        self._shown = shown
+        listed = shown.anchors[-MOST_LISTED:]
         self.set_class(not listed and not shown.attached, "unused")
         file = f" · {shown.attached.path.name}" if shown.attached else ""
         self.border_title = one_line(f"Anchors{file}")
         self._list.set_options(self._row(anchor) for anchor in listed)
         if listed:
-            self._list.highlighted = (
-                len(listed) - 1 if stays is None else min(stays, len(listed) - 1)
-            )
+            last = len(listed) - 1
+            self._list.highlighted = last if index is None or follows_newest else min(index, last)
         self._show_text()
 
     def _row(self, anchor: Anchor) -> Content:
-        mark = (
-            plain("● ", "$text-success") if anchor.name in self._shown.whole else plain("○ ", MUTED)
-        )
+        is_in_prompt = anchor.name in self._shown.in_prompt
+        mark = plain("● ", "$text-success") if is_in_prompt else plain("○ ", MUTED)
         states = "".join(f"{state} " for state in anchor.states)
         return Content.assemble(
             mark,
@@ -112,12 +113,12 @@ class AnchorsPane(MemoryPane):
     def _show_text(self) -> None:
         text = plain(HINT, MUTED)
         if anchor := self._highlighted:
-            line = lineage(self._shown.anchors, anchor)[:MOST_LINEAGE]
-            about = [anchor.code.about, *(["from " + " ← ".join(line)] if line else [])]
-            about += (
-                [f"equivalent to {t}"] if (t := self._shown.equivalents.get(anchor.name)) else []
-            )
-            code = plain(anchor.text[:LONGEST_SHOWN], "$text-accent")
+            about = [anchor.code.about]
+            if ancestors := lineage(self._shown.anchors, anchor)[:MOST_ANCESTORS]:
+                about.append("from " + " ← ".join(ancestors))
+            if equivalent := self._shown.equivalents.get(anchor.name):
+                about.append(f"equivalent to {equivalent}")
+            code = plain(anchor.text[:MOST_CHARACTERS], "$text-accent")
             text = Content.assemble(code, "\n", plain(" · ".join(about), MUTED))
         self.query_one("#anchor-text", Static).update(text)
 

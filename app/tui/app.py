@@ -33,11 +33,13 @@ class ChatApp(ThemedApp):
         super().__init__(workspace.config)
         chats = workspace.chats
         opened = (chats.latest() or chats.create()) if chat is None else chats.get(chat)
-        self._opening = (workspace, opened.id, chosen_model(workspace, model))
+        self._workspace = workspace
+        self._first_chat = opened.id
+        self._first_model = chosen_model(workspace, model)
         self._saved_theme = self.theme
 
     def get_default_screen(self) -> MainScreen:
-        self.main = MainScreen(*self._opening)
+        self.main = MainScreen(self._workspace, self._first_chat, self._first_model)
         return self.main
 
     def on_mount(self) -> None:
@@ -71,7 +73,7 @@ class ChatApp(ThemedApp):
             self.push_screen(HelpScreen(self.keymap))
 
     def copy_to_clipboard(self, text: str) -> None:
-        """Textual asks the terminal, which works over SSH; not every terminal obliges."""
+        """Copy natively too, since not every terminal has the OSC 52 that Textual uses."""
         super().copy_to_clipboard(text)
         self.run_worker(partial(_copy_natively, text), thread=True, exit_on_error=False)
 

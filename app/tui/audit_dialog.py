@@ -35,14 +35,14 @@ class AuditDialog(Dialog[None]):
     @on(OptionList.OptionHighlighted)
     def _show_steps(self, event: OptionList.OptionHighlighted) -> None:
         entry = self._entries[event.option_index]
-        steps = (plain(f"{name:<9}", MUTED) + one_line(outcome) for name, outcome in entry.steps)
-        quality = [plain(f"{'quality':<9}", MUTED) + str(entry.quality)] if entry.quality else []
-        self.query_one("#steps", Static).update(
-            Content("\n").join([plain(entry.time, "bold"), *quality, *steps])
-        )
+        lines = [plain(entry.time, "bold")]
+        if entry.quality:
+            lines.append(plain(f"{'quality':<9}", MUTED) + str(entry.quality))
+        lines += (plain(f"{name:<9}", MUTED) + one_line(outcome) for name, outcome in entry.steps)
+        self.query_one("#steps", Static).update(Content("\n").join(lines))
 
 
 def _row(entry: Entry) -> Content:
     figures = (entry.tokens, f"{entry.ratio:.2f}", entry.repaired, f"{entry.seconds:.3f}")
-    where = shorten(label(entry.messages), 12)
-    return plain(COLUMNS.format(entry.strategy, entry.kind, where, *figures))
+    messages = shorten(label(entry.messages), 12)
+    return plain(COLUMNS.format(entry.strategy, entry.kind, messages, *figures))

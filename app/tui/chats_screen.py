@@ -50,7 +50,7 @@ class ChatsScreen(Dialog[str]):
                 ("● " if chat.id == self._current else "  ", "$primary"),
                 (f"{chat.last_used} {chat.length:>6,} messages  ", MUTED),
                 one_line(chat.name),
-                plain(f"  ▸ {chat.project}" * bool(chat.project), "$text-accent"),
+                plain(f"  ▸ {chat.project}" if chat.project else "", "$text-accent"),
             )
             for chat in self._listed
         )

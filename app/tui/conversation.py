@@ -20,6 +20,7 @@ from ctxchat.memory.facts.pins.breaches import Breach
 from ctxchat.memory.store.log import Log
 
 WINDOW = 20
+"""How many messages are mounted at a time."""
 WELCOME = """[b]ctxchat[/b]
 
 Say what matters, such as a budget or a rule, and it is pinned.
@@ -68,11 +69,12 @@ class Conversation(VerticalScroll):
 
     def __init__(self, log: Log) -> None:
         super().__init__(id="conversation", classes="pane")
-        self._messages = log
+        self._message_log = log
         self._chat = ""
         self._history: Sequence[Message] = ()
-        self._end = 0
-        self._mark = (0, "")
+        self._window_end = 0
+        """The position of the last message that is mounted."""
+        self._verbatim_start = (0, "")
         self._live: LiveReply | None = None
         self._drawing = asyncio.Lock()
         self.selected: Message | None = None
@@ -88,13 +90,16 @@ class Conversation(VerticalScroll):
         self, chat: str, history: Sequence[Message], *, live: bool = False, stay: bool = False
     ) -> None:
         """Show a branch, and a streaming reply if `live`. Go to its end, unless told to `stay`."""
-        end = self._end if stay and self._end < len(self._history) else len(history)
+        keeps_window = stay and self._window_end < len(self._history)
+        end = self._window_end if keeps_window else len(history)
         if history[-1:] != self._history[-1:] or live:
             self.show_breaches([])
         self._chat, self._history = chat, history
         async with self._drawing:
-            ended, self._live = (None, self._live) if live else (self._live, None)
-            await self._draw(end, replacing=ended)
+            ended_reply = None
+            if not live:
+                ended_reply, self._live = self._live, None
+            await self._draw(end, replacing=ended_reply)
             if live and not self._live:
                 self._live = LiveReply()
                 await self.mount(self._live)
@@ -107,18 +112,20 @@ class Conversation(VerticalScroll):
             if self._live:
                 await self._live.show(text)
 
-    def mark_verbatim_start(self, position: int, text: str) -> None:
-        """Draw a rule above the first message that is sent word for word."""
-        self._mark = (position, text)
+    def mark_verbatim_start(self, position: int, caption: str) -> None:
+        """Draw a rule above the first message that is sent word for word, given a caption."""
+        self._verbatim_start = (position, caption)
         for view in self.query(MessageView):
-            marked = bool(text) and view.message.position == position
-            view.set_class(marked, "verbatim-start")
-            view.set_class(bool(text) and view.message.position < position, "not-verbatim")
-            if marked:
-                view.border_title = plain(text)
-        at_end = bool(text) and position > len(self._history) == self._end
+            is_first = bool(caption) and view.message.position == position
+            view.set_class(is_first, "verbatim-start")
+            view.set_class(bool(caption) and view.message.position < position, "not-verbatim")
+            if is_first:
+                view.border_title = plain(caption)
+        # If no message is sent word for word, the rule goes under the last one.
+        is_under_last = bool(caption) and position > len(self._history) == self._window_end
         messages = self.query_one("#messages")
-        messages.set_class(at_end, "none-verbatim").border_subtitle = plain(text)
+        messages.set_class(is_under_last, "none-verbatim")
+        messages.border_subtitle = plain(caption)
 
     def show_breaches(self, breaches: Sequence[Breach]) -> None:
         line = self.query_one("#breaches", Static)
@@ -129,7 +136,7 @@ class Conversation(VerticalScroll):
     async def go_to(self, position: int) -> None:
         if not 1 <= position <= len(self._history):
             return
-        if not self._end - WINDOW < position <= self._end:
+        if not self._window_end - WINDOW < position <= self._window_end:
             async with self._drawing:
                 await self._draw(min(len(self._history), max(position + WINDOW // 2, WINDOW)))
         self.anchor(False)
@@ -139,7 +146,7 @@ class Conversation(VerticalScroll):
 
     @property
     def head(self) -> int | None:
-        """The id of the last message that it was given."""
+        """The id of the last message of the branch that is shown."""
         return self._history[-1].id if self._history else None
 
     def deselect(self) -> None:
@@ -147,19 +154,19 @@ class Conversation(VerticalScroll):
 
     async def on_focus(self) -> None:
         if not self.selected and self.is_vertical_scroll_end:
-            await self.go_to(self._end)
+            await self.go_to(self._window_end)
 
     async def on_click(self, event: events.Click) -> None:
         for widget in event.widget.ancestors_with_self if event.widget else ():
             if isinstance(widget, MessageView):
                 self._select(widget.message)
             elif widget.id == "earlier":
-                await self.go_to(self._end - WINDOW)
+                await self.go_to(self._window_end - WINDOW)
             elif widget.id == "later":
-                await self.go_to(self._end + 1)
+                await self.go_to(self._window_end + 1)
 
     async def action_move(self, step: int) -> None:
-        position = self.selected.position + step if self.selected else self._end
+        position = self.selected.position + step if self.selected else self._window_end
         if position > len(self._history):
             self.post_message(self.LeftDownward())
         await self.go_to(position)
@@ -190,30 +197,31 @@ class Conversation(VerticalScroll):
             self.post_message(self.Selected(message))
 
     async def _draw(self, end: int, replacing: Widget | None = None) -> None:
-        """Mount the window that ends here, keeping the views that are in it already."""
-        self._end, start = end, max(end - WINDOW, 0)
+        """Mount the window that ends at this position, keeping the views that it has already."""
+        self._window_end = end
+        start = max(end - WINDOW, 0)
         wanted = self._history[start:end]
         box = self.query_one("#messages")
         async with self.batch():
             await box.remove_children(
-                [v for v in self.query(MessageView) if v.message not in wanted]
+                [view for view in self.query(MessageView) if view.message not in wanted]
             )
             kept = [view.message for view in self.query(MessageView)]
-            fresh = [
-                MessageView(message, self._messages.children(self._chat, message.parent))
+            new_views = [
+                MessageView(message, self._message_log.children(self._chat, message.parent))
                 for message in wanted
                 if message not in kept
             ]
-            await box.mount_all(fresh)
+            await box.mount_all(new_views)
             box.sort_children(key=lambda view: view.message.position)  # type: ignore[attr-defined]
             if replacing:
                 await replacing.remove()
             self.query_one("#welcome").display = not self._history
-            self._count("#earlier", "↑ {:,} earlier", start)
-            self._count("#later", "↓ {:,} later", len(self._history) - end)
-            self.mark_verbatim_start(*self._mark)
+            self._show_count("#earlier", "↑ {:,} earlier", start)
+            self._show_count("#later", "↓ {:,} later", len(self._history) - end)
+            self.mark_verbatim_start(*self._verbatim_start)
 
-    def _count(self, selector: str, label: str, count: int) -> None:
+    def _show_count(self, selector: str, label: str, count: int) -> None:
         line = self.query_one(selector, Static)
         line.update(label.format(count))
         line.display = count > 0

@@ -41,7 +41,7 @@ class Dialog(ModalScreen[T]):
         raise NotImplementedError
 
     def dismiss(self, result: T | None = None) -> AwaitComplete:
-        """Two presses of Enter can arrive together, and the second must close nothing else."""
+        """Close only once: two presses of Enter can arrive together."""
         return super().dismiss(result) if self.is_active else AwaitComplete()
 
     def complain(self, problem: str) -> None:
@@ -54,6 +54,7 @@ class Action(Dialog[bool]):
     """A dialog that does something, and closes with True if that worked."""
 
     def finish(self, action: Callable[[], object]) -> None:
+        """Run the action and close, or show its error and stay open."""
         try:
             if self.is_active:
                 action()
@@ -87,7 +88,7 @@ class Form(Action):
             yield Editor(text)
 
     def on_mount(self) -> None:
-        # An existing pin is usually opened for its value.
+        # A form that is filled in is usually opened for its last field, such as a pin's value.
         editors = self.query(Editor)
         (editors.last() if editors.first().text else editors.first()).focus()
 
@@ -111,9 +112,10 @@ class Picker(Action):
         self._choose = choose
 
     def body(self) -> ComposeResult:
-        yield (
-            OptionList(*self._rows, compact=True) if self._rows else Label("There is nothing yet.")
-        )
+        if self._rows:
+            yield OptionList(*self._rows, compact=True)
+        else:
+            yield Label("There is nothing yet.")
 
     @on(OptionList.OptionSelected)
     def _chosen(self, event: OptionList.OptionSelected) -> None:

@@ -39,12 +39,13 @@ class Editor(TextArea):
         self.move_cursor(self.document.end)
 
     def on_key(self, event: events.Key) -> None:
-        # Here and not as a binding, which could run ahead of keys that were typed just before.
+        # A binding could run before the keys that were typed just before it have been inserted.
         active = None if event.is_printable else self.screen.active_bindings.get(event.key)
-        if active and active.binding.action in ("submit", "new_line"):
+        actions = {"submit": self.action_submit, "new_line": self.action_new_line}
+        if active and (action := actions.get(active.binding.action)):
             event.prevent_default()
             event.stop()
-            (self.action_submit if active.binding.action == "submit" else self.action_new_line)()
+            action()
 
     def action_submit(self) -> None:
         self.post_message(self.Submitted(self.text))
@@ -59,6 +60,6 @@ class Editor(TextArea):
 
 
 class DraftEditor(Editor):
-    """Its keys are the user's to choose. Those of a form stay as its hint has them."""
+    """An editor whose keys `keys.toml` can change. A form's editor keeps those of its hint."""
 
     BINDINGS = named("draft", *bindings_of(Editor))

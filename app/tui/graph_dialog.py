@@ -26,7 +26,8 @@ COLOURS = {"anchor": "$text-accent", "constraint": "$text-warning", "entity": "$
 
 class _Loaded(NamedTuple):
     pruned: Pruned
-    into: dict[str, list[Edge]]
+    edges_into: dict[str, list[Edge]]
+    """The edges that lead into each node, by the node's id, with the strongest first."""
 
 
 class GraphDialog(Waiting):
@@ -54,21 +55,20 @@ class GraphDialog(Waiting):
     def work(self, progress: Progress) -> _Loaded:
         if self._consolidates:
             self._assistant.consolidate(self._chat, progress)
-        pruned, into = (
-            graph_layout(self._assistant.view(self._chat, self._draft, progress)).pruned,
-            defaultdict(list),
-        )
+        view = self._assistant.view(self._chat, self._draft, progress)
+        pruned = graph_layout(view).pruned
+        edges_into = defaultdict(list)
         for edge in sorted(pruned.graph.edges, key=lambda edge: -edge.weight):
-            into[edge.target].append(edge)
-        return _Loaded(pruned, into)
+            edges_into[edge.target].append(edge)
+        return _Loaded(pruned, edges_into)
 
     async def show(self, outcome: _Loaded) -> None:
         self._loaded, pruned = outcome, outcome.pruned
-        asked = "your draft" if self._draft.strip() else "the next turn"
+        purpose = "your draft" if self._draft.strip() else "the next turn"
         nodes = f"{len(pruned.kept)} of {len(pruned.graph.nodes):,} nodes"
         tokens = f"{pruned.tokens:,} of {pruned.room:,} tokens"
         self.query_one("#load", Label).update(
-            f"For {asked}, causal keeps {nodes}, in {tokens}.  ● kept  ■ sent anyway  ○ pruned"
+            f"For {purpose}, causal keeps {nodes}, in {tokens}.  ● kept  ■ sent anyway  ○ pruned"
         )
         self._fill()
 
@@ -83,7 +83,7 @@ class GraphDialog(Waiting):
     def action_parent(self) -> None:
         if self._loaded and self._list.highlighted is not None:
             ids = [node.id for node in self._listed]
-            edges = self._loaded.into[ids[self._list.highlighted]]
+            edges = self._loaded.edges_into[ids[self._list.highlighted]]
             if parent := next((edge.source for edge in edges if edge.source in ids), None):
                 self._list.highlighted = ids.index(parent)
 
@@ -92,12 +92,13 @@ class GraphDialog(Waiting):
             return
         pruned = self._loaded.pruned
         nodes = sorted(pruned.graph.nodes.values(), key=lambda node: node.message)
-        old = {node.id for node in nodes[:-MOST_LISTED]}
+        # Only pruned nodes are ever hidden: the oldest of them, or all on request.
+        hidden = {node.id for node in (nodes if self._kept_only else nodes[:-MOST_LISTED])}
         self._listed = [
-            n for n in nodes if pruned.fate(n) != "pruned" or not (self._kept_only or n.id in old)
+            node for node in nodes if pruned.fate(node) != "pruned" or node.id not in hidden
         ]
         self._list.set_options(_row(node, pruned) for node in self._listed)
-        kept = (n for n, node in enumerate(self._listed) if node.id in pruned.kept)
+        kept = (index for index, node in enumerate(self._listed) if node.id in pruned.kept)
         self._list.highlighted = next(kept, len(self._listed) - 1) if self._listed else None
         self._list.scroll_to_highlight(top=True)
         self._show_parents()
@@ -105,7 +106,7 @@ class GraphDialog(Waiting):
     @on(OptionList.OptionHighlighted)
     def _show_parents(self) -> None:
         if self._loaded and self._list.highlighted is not None:
-            lines = _about(self._listed[self._list.highlighted], self._loaded)
+            lines = _detail_lines(self._listed[self._list.highlighted], self._loaded)
             self.query_one("#depends", Static).update(Content("\n").join(lines))
 
 
@@ -120,8 +121,8 @@ def _row(node: Node, pruned: Pruned) -> Content:
     )
 
 
-def _about(node: Node, loaded: _Loaded) -> Iterator[Content]:
-    pruned, edges = loaded.pruned, loaded.into[node.id]
+def _detail_lines(node: Node, loaded: _Loaded) -> Iterator[Content]:
+    pruned, edges = loaded.pruned, loaded.edges_into[node.id]
     figures = [pruned.fate(node).capitalize(), f"importance {pruned.graph.importance[node.id]:.2g}"]
     if node.id in pruned.chances:
         figures.append(f"keep-probability {pruned.chances[node.id]:.2f}")

@@ -6,17 +6,21 @@ from textual.widgets._footer import FooterKey
 
 
 class KeyLine(Footer):
-    """Shows as many whole keys as fit, and always the help, which has the rest."""
+    """Shows as many whole keys as fit, and always the key of the help, which lists all."""
 
     def __init__(self) -> None:
         super().__init__(compact=True, show_command_palette=False)
 
     def compose(self) -> ComposeResult:
         keys = [key for key in super().compose() if isinstance(key, FooterKey)]
-        help_ = [key for key in keys if key.action == "help"]
-        room = self.app.size.width - sum(map(_width, help_)) - 1
-        yield from (key for key in keys if key not in help_ and (room := room - _width(key)) >= 0)
-        yield from help_
+        help_keys = [key for key in keys if key.action == "help"]
+        room = self.app.size.width - sum(map(_width, help_keys)) - 1
+        for key in keys:
+            if key not in help_keys:
+                room -= _width(key)
+                if room >= 0:
+                    yield key
+        yield from help_keys
 
     def on_resize(self) -> None:
         self.refresh(recompose=True)

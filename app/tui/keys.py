@@ -9,9 +9,15 @@ from textual.dom import DOMNode
 
 
 def named(group: str, *bindings: Binding) -> list[BindingType]:
-    """Such as `chat.new_chat`, from its description. The names are public; a test holds them."""
-    names = (re.sub(r"\W+", "_", b.description.lower()) for b in bindings)
-    return [replace(b, id=f"{group}.{name}") for b, name in zip(bindings, names, strict=True)]
+    """Give each binding an id made of the group and its description, such as `chat.new_chat`.
+
+    Users write these ids in `keys.toml`, so changing a description breaks their files.
+    """
+    bindings_with_ids: list[BindingType] = []
+    for binding in bindings:
+        name = re.sub(r"\W+", "_", binding.description.lower())
+        bindings_with_ids.append(replace(binding, id=f"{group}.{name}"))
+    return bindings_with_ids
 
 
 def bindings_of(*owners: type[DOMNode]) -> Iterator[Binding]:

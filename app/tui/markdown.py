@@ -15,14 +15,14 @@ def markdown(text: str = "") -> Markdown:
 
 @cache
 def _parser() -> MarkdownIt:
-    # Each of these would make text such as `List<String>` or `[a]: b` change or vanish.
+    # HTML, entities and link references would make text such as `List<String>` or `[a]: b` vanish.
     parser = MarkdownIt("gfm-like", {"html": False}).disable(["entity", "reference"])
     parser.core.ruler.push("keep_lines", _keep_lines)
     return parser
 
 
 def _keep_lines(state: StateCore) -> None:
-    """Models break lines on purpose, as in a poem or an address."""
+    """Keep every line break, since models make them on purpose, as in a poem or an address."""
     for block in state.tokens:
         for token in block.children or ():
             if token.type == "softbreak":

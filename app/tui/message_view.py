@@ -21,7 +21,7 @@ ENDINGS = {"partial": "interrupted", "stopped": "stopped", "length": "cut off at
 FOLD_LINES = 24
 FOLD_CHARACTERS = 2400
 DRAWN_CHARACTERS = 60_000
-"""Drawing more of one message would stall the screen. Copying takes all of it."""
+"""Drawing more of one message than this would stall the screen."""
 
 
 class MessageView(VerticalGroup):
@@ -49,10 +49,10 @@ class MessageView(VerticalGroup):
             text = message.content
             folded = "\n".join(text[:FOLD_CHARACTERS].split("\n")[:FOLD_LINES])
             shown = text[:DRAWN_CHARACTERS] if self._unfolded else folded
-            yield Static(plain(shown), classes="said")
-        if rest := len(text) - len(shown):
+            yield Static(plain(shown), classes="text")
+        if hidden := len(text) - len(shown):
             hint = "c copies all" if len(shown) == DRAWN_CHARACTERS else "select it and press t"
-            yield Static(plain(f"▸ {rest:,} more characters ({hint})", MUTED))
+            yield Static(plain(f"▸ {hidden:,} more characters ({hint})", MUTED))
 
     async def toggle_fold(self) -> None:
         self._unfolded = not self._unfolded
@@ -83,13 +83,13 @@ class LiveReply(VerticalGroup):
         if not answer.startswith(self._answer):  # What looked like the answer was reasoning.
             await self._body.update("")
             self._answer = ""
-        if fresh := answer[len(self._answer) :]:
+        if new_text := answer[len(self._answer) :]:
             self._answer = answer
-            await self._body.append(fresh)
+            await self._body.append(new_text)
 
 
 def _markdown(text: str) -> "Markdown":
-    from ctxchat.app.tui.markdown import markdown
+    from ctxchat.app.tui.markdown import markdown  # It is kept out of start-up.
 
     return markdown(text)
 

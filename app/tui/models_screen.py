@@ -26,26 +26,26 @@ from ctxchat.app.tui.text import MUTED, one_line
 
 
 @dataclass
-class _Stepped(Message):
+class _DownloadAdvanced(Message):
     entry: Entry
     step: Step
 
 
 @dataclass
-class _Ended(Message):
+class _DownloadEnded(Message):
     entry: Entry
     error: ModelError | None
 
 
 class ModelsScreen(Dialog[str]):
-    """Closes with a name or a path."""
+    """Closes with the name or the path of the chosen model."""
 
     def __init__(self, problem: str, has_model: bool) -> None:
         super().__init__("Choose a model", "enter choose · tab type a path · esc cancel")
         self._problem = problem
         self._has_model = has_model
         self._offers: list[Offer] = offers() + recall_offers()
-        self._chosen: str | None = None
+        self._downloaded_model: str | None = None
         self._download: Download | None = None
 
     def body(self) -> ComposeResult:
@@ -83,46 +83,47 @@ class ModelsScreen(Dialog[str]):
         if offer.path:
             self.dismiss(offer.name)
         elif not self._download:
-            self._fetch(entry_named(offer.name))
+            self._start_download(entry_named(offer.name))
 
-    def _fetch(self, entry: Entry) -> None:
+    def _start_download(self, entry: Entry) -> None:
         self._download = Download(entry)
         self.complain("")
         self.add_class("downloading")
-        self.post_message(_Stepped(entry, Step("Downloading", 0, entry.download_bytes)))
-        self._follow(entry, self._download)
+        self.post_message(_DownloadAdvanced(entry, Step("Downloading", 0, entry.download_bytes)))
+        self._run_download(entry, self._download)
 
     def dismiss(self, result: str | None = None) -> AwaitComplete:
         """A chat model that was downloaded is used, even if what comes with it is cancelled."""
-        return super().dismiss(result or self._chosen)
+        return super().dismiss(result or self._downloaded_model)
 
     @work(thread=True)
-    def _follow(self, entry: Entry, download: Download) -> None:
+    def _run_download(self, entry: Entry, download: Download) -> None:
         try:
             for step in download:
-                self.post_message(_Stepped(entry, step))
+                self.post_message(_DownloadAdvanced(entry, step))
         except ModelError as error:
-            self.post_message(_Ended(entry, error))
+            self.post_message(_DownloadEnded(entry, error))
         else:
-            self.post_message(_Ended(entry, None))
+            self.post_message(_DownloadEnded(entry, None))
 
-    @on(_Stepped)
-    def _stepped(self, event: _Stepped) -> None:
+    @on(_DownloadAdvanced)
+    def _show_step(self, event: _DownloadAdvanced) -> None:
         what, done, total = event.step
         size = f": {decimal(done)} of {decimal(total)}" if total else "…"
         self.query_one("#step", Label).update(f"{what} {event.entry.name}{size}")
         self.query_one(ProgressBar).update(total=total, progress=done)
 
-    @on(_Ended)
-    def _ended(self, event: _Ended) -> None:
+    @on(_DownloadEnded)
+    def _download_ended(self, event: _DownloadEnded) -> None:
         self._download = None
         self.remove_class("downloading")
         names = [offer.name for offer in self._offers]
         if not event.error:
-            self._chosen = event.entry.name if event.entry in CHAT_MODELS else self._chosen
+            if event.entry in CHAT_MODELS:
+                self._downloaded_model = event.entry.name
             if extras := comes_with(event.entry):
-                self._fetch(extras[0])
-            elif self._chosen or self._has_model:
+                self._start_download(extras[0])
+            elif self._downloaded_model or self._has_model:
                 self.dismiss()
             else:  # A chat model has yet to be chosen.
                 self._offers = offers()

@@ -14,8 +14,11 @@ class MemoryPane(Vertical):
 
     @dataclass
     class SourceWanted(Message):
+        """The user wants to see the message at this position."""
+
         position: int
 
     def edited(self, changed: bool | None = True) -> None:
+        """Announce an edit. As a dialog's callback, it is given whether the dialog saved."""
         if changed:
             self.post_message(self.Edited())

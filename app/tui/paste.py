@@ -22,7 +22,8 @@ class WholePasteParser(XTermParser):
         while data:
             if self._pasted is None:
                 keys, started, data = data.partition(BRACKETED_PASTE_START)
-                yield from super().feed(keys) if keys else ()
+                if keys:
+                    yield from super().feed(keys)
                 self._pasted = "" if started else None
                 continue
             self._pasted, ended, data = (self._pasted + data).partition(BRACKETED_PASTE_END)
@@ -34,7 +35,7 @@ class WholePasteParser(XTermParser):
 
 
 def install() -> None:
-    """The driver names its parser in the middle of a method, so there is nothing to override."""
+    """Patch the parser into Textual's driver, which has no hook for choosing another."""
     from textual.drivers import linux_driver
 
     linux_driver.XTermParser = WholePasteParser  # type: ignore[attr-defined]

@@ -8,28 +8,28 @@ from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.facts.state import Event
 from ctxchat.memory.language.text import shorten
 
+MOST_DETAIL_CHARACTERS = 600
 
-def row(pin: Pin, dictionary: Dictionary, is_waiting: bool, key_width: int) -> Content:
-    conflict, is_fresh = dictionary.conflicts.get(pin.key), dictionary.is_fresh(pin)
-    is_near_miss, doubts = pin in dictionary.near_misses, dictionary.doubts
-    is_waiting = is_waiting or is_near_miss
-    colour = "$text-error" if conflict else MUTED if is_waiting else "$text-warning"
-    mark = "!" if conflict else "○" if is_waiting else "■" if pin.locked else "●"
-    if conflict:
-        remark = one_line(conflict.objection, "$text-error")
-    elif is_near_miss:
-        mark, remark = "·", plain("pin it?", MUTED)
-    elif later := doubts.get(pin.key):
-        is_paired = later in dictionary.pins
-        mark, remark = "┌" if is_paired else "?", plain("still true?", "$text-accent")
-    elif pin in doubts.values():
-        mark, remark = "└", plain("")
-    elif pin.was:
-        remark = one_line(f"was {shorten(pin.was, 60)}", MUTED)
+
+def row(pin: Pin, dictionary: Dictionary, is_left_out: bool, key_width: int) -> Content:
+    is_unsent = is_left_out or pin in dictionary.near_misses
+    if pin.key in dictionary.conflicts:
+        colour = "$text-error"
     else:
-        remark = plain("new" * is_fresh, "$text-success")
-    source = f"#{pin.message}" if pin.message else "proj" if pin.source_chat else "you"
-    value_style = MUTED if is_waiting else "bold $text-success" if is_fresh else ""
+        colour = MUTED if is_unsent else "$text-warning"
+    if is_unsent:
+        value_style = MUTED
+    elif dictionary.is_fresh(pin):
+        value_style = "bold $text-success"
+    else:
+        value_style = ""
+    if pin.message:
+        source = f"#{pin.message}"
+    elif pin.source_chat:
+        source = "proj"
+    else:
+        source = "you"
+    mark, remark = _mark_and_remark(pin, dictionary, is_left_out)
     return Content.assemble(
         (f"{mark} ", colour),
         (f"{source:<4} ", MUTED),
@@ -41,19 +41,37 @@ def row(pin: Pin, dictionary: Dictionary, is_waiting: bool, key_width: int) -> C
     )
 
 
-def detail(pin: Pin, dictionary: Dictionary, is_waiting: bool) -> Content:
+def _mark_and_remark(pin: Pin, dictionary: Dictionary, is_left_out: bool) -> tuple[str, Content]:
+    """Return the symbol that starts a pin's row, and the words that end it."""
+    if conflict := dictionary.conflicts.get(pin.key):
+        return "!", one_line(conflict.objection, "$text-error")
+    if pin in dictionary.near_misses:
+        return "·", plain("pin it?", MUTED)
+    if later := dictionary.doubts.get(pin.key):
+        return "┌" if later in dictionary.pins else "?", plain("still true?", "$text-accent")
+    if pin in dictionary.doubts.values():
+        return "└", plain("")
+    mark = "○" if is_left_out else "■" if pin.locked else "●"
+    if pin.was:
+        return mark, one_line(f"was {shorten(pin.was, 60)}", MUTED)
+    return mark, plain("new" if dictionary.is_fresh(pin) else "", "$text-success")
+
+
+def detail(pin: Pin, dictionary: Dictionary, is_left_out: bool) -> Content:
     if conflict := dictionary.conflicts.get(pin.key):
         return plain(f"y takes this, n keeps yours: “{conflict.quote}”", "$text-error")
     if later := dictionary.doubts.get(pin.key):
         return plain(f"y: this replaced it, n: both hold. “{later.quote}”", "$text-accent")
     if pin in dictionary.near_misses:
-        return plain(f"Not sent. y pins it, n dismisses it. “{pin.quote}”"[:600], MUTED)
+        text = f"Not sent. y pins it, n dismisses it. “{pin.quote}”"
+        return plain(text[:MOST_DETAIL_CHARACTERS], MUTED)
     facts = [pin.kind, pin.source]
     if pin.quote and not pin.locked:
         facts.append(f"confidence {pin.confidence:.1f}")
-    if is_waiting:
+    if is_left_out:
         facts.append("outside the prompt")
-    return plain(f"{', '.join(facts)}\n{f'“{pin.quote}”' if pin.quote else pin.reads}"[:600])
+    words = f"“{pin.quote}”" if pin.quote else pin.reads
+    return plain(f"{', '.join(facts)}\n{words}"[:MOST_DETAIL_CHARACTERS])
 
 
 def version(event: Event, *, is_removed: bool) -> Content:

@@ -26,8 +26,8 @@ from ctxchat.memory.facts.pins.settling import settle
 from ctxchat.memory.store.chats import Chat
 
 KEY_WIDTH = 18
-LONGEST_WAIT = 0.2
-"""Seconds."""
+WAIT_SECONDS = 0.2
+"""How long the screen may wait for the result of an edit before a worker takes over."""
 NO_READER = "Automatic pins need the embedder. Choose this line to download it."
 
 
@@ -59,7 +59,7 @@ class PinsPane(MemoryPane):
         self._edits = workspace.pins.edits
         self._chat = ""
         self._dictionary = Dictionary()
-        self._waiting: Collection[str] = ()
+        self._left_out: set[str] = set()
 
     def compose(self) -> ComposeResult:
         yield OptionList(compact=True)
@@ -69,38 +69,40 @@ class PinsPane(MemoryPane):
         self.show("", Dictionary(), None)
 
     def show(self, chat: str, dictionary: Dictionary, in_prompt: Collection[str] | None) -> None:
-        """`in_prompt` has the keys that the next prompt holds, or is None if that is unknown."""
-        conflicts, sent = dictionary.conflicts, dictionary.pins
-        waiting = {p.key for p in sent if in_prompt is not None and p.key not in in_prompt}
+        """List the pins. `in_prompt` has the keys in the next prompt, or is None if unknown."""
+        left_out: set[str] = set()
+        if in_prompt is not None:
+            left_out = {pin.key for pin in dictionary.pins}.difference(in_prompt)
         pins = _listed(dictionary)
-        if pins and (chat, dictionary, waiting) == (self._chat, self._dictionary, self._waiting):
+        if pins and (chat, dictionary, left_out) == (self._chat, self._dictionary, self._left_out):
             return
-        counts = (
-            (len(sent), ""),
-            (len(waiting), " outside the prompt"),
-            (len(conflicts), " in conflict"),
-            (len(dictionary.doubts), " in doubt"),
-        )
-        self.border_title = f"Pins  {', '.join(f'{n}{what}' for n, what in counts if n)}".strip()
-        options, before = self.query_one(OptionList), self._highlighted
-        index = options.highlighted or 0
-        # A new conflict comes under the cursor, so that one key settles it.
-        known = {*self._dictionary.conflicts, *self._dictionary.doubts}
-        arisen = [key for key in (*conflicts, *dictionary.doubts) if key not in known]
-        self._chat, self._dictionary, self._waiting = chat, dictionary, waiting
+        options = self.query_one(OptionList)
+        index = self._next_highlight(dictionary)
+        self._chat, self._dictionary, self._left_out = chat, dictionary, left_out
+        self.border_title = _title(dictionary, left_out)
         width = min(max((cell_len(pin.key) for pin in pins), default=0), KEY_WIDTH)
-        rows = [row(pin, dictionary, pin.key in waiting, width) for pin in pins]
+        rows = [row(pin, dictionary, pin.key in left_out, width) for pin in pins]
         if not dictionary.has_reader:
             rows.append(plain(NO_READER, "$text-warning"))
         options.set_options(rows or [plain("What you tell the model to keep appears here.", MUTED)])
         if pins:
-            fresh = [] if self.has_focus_within else [p.key for p in pins if dictionary.is_fresh(p)]
-            wanted = (
-                find(pins, key) for key in (*arisen, *fresh, *([before.key] if before else ()))
-            )
-            same = next(filter(None, wanted), None)
-            options.highlighted = pins.index(same) if same else min(index, len(pins) - 1)
+            options.highlighted = index
         self._show_detail()
+
+    def _next_highlight(self, new: Dictionary) -> int:
+        """Return the row for the cursor when a new dictionary replaces the one that is shown."""
+        pins = _listed(new)
+        # A new conflict or doubt comes under the cursor, so that one key settles it.
+        known = {*self._dictionary.conflicts, *self._dictionary.doubts}
+        wanted_keys = [key for key in (*new.conflicts, *new.doubts) if key not in known]
+        if not self.has_focus_within:
+            wanted_keys += [pin.key for pin in pins if new.is_fresh(pin)]
+        if highlighted := self._highlighted:
+            wanted_keys.append(highlighted.key)
+        for key in wanted_keys:
+            if pin := find(pins, key):
+                return pins.index(pin)
+        return min(self.query_one(OptionList).highlighted or 0, len(pins) - 1)
 
     @property
     def _highlighted(self) -> Pin | None:
@@ -110,7 +112,7 @@ class PinsPane(MemoryPane):
     @on(OptionList.OptionHighlighted)
     def _show_detail(self) -> None:
         pin = self._highlighted
-        text = detail(pin, self._dictionary, pin.key in self._waiting) if pin else ""
+        text = detail(pin, self._dictionary, pin.key in self._left_out) if pin else ""
         self.query_one(".detail", Static).update(text)
         self.refresh_bindings()
 
@@ -123,10 +125,10 @@ class PinsPane(MemoryPane):
         if pin := self._highlighted:
             with reported(self), suppress(CancelledError):
                 change(pin)
-                keys = {pin.key for pin in self._dictionary.pins}.difference(self._waiting)
+                in_prompt = {pin.key for pin in self._dictionary.pins} - self._left_out
                 # If messages have yet to be read, a worker shows the result instead.
-                dictionary = self._workspace.dictionary(self._chat, Deadline(LONGEST_WAIT))
-                self.show(self._chat, dictionary, keys)
+                dictionary = self._workspace.dictionary(self._chat, Deadline(WAIT_SECONDS))
+                self.show(self._chat, dictionary, in_prompt)
             self.edited()
 
     def action_delete(self) -> None:
@@ -145,11 +147,14 @@ class PinsPane(MemoryPane):
     def action_move(self, step: int) -> None:
         def move(pin: Pin) -> None:
             keys = [other.key for other in self._dictionary.by_priority]
-            at = keys.index(pin.key) if pin.key in keys else -len(keys) - 1
-            if 0 <= at + step < len(keys):
-                keys[at], keys[at + step] = keys[at + step], keys[at]
+            if pin.key not in keys:  # A near miss has no priority.
+                return
+            old = keys.index(pin.key)
+            new = old + step
+            if 0 <= new < len(keys):
+                keys[old], keys[new] = keys[new], keys[old]
                 # Pins further down keep following the usual rules.
-                placed = max(at + 1, at + step + 1, self._dictionary.placed)
+                placed = max(old + 1, new + 1, self._dictionary.placed)
                 self._edits.record(self._chat, [], keys[:placed], self._dictionary.pins)
 
         self._change(move)
@@ -164,7 +169,7 @@ class PinsPane(MemoryPane):
             self.post_message(self.SourceWanted(pin.message))
 
     def action_add(self, value: str = "", source: Message | None = None) -> None:
-        self._open(None, value, source)
+        self._open_form(None, value, source)
 
     @on(OptionList.OptionSelected)
     async def _selected(self) -> None:
@@ -175,9 +180,9 @@ class PinsPane(MemoryPane):
 
     def action_edit(self) -> None:
         pin = self._highlighted
-        self._open(pin, pin.reads if pin else "", None)
+        self._open_form(pin, pin.reads if pin else "", None)
 
-    def _open(self, pin: Pin | None, value: str, source: Message | None) -> None:
+    def _open_form(self, pin: Pin | None, value: str, source: Message | None) -> None:
         def save(key: str, value: str) -> None:
             if (other := find(self._dictionary.pins, key)) and not (pin and other.key == pin.key):
                 raise CtxchatError(
@@ -190,14 +195,14 @@ class PinsPane(MemoryPane):
 
     def action_history(self) -> None:
         dictionary, pin = self._dictionary, self._highlighted
-        own = dictionary.history_of(pin.key) if pin else []
-        events = [event for event in (*own, *dictionary.removed()) if event.pin]
+        versions = dictionary.history_of(pin.key) if pin else []
+        events = [event for event in (*versions, *dictionary.removed()) if event.pin]
 
         def restore(index: int) -> None:
             if old := events[index].pin:
                 self._edits.restore(self._chat, old, dictionary.successor(events[index]))
 
-        rows = [version(event, is_removed=event not in own) for event in events]
+        rows = [version(event, is_removed=event not in versions) for event in events]
         picker = Picker("History, and removed pins", "restore", rows, restore)
         self.app.push_screen(picker, self.edited)
 
@@ -206,9 +211,10 @@ class PinsPane(MemoryPane):
         others = [chat for chat in self._workspace.chats.all() if chat.id != self._chat]
 
         async def copy_to(target: Chat) -> None:
-            with reported(self):  # The target's messages may all have yet to be read.
-                there = await asyncio.to_thread(self._workspace.dictionary, target.id)
-                copied = self._edits.copy(target.id, pins, there.pins)
+            with reported(self):
+                # This is slow if the target's messages have yet to be read for pins.
+                existing = await asyncio.to_thread(self._workspace.dictionary, target.id)
+                copied = self._edits.copy(target.id, pins, existing.pins)
                 tell(self, f"Copied {len(copied)} of {len(pins)} pins to {target.name}.")
 
         def copy(index: int) -> None:
@@ -223,8 +229,18 @@ class PinsPane(MemoryPane):
         self.edited()
 
 
+def _title(dictionary: Dictionary, left_out: Collection[str]) -> str:
+    counts = (
+        (len(dictionary.pins), ""),
+        (len(left_out), " outside the prompt"),
+        (len(dictionary.conflicts), " in conflict"),
+        (len(dictionary.doubts), " in doubt"),
+    )
+    return f"Pins  {', '.join(f'{count}{what}' for count, what in counts if count)}".strip()
+
+
 def _listed(dictionary: Dictionary) -> list[Pin]:
-    """By priority, but a pin in doubt stands just above the later one. Near misses come last."""
+    """Return the pins by priority, each one in doubt just above the later one, then near misses."""
     rows = [pin for pin in dictionary.by_priority if pin.key not in dictionary.doubts]
     for pin in dictionary.by_priority:
         if later := dictionary.doubts.get(pin.key):

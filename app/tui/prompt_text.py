@@ -30,37 +30,43 @@ EMPTY = "$border-blurred"
 
 
 def coloured(prompt: Prompt, *, reasons: bool) -> Content:
-    """With `reasons`, a line that is no part of the prompt says why each block was recalled."""
-    parts, at, is_beside = [], 0, False
+    """Colour each block by its kind. With `reasons`, add a line that says why it was recalled."""
+    parts = []
+    drawn_to = 0
+    is_past_recent = False
     for block in prompt.blocks:
-        parts.append(plain(prompt.text[at : block.start], MUTED))
-        is_beside = is_beside or block.kind == "recent"
-        if reasons and (block.kind in RECALLED or (block.kind in ("pins", "latest") and is_beside)):
-            where = f"{label(block.messages)} " * (
-                block.kind in RECALLED and len(block.messages) == 1
-            )
-            parts.append(plain(f"▌{where}{block.why}\n", "italic $text-secondary"))
+        parts.append(plain(prompt.text[drawn_to : block.start], MUTED))
+        is_past_recent = is_past_recent or block.kind == "recent"
+        is_recalled = block.kind in RECALLED
+        # Pins that come after the recent messages were chosen for the new message.
+        if reasons and (is_recalled or (block.kind in ("pins", "latest") and is_past_recent)):
+            source = f"{label(block.messages)} " if is_recalled and len(block.messages) == 1 else ""
+            parts.append(plain(f"▌{source}{block.why}\n", "italic $text-secondary"))
         parts.append(plain(prompt.text[block.start : block.end], COLOURS.get(block.kind, "")))
-        at = block.end
-    return Content.assemble(*parts, plain(prompt.text[at:], MUTED))
+        drawn_to = block.end
+    return Content.assemble(*parts, plain(prompt.text[drawn_to:], MUTED))
 
 
 def token_bar(prompt: Prompt, width: int) -> Content:
-    """The budget as a bar, and a legend."""
+    """Draw each kind of block's share of the budget as a bar, with a legend under it."""
     sizes: Counter[str] = Counter()
     for block in prompt.blocks:
         sizes[block.kind] += block.tokens
     sizes["template"] = prompt.tokens - sizes.total()
     bar, legend = Content(), []
-    for kind, tokens in (+sizes).items():
+    for kind, tokens in sizes.items():
+        if tokens <= 0:
+            continue
         colour = COLOURS.get(kind, MUTED)
         bar += plain("▇" * max(round(width * tokens / prompt.budget), 1), colour)
         legend.append(plain(f"{kind} {tokens:,}", colour))
     bar += plain("▇" * width, EMPTY)
     lines = [bar[:width], legend[0]]
     for item in legend[1:]:  # Left to itself, a line would break between a name and its number.
-        fits = lines[-1].cell_length + 2 + item.cell_length <= width
-        lines[-1:] = [lines[-1] + "  " + item] if fits else [lines[-1], item]
+        if lines[-1].cell_length + 2 + item.cell_length <= width:
+            lines[-1] = lines[-1] + "  " + item
+        else:
+            lines.append(item)
     return Content("\n").join(lines)
 
 
@@ -80,7 +86,7 @@ def difference(before: Prompt | None, after: Prompt) -> Content:
     shared = shared_length(before.ids, after.ids)
     lines = [plain(f"The first {shared:,} of {after.tokens:,} tokens are unchanged.", "bold")]
     diff = difflib.unified_diff(before.text.split("\n"), after.text.split("\n"), n=1, lineterm="")
-    for line in list(diff)[2:]:
+    for line in list(diff)[2:]:  # The first two lines would name the files.
         style = {"+": "$text-success", "-": "$text-error"}.get(line[0], MUTED)
         lines.append(plain("⋯" if line[0] == "@" else f"{line[0]} {line[1:]}", style))
     return Content("\n").join(lines)

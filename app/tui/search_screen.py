@@ -31,8 +31,8 @@ class SearchScreen(Dialog[Result]):
     """Closes with the message to go to."""
 
     BINDINGS = [
-        Binding("up", "move('up')", "Earlier result", show=False),
-        Binding("down", "move('down')", "Later result", show=False),
+        Binding("up", "cursor_up", "Earlier result", show=False),
+        Binding("down", "cursor_down", "Later result", show=False),
     ]
 
     def __init__(self, workspace: Workspace, chat: str, work: Workers) -> None:
@@ -40,8 +40,8 @@ class SearchScreen(Dialog[Result]):
         self._workspace = workspace
         self._chat = chat
         self._assistant = work.assistant
-        self._found: list[Result] = []
-        self._found_for = ""
+        self._results: list[Result] = []
+        self._results_query = ""
         self._searches = work.searches
 
     def body(self) -> ComposeResult:
@@ -64,10 +64,10 @@ class SearchScreen(Dialog[Result]):
             self.post_message(_Searched(text, None, ""))
             return
         db, settings = self._workspace.db, self._workspace.settings(self._chat)
-        by_words = search(db, text, LIMIT)
+        by_keyword = search(db, text, LIMIT)
         embeddings = self._assistant and self._assistant.memory.embeddings(settings, chat="")
         note = "by keyword; searching by meaning…" if embeddings else "by keyword only"
-        self.post_message(_Searched(text, by_words, note))
+        self.post_message(_Searched(text, by_keyword, note))
         if embeddings:
             results = search(db, text, LIMIT, embeddings, progress=progress)
             note = "by keyword and meaning"
@@ -81,25 +81,29 @@ class SearchScreen(Dialog[Result]):
             return
         options = self.query_one(OptionList)
         # Better results must not move the cursor off the one that the user went to.
-        chosen = self._found[options.highlighted].message if options.highlighted else None
-        self._found = list(event.results.found) if event.results else []
-        self._found_for = event.text
-        options.set_options(_row(result, event.text) for result in self._found)
-        places = (n for n, result in enumerate(self._found) if result.message == chosen)
-        options.highlighted = next(places, 0) if self._found else None
-        count = f"The best {LIMIT}" if len(self._found) == LIMIT else f"{len(self._found)} found"
+        chosen = self._results[options.highlighted].message if options.highlighted else None
+        self._results = list(event.results.found) if event.results else []
+        self._results_query = event.text
+        options.set_options(_row(result, event.text) for result in self._results)
+        indices = (index for index, result in enumerate(self._results) if result.message == chosen)
+        options.highlighted = next(indices, 0) if self._results else None
+        count = (
+            f"The best {LIMIT}" if len(self._results) == LIMIT else f"{len(self._results)} found"
+        )
         self.query_one(Label).update(plain(f"{count} {event.note}" if event.results else ""))
 
-    def action_move(self, way: str) -> None:
-        options = self.query_one(OptionList)
-        (options.action_cursor_up if way == "up" else options.action_cursor_down)()
+    def action_cursor_up(self) -> None:
+        self.query_one(OptionList).action_cursor_up()
+
+    def action_cursor_down(self) -> None:
+        self.query_one(OptionList).action_cursor_down()
 
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)
     def _go(self) -> None:
         index = self.query_one(OptionList).highlighted
-        if index is not None and self._found_for == self.query_one(Input).value:
-            self.dismiss(self._found[index])
+        if index is not None and self._results_query == self.query_one(Input).value:
+            self.dismiss(self._results[index])
 
 
 def _row(result: Result, text: str) -> Content:

@@ -67,8 +67,9 @@ class SettingsScreen(Action):
     @on(Editor.Submitted)
     def action_save(self) -> None:
         def save() -> None:
-            self._change(changes := self._changes())
-            for name in changes:  # Or a `--set` from the command line would hide the change.
+            changes = self._changes()
+            self._change(changes)
+            for name in changes:  # A `--set` from the command line would hide the change.
                 self._workspace.overrides.pop(name, None)
 
         self.finish(save)

@@ -1,4 +1,4 @@
-"""A query's result, and a suggested repair."""
+"""The dialogs that show a query's result and that suggest a repair of a query."""
 
 from collections.abc import Callable, Sequence
 
@@ -65,7 +65,7 @@ class RepairDialog(Waiting):
         yield self._editor
 
     def work(self, progress: Progress) -> str:
-        from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It brings torch.
+        from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It imports torch.
 
         return suggest_for(self._anchor, self._anchors, self._attached, progress)
 

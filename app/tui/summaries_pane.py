@@ -55,11 +55,12 @@ class SummariesPane(MemoryPane):
         self._hint = _hint(snapshot)
         shown = [(s.span.shape, s.messages, s.text, s.method, s.note) for s in summaries]
         if shown != self._shown:
-            self._shown, line = shown, self._tree.cursor_line
+            self._shown = shown
+            line = self._tree.cursor_line
             self._qualities = {}
             self._tree.clear()
             for summary in summaries:
-                _add(self._tree.root, summary)
+                _add_node(self._tree.root, summary)
             self._tree.cursor_line = max(line, 0)
         self.call_after_refresh(self._show_text)
 
@@ -73,7 +74,7 @@ class SummariesPane(MemoryPane):
         if self._view and event.node.data and not event.node.children:
             with reported(self):
                 for summary in self._view.summaries.for_spans(event.node.data.span.children):
-                    _add(event.node, summary)
+                    _add_node(event.node, summary)
 
     @on(Tree.NodeHighlighted)
     def _show_text(self) -> None:
@@ -85,7 +86,7 @@ class SummariesPane(MemoryPane):
         self.query_one("#summary-text", Static).update(text)
 
     def _quality(self, summary: Summary) -> Quality | None:
-        """Measured once, when the node is first shown."""
+        """Return the summary's quality, which is measured when the summary is first shown."""
         if self._view and summary not in self._qualities:
             self._qualities[summary] = self._view.summary_quality(summary.span, summary.text)
         return self._qualities.get(summary)
@@ -93,14 +94,8 @@ class SummariesPane(MemoryPane):
     def action_edit(self) -> None:
         if self._view and (summary := self._highlighted) and (assistant := self._assistant()):
             save = partial(assistant.edit_summary, self._view.chat, summary.span)
-            self.app.push_screen(
-                Form(
-                    "Edit summary",
-                    {summary.span.label: self._view.summaries.draft_for(summary)},
-                    save,
-                ),
-                self.edited,
-            )
+            fields = {summary.span.label: self._view.summaries.draft_for(summary)}
+            self.app.push_screen(Form("Edit summary", fields, save), self.edited)
 
     def action_redo(self) -> None:
         view, summary, assistant = self._view, self._highlighted, self._assistant()
@@ -121,17 +116,14 @@ class SummariesPane(MemoryPane):
         elif view.settings.summaries == "model":
             redo()
         else:
-            tell(
-                self,
-                "It would come out the same. Settings can have the model write it.",
-            )
+            tell(self, "It would come out the same. Settings can have the model write it.")
 
     def action_source(self) -> None:
         if summary := self._highlighted:
             self.post_message(self.SourceWanted(summary.span.first))
 
 
-def _add(parent: TreeNode[Summary], summary: Summary) -> None:
+def _add_node(parent: TreeNode[Summary], summary: Summary) -> None:
     line = Text.assemble(
         (f"{label(summary.messages):<11}", "bold"),
         f" {summary.span.tokens:>6,} → {summary.tokens:,} tokens  ",
@@ -142,6 +134,7 @@ def _add(parent: TreeNode[Summary], summary: Summary) -> None:
 
 
 def _hint(snapshot: Snapshot | None) -> str:
+    """Return the text that says when summaries are made, for a pane that has none."""
     if not snapshot:
         return ""
     settings = snapshot.view.settings

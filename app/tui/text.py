@@ -40,14 +40,14 @@ def error_text(error: Exception) -> str:
 
 
 def sentence(text: str) -> str:
-    """An error is written to follow `ctxchat:`; on the screen it stands alone."""
-    first = text.split(" ", 1)[0]
-    return text[0].upper() + text[1:] if first.isalpha() else text
+    """Capitalise an error's text, which is written to follow `ctxchat:` on the command line."""
+    first_word = text.split(" ", 1)[0]
+    return text[0].upper() + text[1:] if first_word.isalpha() else text
 
 
 @contextmanager
 def reported(node: DOMNode) -> Iterator[None]:
-    """An error that the user can put right becomes a notice, and the app goes on."""
+    """Show an error that the user can put right as a notice, and go on after the block."""
     try:
         yield
     except CtxchatError as error:
@@ -56,6 +56,6 @@ def reported(node: DOMNode) -> Iterator[None]:
 
 @contextmanager
 def in_the_terminal(node: DOMNode) -> Iterator[None]:
-    """Another program has the terminal meanwhile. Errors are `reported`."""
+    """Hand the terminal to another program for the block, and show errors as notices."""
     with node.app.suspend(), reported(node):
         yield

@@ -21,7 +21,7 @@ class ThemedApp(App[None]):
     def __init__(self, config: Config) -> None:
         super().__init__()
         paste.install()
-        self._notice = ("", 0.0)
+        self._last_notice = ("", 0.0)
         for name in self.available_themes:
             self.unregister_theme(name)
         themes, self._problems = load_themes()
@@ -38,15 +38,14 @@ class ThemedApp(App[None]):
             self._problems.append(str(error))
 
     def on_mount(self) -> None:
-        """A broken theme or key file keeps nobody from their chats."""
         if self.keymap:
             self.set_keymap(self.keymap)
-        for problem in self._problems:
+        for problem in self._problems:  # A broken theme or key file must not stop the app.
             tell(self, problem, "warning")
 
     def notify(self, message: str, **options: Any) -> None:
-        """The same notice is not stacked on itself."""
-        last, shown_until = self._notice
+        """Show a notice, unless the same one is still on the screen."""
+        last, shown_until = self._last_notice
         if message != last or time.monotonic() > shown_until:
-            self._notice = (message, time.monotonic() + (options.get("timeout") or 0))
+            self._last_notice = (message, time.monotonic() + (options.get("timeout") or 0))
             super().notify(message, **options)

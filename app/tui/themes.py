@@ -1,4 +1,4 @@
-"""Reads the theme files: ours, and the user's, which need name only what they change."""
+"""Reads the theme files: the built-in ones, and the user's, which name only what they change."""
 
 import re
 import tomllib
@@ -16,36 +16,37 @@ _TEXT_STYLE = re.compile(r"(?:(?:none|bold|dim|italic|underline|reverse|strike)\
 
 
 def load_themes() -> tuple[list[Theme], list[str]]:
-    """Those that can be used, and what is wrong with each of the others."""
-    ours = {
+    """Return the themes that can be used, and what is wrong with each of the others."""
+    built_in = {
         file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8"))
         for file in files("ctxchat.themes").iterdir()
         if file.name.endswith(".toml")
     }
-    themes, problems = {name: Theme(name=name, **ours[name]) for name in sorted(ours)}, []
+    themes = {name: Theme(name=name, **built_in[name]) for name in sorted(built_in)}
+    problems = []
     for path in sorted(themes_folder().glob("[!.]*.toml")):
         try:
-            themes[path.stem] = _user_theme(path, ours)
+            themes[path.stem] = _user_theme(path, built_in)
         except (ValueError, OSError) as error:
             problems.append(f"fix {path}: {error}")
     return list(themes.values()), problems
 
 
-def _user_theme(path: Path, ours: dict[str, dict[str, Any]]) -> Theme:
-    own = tomllib.loads(path.read_text("utf-8-sig"))
-    base = ours["dark" if own.get("dark", True) else "light"]
-    if unknown := sorted(own.keys() - base.keys()):
+def _user_theme(path: Path, built_in: dict[str, dict[str, Any]]) -> Theme:
+    given = tomllib.loads(path.read_text("utf-8-sig"))
+    base = built_in["dark" if given.get("dark", True) else "light"]
+    if unknown := sorted(given.keys() - base.keys()):
         raise ValueError(f"a theme has no {unknown[0]}; it can set {', '.join(base)}")
-    theme = msgspec.convert({**base, **own, "name": path.stem}, Theme)
+    theme = msgspec.convert({**base, **given, "name": path.stem}, Theme)
     theme.variables = base["variables"] | theme.variables
-    colours = {name: value for name, value in own.items() if name not in ("dark", "variables")}
+    colours = {name: value for name, value in given.items() if name not in ("dark", "variables")}
     for name, value in (colours | theme.variables).items():
         _check(name, value)
     return theme
 
 
 def _check(name: str, value: str) -> None:
-    """Textual meets a bad value only when it draws, and then ends the program."""
+    """Refuse a bad value now. Textual would notice it only when drawing, and then crash."""
     if name.endswith("text-style"):
         if not _TEXT_STYLE.fullmatch(value):
             raise ValueError(f"{name} is {value!r}; write a style such as bold or none")

@@ -1,6 +1,6 @@
 """The tiers view: open actions, the stage and the cards, with the keys that correct them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -83,7 +83,7 @@ class TiersDialog(Waiting):
     async def show(self, outcome: _Loaded) -> None:
         before, index = self._highlighted, self._list.highlighted or 0
         self._loaded = outcome
-        self.query_one("#load", Label).update(_standing(outcome))
+        self.query_one("#load", Label).update(_stage_and_project(outcome))
         rows = list(_rows(outcome))
         self._items = [item for item, _ in rows]
         self._list.set_options(Option(row, disabled=item is None) for item, row in rows)
@@ -91,8 +91,11 @@ class TiersDialog(Waiting):
         cards = [item.card.id if isinstance(item, Listed) else None for item in self._items]
         if isinstance(before, Listed) and before.card.id in cards:
             index = cards.index(before.card.id)
-        places = [place for place, item in enumerate(self._items) if item]
-        self._list.highlighted = min(places, key=lambda p: (abs(p - index), -p), default=None)
+        selectable = [row for row, item in enumerate(self._items) if item]
+        # Of two rows that are equally near, the lower one is taken.
+        self._list.highlighted = min(
+            reversed(selectable), key=lambda row: abs(row - index), default=None
+        )
         self._show_detail()
 
     @property
@@ -101,15 +104,16 @@ class TiersDialog(Waiting):
 
     @on(OptionList.OptionHighlighted)
     def _show_detail(self) -> None:
-        item, about, score, keys = self._highlighted, [], [], ""
+        item = self._highlighted
+        about: Iterable[Content] = ()
+        score: Iterable[Content] = ()
+        keys = ""
         if isinstance(item, Listed):
-            about, score = list(tiers_text.about_card(item)), list(tiers_text.score_lines(item))
+            about, score = tiers_text.about_card(item), tiers_text.score_lines(item)
             keys = CARD_KEYS
         elif item and self._loaded:
-            about, keys = (
-                list(tiers_text.about_action(item, self._loaded.scored_cards)),
-                ACTION_KEYS,
-            )
+            about = tiers_text.about_action(item, self._loaded.scored_cards)
+            keys = ACTION_KEYS
         self.query_one("#about", Static).update(Content("\n").join(about))
         self.query_one("#score", Static).update(Content("\n").join(score))
         self.query_one("#keys", Label).update(keys)
@@ -121,7 +125,7 @@ class TiersDialog(Waiting):
             self.start()
 
     def _ask(self, title: str, fields: dict[str, str], save: Callable[..., object]) -> None:
-        """`save` takes the corrections, and then the fields' texts."""
+        """Open a form that calls `save` with the `Corrections` and then the fields' texts."""
         if self._loaded:
             corrections = Corrections(self._workspace.db, self._loaded.scored_cards)
             self.app.push_screen(
@@ -131,7 +135,9 @@ class TiersDialog(Waiting):
     def action_toggle_done(self) -> None:
         if isinstance(action := self._highlighted, Action):
             self._correct(
-                lambda c: c.set_status(action, "done" if action.status == "open" else "open")
+                lambda edits: edits.set_status(
+                    action, "done" if action.status == "open" else "open"
+                )
             )
 
     def action_add(self) -> None:
@@ -141,33 +147,37 @@ class TiersDialog(Waiting):
     def action_edit(self) -> None:
         match self._highlighted:
             case Listed(card=card, body=body):
-                self._ask("Edit card", {"Text": body}, lambda c, text: c.rewrite(card, text))
+                self._ask(
+                    "Edit card", {"Text": body}, lambda edits, text: edits.rewrite(card, text)
+                )
             case Action() as action:
                 fields = {
                     "Due, such as 2027-03-31 or Friday": str(action.due or ""),
                     "Action": action.text,
                 }
                 self._ask(
-                    "Edit action", fields, lambda c, due, text: c.edit_action(action, text, due)
+                    "Edit action",
+                    fields,
+                    lambda edits, due, text: edits.edit_action(action, text, due),
                 )
 
     def action_remove(self) -> None:
         match self._highlighted:
             case Listed(card=card):
-                self._correct(lambda c: c.remove(card))
+                self._correct(lambda edits: edits.remove(card))
             case Action() as action:
-                self._correct(lambda c: c.set_status(action, "removed"))
+                self._correct(lambda edits: edits.set_status(action, "removed"))
             case _:
                 return
         tell(self, "Removed. Press u to undo.")
 
     def action_move(self, tier: Tier | None) -> None:
         if isinstance(listed := self._highlighted, Listed):
-            self._correct(lambda c: c.move(listed.card, tier))
+            self._correct(lambda edits: edits.move(listed.card, tier))
 
     def action_rate(self, is_good: bool) -> None:
         if isinstance(listed := self._highlighted, Listed):
-            self._correct(lambda c: c.rate(listed.card, is_good=is_good))
+            self._correct(lambda edits: edits.rate(listed.card, is_good=is_good))
 
     def action_stage(self) -> None:
         if self._loaded:
@@ -179,18 +189,18 @@ class TiersDialog(Waiting):
         self.app.push_screen(project_form(self._workspace, self._chat), lambda _: self.start())
 
     def action_undo(self) -> None:
-        self._correct(lambda c: tell(self, f"Undid {c.undo()}."))
+        self._correct(lambda edits: tell(self, f"Undid {edits.undo()}."))
 
 
-def _standing(loaded: _Loaded) -> Content:
-    ledger, others = loaded.scored_cards.ledger, len(loaded.scored_cards.branches) - 1
-    shared = f", with {others} other {'chat' if others == 1 else 'chats'}" * bool(others)
+def _stage_and_project(loaded: _Loaded) -> Content:
+    ledger = loaded.scored_cards.ledger
+    suggestion = f"  suggested: {ledger.suggested_stage}" if ledger.suggested_stage else ""
+    others = len(loaded.scored_cards.branches) - 1
+    shared = f", with {others} other {'chat' if others == 1 else 'chats'}" if others else ""
     return Content.assemble(
         ("Stage ", MUTED),
         one_line(ledger.stage or "not set", "bold $text"),
-        plain(
-            f"  suggested: {ledger.suggested_stage}" * bool(ledger.suggested_stage), "$text-warning"
-        ),
+        plain(suggestion, "$text-warning"),
         ("    Project ", MUTED),
         one_line(loaded.project or "none", "bold $text"),
         (shared, MUTED),
@@ -198,23 +208,20 @@ def _standing(loaded: _Loaded) -> Content:
 
 
 def _rows(loaded: _Loaded) -> Iterator[tuple[Action | Listed | None, Content]]:
+    """Yield each row with the action or card that it shows, or with None if it is a heading."""
     scored_cards = loaded.scored_cards
-    yield (
-        None,
-        tiers_text.heading("Open actions", sum(a.is_firm for a in scored_cards.open_actions)),
-    )
-    yield from (
-        (a, tiers_text.action_row(a, scored_cards))
-        for a in scored_cards.open_actions[:MOST_ACTIONS]
-    )
+    firm_count = sum(action.is_firm for action in scored_cards.open_actions)
+    yield None, tiers_text.heading("Open actions", firm_count)
+    for action in scored_cards.open_actions[:MOST_ACTIONS]:
+        yield action, tiers_text.action_row(action, scored_cards)
     for tier in TIERS:
-        own = [listed for listed in loaded.cards if listed.score.tier == tier]
+        cards = [listed for listed in loaded.cards if listed.score.tier == tier]
         title = HEADINGS[tier].rstrip(":")
-        yield None, tiers_text.heading(title, len(own), tiers_text.COLOURS[tier])
-        yield from ((listed, tiers_text.card_row(listed, scored_cards)) for listed in own)
+        yield None, tiers_text.heading(title, len(cards), tiers_text.COLOURS[tier])
+        for listed in cards:
+            yield listed, tiers_text.card_row(listed, scored_cards)
     actions = reversed(scored_cards.facts.actions.values())
     if ended := [action for action in actions if action.status in ("done", "cancelled")]:
         yield None, tiers_text.heading("Ended actions", len(ended), MUTED)
-        yield from (
-            (action, tiers_text.action_row(action, scored_cards)) for action in ended[:MOST_ENDED]
-        )
+        for action in ended[:MOST_ENDED]:
+            yield action, tiers_text.action_row(action, scored_cards)

@@ -16,7 +16,10 @@ FRAME_SECONDS = 0.2
 
 
 class Waiting(Action):
-    """Its body has a label of the class `waiting`."""
+    """Runs `work` on a thread and passes its result to `show`.
+
+    A subclass's body must have a label of the class `waiting`, which shows the progress.
+    """
 
     @dataclass
     class Finished(Message):

@@ -28,7 +28,7 @@ class RecordForm(Action):
 
     def __init__(self, workspace: Workspace, chat: str) -> None:
         super().__init__("Add a record", "enter save · tab kind · ctrl+j new line · esc cancel")
-        self._add = partial(add_record, workspace, chat, progress=Progress(_refuse))
+        self._add = partial(add_record, workspace, chat, progress=Progress(_refuse_to_wait))
         self._kind = Select(KINDS.items(), allow_blank=False, compact=True)
 
     def body(self) -> ComposeResult:
@@ -44,7 +44,7 @@ class RecordForm(Action):
 def attach_form(workspace: Workspace, chat: str) -> Form:
     def save(path: str) -> None:
         if path := path.strip().strip("'\""):  # A terminal quotes a file that is dropped on it.
-            attach_file(workspace, chat, Path(path.replace("\\ ", " ")), Progress(_refuse))
+            attach_file(workspace, chat, Path(path.replace("\\ ", " ")), Progress(_refuse_to_wait))
         else:
             workspace.attachments.detach(chat)
 
@@ -54,14 +54,14 @@ def attach_form(workspace: Workspace, chat: str) -> Form:
 
 
 def project_form(workspace: Workspace, chat: str) -> Form:
-    known = ", ".join(
-        list(dict.fromkeys(c.project for c in workspace.chats.all() if c.project))[:5]
-    )
-    label = "Project; leave it empty for none" + f". You have: {known}" * bool(known)
+    projects = dict.fromkeys(other.project for other in workspace.chats.all() if other.project)
+    label = "Project; leave it empty for none"
+    if projects:
+        label += f". You have: {', '.join(list(projects)[:5])}"
     fields = {label: workspace.chats.get(chat).project}
     return Form("Share pins and cards", fields, partial(workspace.set_project, chat))
 
 
-def _refuse(*_: object) -> None:
-    """The screen must not wait for the chat's turn."""
+def _refuse_to_wait(*_: object) -> None:
+    """Raise at the report that work is waiting for a reply to end, as the screen would hang."""
     raise CtxchatError("a reply is being written in this chat; try again when it has ended")

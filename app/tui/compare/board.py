@@ -1,5 +1,6 @@
 """The panels of the comparison, and how a scene is laid out on them."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, get_args
 
@@ -9,6 +10,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from ctxchat.app.compare.contenders import MOST_COLUMNS
+from ctxchat.app.compare.fates import Fate
 from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.compare.scene import Column, Scene
 from ctxchat.app.compare.track import Track
@@ -20,7 +22,8 @@ from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.language.text import shorten
 
 Panel = Literal["columns", "probes", "map"]
-TALL = 32
+TALL_ROWS = 32
+"""A screen with this many rows has room for taller charts and more text."""
 NO_PROBES = "No fact has been pinned or probed up to here. Press n to write a probe."
 
 
@@ -67,8 +70,8 @@ class Board(Vertical):
             probes.border_subtitle = "enter show its prompts · n new · d delete · a answers"
             yield self._verdict
             yield self.probes
-        with VerticalScroll(id="map", classes="panel") as whole:
-            whole.border_title = "Memory map"
+        with VerticalScroll(id="map", classes="panel") as memory_map:
+            memory_map.border_title = "Memory map"
             yield self._map
         yield self._strip
 
@@ -99,13 +102,21 @@ class Board(Vertical):
             self._show_probes(scene, names, width)
         else:
             self._show_columns(scene, tracks)
-            room = max(width - drawing.name_cells(names)[0].cell_length, 1)
-            each = max(-(-len(self._recording.history) // room), 1)
-            self._strip.border_title = "Memory map: " + (
-                f"{each} messages a cell; m shows each" if each > 1 else "one cell a message"
-            )
-            gap = " " * (2 * len(self._recording.history) <= room)
-            self._strip.update(drawing.map_rows(names, fates, each, gap))
+            self._show_strip(names, fates, width)
+
+    def _show_strip(
+        self, names: Sequence[str], fates: Sequence[Sequence[Fate]], width: int
+    ) -> None:
+        """Squeeze the memory map into one line for each strategy."""
+        messages = len(self._recording.history)
+        cells = max(width - drawing.name_cells(names)[0].cell_length, 1)
+        per_cell = max(math.ceil(messages / cells), 1)
+        scale = (
+            f"{per_cell} messages a cell; m shows each" if per_cell > 1 else "one cell a message"
+        )
+        self._strip.border_title = f"Memory map: {scale}"
+        gap = " " if 2 * messages <= cells else ""
+        self._strip.update(drawing.map_rows(names, fates, per_cell, gap))
 
     def _show_head(self, scene: Scene, names: Sequence[str]) -> None:
         step, turns = scene.step, len(self._recording.turns)
@@ -115,29 +126,35 @@ class Board(Vertical):
         }
         self._head.border_subtitle = where.get(step.kind, f"probe after message #{step.known}")
         lines = [one_line(step.caption, "bold $text-accent")] if step.caption else []
-        lines += (line.truncate(2 * self.size.width, ellipsis=True) for line in self._said(step))
-        checks = {n: c.check for n, c in zip(names, scene.columns, strict=True) if c and c.check}
+        lines += (
+            line.truncate(2 * self.size.width, ellipsis=True) for line in self._message_lines(step)
+        )
+        checks = {
+            name: column.check
+            for name, column in zip(names, scene.columns, strict=True)
+            if column and column.check
+        }
         if len(checks) == len(names):
             lines.append(drawing.with_names(outcome(checks), "bold"))
         self._head.update(Content("\n").join(lines))
 
-    def _said(self, step: Step) -> list[Content]:
-        """The new message, after the one before if there is room."""
+    def _message_lines(self, step: Step) -> list[Content]:
+        """Return the step's message, with the message before it if the screen is tall."""
         if not step.message.strip():
             return [] if step.caption else [plain("The end, with no new message yet.", MUTED)]
         lines = []
-        if step.known and not step.fact and self.screen.size.height >= TALL:
+        if step.known and not step.fact and self.screen.size.height >= TALL_ROWS:
             before = self._recording.history[step.known - 1]
             line = one_line(f"{before.role} {shorten(before.text, 400)}", MUTED)
             lines.append(line.truncate(self.size.width - 4, ellipsis=True))
-        who = "probe" if step.fact else "draft" if step.kind == "end" else "user"
+        speaker = "probe" if step.fact else "draft" if step.kind == "end" else "user"
         needs = ("  needs ", one_line(step.fact, COLOURS["pins"])) if step.fact else ()
         text = one_line(shorten(step.message, 400))
-        return [*lines, Content.assemble((f"{who} ", "bold $text-success"), text, *needs)]
+        return [*lines, Content.assemble((f"{speaker} ", "bold $text-success"), text, *needs)]
 
     def _show_columns(self, scene: Scene, tracks: Sequence[Track]) -> None:
         width = max(self.size.width // len(tracks) - 5, 8)
-        height = 3 if self.screen.size.height >= TALL else 1
+        height = 3 if self.screen.size.height >= TALL_ROWS else 1
         ceiling, turns = max(track.settings.budget for track in tracks), len(self._recording.turns)
         for index, view in enumerate(self._columns):
             view.display = index < len(tracks)
@@ -148,14 +165,17 @@ class Board(Vertical):
                 chart = drawing.chart(column.sizes, turns, ceiling, width, height)
                 turn = scene.turn if scene.step.kind == "turn" else 0
                 text = drawing.overview(column, turn, chart, width)
-            if height > 1:  # Of one height, so that the columns' lines stay level.
+            if height > 1:
+                # The description always takes three lines, so that the columns stay level.
                 about = plain(track.contender.about, MUTED).wrap(width)
-                text = Content("\n").join([*[*about, Content(), Content()][:3], text])
+                padded = [*about, Content(), Content()][:3]
+                text = Content("\n").join([*padded, text])
             view.show(column, text)
 
     def _show_probes(self, scene: Scene, names: Sequence[str], width: int) -> None:
         lines = [
-            drawing.with_names(line, "" if n else "bold") for n, line in enumerate(scene.verdict)
+            drawing.with_names(line, "" if index else "bold")
+            for index, line in enumerate(scene.verdict)
         ]
         if scene.probes == []:
             lines.append(plain(NO_PROBES, MUTED))
@@ -163,6 +183,7 @@ class Board(Vertical):
         self._verdict.display = bool(lines)
         rows = drawing.probe_rows(scene, names, width)
         if scene.probes is not None and rows != self._rows:
-            self._rows, at = rows, self.probes.highlighted or 0
+            self._rows = rows
+            index = self.probes.highlighted or 0
             self.probes.set_options(rows)
-            self.probes.highlighted = min(at, len(rows) - 1) if rows else None
+            self.probes.highlighted = min(index, len(rows) - 1) if rows else None

@@ -21,15 +21,8 @@ class Chooser(Action):
     ) -> None:
         super().__init__("Strategies to compare", "tab next · ctrl+s compare · esc cancel")
         self._choose = choose
-        self._rows = [
-            (
-                Select.from_values(
-                    STRATEGIES, prompt="none", value=c.strategy if c else Select.NULL, compact=True
-                ),
-                Input(" ".join(c.assignments) if c else "", "as in this chat", compact=True),
-            )
-            for c in [*chosen, *[None] * MOST_COLUMNS][:MOST_COLUMNS]
-        ]
+        self._rows = [_row(contender) for contender in chosen[:MOST_COLUMNS]]
+        self._rows += [_row(None) for _ in range(MOST_COLUMNS - len(chosen))]
 
     def body(self) -> ComposeResult:
         yield Label("Two to four. One may stand twice, with other settings, such as:")
@@ -39,5 +32,19 @@ class Chooser(Action):
 
     @on(Input.Submitted)
     def action_save(self) -> None:
-        rows = (f"{name.value} {own.value}" for name, own in self._rows if not name.is_blank())
+        rows = (
+            f"{strategy.value} {settings.value}"
+            for strategy, settings in self._rows
+            if not strategy.is_blank()
+        )
         self.finish(lambda: self._choose(as_columns(read_contenders(", ".join(rows)))))
+
+
+def _row(contender: Contender | None) -> tuple[Select[str], Input]:
+    """Return the fields for one column's strategy and its settings."""
+    strategy = contender.strategy if contender else Select.NULL
+    settings = " ".join(contender.assignments) if contender else ""
+    return (
+        Select.from_values(STRATEGIES, prompt="none", value=strategy, compact=True),
+        Input(settings, "as in this chat", compact=True),
+    )

@@ -32,7 +32,7 @@ class DemoApp(ThemedApp):
         answers: bool,
         price: float | None,
     ) -> None:
-        """Given a recording, it plays only that. `files` keeps the others open until the end."""
+        """Play only `recording` if one is given. `files` keeps chosen scenarios open until exit."""
         super().__init__(assistant.workspace.config)
         self._assistant = assistant
         self._files = files
@@ -40,7 +40,7 @@ class DemoApp(ThemedApp):
         self._answers = answers
         self._price = price
         self._scenarios = bundled()
-        self._only = recording and self._screen_for(recording)
+        self._only_screen = recording and self._screen_for(recording)
 
     def compose(self) -> ComposeResult:
         rows = (
@@ -53,8 +53,8 @@ class DemoApp(ThemedApp):
         yield KeyLine()
 
     def on_mount(self) -> None:
-        if self._only:
-            self.push_screen(self._only, lambda _: self.exit())
+        if self._only_screen:
+            self.push_screen(self._only_screen, lambda _: self.exit())
 
     @on(OptionList.OptionSelected, "#scenarios")
     def _chosen(self, event: OptionList.OptionSelected) -> None:

@@ -1,5 +1,6 @@
 """The memory map, the chart and the columns, as text."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -20,14 +21,16 @@ CELLS: dict[Fate, tuple[str, str]] = {
     "summarised": ("≈", COLOURS["summary"]),
     "gone": ("·", MUTED),
 }
-"""Each has a shape as well as a colour. A cell for several messages shows the first of these."""
+"""The symbol and colour of each fate. A cell of several messages shows the one listed first."""
 BARS = " ▁▂▃▄▅▆▇█"
 GOOD, BAD = "$text-success", "$text-error"
 WIDEST_NAME = 26
 
 
 def legend() -> Content:
-    return Content("  ").join(plain(f"{CELLS[f][0]} {f}", CELLS[f][1]) for f in MEANINGS)
+    return Content("  ").join(
+        plain(f"{CELLS[fate][0]} {fate}", CELLS[fate][1]) for fate in MEANINGS
+    )
 
 
 def name_cells(names: Sequence[str]) -> list[Content]:
@@ -36,22 +39,25 @@ def name_cells(names: Sequence[str]) -> list[Content]:
 
 
 def map_rows(
-    names: Sequence[str], rows: Sequence[Sequence[Fate]], each: int = 1, gap: str = ""
+    names: Sequence[str], rows: Sequence[Sequence[Fate]], per_cell: int = 1, gap: str = ""
 ) -> Content:
-    """With `each` messages to a cell."""
-    order, lines = list(CELLS), []
+    """Draw a line for each strategy, with a cell for every `per_cell` messages."""
+    precedence = list(CELLS)
+    lines = []
     for line, fates in zip(name_cells(names), rows, strict=True):
-        cells = (min(fates[at : at + each], key=order.index) for at in range(0, len(fates), each))
-        runs = (
-            plain((CELLS[f][0] + gap) * len(list(run)), CELLS[f][1]) for f, run in groupby(cells)
-        )
-        lines.append(Content.assemble(line, *runs))
+        starts = range(0, len(fates), per_cell)
+        cells = (min(fates[start : start + per_cell], key=precedence.index) for start in starts)
+        for fate, run in groupby(cells):
+            symbol, colour = CELLS[fate]
+            line += plain((symbol + gap) * len(list(run)), colour)
+        lines.append(line)
     return Content("\n").join(lines)
 
 
 def whole_map(names: Sequence[str], rows: Sequence[Sequence[Fate]], width: int) -> Content:
-    """A cell for every message, in as many bands as that takes."""
-    band, count = max(width - name_cells(names)[0].cell_length, 10), max(map(len, rows))
+    """Draw a cell for every message, wrapped into as many bands as that takes."""
+    band = max(width - name_cells(names)[0].cell_length, 10)
+    count = max(map(len, rows))
     parts = [
         Content.assemble(
             (f"Messages {label(((first + 1, min(first + band, count)),))}\n", MUTED),
@@ -69,49 +75,51 @@ def whole_map(names: Sequence[str], rows: Sequence[Sequence[Fate]], width: int) 
 def chart(
     sizes: Sequence[Size | None], turns: int, ceiling: int, width: int, height: int
 ) -> Content:
-    """Prompt size by turn. It fills from the left, and × marks a turn that could not be sent."""
-    spans = [
-        sizes[turns * x // width : max(turns * (x + 1) // width, turns * x // width + 1)]
-        for x in range(width)
-    ]
-    levels = [
-        max(-(-size.tokens * height * 8 // ceiling) if size else 0 for size in span)
-        for span in spans
-        if span
-    ]
-    lines = [
-        Content.assemble(
-            *(
-                (BARS[min(max(level - 8 * row, 0), 8)], "$primary") if level or row else ("×", BAD)
-                for level in levels
-            )
-        )
-        for row in reversed(range(height))
-    ]
-    return Content("\n").join(lines)
+    """Draw the prompt's size by turn as bars. A × marks a turn that could not be sent."""
+    eighths = []  # The height of each bar, in eighths of a row.
+    for x in range(width):
+        first = turns * x // width
+        # A bar shows the largest of its turns. Turns that are not measured yet get no bar.
+        if span := sizes[first : max(turns * (x + 1) // width, first + 1)]:
+            tokens = max(size.tokens if size else 0 for size in span)
+            eighths.append(math.ceil(tokens * height * 8 / ceiling))
+    rows = reversed(range(height))
+    return Content("\n").join(
+        Content.assemble(*(_bar_cell(bar, row) for bar in eighths)) for row in rows
+    )
+
+
+def _bar_cell(eighths: int, row: int) -> tuple[str, str]:
+    """Return the character and the colour of a bar in one row, where row 0 is the lowest."""
+    if eighths == 0 and row == 0:
+        return "×", BAD
+    return BARS[min(max(eighths - 8 * row, 0), 8)], "$primary"
 
 
 def with_names(text: str, style: str = "") -> Content:
-    """What stands in backticks is a strategy's name."""
+    """Highlight the strategies' names, which stand in backticks in the text."""
     parts = enumerate(text.split("`"))
-    return Content.assemble(*(plain(t, "bold $text-primary" if n % 2 else style) for n, t in parts))
+    return Content.assemble(
+        *(plain(part, "bold $text-primary" if index % 2 else style) for index, part in parts)
+    )
 
 
 def mark(good: bool, text: str) -> Content:
     return one_line(f"{'✓' if good else '✗'} {text}", GOOD if good else BAD)
 
 
-def checked(check: Check) -> list[Content]:
+def check_marks(check: Check) -> list[Content]:
     given = f"in the prompt, {check.found_as}" if check.in_prompt else "not in the prompt"
     marks = [mark(check.in_prompt, given)]
     if check.in_answer is not None:
-        marks.append(mark(check.in_answer, "not " * (not check.in_answer) + "in the answer"))
+        answered = "in the answer" if check.in_answer else "not in the answer"
+        marks.append(mark(check.in_answer, answered))
     return marks
 
 
 def overview(column: Column, turn: int, size_chart: Content, width: int) -> Content:
-    """All of a column but the exact prompt."""
-    lines = [line.stylize("bold") for line in checked(column.check)] if column.check else []
+    """Draw the part of a column that stands above the exact prompt."""
+    lines = [line.stylize("bold") for line in check_marks(column.check)] if column.check else []
     if column.answer:
         lines.append(Content.assemble(("Answer: ", "bold"), plain(column.answer.strip()), "\n"))
     if isinstance(prompt := column.prompt, Prompt):
@@ -141,7 +149,7 @@ def overview(column: Column, turn: int, size_chart: Content, width: int) -> Cont
 
 
 def probe_rows(scene: Scene, names: Sequence[str], width: int) -> list[Content]:
-    """Each probe, and under it a line for each contender."""
+    """Return a row for each probe, which has a line with each contender's result."""
     rows = []
     for probe, checks in scene.probes or ():
         origin = {"suggested": "  from a pin", "written": "  yours"}.get(probe.kind, "")
@@ -155,7 +163,7 @@ def probe_rows(scene: Scene, names: Sequence[str], width: int) -> list[Content]:
             Content.assemble(
                 "  ",
                 name,
-                *(cell.truncate(29, pad=True) for cell in checked(check)),
+                *(cell.truncate(29, pad=True) for cell in check_marks(check)),
                 one_line(check.answer or "", MUTED),
             ).truncate(width, ellipsis=True)
             for name, check in zip(name_cells(names), checks, strict=True)

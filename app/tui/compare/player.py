@@ -13,7 +13,7 @@ from ctxchat.memory.core.progress import Progress
 
 TURN_SECONDS = 0.35
 PATIENCE_SECONDS = 0.3
-"""For so long the last scene stays up, rather than one with gaps, which would flicker."""
+"""The previous scene stays up for this long, since an unfinished one would flicker."""
 
 
 class Player:
@@ -27,9 +27,9 @@ class Player:
         self._assistant = assistant
         self.recording = recording
         self.tracks = tracks_for(recording, contenders, assistant)
-        self.at = 0
+        self.index = 0
         self.probe: Step | None = None
-        """Shown in place of the step."""
+        """A probe that the user has opened, which is shown in place of the current step."""
         self.is_playing = False
         self.is_saving = False
         self._asked_at = 0.0
@@ -39,16 +39,18 @@ class Player:
 
     @property
     def step(self) -> Step:
-        return self.probe or self.recording.steps[self.at]
+        return self.probe or self.recording.steps[self.index]
 
     @property
     def is_at_end(self) -> bool:
-        return self.at == len(self.recording.steps) - 1
+        return self.index == len(self.recording.steps) - 1
 
     @property
     def scene(self) -> Scene | None:
-        """The newest there is of the step, unless a better one is about to come."""
-        return self._scenes[-1] if self._scenes and (self._is_late or not self.is_busy) else None
+        """The step's scene so far, or None while it is unfinished and still worth waiting for."""
+        if self._scenes and (self._is_late or not self.is_busy):
+            return self._scenes[-1]
+        return None
 
     @property
     def activity(self) -> str:
@@ -60,9 +62,10 @@ class Player:
 
     @property
     def next_stop(self) -> int | None:
-        """The next step with a caption or a probe."""
+        """The index of the next step with a caption or a probe, where playing pauses."""
         steps = self.recording.steps
-        return next((at for at in range(self.at + 1, len(steps)) if _is_stop(steps[at])), None)
+        later = range(self.index + 1, len(steps))
+        return next((index for index in later if _is_stop(steps[index])), None)
 
     @property
     def should_advance(self) -> bool:
@@ -70,19 +73,21 @@ class Player:
         return self.is_playing and has_waited and not self._thread.busy
 
     def choose(self, contenders: Sequence[Contender]) -> None:
-        """Those that stay keep what they have worked out."""
+        """Change the contenders. One that stays keeps its track, and so its results."""
         old = {track.contender.name: track for track in self.tracks}
         new = tracks_for(self.recording, contenders, self._assistant)
         self.tracks = [old.get(track.contender.name, track) for track in new]
 
-    def go_to(self, at: int) -> None:
-        self.at, self.probe = min(max(at, 0), len(self.recording.steps) - 1), None
-        self.is_playing &= not (self.is_at_end or _is_stop(self.step))
+    def go_to(self, index: int) -> None:
+        self.index = min(max(index, 0), len(self.recording.steps) - 1)
+        self.probe = None
+        if self.is_at_end or _is_stop(self.step):
+            self.is_playing = False
 
-    def stage(self, *, probes: bool, answers: bool) -> None:
+    def build_scene(self, *, probes: bool, answers: bool) -> None:
         """Drop the work under way, and start on the scene of the step."""
         tracks, step = self.tracks, self.step
-        # A list of its own, so that cancelled work cannot hand in a scene of another step.
+        # Each run writes to its own list, so a cancelled run cannot replace a later one's scene.
         scenes = self._scenes = [Scene.empty(self.recording, step, len(tracks))]
 
         def show(scene: Scene) -> None:
@@ -96,7 +101,7 @@ class Player:
         self._thread.submit("scene", run)
 
     def save(self, task: Task) -> None:
-        """Tracks belong to one thread, so a file is written there, in place of the scene."""
+        """Drop the scene and write a file on the player's thread, which alone may use tracks."""
 
         def run(progress: Progress) -> None:
             try:

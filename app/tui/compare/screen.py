@@ -70,7 +70,10 @@ class CompareScreen(Screen[None]):
         answers: bool = False,
         price: float | None = None,
     ) -> None:
-        """`contenders` is changed in place. With `answers`, every probe is answered unasked."""
+        """The user's choice of columns is written back to `contenders`.
+
+        With `answers`, the model answers every probe without being asked to.
+        """
         super().__init__()
         self._assistant = assistant
         self._contenders = contenders
@@ -82,7 +85,7 @@ class CompareScreen(Screen[None]):
         )
         self.board = Board(recording)
         self.scene: Scene | None = None
-        """The one that is drawn."""
+        """The scene that is on the screen now."""
         self._panel: Panel = "columns"
         self._is_answering = False
         self._activity = Static(id="progress")
@@ -109,8 +112,9 @@ class CompareScreen(Screen[None]):
 
     def _show(self, panel: Panel, *, answers: bool = False) -> None:
         is_probe = panel == "probes" or bool(self.player.step.fact)
-        self._panel, self._is_answering = panel, answers or (self._always_answers and is_probe)
-        self.player.stage(probes=panel == "probes", answers=self._is_answering)
+        self._panel = panel
+        self._is_answering = answers or (self._always_answers and is_probe)
+        self.player.build_scene(probes=panel == "probes", answers=self._is_answering)
 
     def _draw_frame(self) -> None:
         player = self.player
@@ -118,7 +122,7 @@ class CompareScreen(Screen[None]):
             self.scene = scene
             self.board.show(scene, player.tracks, self._panel)
         elif player.should_advance:
-            self._go_to(player.at + 1)
+            self._go_to(player.index + 1)
         hint = "Space goes on" if self._is_demo and not player.is_playing else ""
         status = one_line(player.activity or ("" if player.is_at_end else hint))
         if status != self._activity.content:
@@ -126,10 +130,10 @@ class CompareScreen(Screen[None]):
 
     # Moving
 
-    def _go_to(self, at: int) -> None:
-        """A demo ends on its results."""
+    def _go_to(self, index: int) -> None:
         was_at_end = self.player.is_at_end
-        self.player.go_to(at)
+        self.player.go_to(index)
+        # A demo shows the probes' results at its end, and the columns everywhere else.
         if self._is_demo and (was_at_end or self.player.is_at_end):
             self._show("probes" if self.player.is_at_end else "columns")
         else:
@@ -137,31 +141,34 @@ class CompareScreen(Screen[None]):
 
     def action_step(self, turns: int) -> None:
         self.player.is_playing = False
-        self._go_to(self.player.at + turns)
+        self._go_to(self.player.index + turns)
 
-    def action_go(self, at: int) -> None:
-        self.action_step(at % len(self.player.recording.steps) - self.player.at)
+    def action_go(self, index: int) -> None:
+        self.action_step(index % len(self.player.recording.steps) - self.player.index)
 
     def action_play(self) -> None:
         player = self.player
         if player.is_playing:
             player.is_playing = False
-            if self._is_demo:  # The presenter would rather not wait.
+            if self._is_demo:  # In a demo, pausing skips to the next caption.
                 self._go_to(player.next_stop or len(player.recording.steps))
         elif player.is_at_end and self._is_demo:
             if not player.is_saving:
                 self.dismiss()
         else:
-            is_over = not self._is_demo and player.at >= len(player.recording.turns) - 1
+            is_over = not self._is_demo and player.index >= len(player.recording.turns) - 1
             player.is_playing = True
-            self._panel = "columns" if self._panel == "probes" else self._panel
-            self._go_to(0 if is_over else player.at + 1)
+            if self._panel == "probes":
+                self._panel = "columns"
+            self._go_to(0 if is_over else player.index + 1)
 
     def action_scroll(self, lines: int) -> None:
         self.board.scroll_columns(lines)
 
     def action_panel(self, panel: Panel) -> None:
-        self.player.probe, self.player.is_playing = None, self.player.is_playing and panel == "map"
+        self.player.probe = None
+        if panel != "map":
+            self.player.is_playing = False
         self._show("columns" if self._panel == panel else panel)
 
     def action_back(self) -> None:
@@ -170,7 +177,7 @@ class CompareScreen(Screen[None]):
             tell(self, "Stopped before the file was written; press w to try again.", "warning")
         elif self._is_answering and self.player.is_busy:
             self._is_answering = False
-            self.player.stage(probes=self._panel == "probes", answers=False)
+            self.player.build_scene(probes=self._panel == "probes", answers=False)
         elif self.player.probe:
             self.player.probe = None
             self._show("probes")
@@ -201,9 +208,12 @@ class CompareScreen(Screen[None]):
 
     @property
     def _highlighted(self) -> Step | None:
-        rows, at = (self.scene and self.scene.probes) or (), self.board.probes.highlighted
-        is_there = self._panel == "probes" and at is not None and at < len(rows)
-        return rows[at or 0][0] if is_there else None
+        rows = (self.scene and self.scene.probes) or ()
+        index = self.board.probes.highlighted
+        if self._panel != "probes" or index is None or index >= len(rows):
+            return None
+        probe, _ = rows[index]
+        return probe
 
     @on(OptionList.OptionSelected)
     def _open_probe(self) -> None:
@@ -215,7 +225,7 @@ class CompareScreen(Screen[None]):
         recording = self.player.recording
 
         def save(question: str, fact: str) -> None:
-            known = recording.steps[self.player.at].known
+            known = recording.steps[self.player.index].known
             probe = recording.checked_probe(question, fact, known)
             Probes(recording.db).add(recording.chat, probe)
             self.player.probe = Step.asking("written", known, probe)
@@ -242,7 +252,8 @@ class CompareScreen(Screen[None]):
             tell(self, f"Wrote {path.absolute()}")
 
         def save(name: str) -> None:
-            path = Path(os.path.expanduser(name.strip()))  # noqa: PTH111 - It never raises.
+            # `Path.expanduser` would raise for a name such as `~nobody`.
+            path = Path(os.path.expanduser(name.strip()))  # noqa: PTH111
             if self.player.is_saving:
                 raise CtxchatError("the last file is still being made; try again in a moment")
             if not name.strip() or os.path.lexists(path):
