@@ -22,7 +22,7 @@ async def test_enter_sends_and_ctrl_j_adds_a_line(workspace, chat):
         assert pilot.app.main.editor.text == workspace.chats.draft(chat) == ""
 
 
-async def test_case_25_a_paste_is_one_draft(workspace, chat):
+async def test_a_paste_is_one_draft(workspace, chat):
     lines = [f"{n}\t\x1b[31mcolumn" for n in range(40)]
     async with opened(workspace) as pilot:
         parser, sent = WholePasteParser(), "\x1b[200~" + "\r\n".join(lines) + "\x1b[201~"
@@ -35,7 +35,7 @@ async def test_case_25_a_paste_is_one_draft(workspace, chat):
     assert workspace.chats.draft(chat) == "\n".join(lines).replace("\x1b", "␛")
 
 
-async def test_case_26_awkward_text_is_shown_as_text_everywhere(assistant, workspace, chat, reader):
+async def test_awkward_text_is_shown_as_text_everywhere(assistant, workspace, chat, reader):
     workspace.chats.rename(chat, f"title {AWKWARD}")
     workspace.pins.edits.set(chat, "[b]key", AWKWARD)
     workspace.change_settings(chat, {"compact_after_messages": 4, "budget": 4000})
@@ -57,7 +57,7 @@ async def test_case_26_awkward_text_is_shown_as_text_everywhere(assistant, works
 
 
 @pytest.mark.parametrize("stop", [False, True])
-async def test_case_27_a_split_fence_matches_the_stored_text(workspace, chat, engine, stop):
+async def test_a_split_fence_matches_the_stored_text(workspace, chat, engine, stop):
     engine.scripts = [["Here:\n`", "``py", "thon\nx = a[", "0]\ny", HOLD, " = 2\n``", "`\nDone."]]
     async with opened(workspace) as pilot:
         conversation = pilot.app.main.conversation
@@ -71,16 +71,15 @@ async def test_case_27_a_split_fence_matches_the_stored_text(workspace, chat, en
         await settled(pilot)
         code = "x = a[0]\ny" if stop else "x = a[0]\ny = 2"
         assert [fence.code for fence in conversation.query("MarkdownFence")] == [code]
-        assert contents(workspace, chat)[1] == f"Here:\n```python\n{code}" + "\n```\nDone." * (
-            not stop
-        )
+        ending = "" if stop else "\n```\nDone."
+        assert contents(workspace, chat)[1] == f"Here:\n```python\n{code}{ending}"
         assert ("stopped" in screen_text(pilot.app)) == stop
 
 
 @pytest.mark.parametrize(
     "reply", ["<think>Xanadu</think>Yes", "<think>Xanadu", "Xanadu</think>Yes"]
 )
-async def test_case_21_thinking_is_folded(workspace, engine, reply):
+async def test_thinking_is_folded(workspace, engine, reply):
     engine.scripts = [[reply, HOLD]]
     async with opened(workspace) as pilot:
         await pilot.press("a", "enter")
@@ -113,6 +112,15 @@ async def test_regenerate_edit_and_move_between_branches(workspace, chat, engine
         assert contents(workspace, chat) == ["Hello", "Second."]
 
 
+async def test_an_edited_reply_gets_a_branch_and_asks_the_model_nothing(workspace, chat, engine):
+    add(workspace, chat, "Hello", "Hi")
+    async with opened(workspace) as pilot:
+        await pilot.press("up", "e", "!", "enter")
+        await until(lambda: "‹ 2/2 ›" in screen_text(pilot.app))
+    assert contents(workspace, chat) == ["Hello", "Hi!"]
+    assert engine.requests == []
+
+
 async def test_a_refused_message_goes_back_to_its_author(workspace, chat):
     workspace.pins.edits.set(chat, "essay", "word " * 3000)
     async with opened(workspace) as pilot:
@@ -122,7 +130,7 @@ async def test_a_refused_message_goes_back_to_its_author(workspace, chat):
     assert contents(workspace, chat) == []
 
 
-async def test_case_24_after_a_failure_the_draft_is_intact_and_retry_works(workspace, chat, engine):
+async def test_after_a_failure_the_draft_is_intact_and_retry_works(workspace, chat, engine):
     engine.scripts = [[HOLD, ModelError("the model process ended (Aborted); try again")]]
     async with opened(workspace) as pilot:
         await pilot.press("a", "enter", "b")
@@ -134,7 +142,7 @@ async def test_case_24_after_a_failure_the_draft_is_intact_and_retry_works(works
     assert contents(workspace, chat) == ["a", "Noted."]
 
 
-async def test_case_23_a_reply_lands_in_its_own_chat(workspace, chat, engine):
+async def test_a_reply_lands_in_its_own_chat(workspace, chat, engine):
     engine.scripts = [["For the", HOLD, " first chat."]]
     async with opened(workspace) as pilot:
         await pilot.press("a", "enter")
@@ -162,7 +170,7 @@ async def test_a_long_chat_mounts_a_window_and_marks_where_verbatim_begins(works
         assert len(main.query(MessageView)) <= 20
 
 
-async def test_case_23_a_message_sent_just_before_a_switch_leaves_no_draft(workspace, chat):
+async def test_a_message_sent_just_before_a_switch_leaves_no_draft(workspace, chat):
     async with opened(workspace) as pilot:
         workspace.chats.rename(chat, "First")
         main = pilot.app.main

@@ -37,8 +37,8 @@ async def test_pins_are_added_edited_locked_deleted_and_undone(workspace, chat):
 
 
 async def test_one_key_accepts_a_near_miss(workspace, chat, reader):
-    said = reader.script("user", "{{I like blue doors|a want may|doors}}.", unsure=False)
-    add(workspace, chat, said, "OK.")
+    message = reader.script("user", "{{I like blue doors|a want may|doors}}.", unsure=False)
+    add(workspace, chat, message, "OK.")
     async with opened(workspace, size=(160, 60)) as pilot:
         assert "pin it?" in screen_text(pilot.app)
         assert "- doors" not in screen_text(pilot.app)
@@ -139,7 +139,16 @@ async def test_panes_are_tabs_when_narrow_and_any_can_fill_the_screen(workspace)
         assert pilot.app.main.panes.pins.region.width == 120
 
 
-async def test_help_and_a_theme_from_the_palette(workspace):
+async def test_a_click_on_a_tab_focuses_its_pane_and_escape_returns_to_the_draft(workspace):
+    async with opened(workspace, size=(80, 24)) as pilot:
+        main = pilot.app.main
+        await pilot.click("#tab-pins")
+        await until(lambda: main.panes.pins.has_focus_within)
+        await pilot.press("escape")
+        await until(lambda: main.editor.has_focus and main.conversation.region.area)
+
+
+async def test_help_lists_keys_and_a_theme_from_the_palette_is_remembered(workspace):
     async with opened(workspace) as pilot:
         assert set(pilot.app.available_themes) == {"dark", "light", "high-contrast"}
         await pilot.press("f1")
@@ -165,7 +174,7 @@ async def test_two_presses_of_enter_together_save_once(workspace, chat):
     assert len(workspace.pins.edits.read(chat)) == 1
 
 
-async def test_case_16_a_conflict_is_shown_and_settled_with_one_key(workspace, chat):
+async def test_a_conflict_is_shown_and_settled_with_one_key(workspace, chat):
     add(workspace, chat, "Never use tabs.", "OK.")
     workspace.pins.edits.set(chat, "budget", "$10")
     async with opened(workspace) as pilot:

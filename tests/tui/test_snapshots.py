@@ -13,6 +13,12 @@ class Text(SingleFileSnapshotExtension):
     file_extension = "txt"
 
 
+def status_is_idle(main):
+    """Return whether the status line, which a timer draws, has caught up with the workers."""
+    setup, activity = (str(main.query_one(part).content) for part in ("#setup", "#activity"))
+    return setup == "auto · scripted" and not activity
+
+
 @pytest.mark.parametrize(
     ("size", "keys"),
     [((80, 24), "escape f2 f3 f4 f7 f1 ctrl+o ctrl+s ctrl+t f12"), ((140, 42), "escape")],
@@ -28,7 +34,8 @@ async def test_screen(workspace, snapshot, size, keys):
             await settled(pilot)
             await until(lambda: key != "ctrl+t" or "book the guide" in screen_text(pilot.app))  # noqa: B023
             await pilot.wait_for_scheduled_animations()
-            await pilot.pause(0.3)  # The status line is drawn by a timer.
+            await until(lambda: status_is_idle(pilot.app.main))
+            await pilot.pause()
             text = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm", screen_text(pilot.app))
             text = re.sub(r"\d+ \w+(\), confidence [\d.]+) +", r"today\1 ", text)
             assert text == snapshot(name=key.replace("+", "_"), extension_class=Text)

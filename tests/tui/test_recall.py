@@ -31,6 +31,7 @@ async def test_a_draft_is_recalled_for_and_read_ahead_once(workspace, chat, engi
         previewed, readings = main.snapshot.prompt, len(engine.read)
         assert previewed.ids[: len(engine.read[-1])] == engine.read[-1]
 
+        # Nothing is awaited here. The time passes to show that an idle draft starts no more work.
         await asyncio.sleep(3 * PAUSE_SECONDS)
         assert len(engine.read) == readings
         await pilot.press("enter")
