@@ -13,20 +13,20 @@ from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.store.edits import Status
 
-POSSIBLE = 0.4
-"""The most confidence for what the user said that they only may do."""
+TENTATIVE_CONFIDENCE = 0.4
+"""A task that the user only said they might do gets at most this confidence."""
 
 _DUE_FIELD = re.compile(r"(?:; [^;\n]{1,60}){0,6}?; (?:due|deadline)[a-z ]{0,5}: ([^;\n]+)", re.I)
-"""In a record, a task's day is another field of its line."""
+"""In a record, a task's due date is in a later field of the same line."""
 
 
 @dataclass(frozen=True)
 class Action:
     id: FactId
-    """That of its chain of facts. One that was added by hand has the message 0."""
+    """The id of the action's chain of facts. Its message id is 0 if it was added by hand."""
     chat: str
     origin: str
-    """Its first wording, by which a hand edit names it."""
+    """The action's first wording, by which a hand edit refers to it."""
     text: str
     due: date | None
     confidence: float
@@ -34,7 +34,7 @@ class Action:
     status: Status = "open"
     ended_by: Message | None = None
     by_hand: bool = False
-    """Whether its words or its due date were set by hand."""
+    """Whether the text or the due date was set by hand."""
     status_by_hand: bool = False
 
     @classmethod
@@ -43,10 +43,10 @@ class Action:
         text, when = undated(fact.text, fact.message.day)
         if field := _DUE_FIELD.match(fact.statement.after):
             when = undated(f"by {field[1]}", fact.message.day)[1] or when
-        confidence = min(
-            fact.statement.confidence, 1 if fact.statement.kind == "todo" else POSSIBLE
-        )
-        return cls(fact.chain, fact.chat, text, text, when and when.day, confidence, fact.message)
+        ceiling = 1 if fact.statement.kind == "todo" else TENTATIVE_CONFIDENCE
+        confidence = min(fact.statement.confidence, ceiling)
+        due = when.day if when else None
+        return cls(fact.chain, fact.chat, text, text, due, confidence, fact.message)
 
     @property
     def is_firm(self) -> bool:
@@ -57,18 +57,20 @@ class Action:
         return frozenset(terms_of(self.text))
 
     def standing(self, today: date) -> str:
-        """Its status, with `possible` and `overdue` told from `open`."""
-        if self.status != "open" or not self.is_firm:
-            return "possible" if self.status == "open" else self.status
+        """Return the status to show, in which an open action can be `possible` or `overdue`."""
+        if self.status != "open":
+            return self.status
+        if not self.is_firm:
+            return "possible"
         return "overdue" if self.due and self.due < today else "open"
 
     def line(self, today: date) -> str:
         if not self.due or self.status != "open":
             return self.text
-        due = "overdue since" if self.standing(today) == "overdue" else "due"
-        return f"{self.text} ({due} {self.due:%A} {spoken(self.due, today)})"
+        label = "overdue since" if self.standing(today) == "overdue" else "due"
+        return f"{self.text} ({label} {self.due:%A} {spoken(self.due, today)})"
 
     def moved_to(self, due: date | None) -> "Action":
-        """Its words lose the day that they had."""
+        """Return the action with a new due date, and without the old date in its text."""
         text = self.text if due == self.due else pattern("(?: on)? ?<when>").sub("", self.text)
         return replace(self, text=text.strip() or self.text, due=due)

@@ -1,4 +1,4 @@
-"""A statement in its place among the others, and what became of it."""
+"""A fact is a statement with its place in the project. An ending says what became of a fact."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -8,26 +8,28 @@ from typing import Literal, NamedTuple
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.facts.reader.labels import DISTANCES
 from ctxchat.memory.facts.reader.statement import Statement, with_subject
-from ctxchat.memory.language.dates import When, is_one_day, time_anchors
+from ctxchat.memory.language.dates import is_one_day, time_anchors
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.values import value_of
 
 FactId = tuple[int, int]
-"""A message's id, and a statement's place in it. What was typed by hand has a negative place."""
+"""A message's id, and a statement's index in it. A fact typed by hand has a negative index."""
+
+_DAY_TOPICS = ("date", "deadline", "time")
 
 
 @dataclass(frozen=True)
 class Fact:
     id: FactId
     chain: FactId
-    """The id of the first of the facts that replaced one another, up to this one."""
+    """Facts that replace one another form a chain, which has the id of its first fact."""
     chat: str
     message: Message | None
     statement: Statement
     subject: str = ""
-    """The statement's own, or else that of the fact which it replaced."""
+    """The statement's subject, or else that of the fact which this one replaced."""
     turn: int = 0
-    """How many messages of the user's, and records, the project had with this one."""
+    """The number of user messages and records in the project, up to and including this fact's."""
 
     @cached_property
     def text(self) -> str:
@@ -39,7 +41,7 @@ class Fact:
 
     @cached_property
     def setting(self) -> tuple[str, str] | None:
-        """The name and the value, if its words only set the one to the other."""
+        """The name and the value, if the fact does no more than set one, as "the port is 80"."""
         for name in (self.statement.about, self.statement.topic):
             if value := value_of(name, self.statement.value):
                 return name.casefold(), value
@@ -47,43 +49,39 @@ class Fact:
 
     @cached_property
     def meant_day(self) -> date | None:
-        """The one day that relative words such as "tomorrow" meant, if that is plain."""
-        statement, found = self.statement, []
+        """The day that relative words such as "tomorrow" meant, if there is exactly one."""
+        if not self.message:
+            return None
+        statement, days = self.statement, []
         is_about_a_day = statement.is_dated or statement.is_task or statement.topic in _DAY_TOPICS
-        written = self.message.day if self.message else None
         is_past = statement.kind == "event"
-        for match, when in (
-            time_anchors(statement.value, written, is_past=is_past) if written else ()
-        ):
+        for match, when in time_anchors(statement.value, self.message.day, is_past=is_past):
             # "Tuesday" or "in three days" can also be part of a habit or a rule.
-            is_plain = is_about_a_day or not (match["weekday"] or match["count"] or match["nth"])
-            if when.is_relative and is_one_day(match) and (is_plain or match["next"]):
-                found.append(when.day)
-        return found[0] if len(found) == 1 else None
+            is_clear = is_about_a_day or not (match["weekday"] or match["count"] or match["nth"])
+            if when.is_relative and is_one_day(match) and (is_clear or match["next"]):
+                days.append(when.day)
+        return days[0] if len(days) == 1 else None
 
     @cached_property
     def last_day(self) -> date | None:
-        """For one that holds only for a while, the last day on which it does, if that is known."""
+        """The last day on which a temporary fact holds, if that is known."""
         if self.statement.lasts != "until" or not self.message:
             return None
         statement = self.statement
-        near = f"{statement.before[-30:]}{statement.words}{statement.after[:30]}"
-        anchors: list[When] = [when for _, when in time_anchors(near, self.message.day)]
+        context = f"{statement.before[-30:]}{statement.words}{statement.after[:30]}"
+        anchors = [when for _, when in time_anchors(context, self.message.day)]
         return max((when.day for when in anchors if when.day >= self.message.day), default=None)
 
     def distance_to(self, earlier: "Fact") -> int:
-        """Which of `DISTANCES` lies between the two."""
+        """Return how many turns back the earlier fact is, capped at the last of `DISTANCES`."""
         return min(self.turn - earlier.turn, DISTANCES - 1)
 
-    def sets_the_same(self, other: "Fact") -> bool:
-        """Whether both only give a value to one name."""
+    def sets_same_name(self, other: "Fact") -> bool:
+        """Return whether both facts are settings, and give their values to the same name."""
         return bool(self.setting and other.setting and self.setting[0] == other.setting[0])
-
-
-_DAY_TOPICS = ("date", "deadline", "time")
 
 
 class Ending(NamedTuple):
     how: Literal["replaced", "withdrawn", "done", "forgotten"]
     by: Fact | None
-    """None if it was ended by hand."""
+    """The later fact that caused the ending. It is None for an ending by hand."""

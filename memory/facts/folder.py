@@ -33,8 +33,8 @@ class FactFolder:
         """Return the facts with all hand edits, or with those made `before` a message."""
         edits, card_texts = {}, dict[int, str]()
         for branch in branches:
-            edits[branch.chat], own = self._edits(branch, before)
-            card_texts |= own
+            edits[branch.chat], texts = self._edits(branch, before)
+            card_texts |= texts
 
         def step(known: Facts, entries: Sequence[_Entry]) -> Facts:
             facts = editable_copy(known)

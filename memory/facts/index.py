@@ -1,4 +1,4 @@
-"""Finds the few standing facts that a new statement may bear on, for the pair model to judge."""
+"""Finds the few standing facts that a new statement may affect, for the pair model to judge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,25 +10,25 @@ from ctxchat.memory.facts.reader.labels import DISTANCES, EVEN_COSINE, LINK_SCAL
 from ctxchat.memory.language.scoring import index_scores
 
 BY_VECTOR, BY_TERMS = 4, 2
-"""So many candidates are the likeliest by their vectors, and so many share the rarest terms."""
+"""How many candidates are chosen by their vectors, and how many by shared terms."""
 LATEST = 2
-"""Where the vectors cannot tell, so many of the latest facts are candidates too."""
+"""Where vectors cannot decide, this many of the latest facts are candidates too."""
 LEAST_LOG_ODDS = -6
-"""A fact that is less likely is not compared, which spares most statements any comparison."""
+"""A fact with lower log-odds of a link is skipped, so most statements need no comparison."""
 TERMS_WEIGHT = 2
 """What a shared term adds to the log-odds, and what the lack of one takes from a distant fact.
 
 Training dialogues are short. Among the many facts of a long chat, some vector is close by chance.
 """
 MOST_SCANNED = 600
-"""The vectors of so many of the latest facts are compared. Older ones are found by their terms."""
-MOST_A_TERM = 24
+"""The vectors of this many of the latest facts are compared. Older facts are found by terms."""
+MOST_PER_TERM = 24
 
 
 @dataclass
 class FactIndex:
     vectors: dict[FactId, bytes] = field(default_factory=dict)
-    """By chain, the latest last. A fact typed by hand has that of the one it replaced, or none."""
+    """Each chain's vector, the latest last. A typed fact keeps its predecessor's, or has none."""
     by_term: dict[str, tuple[FactId, ...]] = field(default_factory=dict)
 
     def copy(self) -> "FactIndex":
@@ -39,33 +39,35 @@ class FactIndex:
         self.vectors[fact.chain] = fact.statement.vector or old
         for term in fact.terms:
             others = (chain for chain in self.by_term.get(term, ()) if chain != fact.chain)
-            self.by_term[term] = (*others, fact.chain)[-MOST_A_TERM:]
+            self.by_term[term] = (*others, fact.chain)[-MOST_PER_TERM:]
 
     def remove(self, chain: FactId) -> None:
         self.vectors.pop(chain, None)
 
     def candidates(self, new: Fact, standing: Mapping[FactId, Fact]) -> dict[Fact, float | None]:
-        """The facts to compare it with, each with the reader's log-odds that the two are linked.
+        """Return the facts to compare with the new one, each with the reader's log-odds of a link.
 
-        Those are None where the reader did not make both, as with a fact that was typed by hand.
+        The log-odds are None unless the reader scored both facts. It does not score a typed one.
         """
         latest = list(islice(reversed(self.vectors), MOST_SCANNED))
         sharing = self._sharing_terms(new)
         cosines = self._cosines(new, [*latest, *sharing])
-        # "Forget that" says nothing of its subject, so it is always set against the latest facts.
+        # "Forget that" says nothing of its subject, so the latest facts are always candidates.
         if not new.statement.reach or new.statement.kind == "forget":
             nearest = nlargest(BY_VECTOR, cosines, cosines.__getitem__)
             earlier = [chain for chain in latest if standing[chain].id[0] != new.id[0]][:LATEST]
             return dict.fromkeys(standing[chain] for chain in (*nearest, *sharing, *earlier))
-        odds = {chain: _log_odds(new, standing[chain], cosine) for chain, cosine in cosines.items()}
+        log_odds = {
+            chain: _log_odds(new, standing[chain], cosine) for chain, cosine in cosines.items()
+        }
         typed = [chain for chain in latest if not standing[chain].statement.vector][:LATEST]
-        found: dict[Fact, float | None] = {}
-        for chain in (*nlargest(BY_VECTOR, odds, odds.__getitem__), *sharing, *typed):
+        candidates: dict[Fact, float | None] = {}
+        for chain in (*nlargest(BY_VECTOR, log_odds, log_odds.__getitem__), *sharing, *typed):
             if not (old := standing[chain]).statement.vector:
-                found[old] = None
-            elif odds[chain] >= LEAST_LOG_ODDS or new.sets_the_same(old):
-                found[old] = odds[chain]
-        return found
+                candidates[old] = None
+            elif log_odds[chain] >= LEAST_LOG_ODDS or new.sets_same_name(old):
+                candidates[old] = log_odds[chain]
+        return candidates
 
     def _sharing_terms(self, new: Fact) -> list[FactId]:
         postings = {
@@ -79,7 +81,7 @@ class FactIndex:
         chains = [chain for chain in chains if self.vectors[chain]]
         if not new.statement.vector or not chains:
             return {}
-        import numpy as np  # It stays out of start-up.
+        import numpy as np  # NumPy is slow to import, so start-up must not load it.
 
         rows = np.frombuffer(b"".join(map(self.vectors.__getitem__, chains)), np.float32)
         cosines = rows.reshape(len(chains), -1) @ np.frombuffer(new.statement.vector, np.float32)

@@ -16,8 +16,8 @@ def worth_keeping(facts: Facts, messages: Sequence[Message], tokens: int, today:
     for message in messages:
         for fact in facts.said.get(message.id, ()):
             statement, action = fact.statement, facts.actions.get(fact.chain)
-            is_told = statement.is_lasting or statement.kind == "event"
-            if not is_told or facts.is_past(fact, today):
+            is_informative = statement.is_lasting or statement.kind == "event"
+            if not is_informative or facts.is_past(fact, today):
                 continue
             values += values_in(statement.text)
             if not action:

@@ -29,11 +29,16 @@ class Event:
 
     @property
     def source(self) -> str:
-        return self.pin.source if self.pin else "by hand" if self.by_hand else "withdrawn"
+        if self.pin:
+            return self.pin.source
+        return "by hand" if self.by_hand else "withdrawn"
 
 
 class Conflict(NamedTuple):
-    """What a later fact would have made of a locked pin. An empty value is a withdrawal."""
+    """The pin that a later fact would have put in place of a locked one.
+
+    If the pin's value is empty, the fact withdraws the locked pin.
+    """
 
     pin: Pin
     fact: Fact
@@ -50,15 +55,15 @@ class Facts:
     versions: dict[FactId, tuple[Fact, ...]] = field(default_factory=dict)
     """By chain, all of its facts and their repeats, oldest first."""
     endings: dict[FactId, Ending] = field(default_factory=dict)
-    """By a fact's own id."""
+    """By a fact's own id, and not its chain, how the fact ended."""
     doubts: dict[FactId, Fact] = field(default_factory=dict)
-    """By chain, a later fact that may have ended it."""
+    """By chain, a later fact that may have ended the chain's standing fact."""
     actions: dict[FactId, Action] = field(default_factory=dict)
     pins: dict[FactId, Pin] = field(default_factory=dict)
     keys: dict[tuple[str, str], FactId] = field(default_factory=dict)
     """By chat and folded key, the chain of each pin."""
     numbers: dict[tuple[str, str], int] = field(default_factory=dict)
-    """By chat and folded key, the last number that was put after it."""
+    """By chat and folded key, the last number that was used to make it unique, as in "rule (2)"."""
     owners: dict[FactId, str] = field(default_factory=dict)
     """By chain, the chat that its pin belongs to."""
     conflicts: dict[FactId, Conflict] = field(default_factory=dict)
@@ -70,17 +75,19 @@ class Facts:
     lengths: dict[str, int] = field(default_factory=dict)
     """By chat, how many messages have been folded."""
     turn: int = 0
-    typed: int = 0
-    """How many facts were typed by hand."""
+    """How many user messages and records have been folded."""
+    typed_count: int = 0
+    """How many ids have been given to facts and actions that were typed by hand."""
     index: FactIndex = field(default_factory=FactIndex)
 
     def at(self, id_: FactId) -> Fact | None:
-        """The fact that a message's statement gave."""
-        said = self.said.get(id_[0], ())
-        return said[id_[1]] if 0 <= id_[1] < len(said) else None
+        """Return the fact with this id, if it came from a message."""
+        message_id, index = id_
+        stated = self.said.get(message_id, ())
+        return stated[index] if 0 <= index < len(stated) else None
 
     def successor(self, fact: Fact) -> Fact | None:
-        """What holds now in place of an ended fact, at the end of any chain of changes."""
+        """Return what holds now in place of the fact, or None if it ended with no replacement."""
         seen = set()
         while (ending := self.endings.get(fact.id)) and fact.id not in seen:
             if ending.how != "replaced" or not ending.by:
@@ -93,25 +100,25 @@ class Facts:
         return fact.id in self.endings or (fact.last_day is not None and fact.last_day < today)
 
     def is_past(self, fact: Fact, today: date) -> bool:
-        """Whether the fact is over, or belongs to an action that is no longer open."""
+        """Return whether the fact is over, or belongs to an action that is no longer open."""
         action = self.actions.get(fact.chain)
         return self.is_over(fact, today) or bool(action and action.status != "open")
 
     def replacements(self) -> Iterator[tuple[Fact, Fact]]:
-        """Each replaced fact with what holds in its place, the latest change first."""
+        """Yield each replaced fact with the one that holds in its place, latest change first."""
         for id_ in reversed(self.endings):
-            if (old := self.at(id_)) and (now := self.successor(old)):
-                yield old, now
+            if (old := self.at(id_)) and (successor := self.successor(old)):
+                yield old, successor
 
-    def stand(self, fact: Fact) -> None:
-        """Make it the fact that holds in its chain."""
+    def set_standing(self, fact: Fact) -> None:
+        """Make this the fact that holds in its chain."""
         self.standing[fact.chain] = fact
         self.versions[fact.chain] = (*self.versions.get(fact.chain, ()), fact)
         self.endings.pop(fact.id, None)
         self.index.add(fact)
 
     def retire(self, chain: FactId, ending: Ending) -> None:
-        """End the fact that holds in the chain, and its repeats. Forgetting reaches all before."""
+        """End the chain's standing fact and its repeats. Forgetting covers earlier versions too."""
         for fact in self.versions.get(chain, ()):
             if fact.id not in self.endings or ending.how == "forgotten":
                 self.endings[fact.id] = ending
@@ -126,24 +133,27 @@ class Facts:
         if not (ending.by and ending.by.chain == chain):
             self.index.remove(chain)
 
-    def set_pin(self, chain: FactId, chat: str, pin: Pin | None, at: str, *, by_hand: bool) -> None:
-        """None removes the chain's pin. A key that another pin has gets a topic or a number."""
+    def set_pin(
+        self, chain: FactId, chat: str, pin: Pin | None, timestamp: str, *, by_hand: bool
+    ) -> None:
+        """Set the chain's pin, or remove it with None. A taken key gets a topic or a number."""
         if old := self.pins.get(chain):
             del self.keys[self.owners[chain], fold_key(old.key)]
         if pin:
-            key, is_own = self._free_key(chat, pin), old and self.owners[chain] == chat
-            was = (old.reads if old.reads != pin.reads else old.was) if old and is_own else None
+            key, was = self._free_key(chat, pin), None
+            if old and self.owners[chain] == chat:
+                was = old.reads if old.reads != pin.reads else old.was
             pin = with_fields(pin, key=key, was=was, changed_at=self.lengths.get(chat, 0))
             self.pins[chain], self.owners[chain], self.keys[chat, fold_key(key)] = pin, chat, chain
         else:
             self.pins.pop(chain, None)
         self.conflicts.pop(chain, None)
         if named := old or pin:
-            self.events.append(Event(chain, chat, named.key, pin, by_hand, at))
+            self.events.append(Event(chain, chat, named.key, pin, by_hand, timestamp))
 
     def _free_key(self, chat: str, pin: Pin) -> str:
-        has_topic = pin.form != "task" and pin.topic not in pin.key.lower()
-        for key in (pin.key, f"{pin.key} {pin.topic}" if has_topic else pin.key):
+        can_add_topic = pin.form != "task" and pin.topic not in pin.key.lower()
+        for key in (pin.key, f"{pin.key} {pin.topic}" if can_add_topic else pin.key):
             if (chat, fold_key(key)) not in self.keys:
                 return key
         first = self.numbers.get((chat, fold_key(pin.key)), 1) + 1

@@ -11,22 +11,30 @@ from ctxchat.memory.language.amounts import find_amounts
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.values import figures_in, same_value
 
-ENDS, IN_DOUBT = 0.6, 0.35
-"""The least chance for the likeliest fact to end, and to be put in doubt.
+MIN_TO_END, MIN_TO_DOUBT = 0.6, 0.35
+"""The probability that the best candidate needs to be ended, and to be put in doubt.
 
-To lose a true fact is worse than to send two in order, so an even chance is not enough.
+Losing a true fact is worse than sending both facts in order, so 0.5 is not enough to end one.
 """
-ENDS_WITH_CARE = 0.85
-"""For an open task or a fact about health, whose loss does the most harm, and for a distant fact
-that shares no term with the statement, where the network is most often wrong."""
-ENDS_ON_A_NEAR_MISS, ALSO_ENDS, REPEATS = 0.9, 0.93, 0.5
+MIN_TO_END_IF_RISKY = 0.85
+"""The probability needed where a mistake is costly or likely.
+
+Losing a task or a fact about health does the most harm. The network is most often wrong about a
+distant fact that shares no term with the statement.
+"""
+MIN_TO_END_IF_UNSURE = 0.9
+"""The probability needed if the reader is unsure of the new statement itself."""
+MIN_TO_END_OTHERS = 0.93
+"""The probability needed to end a further fact besides the best candidate."""
+MIN_TO_REPEAT = 0.5
 READER_SHARE = 0.4
 """The weight of the reader's log-odds for a link. The pair model's have the rest."""
-RIVALRY = 0.3
+RIVAL_WEIGHT = 0.3
 """How much the odds of the other candidates count against one. A statement can end several."""
-LEAST_CHANCE = 1e-4
+LEAST_PROBABILITY = 1e-4
 
-_ONLY_POINTS_BACK = frozenset(terms_of("forget told said tell delete erase memory last message"))
+_REQUEST_TERMS = frozenset(terms_of("forget told said tell delete erase memory last message"))
+"""These terms make up a request to forget, and do not say what to forget."""
 
 
 class Candidate(NamedTuple):
@@ -34,7 +42,7 @@ class Candidate(NamedTuple):
     relation: Relation
 
     @classmethod
-    def judged(cls, fact: Fact, relation: Relation, log_odds: float | None) -> "Candidate":
+    def blended(cls, fact: Fact, relation: Relation, log_odds: float | None) -> "Candidate":
         """Blend the score from reading the message with the score from comparing the pair.
 
         The two see different context, and so make different mistakes. `log_odds` are the reader's
@@ -42,21 +50,21 @@ class Candidate(NamedTuple):
         """
         if log_odds is None:
             return cls(fact, relation)
-        linked = max(1 - relation.nothing, LEAST_CHANCE)
-        own = math.log(linked / max(relation.nothing, LEAST_CHANCE))
-        nothing = 1 / (1 + math.exp(READER_SHARE * log_odds + (1 - READER_SHARE) * own))
+        linked = max(1 - relation.nothing, LEAST_PROBABILITY)
+        pair_log_odds = math.log(linked / max(relation.nothing, LEAST_PROBABILITY))
+        nothing = 1 / (1 + math.exp(READER_SHARE * log_odds + (1 - READER_SHARE) * pair_log_odds))
         return cls(fact, Relation(nothing, *(p * (1 - nothing) / linked for p in relation[1:])))
 
     @property
     def odds(self) -> float:
         """The odds that the new statement ends this fact."""
-        return self.relation.ends / max(1 - self.relation.ends, LEAST_CHANCE)
+        return self.relation.ends / max(1 - self.relation.ends, LEAST_PROBABILITY)
 
 
 class Verdict(NamedTuple):
     repeated: Fact | None = None
     ended: Sequence[Candidate] = ()
-    """The likeliest first."""
+    """The facts that the statement ends, the likeliest first."""
     doubted: Fact | None = None
 
 
@@ -66,7 +74,7 @@ def pair_of(old: Fact, new: Fact) -> Pair:
 
 
 def decide(new: Fact, candidates: Sequence[Candidate]) -> Verdict:
-    candidates = [_by_form(new, candidate) for candidate in candidates]
+    candidates = [_with_setting_rule(new, candidate) for candidate in candidates]
     ranked = sorted(candidates, key=lambda candidate: -candidate.odds)
     if new.statement.kind == "forget":
         return Verdict(ended=_to_forget(new, ranked))
@@ -79,56 +87,67 @@ def decide(new: Fact, candidates: Sequence[Candidate]) -> Verdict:
     # What holds only for a while must not take the place of what will hold again afterwards.
     if new.statement.lasts == "until" and best.fact.statement.lasts == "good":
         return Verdict()
-    chance = _chance(best, others)
+    probability = _end_probability(best, others)
     if new.statement.confidence < SURE:
-        to_end, to_doubt = ENDS_ON_A_NEAR_MISS, ENDS
+        to_end, to_doubt = MIN_TO_END_IF_UNSURE, MIN_TO_END
     else:
         is_costly = best.fact.statement.is_task or best.fact.statement.topic == "health"
-        is_unnamed = new.distance_to(best.fact) > 1 and new.terms.isdisjoint(best.fact.terms)
-        to_end, to_doubt = ENDS_WITH_CARE if is_costly or is_unnamed else ENDS, IN_DOUBT
+        is_far_fetched = new.distance_to(best.fact) > 1 and new.terms.isdisjoint(best.fact.terms)
+        to_end = MIN_TO_END_IF_RISKY if is_costly or is_far_fetched else MIN_TO_END
+        to_doubt = MIN_TO_DOUBT
     is_only_possible = new.statement.kind == "maybe" and not best.fact.statement.is_task
     is_ambiguous = bool(others) and _fits_both(new, best, others[0])
-    if chance >= to_end and not (is_only_possible or is_ambiguous):
-        return Verdict(ended=[best, *(other for other in others if _chance(other) >= ALSO_ENDS)])
-    return Verdict(doubted=best.fact if chance >= to_doubt else None)
+    if probability >= to_end and not (is_only_possible or is_ambiguous):
+        also_ended = (other for other in others if _end_probability(other) >= MIN_TO_END_OTHERS)
+        return Verdict(ended=[best, *also_ended])
+    return Verdict(doubted=best.fact if probability >= to_doubt else None)
 
 
 def is_named_by(request: Fact, fact: Fact) -> bool:
-    """Whether the fact has every term that a request to forget names."""
-    named = _named(request)
+    """Return whether the fact has every term that a request to forget names."""
+    named = _terms_to_forget(request)
     return bool(named) and named <= fact.terms.union(terms_of(fact.statement.topic))
 
 
-def _named(request: Fact) -> frozenset[str]:
-    return frozenset(terms_of(request.statement.words)) - _ONLY_POINTS_BACK
+def _terms_to_forget(request: Fact) -> frozenset[str]:
+    return frozenset(terms_of(request.statement.words)) - _REQUEST_TERMS
 
 
-def _by_form(new: Fact, candidate: Candidate) -> Candidate:
-    """ "The port is 80" and then "the port is 443" need no model: one name has one figure."""
+def _with_setting_rule(new: Fact, candidate: Candidate) -> Candidate:
+    """Overrule the model where two facts set the same name to the same value or to two figures.
+
+    "The port is 443" after "the port is 80" is a replacement, since one name has one figure.
+    """
     old = candidate.fact
-    is_users = new.message and new.message.role == "user" and old.id[0] != new.id[0]
-    if not (is_users and old.setting and new.setting and new.sets_the_same(old)):
+    is_later_user_message = new.message and new.message.role == "user" and old.id[0] != new.id[0]
+    if not (is_later_user_message and old.setting and new.setting and new.sets_same_name(old)):
         return candidate
     values = (old.setting[1], new.setting[1])
     if same_value(*values):
         return Candidate(old, Relation(0, repeats=1))
-    old_sorts, new_sorts = ([amount.slot for amount in find_amounts(value)] for value in values)
-    is_only_a_figure = len(new_sorts) == 1 and all(len(value.split()) <= 3 for value in values)
-    is_replaced = is_only_a_figure and old_sorts == new_sorts
+    old_slots, new_slots = ([amount.slot for amount in find_amounts(value)] for value in values)
+    is_only_a_figure = len(new_slots) == 1 and all(len(value.split()) <= 3 for value in values)
+    is_replaced = is_only_a_figure and old_slots == new_slots
     return Candidate(old, Relation(0, replaces=1)) if is_replaced else candidate
 
 
 def _fits_both(new: Fact, best: Candidate, other: Candidate) -> bool:
-    """As "paid the deposit" fits both the oven's deposit and the venue's."""
+    """Return whether the new fact could equally be about either of two different tasks.
+
+    For example, "paid the deposit" fits both the oven's deposit and the venue's.
+    """
     first, second = best.fact, other.fact
     are_two_tasks = first.statement.is_task and second.statement.is_task
     differ = bool(first.terms - second.terms and second.terms - first.terms)
-    are_named_alike = set() < new.terms & first.terms == new.terms & second.terms
-    return are_two_tasks and differ and are_named_alike and _chance(other) >= ALSO_ENDS
+    shared = new.terms & first.terms
+    are_named_alike = bool(shared) and shared == new.terms & second.terms
+    is_likely_too = _end_probability(other) >= MIN_TO_END_OTHERS
+    return are_two_tasks and differ and are_named_alike and is_likely_too
 
 
-def _chance(candidate: Candidate, rivals: Sequence[Candidate] = ()) -> float:
-    return candidate.odds / (1 + candidate.odds + RIVALRY * sum(rival.odds for rival in rivals))
+def _end_probability(candidate: Candidate, rivals: Sequence[Candidate] = ()) -> float:
+    rival_odds = sum(rival.odds for rival in rivals)
+    return candidate.odds / (1 + candidate.odds + RIVAL_WEIGHT * rival_odds)
 
 
 def _repeats(new: Fact, old: Fact, relation: Relation) -> bool:
@@ -138,16 +157,18 @@ def _repeats(new: Fact, old: Fact, relation: Relation) -> bool:
     if same_value(new.text, old.text):
         return True
     adds_a_figure = any(figure not in old.text for figure in figures_in(new.statement.value))
-    return relation.repeats >= REPEATS and not adds_a_figure
+    return relation.repeats >= MIN_TO_REPEAT and not adds_a_figure
 
 
-def _to_forget(new: Fact, ranked: Sequence[Candidate]) -> list[Candidate]:
-    """An express request is met even where the model is unsure, if its words leave no doubt."""
-    if not (named := _named(new)):  # "Forget that" means what was said just before.
-        return [one for one in ranked if new.turn - one.fact.turn <= 1][:1]
-    plain = [one for one in ranked if is_named_by(new, one.fact)]
-    if plain or not ranked:
-        return plain
-    # Words that name nothing standing, as in "nah forget that", must not erase an older fact.
-    is_meant = ranked[0].fact.terms & named or new.turn - ranked[0].fact.turn <= 1
-    return [ranked[0]] if _chance(ranked[0]) >= (IN_DOUBT if is_meant else ALSO_ENDS) else []
+def _to_forget(request: Fact, ranked: Sequence[Candidate]) -> list[Candidate]:
+    """Return the candidates to forget. Those that the request names need no model's approval."""
+    if not (terms := _terms_to_forget(request)):  # "Forget that" means what was said just before.
+        return [candidate for candidate in ranked if request.turn - candidate.fact.turn <= 1][:1]
+    named = [candidate for candidate in ranked if is_named_by(request, candidate.fact)]
+    if named or not ranked:
+        return named
+    # Words that name no standing fact, as in "nah forget that", must not erase an older one.
+    best = ranked[0]
+    is_meant = best.fact.terms & terms or request.turn - best.fact.turn <= 1
+    needed = MIN_TO_DOUBT if is_meant else MIN_TO_END_OTHERS
+    return [best] if _end_probability(best) >= needed else []

@@ -26,9 +26,9 @@ _PINNED_AS: dict[StatementKind, tuple[Kind, str]] = {
     "goal": ("fact", "goal"),
     "todo": ("requirement", "to do"),
 }
-"""For each kind of statement that makes a pin, the pin's kind and its key of last resort."""
+"""For each kind of statement that makes a pin, the pin's kind and its default key."""
 _STANDING_TOPICS = ("replies", "language", "role", "code", "setup", "diet", "health", "taste")
-"""A wish on one of these holds whatever is being planned."""
+"""A preference on one of these topics holds for the whole chat, and not only for one request."""
 _SETS_A_VALUE = re.compile(
     r"(?:\b(?:make|set|changed?|moved?|it|that|the|our|my|is|to|now|instead)\b|改[成为]|[ 了吧])*",
     re.I,
@@ -44,25 +44,25 @@ def can_be_pinned(fact: Fact) -> bool:
 
 
 def deserves_pin(fact: Fact) -> bool:
-    """A record's facts are for cards. They only become pins in place of the user's own."""
-    is_users = fact.message is not None and fact.message.role == "user"
-    return is_users and fact.statement.confidence >= SURE and can_be_pinned(fact)
+    """Return whether the fact gets a new pin. A record's fact can only replace an existing pin."""
+    is_from_user = fact.message is not None and fact.message.role == "user"
+    return is_from_user and fact.statement.confidence >= SURE and can_be_pinned(fact)
 
 
 def pin_of(fact: Fact, old: Pin | None = None) -> Pin:
-    """`old` is the pin that it replaces, whose key and unit may still hold."""
+    """Return the fact as a pin. `old` is the pin that it replaces, whose key and unit may stay."""
     statement, message = fact.statement, fact.message
     assert message
-    kind, last_resort = _PINNED_AS.get(statement.kind, ("fact", "note"))
+    kind, default_key = _PINNED_AS.get(statement.kind, ("fact", "note"))
     key = "" if statement.value in statement.about or statement.about.isdigit() else statement.about
     # A plain topic such as "budget" still names the value, whoever the new words are about.
     keeps_topic = old and old.key == old.topic and statement.topic in ("", old.topic)
     if old and old.form != "task" and (keeps_topic or _name_one_thing(key, old.key)):
         key = old.key
-    key = last_resort if statement.is_task else key or statement.topic or last_resort
+    key = default_key if statement.is_task else (key or statement.topic or default_key)
     value, frame = value_of(key, statement.value) or statement.value, ("", "")
     if old and key == old.key:
-        value, frame = _bare_value(value, old)
+        value, frame = _value_and_frame(value, old)
     is_offer = statement.kind == "pick"
     pin = Pin(
         statement.topic if key.lower() == statement.topic else key,
@@ -83,7 +83,7 @@ def pin_of(fact: Fact, old: Pin | None = None) -> Pin:
 
 
 def date_note(fact: Fact) -> str:
-    """What makes words such as "tomorrow" or "just for today" clear on any later day."""
+    """Return a suffix that makes "tomorrow" or "just for today" clear on any later day."""
     if fact.last_day:
         return f" (until {spelled(fact.last_day)})"
     if fact.meant_day:
@@ -93,7 +93,10 @@ def date_note(fact: Fact) -> str:
 
 
 def _name_one_thing(key: str, other: str) -> bool:
-    """As "budget" and "hotel budget" may, and "aisle seats" and "window seats" cannot."""
+    """Return whether two keys can name the same thing, as "budget" and "hotel budget" can.
+
+    "Aisle seats" and "window seats" cannot. An empty `key` agrees with any other.
+    """
     shorter, longer = sorted((set(terms_of(key)), set(terms_of(other))), key=len)
     return not key or (bool(shorter) and shorter <= longer)
 
@@ -108,31 +111,39 @@ def _form(fact: Fact, value: str) -> Form:
     return "detail" if is_request and statement.topic not in _STANDING_TOPICS else "rule"
 
 
-def _bare_value(words: str, old: Pin) -> tuple[str, tuple[str, str]]:
-    """If the words only set an amount: that amount, and the old value's words around it."""
-    before = f"{old.frame[0]}{old.value}{old.frame[1].partition(' (')[0]}"
+def _value_and_frame(words: str, old: Pin) -> tuple[str, tuple[str, str]]:
+    """Return the value for a pin that replaces `old`, and the text to send before and after it.
+
+    If the words only set an amount, that amount is framed by the rest of the old pin's text.
+    """
+    old_text = f"{old.frame[0]}{old.value}{old.frame[1].partition(' (')[0]}"
     amounts, number = find_amounts(words), pattern("<bare_number>")
     amount = words
     if len(amounts) == 1:
         rest = f"{words[: amounts[0].start]} {words[amounts[0].end :]}"
         if _SETS_A_VALUE.fullmatch(rest.lower().replace(old.key.lower(), "")):
             amount = words[amounts[0].start : amounts[0].end]
-    if number.fullmatch(amount) and len(places := list(number.finditer(before))) == 1:
+    if number.fullmatch(amount) and len(old_numbers := list(number.finditer(old_text))) == 1:
         # After "18k", a bare "17" is in thousands too.
-        keeps_k = places[0][0].endswith("k") and (number_in(amount) or 0) < 1000
-        return amount, (before[: places[0].start()], before[places[0].end() - keeps_k :])
+        start, end = old_numbers[0].span()
+        if old_text[start:end].endswith("k") and (number_in(amount) or 0) < 1000:
+            end -= 1
+        return amount, (old_text[:start], old_text[end:])
     # After "5 mg twice a day", "10 mg" stands where "5 mg" stood.
     unit = number.sub("", amount)
-    alike = [a for a in find_amounts(before) if number.sub("", before[a.start : a.end]) == unit]
-    if unit != amount and len(alike) == 1:
-        return amount, (before[: alike[0].start], before[alike[0].end :])
+    same_unit = [
+        a for a in find_amounts(old_text) if number.sub("", old_text[a.start : a.end]) == unit
+    ]
+    if unit != amount and len(same_unit) == 1:
+        return amount, (old_text[: same_unit[0].start], old_text[same_unit[0].end :])
     return amount if old.form == "attribute" else words, ("", "")
 
 
 def _quote(fact: Fact) -> str:
-    """The sentence around the statement, as far as it holds no secret."""
+    """Return the sentence around the statement, cut short at any masked secret."""
     statement = fact.statement
     before, after = statement.before.rpartition(MASK)[2], statement.after.partition(MASK)[0]
+    # The null character stands in for the statement, so that its sentence is never empty.
     start = sentences(f"{before}\0")[-1].removesuffix("\0")
     end = sentences(f"\0{after}")[0].removeprefix("\0")
     return f"{start}{statement.words}{end}"

@@ -13,7 +13,7 @@ from ctxchat.memory.language.text import sentences, without_code
 
 LONGEST_REPLY = 20_000
 WORD_SLACK = 1.1
-"""People and programs count words differently."""
+"""A reply may exceed a word limit by this factor, since people count words in different ways."""
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,19 @@ class Breach:
 
 def find_breaches(reply: str, pins: Iterable[Pin]) -> list[Breach]:
     prose = without_code(reply[:LONGEST_REPLY])
-    plain = list(_unhedged(prose))
-    found = ((pin, _over_limit(pin, prose, plain) or _forbidden(pin, plain)) for pin in pins)
-    return [Breach(pin, evidence) for pin, evidence in found if evidence]
+    unhedged = list(_unhedged(prose))
+    checked = (
+        (pin, _over_limit(pin, prose, unhedged) or _forbidden(pin, unhedged)) for pin in pins
+    )
+    return [Breach(pin, evidence) for pin, evidence in checked if evidence]
 
 
 def _unhedged(prose: str) -> Iterator[tuple[str, bool]]:
-    """The sentences with no "not", "if" or "but" in them, and whether each urges something."""
+    """Yield each sentence with no "not", "if" or "but", and whether it recommends something."""
     heading_urges = heading_hedges = False
-    for line in prose.split("\n"):
-        item = pattern("<bullet>").match(line := line.strip().replace("**", ""))
+    for raw_line in prose.split("\n"):
+        line = raw_line.strip().replace("**", "")
+        item = pattern("<bullet>").match(line)
         if line and not item:
             heading_hedges = bool(pattern("<hedge>").search(line))
             heading_urges = bool(pattern("<urges>|options|ideas").search(line))
@@ -44,62 +47,62 @@ def _unhedged(prose: str) -> Iterator[tuple[str, bool]]:
             continue
         for sentence in sentences(line[item.end() if item else 0 :]):
             if not pattern("<hedge>").search(sentence):
-                yield (
-                    sentence,
-                    bool(pattern("<urges>").search(sentence) or (item and heading_urges)),
-                )
+                urges = pattern("<urges>").search(sentence) or (item and heading_urges)
+                yield sentence, bool(urges)
 
 
-def _over_limit(pin: Pin, prose: str, plain: list[tuple[str, bool]]) -> str:
+def _over_limit(pin: Pin, prose: str, unhedged: list[tuple[str, bool]]) -> str:
+    """Return the evidence that the reply exceeds the pin's upper limit, or an empty string."""
     limit = pin.reads
     if len(amounts := find_amounts(limit)) != 1 or amounts[0].slot in ("date", "time", "number"):
         return ""
     slot, (low, high) = amounts[0].slot, allowed_range(limit)
     if low > high or (low > 0 and not pattern("<ceiling>").search(pin.key)):
         return ""
-    about = _gist(f"{pin.key} {pin.reads}")
-    if slot == "word" and about <= _listed_terms("about_replies"):
+    subject_terms = _subject_terms(f"{pin.key} {pin.reads}")
+    if slot == "word" and subject_terms <= _listed_terms("about_replies"):
         count = len(prose.split())
         return f"it has {count} words" if count > high * WORD_SLACK else ""
     if pattern("<minds_the_limit>").search(prose):
         return ""
-    about -= _listed_terms("about_money").union(
+    subject_terms -= _listed_terms("about_money").union(
         terms_of(f"{slot} {limit[amounts[0].start : amounts[0].end]}")
     )
-    for sentence, urges in plain:
-        is_relevant = about.intersection(terms_of(sentence)) if about else slot == "money"
+    for sentence, urges in unhedged:
+        is_relevant = (
+            subject_terms.intersection(terms_of(sentence)) if subject_terms else slot == "money"
+        )
         if not is_relevant or not (urges or pattern("<names_a_price>").search(sentence)):
             continue
         for amount in find_amounts(sentence):
             text = sentence[amount.start : amount.end]
-            comparable = currency_of(text) == currency_of(limit) and rate_of(limit) in (
-                "",
-                rate_of(text),
-            )
+            has_same_rate = rate_of(limit) in ("", rate_of(text))
+            comparable = has_same_rate and currency_of(text) == currency_of(limit)
             if amount.slot == slot and comparable and high < allowed_range(text)[0] < float("inf"):
                 return f"it says {text}"
     return ""
 
 
-def _forbidden(pin: Pin, plain: list[tuple[str, bool]]) -> str:
+def _forbidden(pin: Pin, unhedged: list[tuple[str, bool]]) -> str:
+    """Return the evidence that the reply recommends what the pin bans, or an empty string."""
     ban = pattern("<forbids>").search(f": {pin.reads}") or pattern("<forbids>").search(pin.entry)
     if not ban:
         return ""
     for item in re.split(r",\s*|\s(?:and|or)\s|[和、或]", ban["items"]):
         banned = " ".join(keywords(item))
-        for sentence, urges in plain:
-            said = " ".join(["", *keywords(sentence), ""])
-            before, found, _ = said.partition(f" {banned} ")
+        for sentence, urges in unhedged:
+            padded_keywords = " ".join(["", *keywords(sentence), ""])
+            before, match, _ = padded_keywords.partition(f" {banned} ")
             # "Oat milk" is not milk.
             previous = before.rpartition(" ")[2]
-            is_other = previous.isascii() and describes(previous) and tag(previous) == "NN"
-            if urges and terms_of(item) and found and not is_other:
+            is_compound = previous.isascii() and describes(previous) and tag(previous) == "NN"
+            if urges and terms_of(item) and match and not is_compound:
                 return f"it suggests {item.strip()}"
     return ""
 
 
-def _gist(text: str) -> frozenset[str]:
-    """What a text is about, whatever its stance and its figures."""
+def _subject_terms(text: str) -> frozenset[str]:
+    """Return the terms of a text, without its figures and words of stance such as "never"."""
     for amount in reversed(find_amounts(text)):
         unit = "" if amount.slot in ("number", "money", "date", "time") else amount.slot
         text = f"{text[: amount.start]} {unit} {text[amount.end :]}"

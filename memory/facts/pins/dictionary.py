@@ -32,9 +32,9 @@ _KIND_RANKS = {kind: rank for rank, kind in enumerate(get_args(Kind))}
 @dataclass(frozen=True)
 class Dictionary:
     pins: Sequence[Pin] = ()
-    """As the prompt lists them: those put in order by hand, then the oldest key first."""
+    """The pins in the prompt's order: those ordered by hand, shared ones, then the oldest first."""
     by_priority: Sequence[Pin] = ()
-    """Those put in order by hand, then locked pins, hard constraints, and the newest."""
+    """The same pins by priority: ordered by hand, then locked, hard constraints and the newest."""
     conflicts: dict[str, Pin] = field(default_factory=dict)
     """By a locked pin's key, what a later message said instead."""
     doubts: dict[str, Pin] = field(default_factory=dict)
@@ -57,27 +57,29 @@ class Dictionary:
         return pin.key in self.conflicts or pin.key in self.doubts or pin in self.near_misses
 
     def with_later(self, pins: Iterable[Pin]) -> list[Pin]:
-        """Each pin that is in doubt is followed by the words that may have ended it."""
-        found: dict[Pin, None] = {}
+        """Return the pins, each doubted one followed by the later pin that may have ended it."""
+        ordered: dict[Pin, None] = {}
         for pin in pins:
-            found.setdefault(pin)
+            ordered.setdefault(pin)
             if later := self.doubts.get(pin.key):
-                found.pop(later, None)
-                found[later] = None
-        return list(found)
+                ordered.pop(later, None)
+                ordered[later] = None
+        return list(ordered)
 
     def history_of(self, key: str) -> list[Event]:
-        """A pin's changes, newest first."""
+        """Return a pin's changes, newest first."""
         return self._by_chain.get(self.chains[key], [])[::-1] if key in self.chains else []
 
     def successor(self, event: Event) -> Pin | None:
-        """The current pin that this version grew into, or else the one that now has its key."""
-        grown = (pin for pin in self.pins if self.chains[pin.key] == event.chain)
-        rival = find(self.pins, (event.pin or event).key)
-        return next(grown, None) or (rival if rival and rival.form == "attribute" else None)
+        """Return the current pin of the event's chain, or else an attribute with the same key."""
+        in_chain = (pin for pin in self.pins if self.chains[pin.key] == event.chain)
+        same_key = find(self.pins, (event.pin or event).key)
+        return next(in_chain, None) or (
+            same_key if same_key and same_key.form == "attribute" else None
+        )
 
     def removed(self) -> list[Event]:
-        """The last version of each pin that is gone, newest first."""
+        """Return the last version of each pin that is gone, newest first."""
         standing = set(self.chains.values())
         gone = (e for e in reversed(self.events) if e.pin and e.chain not in standing)
         last: dict[FactId, Event] = {}
@@ -87,10 +89,10 @@ class Dictionary:
 
     @cached_property
     def _by_chain(self) -> dict[FactId, list[Event]]:
-        found = defaultdict(list)
+        events = defaultdict(list)
         for event in self.events:
-            found[event.chain].append(event)
-        return found
+            events[event.chain].append(event)
+        return events
 
 
 class Pins:
@@ -108,32 +110,37 @@ class Pins:
         *,
         shared: bool = True,
     ) -> Dictionary:
-        """The dictionary after `history`, with all hand edits or those made `before` a message.
+        """Return the dictionary after `history`, with all hand edits or those `before` a message.
 
-        A message that was not yet read is read now. The project's pins are in if `shared`.
+        A message that was not yet read is read now. With `shared`, the pins of the project's other
+        chats are included.
         """
-        branches = self.projects.branches(chat, history, before)[: None if shared else 1]
+        branches = self.projects.branches(chat, history, before)
+        if not shared:
+            branches = branches[:1]
         facts = self.folder.fold(branches, before, progress)
         return self.dictionary_from(facts, branches, before.day if before else date.today())
 
     def dictionary_from(
         self, facts: Facts, branches: Sequence[ChatBranch], today: date
     ) -> Dictionary:
-        """The dictionary of the first branch's chat."""
+        """Return the dictionary of the first branch's chat."""
         chat, history, _ = branches[0]
         view = _ChatView(facts, branches)
         pins = dict(view.pins(today))
         conflicts = {
-            pins[chain].key: view.seen(said, fact.chat, pins[chain].key)
-            for chain, (said, fact) in facts.conflicts.items()
+            pins[chain].key: view.localised(proposed, fact.chat, pins[chain].key)
+            for chain, (proposed, fact) in facts.conflicts.items()
             if chain in pins
         }
         doubts = {
-            pins[chain].key: pins.get(later.chain) or view.seen(pin_of(later), later.chat)
+            pins[chain].key: pins.get(later.chain) or view.localised(pin_of(later), later.chat)
             for chain, later in facts.doubts.items()
             if chain in pins and later.id not in facts.dismissed
         }
-        places = {chain: at for at, chain in enumerate(facts.orders.get(chat, ())) if chain in pins}
+        places = {
+            chain: index for index, chain in enumerate(facts.orders.get(chat, ())) if chain in pins
+        }
 
         def place(chain: FactId) -> int:
             return places.get(chain, len(pins) + len(facts.orders.get(chat, ())))
@@ -172,7 +179,7 @@ class _ChatView:
             is_here = not pin.quote or self._position(pin, owner)
             if pin.locked or (is_here and not (fact and self._facts.is_over(fact, today))):
                 key = pin.key if owner == self._chat else self._free_key(pin.key)
-                yield chain, self.seen(pin, owner, key)
+                yield chain, self.localised(pin, owner, key)
 
     def near_misses(self, today: date) -> Iterator[Pin]:
         facts = self._facts
@@ -181,7 +188,8 @@ class _ChatView:
                 pin = pin_of(fact)
                 yield replace(pin, key=self._free_key(pin.key))
 
-    def seen(self, pin: Pin, owner: str, key: str = "") -> Pin:
+    def localised(self, pin: Pin, owner: str, key: str = "") -> Pin:
+        """Return the pin with its position on this branch, or with the chat that it comes from."""
         if owner != self._chat:
             source_chat = SourceChat(owner, pin.key, masked(self._branches[owner].title))
             return replace(
@@ -192,18 +200,18 @@ class _ChatView:
         return pin if is_unchanged else replace(pin, key=key or pin.key, message=position)
 
     def _is_near_miss(self, fact: Fact) -> bool:
-        is_own = fact.chat == self._chat and fact.message and fact.message.role == "user"
+        is_from_user_here = fact.chat == self._chat and fact.message and fact.message.role == "user"
         is_settled = fact.chain in self._facts.pins or fact.id in self._facts.dismissed
         is_unsure = fact.statement.confidence < SURE
-        return bool(is_own) and is_unsure and not is_settled and can_be_pinned(fact)
+        return bool(is_from_user_here) and is_unsure and not is_settled and can_be_pinned(fact)
 
     def _position(self, pin: Pin, chat: str) -> int | None:
-        """A pin that was locked on another branch has no position on this one."""
+        """Return the position of the pin's message, or None if that is on another branch."""
         history, id_ = self._branches[chat].history, pin.message_id or 0
         if pin.message and on_path(history, pin.message, id_):
             return pin.message
-        at = bisect_left(history, id_, key=lambda message: message.id) + 1
-        return at if on_path(history, at, id_) else None
+        position = bisect_left(history, id_, key=lambda message: message.id) + 1
+        return position if on_path(history, position, id_) else None
 
     def _free_key(self, key: str) -> str:
         choices = self._numbered.setdefault(key, itertools.chain([key], numbered(key)))
@@ -213,6 +221,6 @@ class _ChatView:
 
 
 def _priority(pin: Pin, doubts: dict[str, Pin]) -> tuple[bool, bool, int, float, int]:
-    """A pin in doubt goes last, so that it is never sent without the later one."""
+    """Return a sort key. A doubted pin goes last, so it is never sent without the later one."""
     rank = len(_KIND_RANKS) if pin.is_passing else _KIND_RANKS[pin.kind]
     return not pin.locked, pin.key in doubts, rank, -round(pin.confidence, 1), -pin.changed_at

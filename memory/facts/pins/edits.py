@@ -26,7 +26,7 @@ class PinEdits(EditLog[PinEdit]):
         replacing: Pin | None = None,
         source: Message | None = None,
     ) -> Pin:
-        """`source` is the message that the value was selected from."""
+        """Store a pin that the user typed, or selected from the message `source`."""
         pin = typed_pin(key, value, replacing)
         if source and pin.value in source.content:
             pin = replace(pin, quote=pin.value, message=source.position, message_id=source.id)
@@ -36,7 +36,7 @@ class PinEdits(EditLog[PinEdit]):
         return pin
 
     def lock(self, chat: str, pin: Pin, locked: bool = True) -> None:
-        """A locked pin stays as it is. An unlocked one follows later messages again."""
+        """Lock a pin against automatic changes, or unlock it so that later messages change it."""
         if source_chat := pin.source_chat:
             chat, pin = source_chat.chat, replace(pin, key=source_chat.key, source_chat=None)
         self.record(chat, [Change(pin.key, replace(pin, locked=locked))], among=[pin])
@@ -50,7 +50,7 @@ class PinEdits(EditLog[PinEdit]):
 
     def restore(self, chat: str, version: Pin, current: Pin | None) -> None:
         """Put a version from the history, or from a conflict, in place of the current one."""
-        pin = _bare(version) if version.source_chat else version
+        pin = _detached(version) if version.source_chat else version
         pin = replace(pin, locked=True, replaces=(current or version).stands_for)
         change = Change(
             (current or version).key, pin if pin.value else None, is_outdated=not pin.value
@@ -60,19 +60,19 @@ class PinEdits(EditLog[PinEdit]):
     def remove(self, chat: str, pin: Pin) -> None:
         self.record(chat, [Change(pin.key, None)], among=[pin])
 
-    def copy(self, chat: str, pins: Sequence[Pin], there: Sequence[Pin]) -> list[Pin]:
-        """Copy pins into a chat that has `there`, and return those copied. Its locked pins win.
+    def copy(self, chat: str, pins: Sequence[Pin], existing: Sequence[Pin]) -> list[Pin]:
+        """Copy pins into a chat, and return those copied. Locked attributes in `existing` win.
 
         The quotes stay behind, so that deleting a chat leaves none of its messages elsewhere.
         """
         copies: list[Pin] = []
         for pin in pins:
-            other, key = find(there, pin.key), pin.key
+            other, key = find(existing, pin.key), pin.key
             if other and other.form != "attribute" and other.reads != pin.reads:
-                key = free_key(key, [*there, *pins, *copies])  # A second allergy, say.
+                key = free_key(key, [*existing, *pins, *copies])  # Both hold, as two allergies do.
             elif other and (other.locked or other.reads == pin.reads):
                 continue
-            copies.append(replace(_bare(pin), key=key))
+            copies.append(replace(_detached(pin), key=key))
         self.record(chat, [Change(pin.key, pin) for pin in copies])
         return copies
 
@@ -89,18 +89,17 @@ class PinEdits(EditLog[PinEdit]):
         order: list[str] | None = None,
         among: Sequence[Pin] = (),
     ) -> None:
-        """`among` has the pins that are changed or ordered, so that their sources are stored.
+        """Store the changes and any new order of keys as one edit for each chat that they affect.
 
-        A shared pin is removed from the chat that it belongs to.
+        `among` has the pins that are changed or ordered, so that their sources are stored. A shared
+        pin is removed from the chat that it belongs to.
         """
         by_chat: dict[str, list[Change]] = {} if order is None else {chat: []}
         for change in changes:
             owner, old = chat, find(among, change.key)
             if old and old.source_chat and not change.pin:
-                owner, old = (
-                    old.source_chat.chat,
-                    replace(old, key=old.source_chat.key, source_chat=None),
-                )
+                owner = old.source_chat.chat
+                old = replace(old, key=old.source_chat.key, source_chat=None)
                 change = replace(change, key=old.key)
             pin = change.pin and replace(change.pin, was=None)
             by_chat.setdefault(owner, []).append(
@@ -108,12 +107,13 @@ class PinEdits(EditLog[PinEdit]):
             )
         sources = {pin.key: pin.origin for pin in among if pin.origin and pin.key in (order or ())}
         with self._db.write():
-            for owner, own in by_chat.items():
-                edit = PinEdit(self.newest_message(owner), now(), own, version=PIN_EDIT_VERSION)
-                is_ordered = owner == chat and order is not None
-                self.add(
-                    owner, replace(edit, order=order, order_sources=sources) if is_ordered else edit
+            for owner, its_changes in by_chat.items():
+                edit = PinEdit(
+                    self.newest_message(owner), now(), its_changes, version=PIN_EDIT_VERSION
                 )
+                if owner == chat and order is not None:
+                    edit = replace(edit, order=order, order_sources=sources)
+                self.add(owner, edit)
 
 
 def typed_pin(key: str, value: str, replacing: Pin | None = None) -> Pin:
@@ -124,7 +124,7 @@ def typed_pin(key: str, value: str, replacing: Pin | None = None) -> Pin:
         if len(text) > limit:
             raise CtxchatError(f"a pin's {name} can have {limit:,} characters; shorten it")
     pin = Pin(key, value, locked=True)
-    if old := replacing:  # It is still about the same thing, so later messages are set against it.
+    if old := replacing:  # The pin keeps its subject, so that later messages can still match it.
         return replace(
             pin,
             kind=old.kind,
@@ -136,7 +136,7 @@ def typed_pin(key: str, value: str, replacing: Pin | None = None) -> Pin:
     return pin
 
 
-def _bare(pin: Pin) -> Pin:
-    """Without anything that ties it to the chat that it is from."""
+def _detached(pin: Pin) -> Pin:
+    """Return the pin without anything that ties it to the chat that it is from."""
     ties = ("quote", "message", "message_id", "was", "source_chat", "replaces")
     return replace(pin, **dict.fromkeys(ties))

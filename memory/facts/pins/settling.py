@@ -7,7 +7,7 @@ from ctxchat.memory.facts.pins.edits import PinEdits
 
 
 def settle(edits: PinEdits, chat: str, dictionary: Dictionary, pin: Pin, is_yes: bool) -> None:
-    """Yes goes with the message: it takes the later value for the pin, or pins a near miss."""
+    """Apply the user's answer. "Yes" accepts the later value for a pin, or pins a near miss."""
     if pin in dictionary.near_misses and is_yes:
         edits.lock(chat, pin)
     elif pin in dictionary.near_misses:

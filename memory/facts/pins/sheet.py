@@ -19,7 +19,7 @@ def as_sheet(pins: Sequence[Pin]) -> str:
 
 
 def read_sheet(text: str, pins: Sequence[Pin]) -> tuple[list[Change], list[str] | None]:
-    """The changes from `pins`, and the new order of the keys if lines were moved."""
+    """Return the changes from `pins`, and the new order of the keys if lines were moved."""
     changes: list[Change] = []
     keys: dict[str, str] = {}
     for number, entry in _entries(text):
@@ -31,20 +31,21 @@ def read_sheet(text: str, pins: Sequence[Pin]) -> tuple[list[Change], list[str] 
         if fold_key(pin.key) in keys:
             raise CtxchatError(f"line {number} repeats the key {pin.key!r}; keep one of the two")
         keys[fold_key(pin.key)] = pin.key
-    before = [fold_key(pin.key) for pin in pins]
+    old_order = [fold_key(pin.key) for pin in pins]
     changes += [Change(pin.key, None) for pin in pins if fold_key(pin.key) not in keys]
     # New lines at the end say nothing about priority; anywhere else they do.
-    kept = [key for key in before if key in keys]
+    kept = [key for key in old_order if key in keys]
     moved = list(keys)[: len(kept)] != kept
     return changes, list(keys.values()) if moved else None
 
 
 def _line(pin: Pin) -> str:
-    escape = "\\" * pin.key.startswith(("##", "\\"))
+    escape = "\\" if pin.key.startswith(("##", "\\")) else ""
     return f"{escape}{pin.entry}".replace("\n", "\n  ")
 
 
 def _entries(text: str) -> list[tuple[int, str]]:
+    """Return each entry, joined with its continuation lines, and the number of its first line."""
     entries: list[tuple[int, str]] = []
     for number, line in enumerate(text.split("\n"), start=1):
         if line.startswith(("  ", "\t")) and entries:
@@ -55,15 +56,19 @@ def _entries(text: str) -> list[tuple[int, str]]:
     return entries
 
 
-def _parsed(number: int, entry: str, pins: Sequence[Pin]) -> Pin:
+def _parsed(line_number: int, entry: str, pins: Sequence[Pin]) -> Pin:
     entry = entry.removeprefix("\\")
-    known = max((pin.key for pin in pins if entry.startswith(f"{pin.key}:")), key=len, default="")
+    known_key = max(
+        (pin.key for pin in pins if entry.startswith(f"{pin.key}:")), key=len, default=""
+    )
     key, *value = (
-        [known, entry[len(known) + 1 :]] if known else re.split("[:：]", entry, maxsplit=1)
+        [known_key, entry[len(known_key) + 1 :]]
+        if known_key
+        else re.split("[:：]", entry, maxsplit=1)
     )
     try:
         if not value:
             raise CtxchatError('it has no colon; write "key: value"')
         return typed_pin(key, value[0], find(pins, key))
     except CtxchatError as error:
-        raise CtxchatError(f"line {number}: {error}") from None
+        raise CtxchatError(f"line {line_number}: {error}") from None

@@ -18,8 +18,10 @@ OUTSIDE, BEGINS, INSIDE = range(3)
 DISTANCES = 3
 """An earlier statement is in the same message, in the user's last one, or further back."""
 LINK_SCALE, EVEN_COSINE = 15, 0.5
-"""The log-odds that a statement bears on an earlier one are its `reach` to that distance, plus
-`LINK_SCALE` times what the cosine of their vectors has over `EVEN_COSINE`."""
+"""These give the log-odds that a statement affects an earlier one.
+
+The formula is `reach[distance] + LINK_SCALE * (cosine - EVEN_COSINE)`.
+"""
 
 
 class Relation(NamedTuple):

@@ -1,7 +1,7 @@
 """Reads messages and compares statements with the network that `training/train.py` makes."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ from ctxchat.memory.language.text import sentences
 SURE_TOPIC, SURE_SUBJECT = 0.6, 0.4
 """A key must not be false, so a less likely topic or subject is left out."""
 LONGEST_SUBJECT, LONGEST_OFFER = 8, 14
-"""In tokens."""
+"""These lengths are in tokens."""
 PASSING_PENALTY = 0.15
 """The confidence that a statement loses if it is about one deliverable or a passing event."""
 LEAST_TASK = 0.15
@@ -45,14 +45,16 @@ class _Network:
         with np.load(WEIGHTS) as file:
             arrays: dict[str, Any] = dict(file)
         self._encoder = Encoder(folder, arrays)
-        self._own = {key: array for key, array in arrays.items() if not key.startswith("encoder.")}
+        self._weights = {
+            key: array for key, array in arrays.items() if not key.startswith("encoder.")
+        }
 
     def states(self, tokens: Sequence[Token]) -> Vectors:
-        features = self._own["features"][[(token.part, token.mark) for token in tokens]]
+        features = self._weights["features"][[(token.part, token.mark) for token in tokens]]
         return self._encoder.states([token.id for token in tokens], added=features.sum(axis=1))
 
     def head(self, name: str, rows: Vectors) -> Vectors:
-        result: Vectors = rows @ self._own[f"{name}.weight"].T + self._own[f"{name}.bias"]
+        result: Vectors = rows @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
         return result
 
 
@@ -64,7 +66,7 @@ class LearnedReader:
         self._folder = folder
 
     def read(self, passage: Passage, check: Callable[[], None]) -> list[Statement]:
-        found: list[Statement] = []
+        statements: list[Statement] = []
         for tokens in reader_inputs(tokenizer_in(self._folder), passage):
             check()
             states = self._network.states(tokens)
@@ -72,12 +74,14 @@ class LearnedReader:
             can_stand_alone = partial(self._can_stand_alone, passage.text, states)
             for span in spans_of(passage.text, tokens, tags, can_stand_alone):
                 # A line that opens with ">" is someone else's, as in e-mail and Markdown.
-                if not passage.text.startswith(">", passage.text.rfind("\n", 0, span.start) + 1):
-                    found += self._statement(passage, tokens, states, span)
-        return found
+                if passage.text.startswith(">", passage.text.rfind("\n", 0, span.start) + 1):
+                    continue
+                if statement := self._statement(passage, tokens, states, span):
+                    statements.append(statement)
+        return statements
 
     def relate(self, pairs: Sequence[Pair], check: Callable[[], None]) -> list[Relation]:
-        found = []
+        relations = []
         for pair in pairs:
             check()
             tokens = pair_input(tokenizer_in(self._folder), pair)
@@ -85,53 +89,57 @@ class LearnedReader:
             old, new = (states[places].mean(axis=0) for places in sides_of(tokens))
             hidden = self._network.head("hidden", np.hstack([old, new, old * new, abs(old - new)]))
             logits = self._network.head("relation", np.maximum(hidden, 0))
-            found.append(Relation(*_softmax(logits).tolist()))
-        return found
+            relations.append(Relation(*_softmax(logits).tolist()))
+        return relations
 
     @cached_property
     def _network(self) -> _Network:
         return _Network(self._folder)
 
     def _can_stand_alone(self, text: str, states: Vectors, span: Span) -> bool:
-        """Whether the span is a task or gives a value, either of which may change by itself."""
-        kind, topic = self._kind_and_topic(states[span.tokens].mean(axis=0))
+        """Return whether the span is a task or gives a value, which can change by itself."""
+        pooled = states[span.tokens].mean(axis=0)
+        kind = labels.KINDS[int(self._network.head("kind", pooled).argmax())]
+        topic = self._topic(pooled)
         is_value = topic in _VALUE_TOPICS or any(map(str.isdigit, text[span.start : span.end]))
         return kind == "todo" or (kind in ("want", "limit", "fact") and is_value)
 
-    def _kind_and_topic(self, pooled: Vectors) -> tuple[labels.Kind, str]:
+    def _topic(self, pooled: Vectors) -> str:
         topics = _softmax(self._network.head("topic", pooled))
-        topic = labels.TOPICS[int(topics.argmax())] if topics.max() >= SURE_TOPIC else ""
-        return labels.KINDS[int(self._network.head("kind", pooled).argmax())], topic
+        return labels.TOPICS[int(topics.argmax())] if topics.max() >= SURE_TOPIC else ""
 
     def _statement(
         self, passage: Passage, tokens: Sequence[Token], states: Vectors, span: Span
-    ) -> Iterator[Statement]:
+    ) -> Statement | None:
+        """Label the span. Return None for a `pick` that accepts no offer."""
         head, pooled = self._network.head, states[span.tokens].mean(axis=0)
-        kind, topic = self._kind_and_topic(pooled)
+        kind_logits = head("kind", pooled)
+        kind = labels.KINDS[int(kind_logits.argmax())]
         flags = dict(zip(labels.FLAGS, 1 / (1 + np.exp(-head("flag", pooled))), strict=True))
         lasts: Lasting = "until" if flags["until"] > 0.5 else "good"
         confidence = span.confidence * (1 - PASSING_PENALTY * float(flags["may"]))
-        may_be_task = _softmax(head("kind", pooled))[labels.KINDS.index("todo")] >= LEAST_TASK
+        may_be_task = _softmax(kind_logits)[labels.KINDS.index("todo")] >= LEAST_TASK
         is_near_miss = confidence < SURE and kind in ("must", "want", "fact", "limit", "goal")
         if may_be_task and (is_near_miss or kind == "risk"):
             kind = "maybe"
+        words = passage.text[span.start : span.end]
         subject = self._subject(passage, tokens, states, span, is_offer=kind == "pick")
-        vector = head("vector", pooled)
         # "No, don't book it" is so like "Yes, book it" that the reader can take it for a pick.
-        is_refusal = pattern("<negation>").match(passage.text[span.start : span.end])
-        if kind != "pick" or (subject and not is_refusal):
-            yield Statement(
-                kind,
-                passage.text[span.start : span.end],
-                span.start,
-                subject,
-                topic,
-                round(confidence, 2),
-                "once" if flags["once"] > 0.5 else lasts,
-                is_dated=bool(flags["dated"] > 0.5),
-                vector=(vector / np.linalg.norm(vector)).astype(np.float32).tobytes(),
-                reach=tuple(head("reach", pooled).tolist()),
-            )
+        if kind == "pick" and (not subject or pattern("<negation>").match(words)):
+            return None
+        vector = head("vector", pooled)
+        return Statement(
+            kind,
+            words,
+            span.start,
+            subject,
+            self._topic(pooled),
+            round(confidence, 2),
+            "once" if flags["once"] > 0.5 else lasts,
+            is_dated=bool(flags["dated"] > 0.5),
+            vector=(vector / np.linalg.norm(vector)).astype(np.float32).tobytes(),
+            reach=tuple(head("reach", pooled).tolist()),
+        )
 
     def _subject(
         self,
@@ -142,23 +150,27 @@ class LearnedReader:
         *,
         is_offer: bool,
     ) -> str:
-        """The words that the statement points to. An offer can only stand in the reply."""
+        """Return the words that name what the statement is about, or an empty string.
+
+        The network gives each token a probability of starting the subject and of ending it. Token 0
+        stands for no subject. An accepted offer can only be in the reply.
+        """
         pooled = states[span.tokens].mean(axis=0)
         keys = self._network.head("subject_key", states).reshape(len(tokens), 2, -1)
         logits = (keys * self._network.head("subject_query", pooled).reshape(2, -1)).sum(axis=-1).T
         by_place = self._network.head("subject_place", pooled).reshape(2, -1)
         logits += by_place[:, places_around(tokens, span.tokens)]
-        firsts, lasts = _softmax(logits).tolist()
+        start_probs, end_probs = _softmax(logits).tolist()
         longest = LONGEST_OFFER if is_offer else LONGEST_SUBJECT
         choices = [
-            (firsts[first] * lasts[last], first, last)
+            (start_probs[first] * end_probs[last], first, last)
             for first, token in enumerate(tokens)
             if (token.part == Feature.REPLY if is_offer else token.part) and token.end
             for last in range(first, min(first + longest, len(tokens)))
             if tokens[last].part == token.part and 0 < tokens[last].end - token.start < 80
         ]
-        chance, first, last = max(choices, default=(0, 0, 0))
-        if chance < max(SURE_SUBJECT**2, firsts[0] * lasts[0]):
+        probability, first, last = max(choices, default=(0, 0, 0))
+        if probability < max(SURE_SUBJECT**2, start_probs[0] * end_probs[0]):
             return ""
         texts = {Feature.EARLIER: passage.earlier, Feature.REPLY: passage.reply}
         text = texts.get(tokens[first].part, passage.text)
@@ -169,5 +181,5 @@ class LearnedReader:
 
 def _softmax(logits: Vectors) -> Vectors:
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    shares: Vectors = powers / powers.sum(axis=-1, keepdims=True)
-    return shares
+    probabilities: Vectors = powers / powers.sum(axis=-1, keepdims=True)
+    return probabilities

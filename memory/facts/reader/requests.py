@@ -1,4 +1,4 @@
-"""Express requests to remember or forget. They hold by their form, with or without the reader."""
+"""Finds explicit requests to remember or forget. They work with or without the reader."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,49 +21,57 @@ _FORGET = re.compile(
     r"|忘[掉记了])",
     re.I,
 )
-MOSTLY = 0.75
+ENOUGH_COVERAGE = 0.75
 """The reader's own statements are kept if they cover this share of what is to be remembered."""
-LONGEST_REQUESTING = 4000
-"""Characters. In a longer message, "remember" is most likely a word of something pasted."""
+LONGEST_MESSAGE = 4000
+"""In a message with more characters, "remember" is most likely part of something pasted."""
 
 
 def with_requests(text: str, statements: Sequence[Statement]) -> list[Statement]:
-    """The reader's statements, made sure of where the user asked for that."""
-    found = list(statements)
-    for asked in _requests(text):
-        inside = [s for s in found if s.start < asked.end and asked.start < s.end]
-        found = [statement for statement in found if statement not in inside]
-        stated = [s for s in inside if _is_pinned(s) and s.start >= asked.start]
-        if asked.kind == "forget":
+    """Return the reader's statements, amended so that every explicit request is met."""
+    amended = list(statements)
+    for request in _requests(text):
+        overlapping = [s for s in amended if s.start < request.end and request.start < s.end]
+        amended = [statement for statement in amended if statement not in overlapping]
+        pinned = [s for s in overlapping if _makes_pin(s) and s.start >= request.start]
+        if request.kind == "forget":
             # "Forget the balcony" only calls a plan off, which the reader can tell.
-            is_read = any(s.kind in ("drop", "forget") and s.confidence >= SURE for s in inside)
-            others = [s for s in inside if s.start > asked.start and s.confidence >= SURE]
-            found += inside if is_read or others else [_like(asked, inside)]
-        elif sum(len(s.words) for s in stated) > MOSTLY * len(asked.words):
-            found += (replace(s, confidence=1.0) for s in inside)
+            is_understood = any(
+                s.kind in ("drop", "forget") and s.confidence >= SURE for s in overlapping
+            )
+            others = [s for s in overlapping if s.start > request.start and s.confidence >= SURE]
+            amended += (
+                overlapping if is_understood or others else [_with_reading(request, overlapping)]
+            )
+        elif sum(len(s.words) for s in pinned) > ENOUGH_COVERAGE * len(request.words):
+            amended += (replace(s, confidence=1.0) for s in overlapping)
         else:
-            found.append(_like(asked, inside))
-    return sorted(found, key=lambda statement: statement.start)
+            amended.append(_with_reading(request, overlapping))
+    return sorted(amended, key=lambda statement: statement.start)
 
 
 def _requests(text: str) -> Iterator[Statement]:
-    if len(text) > LONGEST_REQUESTING:
+    if len(text) > LONGEST_MESSAGE:
         return
-    prose, at = FENCE.sub(lambda fence: "\n" * len(fence[0]), text), 0
+    prose, position = FENCE.sub(lambda fence: "\n" * len(fence[0]), text), 0
     for sentence in sentences(prose):
-        at = prose.index(sentence, at)
+        position = prose.index(sentence, position)
         remember, forget = _REMEMBER.match(sentence), _FORGET.match(sentence)
         if (lead := remember or forget) and not sentence.endswith(("?", "？")):
             words = sentence[lead.end() :].rstrip(" .!。！")[:LONGEST_STATEMENT]
             if any(map(str.isalnum, words)):
-                yield Statement("fact" if remember else "forget", words, at + lead.end())
-        at += len(sentence)
+                yield Statement("fact" if remember else "forget", words, position + lead.end())
+        position += len(sentence)
 
 
-def _is_pinned(statement: Statement) -> bool:
+def _makes_pin(statement: Statement) -> bool:
     return statement.is_lasting and statement.kind not in ("maybe", "risk", "pick")
 
 
-def _like(asked: Statement, read: Sequence[Statement]) -> Statement:
-    """With the subject and the vector that the reader found for a part of it."""
-    return replace(asked, subject=read[0].subject, vector=read[0].vector) if read else asked
+def _with_reading(request: Statement, overlapping: Sequence[Statement]) -> Statement:
+    """Return the request with the subject and vector that the reader found for a part of it."""
+    return (
+        replace(request, subject=overlapping[0].subject, vector=overlapping[0].vector)
+        if overlapping
+        else request
+    )

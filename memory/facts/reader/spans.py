@@ -18,16 +18,21 @@ CUT_AT_COMMA, CUT_AT_CONJUNCTION, CUT_AT_PREPOSITION, CUT_ELSEWHERE = 1.25, 1.0,
 
 On unfamiliar text the reader wavers within a clause, and half a clause would make no sense.
 """
-SPLIT = 4.0
+SPLIT_COST = 4.0
 """The further cost of starting a statement right where another ends."""
 BEGINS_PART, BEGINS_ANYWHERE = 0.4, 0.9
-"""The probability needed to split a span before a word: at a comma, a conjunction or a
-preposition, and anywhere else."""
+"""The probability needed to split a span before a word.
+
+The first applies at a comma, a conjunction or a preposition, and the second anywhere else.
+"""
 CORE_SHARE = 0.6
-"""Confidence is that of a span's likeliest words, as the others only complete its clause."""
+"""A span's confidence is the mean over this share of its words, the likeliest ones.
+
+The other words only complete its clause.
+"""
 LEAST_PROBABILITY, LEAST_CONFIDENCE = 0.004, 0.25
 NEGATION_REACH = 4
-"""A negation so many words before a span, in the same clause, is taken into it."""
+"""A negation up to this many words before a span, in the same clause, joins the span."""
 LONGEST_WORD = 60
 
 _UNSPACED = re.compile(rf"[{CJK}\u0e00-\u0e7f\u3000-\u303f\uff00-\uffef]")
@@ -55,9 +60,10 @@ class _Word(NamedTuple):
     start: int
     end: int
     tokens: slice
-    chance: float
+    probability: float
+    """The probability that the word is in a statement."""
     begins: float
-    """The probability that it is the first word, if it is in a statement."""
+    """The probability that the word starts its statement, given that it is in one."""
 
 
 def spans_of(
@@ -66,62 +72,73 @@ def spans_of(
     tags: Sequence[Sequence[float]],
     can_stand_alone: Callable[[Span], bool],
 ) -> Iterator[Span]:
-    """`tags` has each token's probability of being outside, beginning and inside a statement."""
-    words, taken = list(_words(text, tokens, tags)), 0
-    for first, last in _runs(text, words):
-        if (confidence := _span(text, words[first:last]).confidence) < LEAST_CONFIDENCE:
+    """Yield the spans of the text that are statements.
+
+    `tags` has each token's probability of being outside, beginning and inside a statement.
+    """
+    words, previous_end = list(_words(text, tokens, tags)), 0
+    for first, last in _statement_ranges(text, words):
+        if (confidence := _confidence(text, words[first:last])) < LEAST_CONFIDENCE:
             continue
-        first, taken = _with_negation(text, words, first, taken), last
-        for span in _parts(text, words[first:last], can_stand_alone):
+        first, previous_end = _start_with_negation(text, words, first, previous_end), last
+        for span in _parts(text, words[first:last], confidence, can_stand_alone):
             if any(map(str.isalnum, text[span.start : span.end])):
-                yield span._replace(confidence=confidence)
+                yield span
 
 
-def _span(text: str, words: Sequence[_Word]) -> Span:
+def _confidence(text: str, words: Sequence[_Word]) -> float:
+    words = _without_last_conjunction(text, words)
+    probabilities = sorted((word.probability for word in words), reverse=True)
+    return fmean(probabilities[: math.ceil(CORE_SHARE * len(probabilities))])
+
+
+def _span(text: str, words: Sequence[_Word], confidence: float) -> Span:
+    first, last = words[0], _without_last_conjunction(text, words)[-1]
+    tokens = slice(first.tokens.start, last.tokens.stop)
+    return Span(*whole_words(text, first.start, last.end), tokens, confidence)
+
+
+def _without_last_conjunction(text: str, words: Sequence[_Word]) -> Sequence[_Word]:
+    """Drop a final "and" or "so", which belongs to neither of the clauses that it joins."""
     last = words[-1]
-    is_joined = text[last.end : last.end + 1] == " "
-    if len(words) > 1 and is_joined and text[last.start : last.end] in word_set("conjunctions"):
-        words = words[:-1]  # An "and" or a "so" belongs to neither of the clauses that it joins.
-    chances = sorted((word.chance for word in words), reverse=True)
-    return Span(
-        *whole_words(text, words[0].start, words[-1].end),
-        slice(words[0].tokens.start, words[-1].tokens.stop),
-        fmean(chances[: math.ceil(CORE_SHARE * len(chances))]),
-    )
+    is_conjunction = text[last.start : last.end] in word_set("conjunctions")
+    has_next_word = text.startswith(" ", last.end)
+    return words[:-1] if len(words) > 1 and is_conjunction and has_next_word else words
 
 
 def _parts(
-    text: str, words: Sequence[_Word], can_stand_alone: Callable[[Span], bool]
+    text: str, words: Sequence[_Word], confidence: float, can_stand_alone: Callable[[Span], bool]
 ) -> Iterator[Span]:
-    """The run, cut wherever the reader begins anew and both sides can stand alone.
+    """Split the words wherever the reader starts a new statement and both sides can stand alone.
 
     "From Leeds on Friday" is then two statements, and a new day does not end the place too.
     """
     first = 0
-    for at, word in enumerate(words):
-        is_joint = at > first and _cost_of_cut(text, words[at - 1], word) < CUT_ELSEWHERE
-        begins = word.begins > (BEGINS_PART if is_joint else BEGINS_ANYWHERE)
-        if at > first and begins and word.chance > 0.5:
-            before, rest = _span(text, words[first:at]), _span(text, words[at:])
+    for index, word in enumerate(words):
+        is_boundary = index > first and _cost_of_cut(text, words[index - 1], word) < CUT_ELSEWHERE
+        begins = word.begins > (BEGINS_PART if is_boundary else BEGINS_ANYWHERE)
+        if index > first and begins and word.probability > 0.5:
+            before = _span(text, words[first:index], confidence)
+            rest = _span(text, words[index:], confidence)
             # In "not on Monday or on Friday", the second part needs the negation in the first.
             is_negated = pattern("<negation>").search(text, before.start, word.start)
             is_label = text.startswith((":", "："), before.end)
             if not (is_negated or is_label) and can_stand_alone(before) and can_stand_alone(rest):
                 yield before
-                first = at
-    yield _span(text, words[first:])
+                first = index
+    yield _span(text, words[first:], confidence)
 
 
 def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
-    """The span widened to the ends of its words, and then without the punctuation around it."""
+    """Widen a range to the ends of its words, and then strip the punctuation around it."""
 
-    def is_inside_word(at: int) -> bool:
-        return 0 < at < len(text) and all(map(_WORD_CHARACTER.match, text[at - 1 : at + 1]))
+    def is_inside_word(i: int) -> bool:
+        return 0 < i < len(text) and all(map(_WORD_CHARACTER.match, text[i - 1 : i + 1]))
 
     start = next(
-        (at for at in range(start, start - LONGEST_WORD, -1) if not is_inside_word(at)), start
+        (i for i in range(start, start - LONGEST_WORD, -1) if not is_inside_word(i)), start
     )
-    end = next((at for at in range(end, end + LONGEST_WORD) if not is_inside_word(at)), end)
+    end = next((i for i in range(end, end + LONGEST_WORD) if not is_inside_word(i)), end)
     words = text[start:end]
     inner = words.rstrip(_OUTER_PUNCTUATION).lstrip(_OUTER_PUNCTUATION.replace(".", ""))
     inner = inner.removeprefix("- ")
@@ -130,47 +147,46 @@ def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
             inner = inner.removeprefix(opener).removesuffix(closer)
     if inner.count('"') % 2:
         inner = inner.strip('"')
-    start += words.index(inner := inner.rstrip(_OUTER_PUNCTUATION))
+    inner = inner.rstrip(_OUTER_PUNCTUATION)
+    start += words.index(inner)
     return start, start + len(inner)
 
 
 def _words(text: str, tokens: Sequence[Token], tags: Sequence[Sequence[float]]) -> Iterator[_Word]:
-    """In a script without spaces, each token counts as a word."""
+    """Group the message's tokens into words. In a script without spaces, each token is a word."""
     groups: list[list[int]] = []
-    for at, token in enumerate(tokens):
+    for index, token in enumerate(tokens):
         if token.part in (Feature.MESSAGE, Feature.RECORD) and token.start < token.end:
             is_joined = groups and token.start <= tokens[groups[-1][-1]].end
             if is_joined and not _UNSPACED.search(text, token.start - 1, token.start + 1):
-                groups[-1].append(at)
+                groups[-1].append(index)
             else:
-                groups.append([at])
+                groups.append([index])
     for group in groups:
         # The comma after a statement's last word is outside it, and says nothing about that word.
-        own = [at for at in group if text[tokens[at].start].isalnum()] or group
-        chance = fmean(tags[at][BEGINS] + tags[at][INSIDE] for at in own)
+        alphanumeric = [index for index in group if text[tokens[index].start].isalnum()] or group
+        probability = fmean(tags[index][BEGINS] + tags[index][INSIDE] for index in alphanumeric)
         begins = max(
-            tags[at][BEGINS] / (tags[at][BEGINS] + tags[at][INSIDE] + 1e-9)
-            for at in (group[0], own[0])
+            tags[index][BEGINS] / (tags[index][BEGINS] + tags[index][INSIDE] + 1e-9)
+            for index in (group[0], alphanumeric[0])
         )
         start, end = tokens[group[0]].start, tokens[group[-1]].end
-        yield _Word(start, end, slice(group[0], group[-1] + 1), chance, begins)
+        yield _Word(start, end, slice(group[0], group[-1] + 1), probability, begins)
 
 
-def _runs(text: str, words: Sequence[_Word]) -> Iterator[tuple[int, int]]:
-    """The likeliest way to cut the words into statements, by the Viterbi algorithm."""
-    # For a last word outside a statement and for one inside: the best score, and its tags.
+def _statement_ranges(text: str, words: Sequence[_Word]) -> Iterator[tuple[int, int]]:
+    """Yield each statement's range of words in the likeliest tagging, found by Viterbi search."""
+    # These hold the score and tags of the best path that ends outside a statement, and inside one.
     outside: tuple[float, tuple[int, ...]] = (0.0, ())
     inside: tuple[float, tuple[int, ...]] = (-math.inf, ())
-    for at, word in enumerate(words):
-        cut = _cost_of_cut(text, words[at - 1], word) if at else 0
-        gain = _log(BIAS * word.chance) - _log(1 - word.chance)
+    for index, word in enumerate(words):
+        cut = _cost_of_cut(text, words[index - 1], word) if index else 0
+        gain = _log(BIAS * word.probability) - _log(1 - word.probability)
+        split_score = inside[0] - cut - SPLIT_COST + _log(word.begins) - _log(1 - word.begins)
         ways_in = [
             (outside[0] - cut, (*outside[1], BEGINS)),
-            (
-                inside[0] - cut - SPLIT + _log(word.begins) - _log(1 - word.begins),
-                (*inside[1], BEGINS),
-            ),
-            (inside[0], (*inside[1], INSIDE)) if cut else (inside[0], (*inside[1], BEGINS)),
+            (split_score, (*inside[1], BEGINS)),
+            (inside[0], (*inside[1], INSIDE if cut else BEGINS)),
         ]
         outside = max(
             (outside[0], (*outside[1], OUTSIDE)), (inside[0] - cut, (*inside[1], OUTSIDE))
@@ -178,12 +194,12 @@ def _runs(text: str, words: Sequence[_Word]) -> Iterator[tuple[int, int]]:
         score, tags = max(ways_in)
         inside = (score + gain, tags)
     tags = (*max(outside, inside)[1], OUTSIDE)
-    for first in (at for at, tag in enumerate(tags) if tag == BEGINS):
-        yield first, next(at for at in range(first + 1, len(tags)) if tags[at] != INSIDE)
+    for first in (index for index, tag in enumerate(tags) if tag == BEGINS):
+        yield first, next(index for index in range(first + 1, len(tags)) if tags[index] != INSIDE)
 
 
 def _cost_of_cut(text: str, before: _Word, after: _Word) -> float:
-    """It is 0 between sentences and lines, which no statement runs across."""
+    """Return the cost of a cut between two words. It is 0 where a statement must end."""
     left, right = text[before.start : after.start].rstrip(" "), text[after.start : after.end]
     is_abbreviation = left.endswith(".") and len(left) <= 4 and left[0].isupper()
     if _DAY_OF_MONTH.match(text, before.start):
@@ -201,12 +217,15 @@ def _log(probability: float) -> float:
     return math.log(max(probability, LEAST_PROBABILITY))
 
 
-def _with_negation(text: str, words: Sequence[_Word], first: int, taken: int) -> int:
-    """Without the "don't" before it, a statement would say the opposite of what was meant."""
-    for at in range(first - 1, max(first - NEGATION_REACH, taken) - 1, -1):
-        gap = text[words[at].start : words[at + 1].start]
+def _start_with_negation(text: str, words: Sequence[_Word], first: int, previous_end: int) -> int:
+    """Return the span's first word, moved back to include a "don't" that comes just before it.
+
+    Without the negation, the statement would say the opposite of what was meant.
+    """
+    for index in range(first - 1, max(first - NEGATION_REACH, previous_end) - 1, -1):
+        gap = text[words[index].start : words[index + 1].start]
         if gap.rstrip(" ").endswith(_ENDS_CLAUSE):
             break
         if pattern("<negation>").search(gap):
-            return at
+            return index
     return first

@@ -15,7 +15,7 @@ CONTEXT_CHARACTERS, LONGEST_STATEMENT = 160, 400
 WEIGHTS = Path(__file__).with_name("reader.npz")
 
 Lasting = Literal["good", "until", "once"]
-"""It holds for good, until some day, or for one reply."""
+"""How long a statement holds: for good, until some day, or for one reply."""
 
 
 class Passage(NamedTuple):
@@ -38,14 +38,14 @@ class Statement(msgspec.Struct, frozen=True, omit_defaults=True):
     confidence: float = 1.0
     lasts: Lasting = "good"
     is_dated: bool = False
-    """Whether it names a day relative to the one on which it was said."""
+    """Whether the statement names a day relative to the one on which it was said."""
     before: str = ""
     after: str = ""
-    """The text on either side of it, with any secret masked."""
+    """`before` and `after` are the text on either side of the words, with secrets masked."""
     vector: bytes = b""
-    """Statements that may bear on one another have close vectors."""
+    """Statements that may affect one another have close vectors."""
     reach: tuple[float, ...] = ()
-    """For each of `DISTANCES`, the log-odds that it refers to an earlier statement there."""
+    """For each of `DISTANCES`, the log-odds that this statement refers to an earlier one there."""
 
     @property
     def end(self) -> int:
@@ -70,7 +70,7 @@ class Statement(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_lasting(self) -> bool:
-        """Whether it holds until something changes it. The others only act on earlier ones."""
+        """Whether the statement holds until it is changed. Others only act on earlier ones."""
         return self.kind not in ("event", "drop", "forget") and self.lasts != "once"
 
 
@@ -84,18 +84,18 @@ class Pair(NamedTuple):
     new_words: str
     after: str
     distance: int
-    """0 within one message, 1 if the user said nothing between the two, and otherwise 2."""
+    """It is 0 within one message, 1 if the user said nothing between the two, and otherwise 2."""
 
 
 class Reader(Protocol):
     """The learned model. To cancel a call, raise from `check`."""
 
     def read(self, passage: Passage, check: Callable[[], None]) -> list[Statement]:
-        """Its statements and near misses, in order."""
+        """Return the passage's statements and near misses, in order."""
 
     def relate(self, pairs: Sequence[Pair], check: Callable[[], None]) -> list[Relation]: ...
 
 
 def with_subject(subject: str, words: str) -> str:
-    """The words, after their subject if they do not name it."""
+    """Return the words, prefixed with their subject if they do not name it."""
     return words if subject.casefold() in words.casefold() else f"{subject}: {words}"

@@ -1,4 +1,4 @@
-"""Reads a record's lines that have a title and a status, whose form says whether they are tasks."""
+"""Reads tickets: lines of a record with a title and a status. An open ticket is a task."""
 
 import re
 from collections.abc import Sequence
@@ -18,21 +18,21 @@ _STATUS = re.compile(
 
 
 def with_tickets(text: str, statements: Sequence[Statement]) -> list[Statement]:
-    """The reader's statements, put right on such lines. In a long list, it loses its place."""
-    found = list(statements)
+    """Return the statements with each ticket's set by rule, as the reader errs in long lists."""
+    amended = list(statements)
     for line in _LINE.finditer(text):
         title, status, id_ = (field.search(line[0]) for field in (_TITLE, _STATUS, _ID))
         if not (title and status):
             continue
         start, subject = line.start() + title.start(1), id_[1] if id_ else ""
-        own = [s for s in found if line.start() <= s.start < line.end()]
-        on_title = [s for s in own if s.start < start + len(title[1]) and start < s.end]
+        on_line = [s for s in amended if line.start() <= s.start < line.end()]
+        on_title = [s for s in on_line if s.start < start + len(title[1]) and start < s.end]
         vector = on_title[0].vector if on_title else b""
-        found = [statement for statement in found if statement not in own]
-        fields = (s for s in own if s not in on_title and not s.is_task)
-        found += (replace(s, subject=subject or s.subject) for s in fields)
+        amended = [statement for statement in amended if statement not in on_line]
+        fields = (s for s in on_line if s not in on_title and not s.is_task)
+        amended += (replace(s, subject=subject or s.subject) for s in fields)
         if status["open"]:
-            found.append(Statement("todo", title[1], start, subject, vector=vector))
+            amended.append(Statement("todo", title[1], start, subject, vector=vector))
         else:
-            found.append(Statement("event", line[0], line.start(), subject, vector=vector))
-    return sorted(found, key=lambda statement: statement.start)
+            amended.append(Statement("event", line[0], line.start(), subject, vector=vector))
+    return sorted(amended, key=lambda statement: statement.start)
