@@ -1,11 +1,12 @@
-"""Whether a new message asks what is still to be done. A turn cannot wait for a model to say."""
+"""Tells by rule whether a message asks what is still to do. A turn cannot wait for a model."""
 
 import re
 
 from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.language.text import sentences
 
-LONGEST_ASKING = 500
+END_CHARACTERS = 500
+"""Only this many characters at each end of a message are searched."""
 _CONTRACTIONS = {
     "n't": " not",
     "'s": " is",
@@ -18,9 +19,10 @@ _CONTRACTION = re.compile("|".join(_CONTRACTIONS))
 
 
 def asks_what_is_open(text: str) -> bool:
-    ends = f"{text[:LONGEST_ASKING]}\n{text[LONGEST_ASKING:][-LONGEST_ASKING:]}".replace("’", "'")
+    ends = f"{text[:END_CHARACTERS]}\n{text[END_CHARACTERS:][-END_CHARACTERS:]}".replace("’", "'")
+    expanded = _CONTRACTION.sub(lambda contraction: _CONTRACTIONS[contraction[0]], ends)
     return any(
         pattern("<asks_what_is_open>").search(sentence)
         and not pattern("<about_something_else>").search(sentence)
-        for sentence in sentences(_CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], ends))
+        for sentence in sentences(expanded)
     )

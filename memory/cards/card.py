@@ -28,19 +28,19 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Card:
     id: int
-    """That of its first message."""
+    """The id of the card's first message."""
     chat: str
     parts: tuple[Part, ...]
     stage: str
-    """The stage of the work when it began."""
+    """The stage of the work when the card began."""
     heard_at: int
-    """How many messages the project had at its last one."""
+    """How many messages the project had when the card got its last one."""
     accesses: int = 0
-    """How often it was sent, or later messages named its entities."""
+    """How often the card was sent, or a later message named one of its entities."""
     confirmations: int = 0
-    """Later records about it."""
+    """How many later records named the card's entities or ended one of its actions."""
     ratings: int = 0
-    """Good ones less bad ones."""
+    """The number of good ratings minus the number of bad ones."""
     strengths: dict[Index, float] = field(default_factory=lambda: dict.fromkeys(INDEXES, 1.0))
     tier_by_hand: Tier | None = None
     text_by_hand: str | None = None
@@ -67,15 +67,17 @@ class Card:
             for index, note in enumerate(part.fragment.notes):
                 yield (part.message.id, index), part, note
 
-    def takes(self, message: Message, fragment: Fragment) -> bool:
-        """Whether the next message of its chat belongs to it."""
+    def can_take(self, message: Message, fragment: Fragment) -> bool:
+        """Return whether the chat's next message belongs on this card, and not on a new one."""
         if self.is_record or message.role in RECORDS or self.text_by_hand is not None:
             return False
         if message.role == "assistant":
             return len(self.parts) < 2 * MOST_MESSAGES
-        held = [note.kind for _, _, note in self.notes() if note.kind != "aside"]
-        is_full = len(self.parts) >= MOST_MESSAGES or len(held) - held.count("detail") >= MOST_NOTES
+        kinds = [note.kind for _, _, note in self.notes() if note.kind != "aside"]
+        is_full = (
+            len(self.parts) >= MOST_MESSAGES or len(kinds) - kinds.count("detail") >= MOST_NOTES
+        )
         topics = {part.fragment.topic for part in self.parts}
-        is_new_topic = fragment.topic not in ("", *topics) and len(held) >= MOST_NOTES
-        opens = is_new_topic or any(note.kind == "goal" for note in fragment.notes)
-        return message.day == self.day and not is_full and not (held and opens)
+        is_new_topic = fragment.topic not in ("", *topics) and len(kinds) >= MOST_NOTES
+        starts_subject = is_new_topic or any(note.kind == "goal" for note in fragment.notes)
+        return message.day == self.day and not is_full and not (kinds and starts_subject)

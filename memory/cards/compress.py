@@ -1,7 +1,7 @@
 """Writes a card by its tier's rule, measures what it kept, and puts back what is missing."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import NamedTuple
@@ -49,8 +49,9 @@ class Entry(NamedTuple):
         if self.action:
             return self.action.line(today)
         text = self.note.text
-        for words, day, is_relative in self.note.times if self.written != today else ():
-            text = text.replace(words, f"{words} ({spoken(day, today)})", is_relative)
+        for words, day, is_relative in self.note.times:
+            if is_relative and self.written != today:
+                text = text.replace(words, f"{words} ({spoken(day, today)})", 1)
         return text
 
 
@@ -61,8 +62,8 @@ class Draft:
     today: date
     scope: str
     entries: Sequence[Entry] = ()
-    restored: Sequence[Entry] = field(default_factory=tuple)
-    """Those among them that a repair put back."""
+    restored: Sequence[Entry] = ()
+    """The entries that the tier's rule dropped and a repair put back."""
 
     @property
     def said(self) -> str:
@@ -70,49 +71,48 @@ class Draft:
         if self.card.text_by_hand is not None:
             return self.card.text_by_hand
         return ".\n".join(
-            e.action.text if e.action else e._replace(written=self.today).line(self.today)
-            for e in self.entries
+            entry.action.text if entry.action else entry.note.text for entry in self.entries
         )
 
     @cached_property
     def fields(self) -> dict[str, str]:
-        """All that it has, by name and in order."""
+        """The text of each field that is not empty, by name and in order."""
         lines: dict[str, list[str]] = {name: [] for name in _ORDER}
-        speaker = ""
+        last_speaker = ""
         for entry in self.entries:
             default = "to do" if entry.action else FIELDS[self.tier]["fact"]
-            who = f"{entry.speaker}: " * (entry.speaker not in ("", speaker))
-            lines[FIELDS[self.tier].get(entry.note.kind, default)].append(
-                who + entry.line(self.today)
-            )
-            speaker = entry.speaker
+            line = entry.line(self.today)
+            if entry.speaker not in ("", last_speaker):
+                line = f"{entry.speaker}: {line}"
+            lines[FIELDS[self.tier].get(entry.note.kind, default)].append(line)
+            last_speaker = entry.speaker
         if self.card.text_by_hand is not None:
             lines = {FIELDS[self.tier]["fact"]: [self.card.text_by_hand]}
         body = {
-            name: "; ".join(dict.fromkeys(found)) for name, found in lines.items() if any(found)
+            name: "; ".join(dict.fromkeys(texts)) for name, texts in lines.items() if any(texts)
         }
-        return body and self._framed(body)
+        return self._with_provenance(body) if body else {}
 
     @property
     def body(self) -> str:
-        """Its words under their labels. They name the entity already."""
+        """The labelled fields without source and date. The entity is left out, as they name it."""
         fields = ((name, text) for name, text in self.fields.items() if name in _ORDER)
         by_hand = self.card.text_by_hand is not None
         return ". ".join(
-            t if by_hand or name in _UNLABELLED else f"{name}: {t}" for name, t in fields
+            text if by_hand or name in _UNLABELLED else f"{name}: {text}" for name, text in fields
         )
 
     @property
     def text(self) -> str:
         frame = filter(None, map(self.fields.get, ("evidence", "source", "scope", "updated")))
-        return self.body and f"- {self.body} [{', '.join(frame)}]"
+        return f"- {self.body} [{', '.join(frame)}]" if self.body else ""
 
     def without(self, is_unwanted: Callable[[Entry], object]) -> "Draft":
         return replace(self, entries=[entry for entry in self.entries if not is_unwanted(entry)])
 
-    def _framed(self, body: dict[str, str]) -> dict[str, str]:
-        told = {entry.message for entry in self.entries}
-        roles = (message.role for message, _ in self.card.parts if message.id in told)
+    def _with_provenance(self, body: dict[str, str]) -> dict[str, str]:
+        message_ids = {entry.message for entry in self.entries}
+        roles = (message.role for message, _ in self.card.parts if message.id in message_ids)
         source = "edited" if self.card.text_by_hand else " and ".join(dict.fromkeys(roles))
         day = spoken(self.card.day, self.today)
         if self.tier != "archive":
@@ -123,7 +123,10 @@ class Draft:
 
 
 def compress(draft: Draft, entries: Sequence[Entry], settings: Settings) -> Draft:
-    """`entries` are all of the card's notes that hold. The draft gets those that its tier keeps."""
+    """Return the draft with the entries that its tier keeps, and any that quality demands.
+
+    `entries` are all of the card's notes that still hold.
+    """
     kept = [entry for entry in entries if _is_kept(entry, draft.tier)]
     restored: list[Entry] = []
 
@@ -131,32 +134,32 @@ def compress(draft: Draft, entries: Sequence[Entry], settings: Settings) -> Draf
         restored.extend(missing)
         kept[:] = [entry for entry in entries if entry in kept or entry in restored]
 
-    actions = [entry for entry in entries if _is_owed(entry)]
+    actions = [entry for entry in entries if _is_firm_action(entry)]
     if share(entry in kept for entry in actions) < settings.min_coverage:
         put_back([entry for entry in actions if entry not in kept])
     facts = key_facts(entries)
     for entry in sorted(entries, key=lambda entry: -entry.note.confidence):
-        has = holds(replace(draft, entries=kept).said)
-        if share(map(has, facts)) >= settings.min_retention:
+        is_retained = holds(replace(draft, entries=kept).said)
+        if share(map(is_retained, facts)) >= settings.min_retention:
             break
-        if entry not in kept and not all(map(has, key_facts([entry]))):
+        if entry not in kept and not all(map(is_retained, key_facts([entry]))):
             put_back([entry])
     return replace(draft, entries=kept, restored=restored)
 
 
 def key_facts(entries: Iterable[Entry]) -> list[str]:
-    told = (entry for entry in entries if entry.note.kind != "aside")
-    return list(dict.fromkeys(value for entry in told for value in entry.note.values))
+    relevant = (entry for entry in entries if entry.note.kind != "aside")
+    return list(dict.fromkeys(value for entry in relevant for value in entry.note.values))
 
 
 def source_of(entries: Sequence[Entry], texts: Sequence[str], tokens: int) -> Original:
-    things = [entry.action.terms for entry in entries if entry.action and _is_owed(entry)]
-    told = (entry.note for entry in entries if entry.note.kind not in ("aside", "action"))
-    dates = [when.words for note in told for when in note.times]
-    return Original(key_facts(entries), things, dates, texts, tokens)
+    actions = [entry.action.terms for entry in entries if entry.action and _is_firm_action(entry)]
+    notes = (entry.note for entry in entries if entry.note.kind not in ("aside", "action"))
+    dates = [when.words for note in notes for when in note.times]
+    return Original(key_facts(entries), actions, dates, texts, tokens)
 
 
-def _is_owed(entry: Entry) -> bool:
+def _is_firm_action(entry: Entry) -> bool:
     return entry.action is not None and entry.action.is_firm
 
 

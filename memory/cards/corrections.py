@@ -1,4 +1,4 @@
-"""What the user can change of a deck, and the names by which its cards and actions go."""
+"""The user's edits of cards and actions, and the names by which the user refers to them."""
 
 from collections import Counter
 from datetime import date
@@ -33,15 +33,17 @@ class Corrections:
         self._scored_cards = scored_cards
 
     def name_of(self, card: Card) -> str:
-        """The position of its first message, after the id of its chat if that is another."""
-        return self._within(card.chat, str(card.messages[0][0]))
+        """Return the position of the card's first message, after its chat's id if that differs."""
+        return self._qualified(card.chat, str(card.messages[0][0]))
 
     @cached_property
     def action_names(self) -> dict[Action, str]:
-        """Such as 12.1 for the first of message 12, and 0.1 for the first added by hand."""
+        """Each action's name: 12.1 is the first of message 12, and 0.1 the first added by hand."""
         names, counts = {}, Counter[str]()
         for action in self._scored_cards.facts.actions.values():
-            place = self._within(action.chat, str(action.source.position if action.source else 0))
+            place = self._qualified(
+                action.chat, str(action.source.position if action.source else 0)
+            )
             counts[place] += 1
             names[action] = f"{place}.{counts[place]}"
         return names
@@ -53,14 +55,14 @@ class Corrections:
         raise CtxchatError(f"there is no card {name!r}; `ctxchat tiers list` shows them")
 
     def action(self, name: str) -> Action:
-        for action, own in self.action_names.items():
-            if own == name.strip().lstrip("#").lower():
+        for action, action_name in self.action_names.items():
+            if action_name == name.strip().lstrip("#").lower():
                 return action
         raise CtxchatError(f"there is no action {name!r}; `ctxchat actions list --all` shows them")
 
     def set_stage(self, stage: str) -> None:
         self._edits.record(
-            self._scored_cards.chat, edits.SetStage(_typed("a stage", stage, LONGEST_STAGE))
+            self._scored_cards.chat, edits.SetStage(_checked_text("a stage", stage, LONGEST_STAGE))
         )
 
     def move(self, card: Card, tier: edits.Tier | None) -> None:
@@ -69,7 +71,7 @@ class Corrections:
     def rewrite(self, card: Card, text: str) -> None:
         if not text.strip():
             raise CtxchatError("a card cannot be empty; write a few words, or remove it")
-        text = _typed("a card", text, LONGEST_TEXT)
+        text = _checked_text("a card", text, LONGEST_TEXT)
         self._edits.record(card.chat, edits.RewriteCard(text, message=card.id))
 
     def remove(self, card: Card) -> None:
@@ -81,7 +83,7 @@ class Corrections:
         self._edits.record(card.chat, edits.RateCard(is_good, message=card.id))
 
     def add_action(self, text: str, due: str = "") -> None:
-        """Without `due`, a day in the text is taken for it."""
+        """Add an open action. Without `due`, a day in the text becomes the due date."""
         text, when = undated(_action_text(text), self._scored_cards.today)
         day = self._day(due) or (when.day if when else None)
         self._edits.record(
@@ -89,8 +91,9 @@ class Corrections:
         )
 
     def edit_action(self, action: Action, text: str | None, due: str | None) -> None:
-        """None leaves a part as it is. An empty `due` clears it."""
-        action = action if due is None else action.moved_to(self._day(due))
+        """Change the text or the due date. None leaves one as it is; an empty `due` clears it."""
+        if due is not None:
+            action = action.moved_to(self._day(due))
         self._change(action, action.text if text is None else _action_text(text), action.status)
 
     def set_status(self, action: Action, status: edits.Status) -> None:
@@ -107,23 +110,23 @@ class Corrections:
         self._edits.record(action.chat, edit)
 
     def _day(self, text: str) -> date | None:
-        if text.strip() and not (day := day_named(text, self._scored_cards.today)):
+        if not text.strip():
+            return None
+        if not (day := day_named(text, self._scored_cards.today)):
             raise CtxchatError(f"{text!r} is not a day; write one such as 2027-03-31 or Friday")
-        return day if text.strip() else None
+        return day
 
-    def _within(self, chat: str, name: str) -> str:
+    def _qualified(self, chat: str, name: str) -> str:
         return name if chat == self._scored_cards.chat else f"{chat}:{name}"
 
 
 def rate_reply(db: Database, chat: str, reply: Message, *, is_good: bool) -> str:
-    """Returns what came of it, in words."""
+    """Record the rating, and return a sentence that tells the user its effect."""
     if reply.role != "assistant":
         raise CtxchatError(f"#{reply.position} is not a reply; choose one that is")
     CardEdits(db).record(chat, edits.RateReply(is_good, message=reply.id))
-    marked, cards = (
-        f"Marked #{reply.position} as {'good' if is_good else 'bad'}.",
-        len(Prompts(db).uses(reply.id)),
-    )
+    marked = f"Marked #{reply.position} as {'good' if is_good else 'bad'}."
+    cards = len(Prompts(db).uses(reply.id))
     if not cards:
         return f"{marked} Its prompt held no card, so none moves."
     which = "card in its prompt is" if cards == 1 else f"{cards} cards in its prompt are"
@@ -133,10 +136,10 @@ def rate_reply(db: Database, chat: str, reply: Message, *, is_good: bool) -> str
 def _action_text(text: str) -> str:
     if not text.strip():
         raise CtxchatError("an action cannot be empty; say what has to be done")
-    return _typed("an action", text, LONGEST_TEXT)
+    return _checked_text("an action", text, LONGEST_TEXT)
 
 
-def _typed(what: str, text: str, most: int) -> str:
+def _checked_text(what: str, text: str, most: int) -> str:
     if len(text) > most:
         raise CtxchatError(f"{what} can have {most:,} characters; shorten it")
     return " ".join(text.split())

@@ -32,28 +32,28 @@ class CardFolder:
         """Return the ledger with all hand edits, or with those made `before` a message."""
         edits = {chat: CardEdits(self._db).read(chat, before) for chat, _, _ in branches}
         # Another reader may group messages otherwise, but an edited card must stay one of its own.
-        own = (edit for of_chat in edits.values() for edit in of_chat)
-        edited = {e.message for e in own if isinstance(e, MoveCard | RewriteCard | RateCard)}
-        reader = self._readings.version
+        all_edits = (edit for of_chat in edits.values() for edit in of_chat)
+        edited = {e.message for e in all_edits if isinstance(e, MoveCard | RewriteCard | RateCard)}
+        version = self._readings.version
 
         def step(known: Ledger, entries: Sequence[TimelineEntry[CardEdit]]) -> Ledger:
             ledger = editable_copy(known)
             for branch, item, _ in progress.each("Making cards", entries):
                 if isinstance(item, Message):
                     uses = Prompts(self._db).uses(item.id) if item.role == "assistant" else []
-                    part = Part(item, self._fragment(item, branch.history, reader, progress))
+                    part = Part(item, self._fragment(item, branch.history, version, progress))
                     ledger.apply_message(branch, part, uses, starts_card=item.id in edited)
                 else:
                     ledger.apply_edit(branch, item)
             return ledger
 
-        return self._fold.over_project(branches, edits, step, reader, is_replay=bool(before))
+        return self._fold.over_project(branches, edits, step, version, is_replay=bool(before))
 
     def _fragment(
-        self, message: Message, history: Sequence[Message], reader: str, progress: Progress
+        self, message: Message, history: Sequence[Message], version: str, progress: Progress
     ) -> Fragment:
         def make() -> Fragment:
             statements = self._readings.statements(message, history, progress)
             return fragment_of(message, history, statements)
 
-        return self._fragments.get_or_make(message, make, f"{bool(reader)} {time_zone()}")
+        return self._fragments.get_or_make(message, make, f"{bool(version)} {time_zone()}")

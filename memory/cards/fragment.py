@@ -21,11 +21,11 @@ from ctxchat.memory.language.text import sentences, without_code
 from ctxchat.memory.language.values import names_in, values_in
 
 CODE_VERSION = 5
-"""Raise it when the same statements would give another fragment."""
-LONGEST_OWN = 4000
-"""Characters. Of a longer message, which was pasted, only the statements are kept."""
-RECORDED, TOLD, IN_PASSING = 0.8, 0.4, 0.2
-"""The confidence for a sentence with no statement: of a record, of a transcript, and any other."""
+"""Raise this version when the same statements would give another fragment."""
+LONGEST_TYPED = 4000
+"""A message with more characters was probably pasted, so only its statements are kept."""
+RECORD_CONFIDENCE, HEARSAY_CONFIDENCE, ASIDE_CONFIDENCE = 0.8, 0.4, 0.2
+"""The confidence of a sentence with no statement. Transcripts and replies count as hearsay."""
 
 Kind = Literal["goal", "action", "event", "fact", "constraint", "risk", "detail", "aside"]
 """A `detail` is part of a request or a plan. An `aside` is of use only while it is recent."""
@@ -54,24 +54,24 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
     text: str
     confidence: float
     values: tuple[str, ...] = ()
-    """Its key facts: names and figures."""
+    """The note's key facts, which are its names and figures."""
     times: tuple[When, ...] = ()
 
 
 class Fragment(msgspec.Struct, frozen=True, omit_defaults=True):
     notes: tuple[Note, ...] = ()
-    """One for each statement, in the same order, and then those for other sentences."""
+    """There is a note for each statement, in the same order, and then those for other sentences."""
     entities: tuple[str, ...] = ()
     terms: frozenset[str] = frozenset()
     speaker: str = ""
     """The name before the colon, as in a transcript."""
     topic: str = ""
-    """What its first request or goal is about."""
+    """What the message's first request or goal is about."""
     stage: str = ""
     suggested_stage: str = ""
     has_secret: bool = False
     is_cut: bool = False
-    """Whether it is a record too long to be read to its end."""
+    """Whether the message is a record that was too long to be read to its end."""
 
 
 def fragment_of(
@@ -81,22 +81,16 @@ def fragment_of(
         return Fragment()
     is_record = message.role in RECORDS
     is_reply = message.role == "assistant"
-    text = masked(message.text[:LONGEST_OWN]) if is_reply else passage_of(message, history).text
+    text = masked(message.text[:LONGEST_TYPED]) if is_reply else passage_of(message, history).text
     label = None if is_record else _SPEAKER.match(text)
-    notes = [_stated(statement, message.day) for statement in statements]
-    rest = text[label.end() :] if label else text
-    if is_record:
-        notes += (_note("fact", part, RECORDED, message.day) for part in _unread(rest, statements))
-    elif label:  # In a transcript, both sides are people who tell of their lives.
-        told = (_note("event", part, TOLD, message.day) for part in _unread(rest, statements))
-        notes += (note for note in told if note.values or note.times)
-    elif is_reply:  # A model guesses and echoes, so only the references that it gives are kept.
-        given = filter(pattern("<gives_reference>").search, _unread(rest, ()))
-        notes += (_note("fact", part, TOLD, message.day) for part in given if names_in(part))
-    elif len(text) <= LONGEST_OWN:
-        notes += (
-            _note("aside", part, IN_PASSING, message.day) for part in _unread(rest, statements)
-        )
+    notes = [_note_of_statement(statement, message.day) for statement in statements]
+    notes += _other_notes(message, text, label, statements)
+    stage = suggested_stage = ""
+    # A build has stages too, so those in a tool's output are not the stages of the work.
+    if message.role in ("state", "writeback"):
+        stage = stage_named(text, is_bare=message.role == "state")
+    elif message.role == "user":
+        suggested_stage = stage_named("\n".join(note.text for note in notes))
     kept = [note for note in notes if note.kind != "aside"]
     return Fragment(
         tuple(notes),
@@ -104,19 +98,32 @@ def fragment_of(
         frozenset(term for note in kept for term in terms_of(note.text)),
         speaker=label[1] if label else "",
         topic=next((s.about for s in statements if s.kind in ("want", "goal") and s.about), ""),
-        # A build has stages too, so a tool's are not those of the work.
-        stage=stage_named(text, is_bare=message.role == "state")
-        if message.role in ("state", "writeback")
-        else "",
-        suggested_stage=stage_named("\n".join(note.text for note in notes))
-        if message.role == "user"
-        else "",
+        stage=stage,
+        suggested_stage=suggested_stage,
         has_secret=MASK in text,
         is_cut=is_record and len(record_text(message.text)) > LONGEST_RECORD,
     )
 
 
-def _stated(statement: Statement, written: date) -> Note:
+def _other_notes(
+    message: Message, text: str, label: re.Match[str] | None, statements: Sequence[Statement]
+) -> list[Note]:
+    """Return notes for sentences with no statement. `label` is a transcript's "Name: " prefix."""
+    parts = _other_sentences(text[label.end() :] if label else text, statements)
+    if message.role in RECORDS:
+        return [_note("fact", part, RECORD_CONFIDENCE, message.day) for part in parts]
+    if label:  # In a transcript, both sides are people who tell of their lives.
+        events = (_note("event", part, HEARSAY_CONFIDENCE, message.day) for part in parts)
+        return [note for note in events if note.values or note.times]
+    if message.role == "assistant":  # A model guesses and echoes, so only its references are kept.
+        references = filter(names_in, filter(pattern("<gives_reference>").search, parts))
+        return [_note("fact", part, HEARSAY_CONFIDENCE, message.day) for part in references]
+    if len(text) > LONGEST_TYPED:
+        return []
+    return [_note("aside", part, ASIDE_CONFIDENCE, message.day) for part in parts]
+
+
+def _note_of_statement(statement: Statement, written: date) -> Note:
     kind = _NOTE_KINDS[statement.kind] if statement.lasts != "once" else "aside"
     return _note(kind, statement.text, statement.confidence, written)
 
@@ -126,11 +133,11 @@ def _note(kind: Kind, text: str, confidence: float, written: date) -> Note:
     return Note(kind, text, confidence, tuple(values_in(text)), tuple(times))
 
 
-def _unread(text: str, statements: Sequence[Statement]) -> Iterator[str]:
-    """The sentences and fields that are no question, and in which the reader found nothing."""
+def _other_sentences(text: str, statements: Sequence[Statement]) -> Iterator[str]:
+    """Yield the sentences and record fields that are not questions and hold no statement."""
     for sentence in sentences(without_code(text)):
         for part in _FIELD_END.split(sentence):
             part = part.strip(" .。")
-            is_read = any(s.words in part or part in s.words for s in statements)
-            if 1 < len(part) <= LONGEST_STATEMENT and not is_read and part[-1] not in "?？":
+            has_statement = any(s.words in part or part in s.words for s in statements)
+            if 1 < len(part) <= LONGEST_STATEMENT and not has_statement and part[-1] not in "?？":
                 yield part

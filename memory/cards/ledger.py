@@ -14,9 +14,9 @@ from ctxchat.memory.store.projects import ChatBranch
 from ctxchat.memory.store.timeline import START
 
 STEP, WEAKEST, STRONGEST = 0.25, 0.25, 2.0
-"""How one piece of feedback changes the strength of an index, and within what."""
-MOST_TOUCHED = 3
-"""Of the cards about an entity, the latest so many are what a mention of it refers to."""
+"""One piece of feedback changes an index's strength by `STEP`, within the other two bounds."""
+MOST_MENTIONED = 3
+"""A mention of an entity counts for this many of the latest cards about it."""
 
 Ids = tuple[int, ...]
 Key = TypeVar("Key")
@@ -27,15 +27,16 @@ class Ledger:
     cards: dict[int, Card] = field(default_factory=dict)
     stage: str = ""
     stage_from: str = ""
-    """The chat that set it."""
+    """The chat that set the stage."""
     stage_since: datetime = START[0]
     suggested_stage: str = ""
-    heard: int = 0
+    message_count: int = 0
     sensitive: tuple[Message, ...] = ()
     """The messages with a secret, each after the one that may have asked for it."""
     card_of: dict[int, int] = field(default_factory=dict)
-    """By a message's id."""
+    """By a message's id, the id of its card."""
     uses: dict[int, Sequence[Use]] = field(default_factory=dict)
+    """By a reply's id, the cards that its prompt held."""
     ratings: dict[int, int] = field(default_factory=dict)
     """By a reply's id: 1 for good, or -1."""
 
@@ -53,7 +54,7 @@ class Ledger:
         self, branch: ChatBranch, part: Part, uses: Sequence[Use], *, starts_card: bool
     ) -> None:
         message, fragment = part
-        self.heard += 1
+        self.message_count += 1
         if fragment.has_secret:
             self.sensitive += tuple(branch.history[max(message.position - 2, 0) : message.position])
         if fragment.stage:
@@ -61,19 +62,19 @@ class Ledger:
                 self._set_stage(fragment.stage, branch, message.created_at)
         elif fragment.suggested_stage.casefold() not in ("", self.stage.casefold()):
             self.suggested_stage = fragment.suggested_stage
-        card = self._file(branch.chat, part, starts_card)
-        self._note_uses(message, uses)
+        card = self._add_to_card(branch.chat, part, starts_card)
+        self._record_uses(message, uses)
         entities = {term for name in fragment.entities for term in terms_of(name)}
         if message.role != "assistant":
-            touched = {
-                id_ for term in entities for id_ in self.by_entity.get(term, ())[-MOST_TOUCHED:]
+            mentioned = {
+                id_ for term in entities for id_ in self.by_entity.get(term, ())[-MOST_MENTIONED:]
             }
-            self._touch(touched - {card.id}, message)
+            self._record_mention(mentioned - {card.id}, message)
         days = {message.day, *(when.day for note in fragment.notes for when in note.times)}
-        _enter(self.by_term, fragment.terms, card.id)
-        _enter(self.by_entity, entities, card.id)
-        _enter(self.by_stage, [card.stage.casefold()], card.id)
-        _enter(self.by_day, days, card.id)
+        _add_to_index(self.by_term, fragment.terms, card.id)
+        _add_to_index(self.by_entity, entities, card.id)
+        _add_to_index(self.by_stage, [card.stage.casefold()], card.id)
+        _add_to_index(self.by_day, days, card.id)
 
     def apply_edit(self, branch: ChatBranch, edit: edits.CardEdit) -> None:
         card = self.cards.get(self.card_of.get(edit.message, 0))
@@ -84,59 +85,59 @@ class Ledger:
                 self.cards[card.id] = replace(card, tier_by_hand=edit.tier)
             case edits.RewriteCard() if card:
                 self.cards[card.id] = replace(card, text_by_hand=edit.text)
-                _enter(self.by_term, terms_of(edit.text), card.id)
+                _add_to_index(self.by_term, terms_of(edit.text), card.id)
             case edits.RateCard() if card:
                 self._rate([Use(card.id, INDEXES)], 1 if edit.is_good else -1)
             case edits.RateReply() if card:
                 # A reply has one rating, so a second takes the place of the first.
-                rating, key = 1 if edit.is_good else -1, edit.message
-                self._rate(self.uses.get(edit.message, ()), rating - self.ratings.get(key, 0))
-                self.ratings[key] = rating
+                rating = 1 if edit.is_good else -1
+                change = rating - self.ratings.get(edit.message, 0)
+                self._rate(self.uses.get(edit.message, ()), change)
+                self.ratings[edit.message] = rating
 
-    def _set_stage(self, stage: str, branch: ChatBranch, at: str) -> None:
-        self.stage, self.stage_from, self.stage_since = stage, branch.chat, moment(at)
+    def _set_stage(self, stage: str, branch: ChatBranch, timestamp: str) -> None:
+        self.stage, self.stage_from, self.stage_since = stage, branch.chat, moment(timestamp)
         self.suggested_stage = ""
 
-    def _file(self, chat: str, part: Part, starts_card: bool) -> Card:
+    def _add_to_card(self, chat: str, part: Part, starts_card: bool) -> Card:
         card = self.cards.get(self.card_of.get(part.message.parent or 0, 0))
-        if card and not starts_card and card.takes(*part):
-            card = replace(card, parts=(*card.parts, part), heard_at=self.heard)
+        if card and not starts_card and card.can_take(*part):
+            card = replace(card, parts=(*card.parts, part), heard_at=self.message_count)
         else:
-            card = Card(part.message.id, chat, (part,), self.stage, self.heard)
+            card = Card(part.message.id, chat, (part,), self.stage, self.message_count)
         self.cards[card.id], self.card_of[part.message.id] = card, card.id
         return card
 
-    def _note_uses(self, reply: Message, uses: Sequence[Use]) -> None:
+    def _record_uses(self, reply: Message, uses: Sequence[Use]) -> None:
         if known := [use for use in uses if use.card in self.cards]:
             self.uses[reply.id] = known
         for card in (self.cards[use.card] for use in known):
             self.cards[card.id] = replace(card, accesses=card.accesses + 1)
 
-    def _touch(self, ids: Iterable[int], message: Message) -> None:
-        """A record about a card's entities is evidence for it, and not only a mention."""
-        is_record = message.role in RECORDS
-        for card in (self.cards[id_] for id_ in ids):
-            self.cards[card.id] = replace(
-                strengthened(card, ["entity"], STEP * is_record),
-                accesses=card.accesses + 1,
-                confirmations=card.confirmations + is_record,
-            )
+    def _record_mention(self, ids: Iterable[int], message: Message) -> None:
+        """Count the message as an access to the cards, and a record as evidence for them too."""
+        for id_ in ids:
+            card = self.cards[id_]
+            if message.role in RECORDS:
+                card = strengthened(card, ["entity"], STEP)
+                card = replace(card, confirmations=card.confirmations + 1)
+            self.cards[id_] = replace(card, accesses=card.accesses + 1)
 
-    def _rate(self, uses: Sequence[Use], by: int) -> None:
+    def _rate(self, uses: Sequence[Use], change: int) -> None:
         for use in uses:
-            card = strengthened(self.cards[use.card], use.indexes, STEP * by)
-            self.cards[card.id] = replace(card, ratings=card.ratings + by)
+            card = strengthened(self.cards[use.card], use.indexes, STEP * change)
+            self.cards[card.id] = replace(card, ratings=card.ratings + change)
 
 
-def strengthened(card: Card, indexes: Sequence[str], by: float) -> Card:
-    strengths = {
-        index: min(max(strength + by * (index in indexes), WEAKEST), STRONGEST)
-        for index, strength in card.strengths.items()
-    }
+def strengthened(card: Card, indexes: Sequence[str], change: float) -> Card:
+    strengths = dict(card.strengths)
+    for index, strength in card.strengths.items():
+        if index in indexes:
+            strengths[index] = min(max(strength + change, WEAKEST), STRONGEST)
     return replace(card, strengths=strengths)
 
 
-def _enter(index: dict[Key, Ids], keys: Iterable[Key], card: int) -> None:
+def _add_to_index(index: dict[Key, Ids], keys: Iterable[Key], card: int) -> None:
     for key in keys:
         if card not in (ids := index.get(key, ()))[-2:]:
             index[key] = (*ids, card)

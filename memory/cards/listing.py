@@ -1,4 +1,4 @@
-"""A deck's cards with all their figures, for people to look through."""
+"""Lists a project's cards with their scores and quality, for people to look through."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -17,37 +17,36 @@ class Listed(NamedTuple):
     card: Card
     score: Score
     text: str
-    """As a prompt would have it. It is empty if all that the card said is past."""
+    """The card as a prompt would have it. It is empty if nothing on the card still holds."""
     body: str
-    """The same without its source and date, to start an edit from."""
+    """The text without its source and date, to start an edit from."""
     fields: dict[str, str]
     quality: Quality
     repaired: int
     replaced: list[tuple[str, str]]
-    """Each of its notes that is no longer sent, with what took its place."""
+    """The text of each note that was replaced, with the text that took its place."""
 
 
 def listing(
     scored_cards: ScoredCards, tokenizer: Tokenizer, progress: Progress, most: int | None = None
 ) -> list[Listed]:
-    """By tier, the highest score first. With `most`, only so many of the newest."""
-    found = list(islice(_listed(scored_cards, tokenizer, progress), most))
-    return sorted(found, key=lambda one: (TIERS.index(one.score.tier), -one.score.total))
+    """Return the cards by tier, the highest score first. `most` keeps only that many newest."""
+    newest = list(islice(_listed(scored_cards, tokenizer, progress), most))
+    return sorted(newest, key=lambda listed: (TIERS.index(listed.score.tier), -listed.score.total))
 
 
 def _listed(
     scored_cards: ScoredCards, tokenizer: Tokenizer, progress: Progress
 ) -> Iterator[Listed]:
-    cards = scored_cards.ledger.cards.values()
-    for done, card in enumerate(reversed(cards)):
-        progress.report("Measuring cards", done, len(cards))
+    newest_first = list(reversed(scored_cards.ledger.cards.values()))
+    for card in progress.each("Measuring cards", newest_first):
         draft = scored_cards.draft(card)
         replaced = [
-            (scored_cards.mask(note.text), scored_cards.mask(now.text))
+            (scored_cards.mask(note.text), scored_cards.mask(successor.text))
             for id_, _, note in card.notes()
             if id_ in scored_cards.facts.endings
             and (fact := scored_cards.facts.at(id_))
-            and (now := scored_cards.facts.successor(fact))
+            and (successor := scored_cards.facts.successor(fact))
         ]
         if draft.text or (replaced and card.text_by_hand is None):
             yield Listed(

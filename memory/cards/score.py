@@ -12,9 +12,9 @@ from ctxchat.memory.store.edits import Tier
 HALF_LIFE_DAYS, HALF_LIFE_MESSAGES = 7, 60
 STABLE_AFTER_DAYS = 14
 HALF_FREQUENT = 3
-"""The accesses that give half the most for frequency."""
-SOURCES = {"tool": 0.9, "writeback": 0.9, "state": 0.9, "user": 0.7}
-"""How far each is taken as evidence. Anything else counts for less."""
+"""A card with this many accesses scores 0.5 for frequency."""
+EVIDENCE_BY_ROLE = {"tool": 0.9, "writeback": 0.9, "state": 0.9, "user": 0.7}
+"""How far a message of each role counts as evidence. Any other role gets `HEARSAY`."""
 HEARSAY, CONFIRMATION = 0.4, 0.15
 
 
@@ -31,8 +31,8 @@ class Score(NamedTuple):
 
 
 def recency(card: Card, ledger: Ledger, today: date) -> float:
-    """It falls with the days, and with the messages since, as one busy day can hold many."""
-    days, messages = max((today - card.day).days, 0), ledger.heard - card.heard_at
+    """Return a score that decays with days and with later messages, as one day can hold many."""
+    days, messages = max((today - card.day).days, 0), ledger.message_count - card.heard_at
     return float(0.5 ** (days / HALF_LIFE_DAYS + messages / HALF_LIFE_MESSAGES))
 
 
@@ -48,23 +48,25 @@ def score(card: Card, ledger: Ledger, facts: Facts, settings: Settings, today: d
     ]
     total = sum(factor.value * factor.weight for factor in factors)
     tier: Tier = "task" if total >= settings.task_cutoff else "archive"
-    tier = "working" if total >= settings.working_cutoff else tier
+    if total >= settings.working_cutoff:
+        tier = "working"
     return Score(factors, total, card.tier_by_hand or tier)
 
 
 def _dependency(card: Card, ledger: Ledger, facts: Facts) -> float:
-    """How much the work still to be done hangs on it."""
-    found = [0.4 * (bool(ledger.stage) and card.stage == ledger.stage)]
+    """Return how much the work that is still to be done depends on the card."""
+    scores = [0.4 if ledger.stage and card.stage == ledger.stage else 0.0]
     for id_, _, note in card.notes():
         if (fact := facts.at(id_)) and (action := facts.actions.get(fact.chain)):
-            found.append((1 if action.is_firm else 0.4) * (action.status == "open"))
+            if action.status == "open":
+                scores.append(1 if action.is_firm else 0.4)
         elif note.kind in ("goal", "constraint", "risk") and id_ not in facts.endings:
-            found.append(0.6)
-    return max(found)
+            scores.append(0.6)
+    return max(scores)
 
 
 def _stability(card: Card, facts: Facts, today: date) -> float:
-    """A fact is the more stable, the longer it has stood."""
+    """Return the share of the card's notes that still hold, discounted while the card is new."""
     ids = [id_ for id_, _, note in card.notes() if note.kind != "aside"]
     standing = sum(id_ not in facts.endings for id_ in ids) / max(len(ids), 1)
     age = min(max((today - card.day).days, 0) / STABLE_AFTER_DAYS, 1)
@@ -72,7 +74,8 @@ def _stability(card: Card, facts: Facts, today: date) -> float:
 
 
 def _evidence(card: Card) -> float:
-    found = (
-        SOURCES.get(part.message.role, HEARSAY) * note.confidence for _, part, note in card.notes()
+    scores = (
+        EVIDENCE_BY_ROLE.get(part.message.role, HEARSAY) * note.confidence
+        for _, part, note in card.notes()
     )
-    return min(max(found, default=0) + CONFIRMATION * card.confirmations, 1)
+    return min(max(scores, default=0) + CONFIRMATION * card.confirmations, 1)

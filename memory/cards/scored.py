@@ -42,39 +42,45 @@ class ScoredCards:
 
     @cached_property
     def ledger(self) -> Ledger:
-        """An action that has ended weakens its card's action index, and a record confirms it."""
+        """The ledger, adjusted for actions that have ended.
+
+        An ended action weakens its card's action index. If a record ended it, that also confirms
+        the card.
+        """
         ledger = self._fold_ledger()
         cards = dict(ledger.cards)
         for action in self.facts.actions.values():
             card = cards.get(ledger.card_of.get(action.id[0], 0))
             if card and action.status != "open":
-                is_record = action.ended_by is not None and action.ended_by.role in RECORDS
-                card = replace(card, confirmations=card.confirmations + is_record)
+                if action.ended_by and action.ended_by.role in RECORDS:
+                    card = replace(card, confirmations=card.confirmations + 1)
                 cards[card.id] = strengthened(card, ["action"], -STEP)
         return replace(ledger, cards=cards)
 
     @cached_property
     def open_actions(self) -> list[Action]:
-        """The firm ones first, and of those the soonest due."""
-        found = (action for action in self.facts.actions.values() if action.status == "open")
-        return sorted(found, key=lambda a: (not a.is_firm, a.due or date.max))
+        """The open actions, the firm ones first and then by due date."""
+        actions = (action for action in self.facts.actions.values() if action.status == "open")
+        return sorted(actions, key=lambda action: (not action.is_firm, action.due or date.max))
 
     def mask(self, text: str) -> str:
-        """A secret that was named in one message may stand bare in another."""
+        """Mask the project's secrets, since one that a message named can recur in another."""
         return _secrets(self.ledger.sensitive).mask(text)
 
     def score(self, card: Card) -> Score:
-        """Working memory is a chat's own. Another chat's fresh card comes as a task card."""
-        found = score(card, self.ledger, self.facts, self.settings, self.today)
-        is_lent = card.chat != self.chat and found.tier == "working"
-        return found._replace(tier="task") if is_lent else found
+        """Score the card. Another chat's card is at most a task card, never a working one."""
+        scored = score(card, self.ledger, self.facts, self.settings, self.today)
+        is_demoted = card.chat != self.chat and scored.tier == "working"
+        return scored._replace(tier="task") if is_demoted else scored
 
     def draft(self, card: Card) -> Draft:
         scope = next((part.fragment.topic for part in card.parts if part.fragment.topic), "")
-        scope = scope or "project" * (len(self.branches) > 1)
+        if not scope and len(self.branches) > 1:
+            scope = "project"
         empty = Draft(card, self.score(card).tier, self.today, scope)
-        entries = list(self.entries(card))
-        return empty if card.text_by_hand is not None else compress(empty, entries, self.settings)
+        if card.text_by_hand is not None:
+            return empty
+        return compress(empty, list(self.entries(card)), self.settings)
 
     def quality(self, draft: Draft, tokenizer: Tokenizer) -> Quality:
         texts = [part.message.text for part in draft.card.parts]
@@ -82,7 +88,7 @@ class ScoredCards:
         return measure(draft.said, tokenizer.count(draft.text), source)
 
     def entries(self, card: Card) -> Iterator[Entry]:
-        """The consistency check: its notes, less ended actions and whatever no longer holds."""
+        """Yield the card's notes, without ended actions and whatever else no longer holds."""
         for id_, (message, fragment), note in card.notes():
             fact = self.facts.at(id_)
             if self.is_past(id_):
@@ -99,18 +105,18 @@ class ScoredCards:
                 yield entry
 
     def is_past(self, note: NoteId) -> bool:
-        """Whether what the note says was replaced, withdrawn or done, or has run out."""
+        """Return whether what the note says was replaced, withdrawn or done, or has expired."""
         fact = self.facts.at(note)
         return fact is not None and self.facts.is_past(fact, self.today)
 
     def wording(self, fact: Fact) -> str:
-        """Its card's, if that was written by hand."""
+        """Return the fact's text, or the text of its card if that was written by hand."""
         card = self.ledger.cards.get(self.ledger.card_of.get(fact.id[0], 0))
         return card.text_by_hand if card and card.text_by_hand else fact.text
 
     @cached_property
     def _forgetting(self) -> dict[str, Marks]:
-        """By chat, what cuts forgotten words. It is empty while nothing has been forgotten."""
+        """By chat, the marks that cut forgotten words. It is empty if nothing was forgotten."""
         if not any(ending.how == "forgotten" for ending in self.facts.endings.values()):
             return {}
         return {chat: Marks(self.facts, branch) for chat, branch in self.branches.items()}
