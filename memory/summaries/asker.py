@@ -19,7 +19,7 @@ class Asker:
     source: str = ""
 
     def prompt(self, request: str) -> list[int]:
-        """The source comes first, so the model reads it once for the writing and the judging."""
+        """Return the prompt's tokens. The source leads, so that all requests share its KV cache."""
         blocks = [
             Block("source", self.source, "", "user", fit="clip"),
             Block("message", request, "", "user"),

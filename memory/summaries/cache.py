@@ -6,7 +6,7 @@ from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.derived import DerivedCache
 
 VERSION = 2
-"""Raise it when the same source would give another summary."""
+"""Raise this version when the same source would give another summary."""
 
 
 class StoredSummary(NamedTuple):
@@ -18,5 +18,5 @@ class StoredSummary(NamedTuple):
 
 
 def summary_cache(db: Database) -> DerivedCache[StoredSummary]:
-    """A summary is filed under the last message that it covers."""
+    """Return the cache of summaries, where each is filed under the last message that it covers."""
     return DerivedCache(db, "summary", VERSION, StoredSummary)

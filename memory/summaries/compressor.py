@@ -35,6 +35,7 @@ class Compressed:
     def entry(
         self, kind: str, messages: Runs, before: int, tokenizer: Tokenizer, settings: Settings
     ) -> Entry:
+        """Return the entry for the audit log. `before` is the number of tokens in the source."""
         after, seconds = tokenizer.count(self.text), time.perf_counter() - self.began
         counts = (before, after, tokenizer.counts_by)
         return Entry(
@@ -43,73 +44,75 @@ class Compressed:
 
 
 def extract(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> Compressed:
-    made = Compressed(steps=[("extract", "done")])
-    made.text = summarise(source, limit, tokenizer)
-    return made
+    result = Compressed(steps=[("extract", "done")])
+    result.text = summarise(source, limit, tokenizer)
+    return result
 
 
 class Compressor:
     def __init__(self, generator: Generator, tokenizer: Tokenizer, settings: Settings) -> None:
         self._asker = Asker(generator, tokenizer, settings)
         self.failure = ""
-        """Once the model has failed, it is not asked again."""
+        """Why the model failed, if it has. It is then not asked again."""
 
     def compress(self, source: Sequence[Passage], limit: int, draft: str = "") -> Compressed:
-        """The model's text, or else an extract. Given a `draft`, the model only checks that."""
-        made = Compressed(method="extractive" if draft else "model", note=self.failure)
+        """Return the model's summary, or else an extract.
+
+        Given a `draft`, the model writes nothing and only checks the draft.
+        """
+        result = Compressed(method="extractive" if draft else "model", note=self.failure)
         try:
             if not self.failure:
-                made.text = (
-                    self._written(source, limit, draft, made, MOST_HALVINGS) if source else ""
-                )
-                made.note, made.is_verified = "; ".join(map(str, made.restored)), True
-                return made
+                if source:
+                    result.text = self._written(source, limit, draft, result, MOST_HALVINGS)
+                result.note, result.is_verified = "; ".join(map(str, result.restored)), True
+                return result
         except RejectedError as error:
-            made.note = f"the model's was rejected: {error}"
+            result.note = f"the model's was rejected: {error}"
         except CancelledError:
             raise
         except Exception as error:  # Whatever broke, the chat must keep a summary.
-            made.note = self.failure = f"{MODEL_FAILED}: {error}"
-        made.steps += [("model", self.failure)] * bool(self.failure) + [("extract", "took over")]
-        made.text, made.method = summarise(source, limit, self._asker.tokenizer), "extractive"
-        made.restored = []
-        return made
+            result.note = self.failure = f"{MODEL_FAILED}: {error}"
+        if self.failure:
+            result.steps.append(("model", self.failure))
+        result.steps.append(("extract", "took over"))
+        result.text, result.method = summarise(source, limit, self._asker.tokenizer), "extractive"
+        result.restored = []
+        return result
 
     def _written(
-        self, source: Sequence[Passage], limit: int, draft: str, made: Compressed, halvings: int
+        self, source: Sequence[Passage], limit: int, draft: str, result: Compressed, halvings: int
     ) -> str:
-        """After an error about length, each half of the source is written up by itself."""
+        """Return verified text. If the source is too long for the model, summarise each half."""
         seed = self._asker.settings.seed
         seed = secrets.randbits(30) if seed is None else seed
-        writer = Writer(source, limit, self._asker, seed, made.steps)
+        writer = Writer(source, limit, self._asker, seed, result.steps)
         try:
-            text = (
-                writer.verified(Completion(draft, True), is_extract=True)
-                if draft
-                else writer.write()
-            )
+            if draft:
+                text = writer.verified(Completion(draft, True), is_extract=True)
+            else:
+                text = writer.write()
         except (RejectedError, CancelledError):
             raise
         except Exception as error:
             if draft or not halvings or not _TOO_LONG.search(str(error)):
                 raise
-            made.steps.append(("model", "the input was too long, so it was halved"))
-            halves = (half for half in _halves(source) if half)
+            result.steps.append(("model", "the input was too long, so it was halved"))
             return "\n".join(
-                self._written(h, (limit - 1) // 2, "", made, halvings - 1) for h in halves
+                self._written(half, (limit - 1) // 2, "", result, halvings - 1)
+                for half in _halves(source)
             )
-        made.restored += writer.restored
+        result.restored += writer.restored
         return text
 
 
-def _halves(source: Sequence[Passage]) -> tuple[Sequence[Passage], Sequence[Passage]]:
+def _halves(source: Sequence[Passage]) -> list[Sequence[Passage]]:
+    """Split the source in two. A lone passage is cut after a sentence, and never inside code."""
     if len(source) > 1:
-        return source[: len(source) // 2], source[len(source) // 2 :]
+        return [source[: len(source) // 2], source[len(source) // 2 :]]
     speaker, text = source[0]
-    space = re.compile(r"(?<=[.!?])\s|(?<=[。\n])|\Z").search(text, len(text) // 2)
-    at = space.end() if space else len(text)
-    at = next((code.frame[1] for code in find_code(text) if code.frame[0] < at < code.frame[1]), at)
-    first, second = (
-        [Passage(speaker, part)] * bool(part.strip()) for part in (text[:at], text[at:])
-    )
-    return first, second
+    sentence_end = re.compile(r"(?<=[.!?])\s|(?<=[。\n])|\Z").search(text, len(text) // 2)
+    cut = sentence_end.end() if sentence_end else len(text)
+    frames = (code.frame for code in find_code(text))
+    cut = next((end for start, end in frames if start < cut < end), cut)
+    return [[Passage(speaker, part)] for part in (text[:cut], text[cut:]) if part.strip()]

@@ -14,12 +14,12 @@ class SummaryEdits(EditLog[SummaryEdit]):
     kind, stored_as = "summary", SummaryEdit
 
     def in_force(self, scope: Scope) -> list[SummaryEdit]:
-        """Return the edits on the branch in its order, without those that a later one took in."""
-        found: list[SummaryEdit] = []
+        """Return the branch's edits in order, without those that a later edit covers."""
+        edits: list[SummaryEdit] = []
         for edit in self.read(scope.chat, scope.replayed):
             if on_path(scope.history, edit.last, edit.last_id):
-                found = [*(old for old in found if not is_inside(old, edit)), edit]
-        return sorted(found, key=lambda edit: edit.first)
+                edits = [*(old for old in edits if not is_inside(old, edit)), edit]
+        return sorted(edits, key=lambda edit: edit.first)
 
     def write(self, chat: str, span: Span, text: str, tokenizer: Tokenizer, budget: int) -> None:
         """Put the user's text in place of a summary. It is capped, since every prompt has it."""
@@ -41,7 +41,7 @@ class SummaryEdits(EditLog[SummaryEdit]):
             summary_cache(self._db).remove_where(chat, lambda stored: is_inside(span, stored))
 
     def add(self, chat: str, edit: SummaryEdit) -> None:
-        """It takes the place of an earlier edit of the same messages."""
+        """Store the edit, in place of any earlier edit of the same messages."""
         with self._db.write():
             self._remove(chat, edit.first, edit.last_id)
             super().add(chat, edit)

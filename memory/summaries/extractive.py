@@ -17,7 +17,7 @@ from ctxchat.memory.sql.find import without_anchors
 CODE_MENTION = "[code]"
 LONGEST_SENTENCE = 300
 MOST_SENTENCES = 400
-"""Of one passage. A longer one is a paste, and its two ends stand for it."""
+"""A passage with more sentences was probably pasted, so only its two ends are used."""
 
 _SPOKEN = re.compile(rf"({'|'.join(SPEAKERS.values())}): (.*)")
 _MARKUP = re.compile(r"^(?:[#>*+-]+\s+)+|\*\*")
@@ -30,7 +30,7 @@ _RULE = re.compile(
 
 class Passage(NamedTuple):
     speaker: str
-    """Empty for prose that a model or a person wrote about the chat."""
+    """The speaker is empty for prose that a model or a person wrote about the chat."""
     text: str
 
 
@@ -48,7 +48,7 @@ def transcript(source: Sequence[Passage]) -> str:
 
 
 def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> str:
-    """At most `limit` tokens of the source's sentences, in their order.
+    """Return at most `limit` tokens of the source's sentences, in their order.
 
     This is greedy budgeted maximum coverage: take the sentence whose terms, not yet covered,
     weigh most for its length. Names, numbers and recurring terms weigh more, and so does
@@ -62,7 +62,7 @@ def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> st
     }
     weights = {
         term: (1 + math.log(count)) * (2 if term in specific else 1)
-        for term, count in Counter(term for found in unit_terms for term in found).items()
+        for term, count in Counter(term for terms in unit_terms for term in terms).items()
     }
 
     def worth(index: int) -> float:
@@ -74,11 +74,13 @@ def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> st
     room = limit
     queue = sorted((-worth(index), index) for index in range(len(units)))
     while queue:
-        before, index = heapq.heappop(queue)
-        if costs[index] > room or not (now := worth(index)):
+        negated_worth, index = heapq.heappop(queue)
+        if costs[index] > room or not (current_worth := worth(index)):
             continue
-        if now < -before:  # Worth only falls, so it is enough to refresh the leader.
-            heapq.heappush(queue, (-now, index))
+        if (
+            current_worth < -negated_worth
+        ):  # Worth only falls, so it is enough to refresh the leader.
+            heapq.heappush(queue, (-current_worth, index))
             continue
         chosen.append(index)
         room -= costs[index]
@@ -90,10 +92,10 @@ def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> st
 
 
 def _sentences(passage: Passage, limit: int, tokenizer: Tokenizer) -> Iterator[Passage]:
-    found = sentences(without_code(_prose(passage.text)))
-    if len(found) > MOST_SENTENCES:
-        found = found[: MOST_SENTENCES // 2] + found[-MOST_SENTENCES // 2 :]
-    for sentence in found:
+    texts = sentences(without_code(_prose(passage.text)))
+    if len(texts) > MOST_SENTENCES:
+        texts = texts[: MOST_SENTENCES // 2] + texts[-MOST_SENTENCES // 2 :]
+    for sentence in texts:
         unit = Passage(passage.speaker, _cut(_MARKUP.sub("", sentence), LONGEST_SENTENCE))
         # Otherwise a chat in long sentences would have an empty summary.
         while len(unit.text) > 8 and tokenizer.count(transcript([unit])) >= limit:
@@ -102,7 +104,7 @@ def _sentences(passage: Passage, limit: int, tokenizer: Tokenizer) -> Iterator[P
 
 
 def _prose(text: str) -> str:
-    """A sentence may be cut, so SQL that stands in one is only mentioned."""
+    """Replace SQL with a mention of it, since cutting a sentence would break the SQL in it."""
     return _LONE_MENTION.sub("", without_anchors(text, CODE_MENTION))
 
 

@@ -33,7 +33,7 @@ class Summary:
     """`extractive`, `model` or `by hand`."""
     note: str
     messages: Runs
-    """Those of the span that no edit stands for."""
+    """The messages that the summary stands for. An automatic one omits those of any edit."""
 
 
 class Summaries:
@@ -47,30 +47,37 @@ class Summaries:
         self._edits = SummaryEdits(scope.db).in_force(scope)
 
     def with_edits(self, spans: Sequence[Span]) -> list[Summary]:
-        """The spans' summaries and the user's own, in the order of the chat.
+        """Return the spans' summaries and those that the user wrote, in the order of the chat.
 
-        An edit stands by itself whatever the settings, and is never rolled up.
+        An edit stands by itself whatever the settings, and is never merged into a higher summary.
         """
-        own = [
-            Summary(span, e.text, self._tokenizer.count(e.text), BY_HAND, "", ((e.first, e.last),))
-            for e in self._edits
-            for span in [Span.over((), e.first, e.last, e.last_id, e.tokens, e.tokens)]
-        ]
-        return sorted([*own, *self.for_spans(spans)], key=lambda summary: summary.messages)
+        summaries = []
+        for edit in self._edits:
+            span = Span.over((), edit.first, edit.last, edit.last_id, edit.tokens, edit.tokens)
+            tokens, messages = self._tokenizer.count(edit.text), ((edit.first, edit.last),)
+            summaries.append(Summary(span, edit.text, tokens, BY_HAND, "", messages))
+        return sorted(summaries + self.for_spans(spans), key=lambda summary: summary.messages)
 
     def for_spans(self, spans: Sequence[Span]) -> list[Summary]:
-        """The best there is for each span without waiting for the model, unless edits cover it."""
-        wants_model, found = self._scope.settings.summaries == "model", []
+        """Return the best summary at hand for each span that edits do not cover.
+
+        This never waits for the model: an extract stands in until the model has written one.
+        """
+        wants_model, summaries = self._scope.settings.summaries == "model", []
         for span in spans:
             if messages := self._uncovered(span):
-                made = self._stored(span, "model") if wants_model else None
-                made = made or self._extractive(span)._replace(note=NOT_YET if wants_model else "")
-                tokens = self._tokenizer.count(made.text)
-                found.append(Summary(span, made.text, tokens, made.method, made.note, messages))
-        return found
+                stored = self._stored(span, "model") if wants_model else None
+                stored = stored or self._extractive(span)._replace(
+                    note=NOT_YET if wants_model else ""
+                )
+                tokens = self._tokenizer.count(stored.text)
+                summaries.append(
+                    Summary(span, stored.text, tokens, stored.method, stored.note, messages)
+                )
+        return summaries
 
     def draft_for(self, summary: Summary) -> str:
-        """The text to start an edit from. It has the earlier edits that the new one replaces."""
+        """Return the text to start an edit from, with the earlier edits that it will replace."""
         inside = [edit.text for edit in self._edits if is_inside(edit, summary.span)]
         return summary.text if summary.method == BY_HAND else "\n".join([*inside, summary.text])
 
@@ -86,23 +93,24 @@ class Summaries:
         self._fill(spans, "model", compressor.compress)
 
     def note_use(self, spans: Sequence[Span], measure: Callable[[Span, str], Quality]) -> None:
-        """Put these and their parts in the audit log. A preview or a replay leaves none there."""
+        """Record in the audit log that these summaries and their children were sent."""
         stack = list(spans)
         while stack:
             span = stack.pop()
-            made = ((method, self._stored(span, method)) for method in get_args(Method))
-            if sum(
-                self._audit.note_use(self._key(span, method), partial(measure, span, summary.text))
-                for method, summary in made
-                if summary
-            ):
+            is_first_use = False
+            for method in get_args(Method):
+                if stored := self._stored(span, method):
+                    quality = partial(measure, span, stored.text)
+                    if self._audit.note_use(self._key(span, method), quality):
+                        is_first_use = True
+            if is_first_use:
                 stack += span.children
 
     def _extractive(self, span: Span) -> StoredSummary:
         make = partial(extract, tokenizer=self._tokenizer)
-        while not (made := self._stored(span, "extractive")):
+        while not (stored := self._stored(span, "extractive")):
             self._fill([span], "extractive", make)
-        return made
+        return stored
 
     def _fill(
         self,
@@ -117,10 +125,12 @@ class Summaries:
                 missing.append(span)
                 stack += span.children
         for span in self._scope.progress.each("Summarising", missing[::-1]):
-            key, made = self._key(span, method), make(self._source(span, method), span.limit)
-            stored = StoredSummary(span.first, span.last, made.text, made.method, made.note)
+            key, result = self._key(span, method), make(self._source(span, method), span.limit)
+            stored = StoredSummary(span.first, span.last, result.text, result.method, result.note)
             runs = ((span.first, span.last),)
-            entry = made.entry("summary", runs, span.tokens, self._tokenizer, self._scope.settings)
+            entry = result.entry(
+                "summary", runs, span.tokens, self._tokenizer, self._scope.settings
+            )
             with self._scope.db.write(derived=True):
                 self._cache.put(span.last_id, stored, key)
                 self._audit.add(key, entry, is_used=False)
@@ -128,8 +138,8 @@ class Summaries:
     def _source(self, span: Span, method: Method) -> list[Passage]:
         source = []
         for child in span.children:
-            made = self._stored(child, method) or self._extractive(child)
-            source += passages(made.text)
+            stored = self._stored(child, method) or self._extractive(child)
+            source += passages(stored.text)
         runs = self._uncovered(span)
         start = span.children[-1].last if span.children else span.first - 1
         for message in self._scope.history[start : span.last]:
@@ -144,6 +154,7 @@ class Summaries:
         return digest(VERSION, span.shape, method, self._tokenizer.id, self._uncovered(span))
 
     def _uncovered(self, span: Span) -> Runs:
+        """Return the runs of the span's messages that no edit stands for."""
         runs, first = [], span.first
         for edit in self._edits:
             runs.append((first, min(edit.first - 1, span.last)))

@@ -33,7 +33,7 @@ class RejectedError(Exception):
 
 
 class Writer:
-    """For one source. `steps` tells how each attempt went."""
+    """Has the model summarise one source, and appends to `steps` how each attempt went."""
 
     def __init__(
         self, source: Sequence[Passage], limit: int, asker: Asker, seed: int, steps: list[Step]
@@ -41,7 +41,7 @@ class Writer:
         self._limit, self._seed, self._steps = limit, seed, steps
         self._guard, tokenizer = Guard(digest("watermark", seed)), asker.tokenizer
         self._plain = text = transcript(source)
-        # The judge reads the summary too.
+        # The prompt that judges the summary must hold the summary as well as the source.
         room = max(asker.settings.budget - INSTRUCTION_ROOM - limit, limit)
         if tokenizer.count(text) <= room:
             text = transcript([p._replace(text=self._guard.marked(p.text)) for p in source])
@@ -59,7 +59,7 @@ class Writer:
         return self._attempt(ATTEMPTS - 1)
 
     def verified(self, reply: Completion, *, is_extract: bool = False) -> str:
-        """The text with its code restored, if it passes every check."""
+        """Return the text with its code restored. Raise `RejectedError` if it fails a check."""
         tokenizer = self._asker.tokenizer
         try:
             text, self.restored = self._guard.restored(reply.text, self._plain, is_extract)
@@ -71,9 +71,13 @@ class Writer:
             text = without_anchors(text, CODE_MENTION)
         if not is_extract:
             reply = reply._replace(text=text)
-            self._note("words", check(reply, self._plain, self._key_facts, self._limit, tokenizer))
+            self._record_check(
+                "words", check(reply, self._plain, self._key_facts, self._limit, tokenizer)
+            )
         agrees = self._asker.agrees(without_anchors(text, CODE_MENTION))
-        self._note("judge", "" if agrees else "the model judged that it disagrees with the source")
+        self._record_check(
+            "judge", "" if agrees else "the model judged that it disagrees with the source"
+        )
         return text
 
     def _attempt(self, number: int) -> str:
@@ -88,7 +92,7 @@ class Writer:
         self._steps.append(("model", f"attempt {number + 1}"))
         return self.verified(reply._replace(text=split_thinking(reply.text).answer.strip()))
 
-    def _note(self, step: str, problem: str) -> None:
+    def _record_check(self, step: str, problem: str) -> None:
         self._steps.append((step, problem or PASSED))
         if problem:
             raise RejectedError(problem)
@@ -97,20 +101,23 @@ class Writer:
 def check(
     reply: Completion, source: str, key_facts: set[str], limit: int, tokenizer: Tokenizer
 ) -> str:
-    """What is wrong with a summary, or nothing."""
+    """Return what is wrong with a summary, or an empty string."""
     summary = reply.text
-    said, known = _content_words(summary), _content_words(source) | _SPEAKER_TERMS | {"code", "sql"}
-    if not said:
+    summary_words = _content_words(summary)
+    source_words = _content_words(source) | _SPEAKER_TERMS | {"code", "sql"}
+    if not summary_words:
         return "it was empty"
     if not reply.finished or tokenizer.count(summary) > min(limit, tokenizer.count(source) - 1):
         return "it was too long"
     if not summary.endswith(ENDINGS):
         return "it stopped in mid-sentence"
-    if invented := (_facts(summary) | _openers(summary)) - known:
+    if invented := (_facts(summary) | _possible_names(summary)) - source_words:
         return f"the source does not mention {', '.join(sorted(invented)[:3])}"
-    if len(said & known) < max(len(said) / 2, min(3, len(known) // 2)):
+    if len(summary_words & source_words) < max(
+        len(summary_words) / 2, min(3, len(source_words) // 2)
+    ):
         return "it had little to do with the source"
-    if len(lost := key_facts - said) > len(key_facts) / 2:
+    if len(lost := key_facts - summary_words) > len(key_facts) / 2:
         return f"it left out {', '.join(sorted(lost)[:3])}"
     return ""
 
@@ -124,8 +131,8 @@ def _facts(text: str) -> set[str]:
     return names_and_numbers(text) - _SPEAKER_TERMS
 
 
-def _openers(text: str) -> set[str]:
-    """Words that open a sentence and could be names. Adverbs and participles are not."""
+def _possible_names(text: str) -> set[str]:
+    """Return the words that open a sentence and could be names, unlike adverbs and participles."""
     firsts = [word for sentence in sentences(text) for word in words(sentence)[:1]]
     return _content_words(
         " ".join(w for w in firsts if w.istitle() and not w.endswith(("ly", "ing", "ed")))
