@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINKS := build/links
 
-.PHONY: run setup test lint format
+.PHONY: run setup test quick-test lint format
 
 run: setup
 	@$(BIN)/ctxchat
@@ -27,6 +27,9 @@ test: setup
 	$(BIN)/ctxchat models pull smollm2-135m
 	$(BIN)/ctxchat models pull embedder
 	$(BIN)/pytest
+
+quick-test: setup
+	$(BIN)/pytest -m "not models"
 
 # mypy and import-linter cannot follow the package-dir mapping, so they get it as links.
 lint: setup

@@ -25,6 +25,12 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    """A test that uses a model through a fixture needs no mark of its own."""
+    if {"model_path", "embedders"}.intersection(item.fixturenames):
+        item.add_marker("models")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("CTXCHAT_HOME", str(tmp_path / "home"))
@@ -49,7 +55,7 @@ def reference(model_path):
 
 
 @pytest.fixture
-def workspace(_one_embedder):
+def workspace(_embedders_of_workspaces):
     with closing(Workspace()) as workspace:
         yield workspace
 
@@ -82,13 +88,34 @@ def embedders():
 
 @pytest.fixture
 def reader(monkeypatch):
+    """Puts a scripted reader in the place of the real one."""
     reader = ScriptedReader()
     monkeypatch.setattr("ctxchat.app.llm.embedder.ProcessReader", lambda _: reader)
     return reader
 
 
+class NoEmbedders(Embedders):
+    """Fails a test that reaches for a model, since it might otherwise pass for lack of one."""
+
+    def __init__(self, scripted_reader):
+        super().__init__()
+        self._scripted_reader = scripted_reader
+
+    def __call__(self, name):
+        pytest.fail("this test uses the embedder, so mark it with `models`")
+
+    def reader(self):
+        return self._scripted_reader or pytest.fail("mark this test with `models`, or use `reader`")
+
+
 @pytest.fixture(autouse=True)
-def _one_embedder(embedders, monkeypatch):
+def _embedders_of_workspaces(request, tmp_path, monkeypatch):
+    if request.node.get_closest_marker("models"):
+        embedders = request.getfixturevalue("embedders")
+    else:
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "no models"))
+        is_scripted = "reader" in request.fixturenames
+        embedders = NoEmbedders(request.getfixturevalue("reader") if is_scripted else None)
     monkeypatch.setattr("ctxchat.app.chat.workspace.Embedders", lambda: embedders)
 
 

@@ -86,13 +86,9 @@ def lock(call: Call, chat: str, key: str, off: bool) -> None:
 def settle(call: Call, chat: str, key: str, side: str) -> None:
     """End a conflict or a doubt: keep the pin's value, or take the later message's."""
     chat, dictionary = _open(call, chat)
-    pin, takes_message = _pin_named(dictionary, key), side == "message"
-    settling.settle(call.workspace.pins.edits, chat, dictionary, pin, takes_message)
-    conflict, winner = dictionary.conflicts.get(pin.key), pin
-    if takes_message:
-        winner = conflict or dictionary.doubts.get(pin.key) or pin
-    # Settling a conflict locks the winner, whichever side it is.
-    call.result(_as_json(winner) | {"locked": bool(conflict) or winner.locked}, "")
+    pin = _pin_named(dictionary, key)
+    winner = settling.settle(call.workspace.pins.edits, chat, dictionary, pin, side == "message")
+    call.result(_as_json(winner) if winner else None, "")
 
 
 @pins.command()

@@ -247,7 +247,8 @@ class MainScreen(Screen[None]):
     @on(workers.WorkFailed)
     def _show_failure(self, event: workers.WorkFailed) -> None:
         # Work for a chat fails if the chat is deleted meanwhile, which needs no notice.
-        if event.chat in ("", self.chat) or self._workspace.chats.exists(event.chat):
+        is_about_open_chat = event.chat in ("", self.chat, workers.CONSOLIDATING)
+        if is_about_open_chat or self._workspace.chats.exists(event.chat):
             tell_failure(self, event.error)
 
     # Keys for the panes and the draft

@@ -169,7 +169,7 @@ class Recalled:
         gets a probability above 1, so that it outranks those of the search.
         """
         shown, hits = _verbatim_positions(in_view), dict[int, Hit]()
-        for rank, (anchor, why) in enumerate(self._requested):
+        for rank, (anchor, why, _) in enumerate(self._requested):
             position = anchor.message.position
             is_new = position not in shown or anchor.is_repaired
             if is_new and not (rank and self._has_equivalent(anchor.message, shown | set(hits))):
@@ -253,5 +253,5 @@ def _with_related_anchors(
         for node in graph.steps[index].nodes
         if need >= LEAST_RELATED_NEED and node.id in by_id and node.id != best.id
     ]
-    tied = [match for match in requested[1:] if match.why == requested[0].why]
-    return [requested[0], *related[:MOST_RELATED], *tied]
+    as_wanted = [m for m in requested[1:] if m.is_named or m.why == requested[0].why]
+    return [requested[0], *related[:MOST_RELATED], *as_wanted]

@@ -17,13 +17,20 @@ _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _ONE_CHARACTER = re.compile(f"[{CJK}]")
 
 
-def keywords(text: str, skip: frozenset[str] = frozenset()) -> list[str]:
-    """Return English stems, numbers, and an unspaced script's characters alone and in pairs."""
+def keywords(
+    text: str, skip: frozenset[str] = frozenset(), *, with_pairs: bool = True
+) -> list[str]:
+    """Return English stems, numbers, and an unspaced script's characters alone and in pairs.
+
+    Without the pairs, the keywords are in the order of the text.
+    """
     unaccented = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
     terms: list[str] = []
     for word in _WORD.finditer(unicodedata.normalize("NFC", unaccented).casefold()):
         if run := word[1]:
-            terms += (*run, *(run[i : i + 2] for i in range(len(run) - 1)))
+            terms += run
+            if with_pairs:
+                terms += (run[i : i + 2] for i in range(len(run) - 1))
         elif word[0] not in skip:
             terms.append(_stem(word[0]))
     return terms

@@ -38,6 +38,8 @@ _REQUEST_TERMS = frozenset(
 class RequestedAnchor(NamedTuple):
     anchor: Anchor
     why: str
+    is_named: bool = False
+    """Whether the message gives its number or repeats its question, rather than describing it."""
 
 
 def anchors_named_in(message: str, anchors: Sequence[Anchor]) -> list[RequestedAnchor]:
@@ -45,12 +47,15 @@ def anchors_named_in(message: str, anchors: Sequence[Anchor]) -> list[RequestedA
     if not anchors or len(message) > LONGEST_REQUEST:
         return []
     if numbered := [a for number in message_numbers_in(message) for a in named(anchors, number)]:
-        return [RequestedAnchor(a, f"the message names {a.name}") for a in dict.fromkeys(numbered)]
+        return [
+            RequestedAnchor(anchor, f"the message names {anchor.name}", is_named=True)
+            for anchor in dict.fromkeys(numbered)
+        ]
     if not _wants_code(message):
         return []
     repeated = quoted_questions(message, [anchor.question for anchor in anchors])
     return [
-        RequestedAnchor(anchors[i], "the message repeats its question")
+        RequestedAnchor(anchors[i], "the message repeats its question", is_named=True)
         for i in repeated[: 2 * MOST_ANCHORS]
     ]
 

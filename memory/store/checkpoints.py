@@ -42,7 +42,7 @@ class Checkpoints:
         messages = {message.id: message for branch in branches for message in branch.history}
         try:
             return _Unpickler(row[0], messages).load()
-        except (KeyError, EOFError, pickle.UnpicklingError):
+        except Exception:  # Damaged data can raise any error, and the state can be made again.
             return None
 
     def save(self, branches: Sequence[ChatBranch], key: object, value: object) -> None:

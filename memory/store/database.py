@@ -30,7 +30,8 @@ REMEDIES = {
 
 
 def now() -> str:
-    return stamp(datetime.now(UTC))
+    """Return the present time, finely enough to order any two writes, in whichever chats."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def stamp(time: datetime) -> str:

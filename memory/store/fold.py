@@ -96,7 +96,7 @@ class Fold(Generic[State]):
         """Yield the results to resume from, those that spare the most work first."""
         in_memory = (result for result in self._results if result.key == key)
         yield from sorted(in_memory, key=lambda result: -result.length)
-        if checkpoints and (saved := checkpoints.load(branches, key)):
+        if checkpoints and isinstance(saved := checkpoints.load(branches, key), _Result):
             yield saved._replace(key=key)
         yield _Result(key, {}, self._empty)
 

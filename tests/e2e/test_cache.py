@@ -17,6 +17,8 @@ from ctxchat.app.llm.wire import Generate, Lane, Runtime, Sampling, Text
 from ctxchat.memory.core.progress import UNWATCHED
 from support import MODEL, add, chatter, recalled, say
 
+pytestmark = pytest.mark.models
+
 GREEDY = Sampling(6, 0, 1, 1, 0)
 
 
@@ -30,14 +32,14 @@ def in_the_background(real):
     list(real.engine.generate(range(300, 340), GREEDY, UNWATCHED.check, background=True))
 
 
-def test_case_12_once_the_budget_is_full_most_turns_evaluate_only_their_tail(real, workspace, chat):
+def test_once_the_budget_is_full_most_turns_evaluate_only_their_tail(real, workspace, chat):
     add(workspace, chat, *chatter(40))
     turns = [say(real, chat, f"I walked {n} miles today.") for n in range(20)]
     assert sum(turn.evaluated_tokens < 30 for turn in turns) >= 15
     assert min(turn.prompt.tokens for turn in turns) > 250
 
 
-def test_case_13_a_background_call_costs_the_next_turn_nothing(real, workspace, chat):
+def test_a_background_call_costs_the_next_turn_nothing(real, workspace, chat):
     other = workspace.chats.create(settings=workspace.chats.get(chat).settings).id
     evaluated = []
     for where, between in ((chat, lambda: None), (other, lambda: in_the_background(real))):

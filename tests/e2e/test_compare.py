@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.strategies import STRATEGIES
 from support import add, chatter, recording_of, run, run_json, say, tracks_of
+
+pytestmark = pytest.mark.models
 
 
 def test_tokens_anew_are_those_that_llama_cpp_evaluates(real, workspace, chat):

@@ -9,6 +9,8 @@ from faults import KINDS, Round
 
 from support import CTXCHAT, add, chatter, run
 
+pytestmark = pytest.mark.models
+
 
 @pytest.mark.parametrize("number", range(len(KINDS)), ids=map("-".join, KINDS))
 def test_a_kill_at_a_random_point_loses_nothing(number, tmp_path):

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.models
+
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("app", "memory", "themes")
 

@@ -15,6 +15,8 @@ from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.core.protocols import Turn
 from support import add, blocks, chatter, prompt_for, say
 
+pytestmark = pytest.mark.models
+
 GREEDY = Sampling(8, 0, 1, 1, 0)
 
 
@@ -27,7 +29,7 @@ def test_the_converted_model_answers_sensibly(real, chat):
     assert "Paris" in say(real, chat, "What is the capital of France?").reply.content
 
 
-def test_case_11_a_follow_up_evaluates_only_what_is_new(real, workspace, chat):
+def test_a_follow_up_evaluates_only_what_is_new(real, workspace, chat):
     for n in range(10):
         workspace.pins.edits.set(chat, f"rule {n}", f"value {n}")
     before = say(real, chat, "Hello.")
@@ -38,9 +40,7 @@ def test_case_11_a_follow_up_evaluates_only_what_is_new(real, workspace, chat):
         before = turn
 
 
-def test_case_10_japanese_and_emoji_are_counted_and_streamed_whole(
-    real, workspace, chat, reference
-):
+def test_japanese_and_emoji_are_counted_and_streamed_whole(real, workspace, chat, reference):
     workspace.change_settings(chat, {"budget": 512, "max_reply": 11})
     streamed = ""
     for n in range(30):
@@ -95,7 +95,7 @@ def test_logits_are_those_of_the_next_token(real):
     assert margin("Name the capital of France.") > 0 > margin("Name the capital of Italy.")
 
 
-def test_case_24_a_dead_model_is_explained_and_a_retry_works(real, workspace, chat):
+def test_a_dead_model_is_explained_and_a_retry_works(real, workspace, chat):
     workspace.change_settings(chat, {"max_reply": 500})
     events = take_turn(real, chat, "Tell a long story.")
     next(events), next(events)
@@ -112,7 +112,7 @@ def test_case_24_a_dead_model_is_explained_and_a_retry_works(real, workspace, ch
 @pytest.mark.parametrize(
     ("keep", "cause"), [(0, ""), (1000, ""), (50_000_000, "corrupted or incomplete")]
 )
-def test_case_24_a_truncated_file_is_explained(workspace, model_path, tmp_path, keep, cause):
+def test_a_truncated_file_is_explained(workspace, model_path, tmp_path, keep, cause):
     with model_path.open("rb") as whole:
         (tmp_path / "cut.gguf").write_bytes(whole.read(keep))
     with pytest.raises(ModelError, match=rf"cannot load cut\.gguf: .*{cause}.*download it again"):

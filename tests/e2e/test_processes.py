@@ -9,9 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import psutil
+import pytest
 
 from ctxchat.app.chat.workspace import Workspace
 from support import CTXCHAT, MODEL, opened, run, run_json, screen_text, wait_until
+
+pytestmark = pytest.mark.models
 
 WATCH_SOCKETS = """
 import os, sys
@@ -117,7 +120,7 @@ async def test_after_a_kill_the_chat_reopens_with_its_draft_and_partial_reply(wo
         assert partial.content.split()[0] in screen_text(pilot.app)
 
 
-def test_case_28_programs_that_start_together_migrate_once():
+def test_programs_that_start_together_migrate_once():
     starting = [
         subprocess.Popen([CTXCHAT, "new", f"chat {n}"], stderr=subprocess.PIPE) for n in range(6)
     ]
@@ -128,7 +131,7 @@ def test_case_28_programs_that_start_together_migrate_once():
     assert len(names) == len(set(names))
 
 
-def test_case_28_two_programs_in_one_chat_lose_no_message(workspace, chat):
+def test_two_programs_in_one_chat_lose_no_message(workspace, chat):
     def ask(text):
         run("ask", "--chat", chat, text, "--set", "max_reply=4")
 

@@ -1,6 +1,7 @@
 """The screen with real llama.cpp."""
 
 import psutil
+import pytest
 
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm import engine
@@ -8,6 +9,8 @@ from ctxchat.app.llm.wire import Generate
 from ctxchat.app.tui.app import ChatApp
 from ctxchat.app.tui.editor import Editor
 from support import add, chatter, opened, screen_text, send, settled, until
+
+pytestmark = pytest.mark.models
 
 
 def sent_to_the_model(monkeypatch):
@@ -47,7 +50,7 @@ async def test_an_edited_pin_reaches_the_model_after_compactions_and_a_restart(
     assert requests[-1].ids == workspace.log.prompt_of(reply).ids
 
 
-async def test_case_23_send_switch_and_quit_while_a_summary_runs(workspace, chat, monkeypatch):
+async def test_send_switch_and_quit_while_a_summary_runs(workspace, chat, monkeypatch):
     requests = sent_to_the_model(monkeypatch)
     workspace.change_settings(chat, {"summaries": "model", "max_reply": 8})
     add(workspace, chat, *chatter(150))

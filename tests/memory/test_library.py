@@ -4,6 +4,8 @@ from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.library import ChatMemory, Embedding
 from support import chatter
 
+pytestmark = pytest.mark.models
+
 
 def words(text):
     return len(text.split())

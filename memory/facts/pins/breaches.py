@@ -89,9 +89,9 @@ def _forbidden(pin: Pin, unhedged: list[tuple[str, bool]]) -> str:
     if not ban:
         return ""
     for item in re.split(r",\s*|\s(?:and|or)\s|[和、或]", ban["items"]):
-        banned = " ".join(keywords(item))
+        banned = " ".join(keywords(item, with_pairs=False))
         for sentence, urges in unhedged:
-            padded_keywords = " ".join(["", *keywords(sentence), ""])
+            padded_keywords = " ".join(["", *keywords(sentence, with_pairs=False), ""])
             before, match, _ = padded_keywords.partition(f" {banned} ")
             # "Oat milk" is not milk.
             previous = before.rpartition(" ")[2]
