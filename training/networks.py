@@ -1,4 +1,4 @@
-"""The network as torch trains it. `memory/facts/learned.py` runs the same sums in NumPy."""
+"""The network as torch trains it. `memory/facts/reader/learned.py` runs the same sums in NumPy."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -9,7 +9,7 @@ from ctxchat.memory.facts.reader.statement import Pair, Passage
 
 
 class Runtime(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How llama.cpp runs. `benchmarks/tuning.py` measures the defaults."""
+    """How llama.cpp runs. The `llama-options` benchmark measures the defaults."""
 
     threads: Annotated[int, Meta(ge=1, le=512)] | None = None
     """Unset means one for each physical core, and at least two where there are two CPUs."""

@@ -1,6 +1,6 @@
 """The blocks that `auto` recalls for the new message: old messages, and the relevant pins.
 
-The wording and the order were chosen by measuring with `benchmarks/answers.py`.
+The wording and the order were chosen with the `answers` benchmark.
 """
 
 from collections.abc import Sequence

@@ -46,7 +46,7 @@ class Signs(NamedTuple):
     """The log of how many exchanges in between could be meant instead, judging by their tables."""
 
 
-# These weights of a logistic regression were fitted by `benchmarks/graph.py --fit`.
+# These weights of a logistic regression were fitted by `training/fit_edges.py`.
 BIAS, WEIGHTS = 1.9, Signs(3.8, -4.8, -0.4, 0.6, 1.4, -2.7)
 
 

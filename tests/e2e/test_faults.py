@@ -5,7 +5,7 @@ import resource
 import subprocess
 
 import pytest
-from faults import KINDS, Round
+from benchmarks.robustness.kills import KINDS, Round
 
 from support import CTXCHAT, add, chatter, run
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 import regex
-from secret_masking import redacted
+from benchmarks.secrets.masking import redacted
 
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.library import ChatMemory

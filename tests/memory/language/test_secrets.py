@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from secret_masking import SETS, cases
+from benchmarks.secrets.masking import SETS, cases
 
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.language.secrets.find import chat_secrets, masked
