@@ -41,6 +41,8 @@ BENCHMARKS = {
     "generation": "speed.generation:measure",
     "turn": "speed.turn:measure",
     "replay": "speed.replay:measure",
+    "growth": "speed.growth:measure",
+    "growth-replays": "speed.growth:measure_replays",
     "screen": "speed.screen:measure",
     "import": "speed.importing:measure",
     "resident-memory": "speed.resident_memory:measure",

@@ -15,7 +15,7 @@ from ctxchat.memory.core.downloads import embedder_download
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.estimate import CountingTokenizer, EstimatingTokenizer
 from ctxchat.memory.core.messages import SPEAKERS, Role, check_length
-from ctxchat.memory.core.pin import find
+from ctxchat.memory.core.pin import find_pin
 from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.core.settings import combine, parse
 from ctxchat.memory.extractors import Extractors
@@ -71,7 +71,7 @@ class ChatMemory:
             raise CtxchatError("count must return a number; wrap it, as in len(tokenize(text))")
         self._db = Database(Path(path).expanduser())
         self._chats, self._log = Chats(self._db), Log(self._db)
-        self._chat = self._chats.titled(title).id
+        self._chat = self._chats.get_or_create(title).id
         tokenizer = CountingTokenizer(count) if count else EstimatingTokenizer()
         self._memory = Memory(
             self._db, tokenizer, lambda _: embedding, Extractors(self._db, _reader)
@@ -94,12 +94,12 @@ class ChatMemory:
         return [turn._asdict() for turn in turns]
 
     def pins(self) -> dict[str, str]:
-        return {pin.key: pin.reads for pin in self._view().dictionary.pins}
+        return {pin.key: pin.full_value for pin in self._view().dictionary.pins}
 
     def pin(self, key: str, value: str) -> None:
         """Set a pin by hand. It is then in every prompt."""
         self._memory.extractors.pins.edits.set(
-            self._chat, _checked(key), _checked(value), find(self._view().dictionary.pins, key)
+            self._chat, _checked(key), _checked(value), find_pin(self._view().dictionary.pins, key)
         )
 
     def close(self) -> None:

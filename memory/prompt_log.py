@@ -10,7 +10,7 @@ from ctxchat.memory.core.digest import digest
 from ctxchat.memory.core.errors import DoesNotFitError
 from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.core.prompt import Prompt, positions
-from ctxchat.memory.store.audit import Audit, Entry
+from ctxchat.memory.store.audit import Audit, AuditEntry
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.strategies import select
 from ctxchat.memory.view import View
@@ -24,7 +24,7 @@ def log_prompt(
     A prompt that holds the whole chat word for word has compressed nothing, and gets no entry.
     """
     if selection.plan:
-        view.summaries.note_use(selection.plan.spans, view.summary_quality)
+        view.summaries.record_use(selection.plan.spans, view.summary_quality)
     audit = Audit(db, view.chat)
     for key, entry in selection.compressions():
         if not audit.has(key):
@@ -38,13 +38,13 @@ def log_prompt(
     steps = [*selection.steps, ("fit", f"{prompt.tokens:,} of {prompt.budget:,} tokens")]
     steps += (("left out", f"{item.kind}: {item.why}") for item in prompt.left_out)
     runs, counted_by = ((1, position),), tokenizer.counts_by
-    entry = Entry(
+    entry = AuditEntry(
         prompt.strategy, "prompt", runs, uncompressed, prompt.tokens, counted_by, seconds, steps
     )
     audit.add(_key(view), entry)
 
 
-def log_standing_prompt(db: Database, view: View) -> None:
+def log_current_prompt(db: Database, view: View) -> None:
     """Log the prompt for the chat without a new message, as after an import, unless it is there."""
     if not Audit(db, view.chat).has(_key(view)):
         began = time.perf_counter()

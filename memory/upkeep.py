@@ -47,14 +47,14 @@ def catch_up(view: View, generator: Generator, *, embed: bool = False) -> Select
     _prepare_strategy(view, generator)
     if selection.plan:
         view.summaries.improve(selection.plan.spans, generator)
-        view.summaries.note_use(selection.plan.spans, view.summary_quality)
+        view.summaries.record_use(selection.plan.spans, view.summary_quality)
     return selection
 
 
 def embed_project(view: View) -> None:
     for branch in view.branches:
         if embeddings := view.embeddings_of(branch.chat):
-            embeddings.of_branch(branch.history, view.progress)
+            embeddings.branch_vectors(branch.history, view.progress)
 
 
 def consolidate_graph(view: View, generator: Generator | None) -> View:

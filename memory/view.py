@@ -23,7 +23,7 @@ from ctxchat.memory.language.quality import Quality, measure
 from ctxchat.memory.search.query import Query
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment, Attachments
-from ctxchat.memory.sql.equivalents import EquivalentQueries
+from ctxchat.memory.sql.equivalent_queries import EquivalentQueries
 from ctxchat.memory.store.counts import TokenCounts
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.edit_log import CardEdits
@@ -37,7 +37,7 @@ if TYPE_CHECKING:  # These need NumPy, which is imported only once a view has a 
     from ctxchat.memory.graph.source import GraphSource
     from ctxchat.memory.graph.texts import GraphTexts
     from ctxchat.memory.search.embeddings import Embeddings
-    from ctxchat.memory.search.finder import Finder, Found
+    from ctxchat.memory.search.finder import Finder, RecallResult
 
 Embedders = Callable[[str], Embedder | None]
 """It gives the embedder that a value of the `embedder` setting names."""
@@ -85,7 +85,7 @@ class Memory:
         prefill: Prefill | None = None,
         replayed: Message | None = None,
     ) -> "View":
-        settings = settings.within(self.tokenizer.context)
+        settings = settings.fitted_to_context(self.tokenizer.context)
         return View(
             self, chat, history, settings, message, progress, prefill or Prefill(), replayed
         )
@@ -191,8 +191,8 @@ class View:
 
     @cached_property
     def facts(self) -> Facts:
-        folder = self._memory.extractors.pins.folder
-        return folder.fold(self.branches, self.replayed, self.progress)
+        fact_fold = self._memory.extractors.pins.fact_fold
+        return fact_fold.fold(self.branches, self.replayed, self.progress)
 
     @cached_property
     def dictionary(self) -> Dictionary:
@@ -239,7 +239,7 @@ class View:
 
     def find(
         self, queries: Sequence[Query], out_of_view: int, most: int, pins: Sequence[Pin]
-    ) -> "Found":
+    ) -> "RecallResult":
         """Search the history for the messages that the turn needs; see `Finder.find`."""
         finder, embeddings = self._memory.finder, self.embeddings
         return finder.find(self._scope, queries, out_of_view, most, embeddings, pins, self.today)

@@ -46,7 +46,7 @@ class ScriptedEngine:
         self.released = threading.Event()
 
     def generate(self, ids, sampling, check, *, background=False, lane=None):
-        if sampling.weighs:
+        if sampling.logit_words:
             yield Done(0, "complete", 0, self.judged(ids))
             return
         self.requests.append((list(ids), sampling, background))

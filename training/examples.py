@@ -14,12 +14,12 @@ from dialogues import Dialogue, Mark, Turn, read_dialogues
 from tokenizers import Tokenizer
 
 from ctxchat.memory.core.downloads import embedder_download
-from ctxchat.memory.core.encoder import tokenizer_in
+from ctxchat.memory.core.encoder import load_tokenizer
 from ctxchat.memory.facts.reader.statement import CONTEXT_CHARACTERS
 
 HERE = Path(__file__).parent
 HELD_OUT_ONE_IN = 20
-SCARCE = ("asides", "briefs", "chores", "contrasts", "long", "lookalikes", "passing", "setups")
+SCARCE = ("asides", "briefs", "chores", "contrasts", "lookalikes", "passing", "setups")
 """Files of these kinds count twice, as there are few of them for how often such text is typed."""
 NOT_STANDING = ("event", "drop", "forget")
 
@@ -39,23 +39,18 @@ class Said(NamedTuple):
 
 @cache
 def tokenizer() -> Tokenizer:
-    return tokenizer_in(embedder_download())
+    return load_tokenizer(embedder_download())
 
 
-def load_dialogues(
-    share: float = 1, whole: tuple[str, ...] = ()
-) -> tuple[list[Dialogue], list[Dialogue]]:
-    """Return the dialogues to train on, and those that are held out.
-
-    Only a `share` of the first is taken, except from files whose names start with one of `whole`.
-    """
+def load_dialogues(share: float = 1) -> tuple[list[Dialogue], list[Dialogue]]:
+    """Return a share of the dialogues to train on, and those that are held out."""
     trained, held_out = [], []
     for path in sorted((HERE / "data").glob("*.txt")):
         for dialogue in read_dialogues(path):
             number = zlib.crc32(dialogue.turns[0].text.encode())
             if number % HELD_OUT_ONE_IN == 0:
                 held_out.append(dialogue)
-            elif path.name.startswith(whole) or number // HELD_OUT_ONE_IN % 100 < 100 * share:
+            elif number // HELD_OUT_ONE_IN % 100 < 100 * share:
                 trained += [dialogue] * (2 if path.name.startswith(SCARCE) else 1)
     return trained, held_out
 

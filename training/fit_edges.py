@@ -19,7 +19,7 @@ from benchmarks.data import Data, Row, messages_of
 from benchmarks.run import DEFAULT_MODEL
 from benchmarks.scratch import scratch_assistant, store_chat
 from benchmarks.sql.dialogues import SETS, exchanges_of, on_different_databases, on_one_database
-from ctxchat.memory.graph.linker import Linker, Signs
+from ctxchat.memory.graph.linker import EdgeFeatures, Linker
 
 
 def chats(data: Data, count: int) -> Iterator[list[Row]]:
@@ -55,7 +55,7 @@ def main() -> None:
         for exchanges in chats(Data(options.data), options.chats):
             _ = assistant.view(store_chat(assistant.workspace, messages_of(exchanges))).graph
     model = LogisticRegression(C=10, max_iter=1000).fit(np.array(features, float), labels)
-    print(model.intercept_.round(1), Signs(*model.coef_[0].round(1).tolist()))
+    print(model.intercept_.round(1), EdgeFeatures(*model.coef_[0].round(1).tolist()))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from ctxchat.app.llm.catalogue import CHAT_MODELS
 from ctxchat.app.llm.discover import locate
 from ctxchat.app.llm.engine import Engine
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.app.llm.wire import Done, Lane, Sampling, Started, Text
+from ctxchat.app.llm.wire import CacheLane, Done, Sampling, Started, Text
 from ctxchat.memory.assembly.plan import Span
 from ctxchat.memory.assembly.selection import Selection
 from ctxchat.memory.core.errors import SettingsError
@@ -69,13 +69,13 @@ class Assistant:
         settings = self.workspace.settings(chat)
         return self.memory.view(chat, history, settings, message, progress, prefill)
 
-    def lane(self, chat: str, prompt: Prompt) -> Lane:
-        return Lane(str(self.workspace.states_folder(chat)), prompt.recalls)
+    def lane(self, chat: str, prompt: Prompt) -> CacheLane:
+        return CacheLane(str(self.workspace.states_folder(chat)), prompt.has_recall)
 
     def check(self, settings: Settings) -> None:
         """Refuse settings under which this model could send nothing at all."""
         tokenizer = self.memory.tokenizer
-        budget = settings.within(tokenizer.context).budget
+        budget = settings.fitted_to_context(tokenizer.context).budget
         if (tokens := tokenizer.count(settings.system)) > budget - MIN_BUDGET // 2:
             raise SettingsError(
                 f"the system text has {tokens:,} tokens, which leaves no room in budget={budget}; "
@@ -99,7 +99,7 @@ class Assistant:
 
     def edit_summary(self, chat: str, span: Span, text: str) -> None:
         tokenizer = self.memory.tokenizer
-        budget = self.workspace.settings(chat).within(tokenizer.context).budget
+        budget = self.workspace.settings(chat).fitted_to_context(tokenizer.context).budget
         SummaryEdits(self.workspace.db).write(chat, span, text, tokenizer, budget)
 
     def redo_summary(self, chat: str, span: Span) -> None:
@@ -133,7 +133,7 @@ class Summariser:
 
     def logits(self, ids: Sequence[int], words: Sequence[str]) -> list[float]:
         sampling = Sampling(
-            1, temperature=0, top_p=1, repeat_penalty=1, seed=0, weighs=tuple(words)
+            1, temperature=0, top_p=1, repeat_penalty=1, seed=0, logit_words=tuple(words)
         )
         *_, done = self._engine.generate(ids, sampling, self._progress.check, background=True)
         assert isinstance(done, Done)

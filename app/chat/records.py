@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.memory.cards.scored import ScoredCards
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.messages import Message, Record, moment
+from ctxchat.memory.core.messages import Message, RecordRole, parse_time
 from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.language.records import LONGEST_RECORD
 
@@ -17,14 +17,14 @@ CLOCK_SKEW = timedelta(minutes=5)
 def add_record(
     workspace: Workspace,
     chat: str,
-    kind: Record,
+    kind: RecordRole,
     text: str,
     at: datetime | None = None,
     progress: Progress = UNWATCHED,
 ) -> Message:
     if not text.strip():
         raise CtxchatError("the record is empty; give some text to store")
-    if at and moment(at.isoformat()) > datetime.now(UTC) + CLOCK_SKEW:
+    if at and parse_time(at.isoformat()) > datetime.now(UTC) + CLOCK_SKEW:
         raise CtxchatError(f"{at:%Y-%m-%d %H:%M} is in the future; give the time when it happened")
     with workspace.locked(chat, progress):
         history, time = workspace.history(chat), at.isoformat() if at else None

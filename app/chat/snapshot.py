@@ -6,7 +6,7 @@ from functools import lru_cache
 from ctxchat.memory.assembly.assembler import assemble
 from ctxchat.memory.assembly.plan import Plan
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.prompt import Prompt, label
+from ctxchat.memory.core.prompt import Prompt, runs_label
 from ctxchat.memory.facts.pins.breaches import Breach, find_breaches
 from ctxchat.memory.strategies import select
 from ctxchat.memory.summaries.nodes import Summary
@@ -18,7 +18,7 @@ _breaches = lru_cache(maxsize=1)(find_breaches)
 
 
 @dataclass(frozen=True)
-class Load:
+class VerbatimLoad:
     """The verbatim messages, and the thresholds past which they are summarised."""
 
     messages: int
@@ -34,7 +34,7 @@ class Snapshot:
     """What would be sent for the draft, or why nothing would."""
     summaries: list[Summary] | None
     """This is None if the strategy uses no summaries."""
-    load: Load | None
+    load: VerbatimLoad | None
     breaches: list[Breach]
     """The pins that the latest reply seems to break."""
     awaits_recall: bool
@@ -54,20 +54,20 @@ class Snapshot:
         starts = (b.messages[0][0] for b in self.prompt.blocks if b.kind in ("recent", "message"))
         first = min(starts)
         covered = min(max((s.span.last for s in self.summaries or ()), default=0), first - 1)
-        fates = [f"{label(((1, covered),))} summarised"] if covered else []
+        fates = [f"{runs_label(((1, covered),))} summarised"] if covered else []
         if any(message.text for message in self.view.history[covered : first - 1]):
-            fate = "recalled or left out" if self.prompt.recalls else "left out"
-            fates.append(f"{label(((covered + 1, first - 1),))} {fate}")
+            fate = "recalled or left out" if self.prompt.has_recall else "left out"
+            fates.append(f"{runs_label(((covered + 1, first - 1),))} {fate}")
         return first, ", ".join(fates)
 
 
-def _load(view: View, plan: Plan) -> Load:
+def _load(view: View, plan: Plan) -> VerbatimLoad:
     verbatim, settings = view.history[plan.covered :], view.settings
     sizes = len(verbatim), sum(view.token_counts[plan.covered :])
     if plan.waits_for_overflow:
         most_tokens = settings.compact_after_tokens or settings.budget
-        return Load(*sizes, settings.compact_after_messages, most_tokens)
-    return Load(*sizes, settings.message_threshold, settings.token_threshold)
+        return VerbatimLoad(*sizes, settings.compact_after_messages, most_tokens)
+    return VerbatimLoad(*sizes, settings.message_threshold, settings.token_threshold)
 
 
 def take_snapshot(view: View) -> Snapshot:

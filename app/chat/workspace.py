@@ -54,7 +54,7 @@ class Workspace:
         """Hold the chat's lock, so that two programs cannot hide each other's new messages."""
         lock = FileLock(self._lock_path(chat), timeout=0.1, mode=0o600)
         while not lock.is_locked:
-            with self.db.explained(), suppress(Timeout):
+            with self.db.explaining_errors(), suppress(Timeout):
                 lock.acquire()
             if not lock.is_locked:
                 progress.report("Waiting for another ctxchat that is using this chat", 0, 1)
@@ -101,16 +101,16 @@ class Workspace:
         return folder
 
     def delete(self, chat: str) -> None:
-        project_chats = self.chats.beside(chat)
+        project_chats = self.chats.others_in_project(chat)
         self.chats.delete(chat)
         self._lock_path(chat).unlink(missing_ok=True)
         self._delete_states([chat, *(other.id for other in project_chats)])
 
     def set_project(self, chat: str, name: str) -> None:
         """Put a chat in a project or, with no name, in none."""
-        before = self.chats.beside(chat)
+        before = self.chats.others_in_project(chat)
         self.chats.set_project(chat, name)
-        if before and before != self.chats.beside(chat):
+        if before and before != self.chats.others_in_project(chat):
             self._delete_states([chat, *(other.id for other in before)])
 
     def close(self) -> None:

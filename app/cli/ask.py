@@ -27,7 +27,7 @@ from ctxchat.memory.core.messages import check_length
 from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.core.thinking import could_open_thought, split_thinking
 from ctxchat.memory.facts.pins.breaches import find_breaches
-from ctxchat.memory.prompt_log import log_standing_prompt
+from ctxchat.memory.prompt_log import log_current_prompt
 from ctxchat.memory.strategies import build_prompt
 from ctxchat.memory.upkeep import upkeep_for
 
@@ -153,7 +153,9 @@ def _report_turn(call: Call, chat: str, turn: Finished) -> None:
         note(f"Careful: {breach}.")
     for key, conflict in dictionary.conflicts.items():
         if conflict.message == dictionary.latest:
-            note(f"Your pin {key!r} stands, but {conflict.objection}; see `ctxchat pins settle`.")
+            note(
+                f"Your pin {key!r} stands, but {conflict.conflict_text}; see `ctxchat pins settle`."
+            )
 
 
 @click.command()
@@ -188,7 +190,7 @@ def digest(call: Call, chats: tuple[str, ...]) -> None:
             selection = call.assistant.digest(chat.id, progress, embed=True)
             if upkeep_for(call.assistant.view(chat.id, progress=progress)).consolidates:
                 call.assistant.consolidate(chat.id, progress)
-            log_standing_prompt(workspace.db, call.assistant.view(chat.id, progress=progress))
+            log_current_prompt(workspace.db, call.assistant.view(chat.id, progress=progress))
         pins = workspace.dictionary(chat.id).pins
         rows.append(
             {

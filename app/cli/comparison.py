@@ -60,7 +60,7 @@ def _figures(report: Report, result: Result) -> dict[str, str]:
         **({"ANSWERED": f"{result.answered} of {asked}"} if report.has_answers else {}),
         "TURNS SENT": f"{len(result.sent):,} of {len(result.sizes):,}",
         "MEAN PROMPT": f"{result.mean_tokens:,}",
-        "EVALUATED ANEW": f"{result.total.anew:,}",
+        "EVALUATED ANEW": f"{result.total.evaluated:,}",
         "COST, ESTIMATED" if report.is_estimate else "COST": money(
             report.cost(result.total.billed)
         ),

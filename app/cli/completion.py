@@ -24,7 +24,7 @@ from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.strategies import STRATEGIES
 
-MOST_OFFERED = 50
+MAX_OFFERED = 50
 
 
 @add_completion_class
@@ -75,7 +75,7 @@ def chat_names(_: click.Context, __: click.Parameter, typed: str) -> list[Comple
             )
             name = chat.title if title_matches and is_usable else chat.id
             offered.append(CompletionItem(name, help=printable(chat.name)))
-    return offered[:MOST_OFFERED]
+    return offered[:MAX_OFFERED]
 
 
 def setting_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:

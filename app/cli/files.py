@@ -24,7 +24,7 @@ from ctxchat.app.exchange.export import as_markdown, as_openai
 from ctxchat.app.exchange.importer import import_files
 from ctxchat.memory.blocks.schema_text import table_line
 from ctxchat.memory.core.pin import Pin
-from ctxchat.memory.core.prompt import label, runs_at
+from ctxchat.memory.core.prompt import runs_at, runs_label
 from ctxchat.memory.store.chats import Chat
 
 MAX_SKIPS_LISTED = 20
@@ -127,7 +127,7 @@ def attach(call: Call, chat: str, file: Path | None, detach: bool) -> None:
     elif isinstance(attached, list):
         positions = [part.position for part in attached]
         data = {"file": str(file), "messages": positions}
-        call.result(data, f"{file} is in the chat, as {label(runs_at(positions))}.")
+        call.result(data, f"{file} is in the chat, as {runs_label(runs_at(positions))}.")
     else:
         tables = [{"name": table.name, "columns": list(table.columns)} for table in attached.tables]
         lines = [f"{attached.path} is attached, read-only:", *map(table_line, attached.tables)]

@@ -15,7 +15,7 @@ from ctxchat.app.cli.common import (
     shared_options,
     write,
 )
-from ctxchat.memory.core.prompt import label
+from ctxchat.memory.core.prompt import runs_label
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.upkeep import consolidate_graph
 
@@ -64,7 +64,7 @@ def audit(call: Call, chat: str) -> None:
             "time": entry.time,
             "strategy": entry.strategy,
             "kind": entry.kind,
-            "messages": label(entry.messages),
+            "messages": runs_label(entry.messages),
             "tokens": entry.tokens,
             "ratio": f"{entry.ratio:.2f}",
             "facts": f"{entry.quality.retention:.0%}" if entry.quality else "",

@@ -8,7 +8,7 @@ from rich.filesize import decimal
 from ctxchat.app.chat.assistant import Assistant, chosen_model
 from ctxchat.app.chat.config import save_choice
 from ctxchat.app.cli.common import Call, ProgressLine, note, shared_options, table
-from ctxchat.app.llm.catalogue import Entry, comes_with, entry_named, next_after
+from ctxchat.app.llm.catalogue import Entry, comes_with, entry_named, fallback_for
 from ctxchat.app.llm.discover import lasting_name, offers, recall_offers, vocabulary_offers
 from ctxchat.app.llm.download import Download
 from ctxchat.app.llm.errors import ModelError
@@ -62,7 +62,7 @@ def pull(call: Call, name: str) -> None:
         try:
             _download(entry)
         except ModelError as error:
-            fallback = next_after(entry)
+            fallback = fallback_for(entry)
             remedy = f", or run `ctxchat models pull {fallback.name}`" if fallback else ""
             raise ModelError(f"{error}; try again{remedy}") from error
     try:

@@ -6,7 +6,7 @@ from ctxchat.app.chat.external_editor import edit_pins
 from ctxchat.app.cli.common import Call, ProgressLine, chat_argument, note, records, shared_options
 from ctxchat.app.cli.completion import chat_names
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.pin import Pin, find
+from ctxchat.memory.core.pin import Pin, find_pin
 from ctxchat.memory.facts.pins import settling
 from ctxchat.memory.facts.pins.dictionary import Dictionary
 
@@ -30,10 +30,12 @@ def list_pins(call: Call, chat: str, near_misses: bool) -> None:
         conflict, doubt = dictionary.conflicts.get(pin.key), dictionary.doubts.get(pin.key)
         others = {"conflict": conflict and _as_json(conflict), "doubt": doubt and _as_json(doubt)}
         data.append(_as_json(pin) | others)
-        source = f"{pin.source}; but {conflict.objection}" if conflict else pin.source
+        source = (
+            f"{pin.source_label}; but {conflict.conflict_text}" if conflict else pin.source_label
+        )
         if doubt:
-            source += f"; perhaps replaced by {doubt.source}"
-        rows.append({"key": pin.key, "value": pin.reads, "kind": pin.kind, "source": source})
+            source += f"; perhaps replaced by {doubt.source_label}"
+        rows.append({"key": pin.key, "value": pin.full_value, "kind": pin.kind, "source": source})
     if not dictionary.has_reader:
         note('Only "remember" makes a pin until you run `ctxchat models pull embedder`.')
     elif not rows and not call.as_json and not near_misses:
@@ -49,7 +51,7 @@ def list_pins(call: Call, chat: str, near_misses: bool) -> None:
 def set_pin(call: Call, chat: str, key: str, value: str) -> None:
     """Set a pin by hand. Nothing automatic will change it."""
     chat, dictionary = _open(call, chat)
-    pin = call.workspace.pins.edits.set(chat, key, value, find(dictionary.pins, key))
+    pin = call.workspace.pins.edits.set(chat, key, value, find_pin(dictionary.pins, key))
     call.result(_as_json(pin), "")
 
 
@@ -147,7 +149,7 @@ def history(call: Call, chat: str) -> None:
         pin = event.pin
         fields = _as_json(pin) if pin else {"key": event.key, "value": None}
         data.append({"version": number, **fields, "by_hand": event.by_hand, "at": event.at})
-        value = pin.reads if pin else "(removed)"
+        value = pin.full_value if pin else "(removed)"
         key = f"{event.key} → {pin.key}" if pin and pin.key != event.key else event.key
         rows.append({"version": number, "key": key, "value": value, "source": event.source})
     call.result(data, records(rows))
@@ -175,7 +177,7 @@ def _open(call: Call, chat: str) -> tuple[str, Dictionary]:
 
 
 def _pin_named(dictionary: Dictionary, key: str) -> Pin:
-    if pin := find([*dictionary.pins, *dictionary.near_misses], key):
+    if pin := find_pin([*dictionary.pins, *dictionary.near_misses], key):
         return pin
     raise CtxchatError(f"there is no pin {key!r}; `ctxchat pins list` shows them")
 

@@ -29,7 +29,7 @@ def search(
     workspace, text = call.workspace, " ".join(words)
     chat = None if chat is None else workspace.chats.get(chat).id
     results = all_chats.search(workspace.db, text, limit, chat=chat)
-    if meaning or (meaning is None and not results.exact and workspace.chats.all()):
+    if meaning or (meaning is None and not results.exact_count and workspace.chats.all()):
         name = workspace.settings(chat).embedder
         with ProgressLine() as progress:
             if embedder := workspace.embedders(name):
@@ -41,10 +41,10 @@ def search(
         note(
             f"{results.unembedded:,} messages were searched by keyword only; see `ctxchat digest`."
         )
-    if not results.found:
+    if not results.results:
         note("Nothing was found.")
     data, rows = [], []
-    for result in results.found:
+    for result in results.results:
         message = result.message
         is_active = workspace.log.leads_to(message, result.chat.head)
         data.append(

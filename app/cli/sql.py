@@ -22,9 +22,9 @@ from ctxchat.app.cli.common import (
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.language.text import printable, shorten
 from ctxchat.memory.sql import attachment
-from ctxchat.memory.sql.anchors import Anchor, lineage, named
-from ctxchat.memory.sql.attachment import Result, shown
-from ctxchat.memory.sql.equivalents import EquivalentQueries
+from ctxchat.memory.sql.anchors import Anchor, anchors_named, lineage
+from ctxchat.memory.sql.attachment import Result, cell_text
+from ctxchat.memory.sql.equivalent_queries import EquivalentQueries
 
 MAX_FILE_BYTES = 1_000_000
 Seconds = click.FloatRange(0.01, 3600)
@@ -85,7 +85,7 @@ def run(call: Call, chat: str, name: str | None, rows: int, seconds: float) -> N
     anchor = _find_anchor(anchors, name)
     if not (attached := call.workspace.attachments.read(chat)):
         raise CtxchatError(f"no file is attached; run `ctxchat attach {chat} FILE`")
-    for result in attached.run(anchor.runnable, rows, seconds):
+    for result in attached.run(anchor.runnable_sql, rows, seconds):
         data = {"anchor": anchor.name, "sql": anchor.text} | _result_as_json(result)
         call.result(data, _as_table(result.columns, result.rows))
         if not call.as_json:
@@ -138,10 +138,10 @@ def equiv(call: Call, a: str, b: str, schema: IO[bytes] | None, seconds: float) 
     """Judge whether two queries always give the same result. Each is SQL, or a .sql file."""
     # These are slow to import, and only this command needs them.
     from ctxchat.memory.sql.equivalence.schema import read_schema
-    from ctxchat.memory.sql.equivalence.verdict import judge
+    from ctxchat.memory.sql.equivalence.verdict import check_equivalence
 
     tables = read_schema(read_text(schema, MAX_FILE_BYTES)) if schema else None
-    verdict = judge(_read_query(a), _read_query(b), tables, seconds)
+    verdict = check_equivalence(_read_query(a), _read_query(b), tables, seconds)
     lines = [str(verdict)]
     if example := verdict.counterexample:
         lines += ("", example.script)
@@ -159,7 +159,11 @@ def _open(call: Call, chat: str) -> tuple[str, list[Anchor]]:
 
 def _find_anchor(anchors: Sequence[Anchor], name: str | None) -> Anchor:
     """Return the anchor with this name or, without a name, the latest query."""
-    matches = named(anchors, name) if name else [anchor for anchor in anchors if anchor.is_sql][-1:]
+    matches = (
+        anchors_named(anchors, name)
+        if name
+        else [anchor for anchor in anchors if anchor.is_sql][-1:]
+    )
     if len(matches) > 1:
         raise CtxchatError(f"that message has several; name one: {matches[0].name[1:]} and so on")
     if not matches:
@@ -169,9 +173,9 @@ def _find_anchor(anchors: Sequence[Anchor], name: str | None) -> Anchor:
 
 
 def _suggestion(call: Call, chat: str, anchor: Anchor, anchors: Sequence[Anchor]) -> str:
-    from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It imports torch.
+    from ctxchat.memory.sql.diffusion.suggest import suggest_repair  # It imports torch.
 
-    text = suggest_for(anchor, anchors, call.workspace.attachments.read(chat))
+    text = suggest_repair(anchor, anchors, call.workspace.attachments.read(chat))
     click.echo(printable(f"{anchor.name} reads:\n{anchor.original}\n"), err=True)
     note("An unverified suggestion:")
     return text
@@ -214,4 +218,4 @@ def _result_as_json(result: Result) -> dict[str, object]:
 
 
 def _as_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    return table([*([columns] if columns else []), *(list(map(shown, row)) for row in rows)])
+    return table([*([columns] if columns else []), *(list(map(cell_text, row)) for row in rows)])

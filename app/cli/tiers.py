@@ -5,7 +5,7 @@ import click
 from ctxchat.app.cli.common import Call, ProgressLine, chat_argument, note, records, shared_options
 from ctxchat.app.exchange.cards import action_json, card_json
 from ctxchat.memory.cards.corrections import Corrections
-from ctxchat.memory.cards.listing import listing
+from ctxchat.memory.cards.listing import list_cards
 from ctxchat.memory.cards.scored import ScoredCards
 from ctxchat.memory.store.edits import TIERS, Status, Tier
 
@@ -25,12 +25,12 @@ def tiers() -> None:
 @tiers.command("list")
 @chat_argument
 @shared_options
-def list_cards(call: Call, chat: str) -> None:
+def list_tiers(call: Call, chat: str) -> None:
     """List the cards by tier, with their scores and their quality."""
     scored_cards = _scored_cards(call, chat)
     corrections = Corrections(call.workspace.db, scored_cards)
     with ProgressLine() as progress:
-        cards = listing(scored_cards, call.memory.tokenizer, progress)
+        cards = list_cards(scored_cards, call.memory.tokenizer, progress)
     rows = [
         {
             "card": corrections.name_of(listed.card),
@@ -128,7 +128,7 @@ def list_actions(call: Call, chat: str, with_ended: bool) -> None:
     rows = [
         {
             "action": names[action],
-            "status": action.standing(scored_cards.today),
+            "status": action.display_status(scored_cards.today),
             "due": action.due or "",
             "text": scored_cards.mask(action.text),
         }

@@ -21,7 +21,7 @@ from ctxchat.app.cli.tiers import corrections_for
 from ctxchat.app.exchange.cards import fragment_json
 from ctxchat.memory.cards.corrections import rate_reply
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.messages import RECORDS, Record
+from ctxchat.memory.core.messages import RECORDS, RecordRole
 
 
 @click.command()
@@ -30,7 +30,7 @@ from ctxchat.memory.core.messages import RECORDS, Record
 @click.option("--kind", type=click.Choice(RECORDS, case_sensitive=False), required=True)
 @click.option("--at", metavar="TIME", help="When it happened, as in 2026-03-31T14:00; now.")
 @shared_options
-def record(call: Call, chat: str, text: str | None, kind: Record, at: str | None) -> None:
+def record(call: Call, chat: str, text: str | None, kind: RecordRole, at: str | None) -> None:
     """Add a tool's result, a write-back or a change of state, from TEXT or standard input."""
     workspace = call.workspace
     chat = workspace.chats.get(chat).id

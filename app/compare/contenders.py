@@ -8,7 +8,7 @@ from ctxchat.memory.core.errors import SettingsError
 from ctxchat.memory.core.settings import parse
 from ctxchat.memory.strategies import STRATEGIES, strategy_named
 
-FEWEST_COLUMNS, MOST_COLUMNS = 2, 4
+FEWEST_COLUMNS, MAX_COLUMNS = 2, 4
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ def distinct(contenders: Sequence[Contender]) -> list[Contender]:
 
 
 def as_columns(contenders: list[Contender]) -> list[Contender]:
-    if not FEWEST_COLUMNS <= len(contenders) <= MOST_COLUMNS:
+    if not FEWEST_COLUMNS <= len(contenders) <= MAX_COLUMNS:
         raise SettingsError(
-            f"the screen shows {FEWEST_COLUMNS} to {MOST_COLUMNS} different strategies side by "
+            f"the screen shows {FEWEST_COLUMNS} to {MAX_COLUMNS} different strategies side by "
             f"side, and this names {len(contenders)}"
         )
     return contenders

@@ -9,7 +9,7 @@ import regex
 
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.pin import Pin
-from ctxchat.memory.core.prompt import Placed, Prompt
+from ctxchat.memory.core.prompt import PlacedBlock, Prompt
 from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.language.lexicon import singular
 from ctxchat.memory.language.secrets.masking import MASK
@@ -18,7 +18,7 @@ from ctxchat.memory.language.text import CJK, STOP_WORDS, sentences, shorten
 from ctxchat.memory.store.probes import Probe
 
 LONGEST_PROBE = 2000
-MOST_SUGGESTED = 8
+MAX_SUGGESTED = 8
 LONGEST_SUGGESTED = 120
 
 _TOKEN = regex.compile(
@@ -70,7 +70,7 @@ def written_probe(question: str, fact: str) -> Probe:
     return probe
 
 
-def blocks_with(fact: str, prompt: Prompt) -> Iterator[Placed]:
+def blocks_with(fact: str, prompt: Prompt) -> Iterator[PlacedBlock]:
     """Yield the blocks that state the fact, ignoring the new message and summaries' headings."""
     for block in prompt.blocks:
         text = _POSITIONS.sub("", prompt.text[block.start : block.end])
@@ -99,7 +99,7 @@ def suggested_probes(dictionary: Dictionary) -> list[Probe]:
             by_fact.setdefault(
                 normalised(pin.value), Probe(_question(pin), " ".join(pin.value.split()))
             )
-        if len(by_fact) == MOST_SUGGESTED:
+        if len(by_fact) == MAX_SUGGESTED:
             break
     return list(by_fact.values())
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ctxchat.memory.core.messages import Message
-from ctxchat.memory.core.prompt import Placed, Prompt, Runs, positions, runs_at
+from ctxchat.memory.core.prompt import PlacedBlock, Prompt, Runs, positions, runs_at
 
 Fate = Literal["verbatim", "recalled", "pinned", "summarised", "gone"]
 
@@ -34,7 +34,7 @@ def fates_of(prompt: Prompt | None, history: Sequence[Message]) -> list[Fate]:
     return fates
 
 
-def fate_in(block: Placed, prompt: Prompt, history: Sequence[Message]) -> Fate:
+def fate_in(block: PlacedBlock, prompt: Prompt, history: Sequence[Message]) -> Fate:
     """Return the fate of the messages that a block stands for.
 
     A block of an unknown kind is judged by its content, so a new strategy needs no entry here.

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from ctxchat.app.compare.fates import MEANINGS
 from ctxchat.app.compare.report import Report
-from ctxchat.app.compare.track import Size
+from ctxchat.app.compare.track import PromptSize
 from ctxchat.app.compare.verdict import money, notes, verdict
 from ctxchat.memory.language.text import printable, shorten
 
@@ -40,7 +40,7 @@ def as_page(report: Report) -> str:
         "outline": _bar_chart_path,
         "runs": _runs,
     }
-    mapped = report.mapped.known
+    mapped = report.mapped.messages_before
     bands = math.ceil(mapped / BAND)
     return environment.get_template("page.html.jinja").render(
         report=report,
@@ -58,7 +58,7 @@ def _backticks_as_code(text: str) -> Markup:
     return Markup().join(code(part) if n % 2 else part for n, part in enumerate(text.split("`")))
 
 
-def _bar_chart_path(sizes: Sequence[Size | None], field: str, ceiling: int) -> str:
+def _bar_chart_path(sizes: Sequence[PromptSize | None], field: str, ceiling: int) -> str:
     """Return the SVG path of a bar chart, one unit wide for each turn and `ceiling` high."""
     heights = (getattr(size, field) if size else 0 for size in sizes)
     return (

@@ -15,7 +15,7 @@ from ctxchat.memory.core.pin import Change
 from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.core.settings import Settings, combine
 from ctxchat.memory.facts.pins.dictionary import Pins
-from ctxchat.memory.facts.reader.readings import Readers
+from ctxchat.memory.facts.reader.readings import ReaderProvider
 from ctxchat.memory.language.secrets.masking import KnownSecrets
 from ctxchat.memory.store.chats import Chat
 from ctxchat.memory.store.database import Database
@@ -29,14 +29,14 @@ Kind = Literal["turn", "end", "scripted", "written", "suggested"]
 @dataclass(frozen=True)
 class Step:
     kind: Kind
-    known: int
+    messages_before: int
     """How many messages came before the step. A strategy is given only these."""
     message: str
     fact: str = ""
     caption: str = ""
 
     @classmethod
-    def asking(cls, kind: Kind, known: int, probe: Probe, caption: str = "") -> "Step":
+    def for_probe(cls, kind: Kind, known: int, probe: Probe, caption: str = "") -> "Step":
         return cls(kind, known, probe.question, probe.fact, caption)
 
     @property
@@ -48,7 +48,7 @@ class Step:
 class Recording:
     title: str
     db: Database
-    readers: Readers
+    readers: ReaderProvider
     chat: str
     history: Sequence[Message]
     settings: Mapping[str, object]
@@ -93,16 +93,19 @@ class Recording:
         """
         scripted = [other for other in self.steps if other.kind == "scripted"]
         written = [*Probes(self.db).read(self.chat), *self.extra_probes]
-        probes = [*scripted, *(Step.asking("written", step.known, probe) for probe in written)]
-        probes = [probe for probe in probes if self.was_stated(probe.fact, step.known)]
+        probes = [
+            *scripted,
+            *(Step.for_probe("written", step.messages_before, probe) for probe in written),
+        ]
+        probes = [probe for probe in probes if self.was_stated(probe.fact, step.messages_before)]
         if not scripted:
-            history = self.history[: step.known]
+            history = self.history[: step.messages_before]
             dictionary = self.pins.dictionary(
-                self.chat, history, progress, self.message_after(step.known)
+                self.chat, history, progress, self.message_after(step.messages_before)
             )
             covered_facts = {normalised(probe.fact) for probe in probes}
             probes += (
-                Step.asking("suggested", step.known, probe)
+                Step.for_probe("suggested", step.messages_before, probe)
                 for probe in suggested_probes(dictionary)
                 if normalised(probe.fact) not in covered_facts
             )

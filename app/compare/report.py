@@ -6,7 +6,7 @@ from typing import Any
 
 from ctxchat.app.compare.fates import Fate
 from ctxchat.app.compare.recording import Recording, Step
-from ctxchat.app.compare.track import Check, Size, Track
+from ctxchat.app.compare.track import Check, PromptSize, Track
 from ctxchat.app.llm.hosted import REPLY_TOKENS, TURN_TOKENS, HostedCounter
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.core.prompt import Prompt
@@ -23,7 +23,7 @@ class Result:
     about: str
     budget: int
     summaries: str
-    sizes: Sequence[Size | None]
+    sizes: Sequence[PromptSize | None]
     """The size of each turn's prompt, or None for a turn that could not be sent."""
     refusal: str
     """The error of the first turn that could not be sent, if there is one."""
@@ -33,7 +33,7 @@ class Result:
     checks: Sequence[Check]
 
     @property
-    def sent(self) -> list[Size]:
+    def sent(self) -> list[PromptSize]:
         return [size for size in self.sizes if size]
 
     @property
@@ -51,8 +51,10 @@ class Result:
         return sum(bool(check.in_answer) for check in self.checks)
 
     @property
-    def total(self) -> Size:
-        return Size(*(sum(column) for column in zip(Size(0, 0, 0), *self.sent, strict=True)))
+    def total(self) -> PromptSize:
+        return PromptSize(
+            *(sum(column) for column in zip(PromptSize(0, 0, 0), *self.sent, strict=True))
+        )
 
     @property
     def mean_tokens(self) -> int:
@@ -88,12 +90,17 @@ class Report:
         return {
             "title": self.recording.title,
             "messages": len(self.recording.history),
-            "turns": [step.known + 1 for step in self.recording.turns],
+            "turns": [step.messages_before + 1 for step in self.recording.turns],
             "model": self.model,
             "price": self.price,
             "billed_tokens_are_estimated": self.is_estimate,
             "probes": [
-                {"question": p.message, "fact": p.fact, "after": p.known, "origin": p.kind}
+                {
+                    "question": p.message,
+                    "fact": p.fact,
+                    "after": p.messages_before,
+                    "origin": p.kind,
+                }
                 for p in self.probes
             ],
             "strategies": [self._as_json(result) for result in self.results],
@@ -107,7 +114,7 @@ class Report:
             "facts_kept": result.kept,
             "facts_answered": result.answered if self.has_answers else None,
             "prompt_tokens": [size and size.tokens for size in result.sizes],
-            "evaluated_tokens": [size and size.anew for size in result.sizes],
+            "evaluated_tokens": [size and size.evaluated for size in result.sizes],
             "refusal": result.refusal or None,
             "billed_tokens": result.total.billed,
             "cost": self.cost(result.total.billed),

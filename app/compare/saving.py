@@ -11,7 +11,7 @@ from ctxchat.app.compare.scenario import SETTINGS
 from ctxchat.app.compare.script import as_entry
 from ctxchat.app.compare.track import Track
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.pin import fold_key
+from ctxchat.memory.core.pin import normalise_key
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.language.secrets.masking import KnownSecrets
 
@@ -62,7 +62,7 @@ def _body(recording: Recording, secrets: KnownSecrets, progress: Progress) -> It
     probes = [p for p in recording.probes(end, progress) if p.kind == "written"]
     steps_by_position: dict[int, list[Step]] = {}
     for step in (*recording.steps[:-1], *probes, end):
-        steps_by_position.setdefault(step.known, []).append(step)
+        steps_by_position.setdefault(step.messages_before, []).append(step)
     day, shown = None, [normalised(secrets.mask(str(recording.settings.get("system", ""))))]
     for known, message in enumerate([*recording.history, None]):
         for name, text in _pin_edits(recording, known, progress):
@@ -90,6 +90,6 @@ def _pin_edits(recording: Recording, known: int, progress: Progress) -> Iterator
     history, pins = recording.history[:known], recording.pins
     before = pins.dictionary(recording.chat, history, progress, history[-1]).pins if history else ()
     after = pins.dictionary(recording.chat, history, progress, recording.message_after(known)).pins
-    keys = {fold_key(pin.key) for pin in after}
-    yield from (("unpin", pin.key) for pin in before if fold_key(pin.key) not in keys)
-    yield from (("pin", f"{p.key} = {p.reads}") for p in after if p not in before)
+    keys = {normalise_key(pin.key) for pin in after}
+    yield from (("unpin", pin.key) for pin in before if normalise_key(pin.key) not in keys)
+    yield from (("pin", f"{p.key} = {p.full_value}") for p in after if p not in before)

@@ -13,7 +13,7 @@ from ctxchat.app.compare.script import Entry, ScenarioError, read_entries
 from ctxchat.memory.core import settings
 from ctxchat.memory.core.errors import CtxchatError, StoreError
 from ctxchat.memory.core.messages import Message, Role
-from ctxchat.memory.core.pin import find
+from ctxchat.memory.core.pin import find_pin
 from ctxchat.memory.facts.pins.dictionary import Pins
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
@@ -62,7 +62,7 @@ def read_scenario(text: str, name: str, workspace: Workspace, db: Database) -> R
             for contender in recording.contenders:
                 settings.combine(given_settings, contender.changes)
     for line, step in script.facts:
-        if not recording.was_stated(step.fact, step.known):
+        if not recording.was_stated(step.fact, step.messages_before):
             raise ScenarioError(line, unstated_fact_error(step.fact))
     return recording
 
@@ -117,7 +117,7 @@ class _Script:
                 if not (before and before.name == "probe"):
                     raise CtxchatError("a fact needs a probe: line straight before it")
                 probe = written_probe(before.text, entry.text)
-                self.steps.append(Step.asking("scripted", known, probe, self._take_caption()))
+                self.steps.append(Step.for_probe("scripted", known, probe, self._take_caption()))
                 self.facts.append((entry.line, self.steps[-1]))
             case "pin" | "unpin":
                 self._edit_pins(entry)
@@ -138,8 +138,8 @@ class _Script:
             key, _, value = entry.text.partition(" = " if " = " in entry.text else "=")
             if not value:
                 raise CtxchatError('write it as "pin: key = value"')
-            self._pins.edits.set(self.chat, key, value, find(pins, key))
-        elif pin := find(pins, entry.text):
+            self._pins.edits.set(self.chat, key, value, find_pin(pins, key))
+        elif pin := find_pin(pins, entry.text):
             self._pins.edits.remove(self.chat, pin)
 
     def _take_caption(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from ctxchat.app.compare.fates import Fate
 from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.compare.report import make_report
-from ctxchat.app.compare.track import Check, Size, Track
+from ctxchat.app.compare.track import Check, PromptSize, Track
 from ctxchat.app.compare.verdict import verdict
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.progress import Progress
@@ -24,7 +24,7 @@ class Column:
     check: Check | None
     """The probe's outcome, if the step is a probe."""
     answer: str | None
-    sizes: Sequence[Size | None]
+    sizes: Sequence[PromptSize | None]
     """The prompt sizes of the turns up to the step, as far as they are measured."""
 
 
@@ -39,11 +39,13 @@ class Scene:
 
     @classmethod
     def empty(cls, recording: Recording, step: Step, columns: int) -> "Scene":
-        end = step.known + 1 if step.kind == "turn" else step.known
-        return cls(step, sum(turn.known < end for turn in recording.turns), [None] * columns)
+        end = step.messages_before + 1 if step.kind == "turn" else step.messages_before
+        return cls(
+            step, sum(turn.messages_before < end for turn in recording.turns), [None] * columns
+        )
 
 
-class Stage:
+class SceneBuilder:
     """Fills in the scene of one step, the quickest parts first, and shows it after each part."""
 
     def __init__(
@@ -98,7 +100,11 @@ class Stage:
         self._update(columns=columns)
 
     def _check_probes(self, answers: bool) -> None:
-        due = [probe for probe in self._stated_probes if probe.known <= self._step.known]
+        due = [
+            probe
+            for probe in self._stated_probes
+            if probe.messages_before <= self._step.messages_before
+        ]
         rows: dict[Step, list[Check]] = {}
         # The prompts are checked first, since that is quick and the model's answers are slow.
         for asks_model in (False, True) if answers else (False,):

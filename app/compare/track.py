@@ -28,9 +28,9 @@ ANSWER_TOKENS = 128
 CACHED_PROMPTS = 256
 
 
-class Size(NamedTuple):
+class PromptSize(NamedTuple):
     tokens: int
-    anew: int
+    evaluated: int
     """The tokens that the model must evaluate, because they are not in its KV cache."""
     billed: int
 
@@ -64,7 +64,7 @@ class Track:
         self.hosted = hosted
         self._tokenizer = tokenizer = assistant.memory.tokenizer
         try:
-            self.settings = recording.settings_for(contender).within(tokenizer.context)
+            self.settings = recording.settings_for(contender).fitted_to_context(tokenizer.context)
         except SettingsError as error:
             raise SettingsError(f"{contender.name}: {error}") from None
         embedders = assistant.workspace.embedders
@@ -75,7 +75,7 @@ class Track:
         self._is_embedded = False
         self._prompts: LRUCache[Step, Prompt | CtxchatError] = LRUCache(CACHED_PROMPTS)
         self._kv_cache: dict[bool, tuple[Prompt, str]] = {}
-        self.sizes: list[Size | None] = []
+        self.sizes: list[PromptSize | None] = []
         """The prompt's size at each turn measured so far, or None if it would be refused."""
         self.answers: dict[Step, str] = {}
 
@@ -91,7 +91,9 @@ class Track:
         return result
 
     def fates(self, step: Step, progress: Progress) -> list[Fate]:
-        return fates_of(self._prompt_or_none(step, progress), self.recording.history[: step.known])
+        return fates_of(
+            self._prompt_or_none(step, progress), self.recording.history[: step.messages_before]
+        )
 
     def found_as(self, fact: str, step: Step, progress: Progress) -> Fate | None:
         """Return how the fact reached the step's prompt, or None if it did not."""
@@ -159,18 +161,18 @@ class Track:
         if not self._is_embedded:
             view = self._view(Step("end", len(self.recording.history), ""), progress)
             if upkeep_for(view).embeds and view.embeddings:
-                view.embeddings.of_branch(view.history, progress)
+                view.embeddings.branch_vectors(view.history, progress)
             self._is_embedded = True
 
     def _view(self, step: Step, progress: Progress) -> View:
         recording = self.recording
-        history = recording.history[: step.known]
-        following = recording.message_after(step.known)
+        history = recording.history[: step.messages_before]
+        following = recording.message_after(step.messages_before)
         return self._memory.view(
             recording.chat, history, self.settings, step.message, progress, replayed=following
         )
 
-    def _size(self, prompt: Prompt, step: Step) -> Size:
+    def _size(self, prompt: Prompt, step: Step) -> PromptSize:
         """Measure the prompt of the next turn, simulating the model's KV cache.
 
         The cache holds the latest prompt with recall and the latest without, each with its reply.
@@ -181,10 +183,10 @@ class Track:
             if prompt.text.startswith(cached.text + reply):
                 shared += self._tokenizer.count(reply)
             reused = max(reused, shared)
-        following = self.recording.history[step.known + 1 : step.known + 2]
+        following = self.recording.history[step.messages_before + 1 : step.messages_before + 2]
         reply = "".join(message.text for message in following if message.role == "assistant")
-        self._kv_cache[prompt.recalls] = (prompt, reply)
-        return Size(prompt.tokens, max(prompt.tokens - reused, 1), self.hosted.billed(prompt))
+        self._kv_cache[prompt.has_recall] = (prompt, reply)
+        return PromptSize(prompt.tokens, max(prompt.tokens - reused, 1), self.hosted.billed(prompt))
 
 
 def tracks_for(

@@ -90,7 +90,7 @@ def _conclusion(report: Report) -> str:
     best = _best(complete, lambda r: (r.kept, r.answered if report.has_answers else 0))
     if len(best) == 1:
         return f"For this chat, {_names(best)} did best."
-    leanest = _best(best, lambda result: (-result.total.anew,))
+    leanest = _best(best, lambda result: (-result.total.evaluated,))
     cheaper = f"; {_names(leanest)} needed the least reading" if len(leanest) < len(best) else ""
     return f"For this chat, {_names(best)} did equally well{cheaper}."
 
@@ -107,8 +107,8 @@ def _answers(report: Report) -> Iterator[str]:
 
 
 def _reading(report: Report) -> Iterator[str]:
-    complete = sorted((r for r in report.results if r.is_complete), key=lambda r: r.total.anew)
-    if complete and (ratio := complete[-1].total.anew / complete[0].total.anew) >= 1.2:
+    complete = sorted((r for r in report.results if r.is_complete), key=lambda r: r.total.evaluated)
+    if complete and (ratio := complete[-1].total.evaluated / complete[0].total.evaluated) >= 1.2:
         yield (
             f"The model had {ratio:.1f} times as much to read anew under `{complete[-1].name}` as "
             f"under `{complete[0].name}`, and reading is what a person waits for."

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from ctxchat.app.exchange.conversation import Conversation, Incoming, UnreadableError
 from ctxchat.app.exchange.merge import Merged, merge
 from ctxchat.memory.core.digest import digest
-from ctxchat.memory.core.messages import Message, moment
+from ctxchat.memory.core.messages import Message, parse_time
 from ctxchat.memory.core.pin import Change, Pin, Source
-from ctxchat.memory.core.prompt import Prompt, packed, unpacked
+from ctxchat.memory.core.prompt import Prompt, pack_prompt, unpack_prompt
 from ctxchat.memory.core.settings import combine
 from ctxchat.memory.facts.pins.edits import PinEdits
 from ctxchat.memory.store.chats import Chat, Chats
@@ -56,7 +56,7 @@ class Archive(msgspec.Struct, frozen=True):
 
 
 def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
-    branch, everything = Log(db).path(chat.head), Log(db).everything(chat.id)
+    branch, everything = Log(db).path(chat.head), Log(db).all_messages(chat.id)
     active = {message.id for message in branch}
     prompts = ((message.id, Prompts(db).read(message.id)) for message in everything)
     archive = Archive(
@@ -76,7 +76,7 @@ def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
         [_own_origin(chat), *Origins(db).read(chat.id)],
         chat.created_at,
         chat.updated_at,
-        {reply: packed(_without_other_chats(prompt)) for reply, prompt in prompts if prompt},
+        {reply: pack_prompt(_without_other_chats(prompt)) for reply, prompt in prompts if prompt},
     )
     return msgspec.to_builtins(archive, str_keys=True)
 
@@ -96,7 +96,7 @@ def restore(db: Database, record: Any) -> Merged:
         *(m.created_at for m in messages),
         *(e.at for e in (*archive.pin_edits, *archive.card_edits)),
     ):
-        moment(time)  # This raises if the time is not valid.
+        parse_time(time)  # This raises if the time is not valid.
     incoming = [
         Incoming(m.id, m.parent, m.role, m.content, m.created_at, m.status) for m in messages
     ]
@@ -112,7 +112,9 @@ def restore(db: Database, record: Any) -> Merged:
             chats.save_draft(merged.chat, archive.draft)
             chats.set_project(merged.chat, archive.project)
         if merged.is_new and archive.created_at and archive.updated_at:
-            chats.set_times(merged.chat, moment(archive.created_at), moment(archive.updated_at))
+            chats.set_times(
+                merged.chat, parse_time(archive.created_at), parse_time(archive.updated_at)
+            )
     return merged
 
 
@@ -133,7 +135,7 @@ def _existing_chat(db: Database, origins: Sequence[str]) -> str | None:
 def _without_other_chats(prompt: Prompt) -> Prompt:
     """Remove the text of the project's other chats, which an archive must not give away."""
     source_chats = {source_chat for block in prompt.blocks for source_chat in block.source_chats}
-    return reduce(Prompt.without, source_chats, prompt)
+    return reduce(Prompt.without_chat, source_chats, prompt)
 
 
 def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
@@ -163,8 +165,8 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
             store.add(chat, item)
         return len(new)
 
-    newest = Log(db).newest(chat)
-    prompts = {reply: unpacked(data) for reply, data in archive.prompts.items()}
+    newest = Log(db).newest_id(chat)
+    prompts = {reply: unpack_prompt(data) for reply, data in archive.prompts.items()}
     old_pins = [old for reply, prompt in prompts.items() for old in pins_sent(reply, prompt)]
     old_pins += (
         OldPin(p.message_id, p.key, Source(0, p.value)) for p in archive.pins if p.message_id

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from ctxchat.memory.cards.card import Part
-from ctxchat.memory.cards.listing import Listed
+from ctxchat.memory.cards.listing import ListedCard
 from ctxchat.memory.cards.scored import ScoredCards
 from ctxchat.memory.core.prompt import positions
 from ctxchat.memory.facts.actions import Action
@@ -23,7 +23,7 @@ def fragment_json(part: Part, scored_cards: ScoredCards) -> dict[str, Any]:
     }
 
 
-def card_json(name: str, listed: Listed) -> dict[str, Any]:
+def card_json(name: str, listed: ListedCard) -> dict[str, Any]:
     card, score = listed.card, listed.score
     return {
         "card": name,

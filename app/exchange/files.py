@@ -13,9 +13,9 @@ from ctxchat.app.exchange.formats import is_line
 from ctxchat.memory.language.text import unix_lines
 
 GB = 10**9
-MOST_BYTES, MOST_UNPACKED = 2 * GB, 8 * GB
+MAX_BYTES, MAX_UNPACKED = 2 * GB, 8 * GB
 """The limits on the size of one JSON file, and of all JSON files that are read from one ZIP."""
-MOST_NESTING = 100
+MAX_NESTING = 100
 FIRST_LINES = 1000
 """A file is taken for JSON Lines only if a conversation or a message is among this many lines."""
 READ_ERRORS = (
@@ -59,7 +59,7 @@ def reason(error: BaseException) -> str:
         case UnicodeDecodeError():
             return f"not UTF-8 or UTF-16 text (byte {error.start}); save it as UTF-8"
         case RecursionError():
-            return f"its JSON is nested too deeply; the limit is {MOST_NESTING} levels"
+            return f"its JSON is nested too deeply; the limit is {MAX_NESTING} levels"
         case zipfile.BadZipFile() | zlib.error() | EOFError():
             return f"the ZIP is damaged or cut short ({error}); download it again"
         case OSError():
@@ -69,9 +69,9 @@ def reason(error: BaseException) -> str:
 
 
 def check_nesting(record: object) -> None:
-    """Raise `RecursionError` if the JSON value is nested more than `MOST_NESTING` levels deep."""
+    """Raise `RecursionError` if the JSON value is nested more than `MAX_NESTING` levels deep."""
     level = [record]
-    for _ in range(MOST_NESTING):
+    for _ in range(MAX_NESTING):
         children: list[object] = []
         for value in level:
             if isinstance(value, dict):
@@ -100,8 +100,8 @@ def _unzipped(path: Path) -> Iterator[tuple[str, list[FileItem]]]:
     """Read a ZIP's JSON files in memory, unpacking no more of each than its declared size."""
     with zipfile.ZipFile(path) as archive:
         members = [archive.getinfo(name) for name in _files_to_read(archive.namelist())]
-        if sum(member.file_size for member in members) > MOST_UNPACKED:
-            raise UnreadableError(f"its chats unpack to over {MOST_UNPACKED // GB} GB; split it")
+        if sum(member.file_size for member in members) > MAX_UNPACKED:
+            raise UnreadableError(f"its chats unpack to over {MAX_UNPACKED // GB} GB; split it")
         for member in members:
             where = f"{path}, {member.filename}"
             try:
@@ -138,8 +138,8 @@ def _json_files(names: list[str]) -> list[str]:
 
 
 def _check_size(size: int) -> None:
-    if size > MOST_BYTES:
-        raise UnreadableError(f"it is over {MOST_BYTES // GB} GB; split it")
+    if size > MAX_BYTES:
+        raise UnreadableError(f"it is over {MAX_BYTES // GB} GB; split it")
 
 
 def _parse_items(where: str, data: bytes) -> Iterator[FileItem]:

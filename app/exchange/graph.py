@@ -19,7 +19,7 @@ def as_json(pruned: Pruned, counted_by: str) -> dict[str, Any]:
             "importance": graph.importance[node.id],
             "text": node.text,
             "fate": pruned.fate(node),
-            "keep": round(pruned.chances.get(node.id, 0.0), 3),
+            "keep": round(pruned.keep_probabilities.get(node.id, 0.0), 3),
         }
         for node in graph.nodes.values()
     ]

@@ -43,7 +43,7 @@ def store(
         chat = find_chat(db, conversation, taken)
         if not chat and not conversation.origin:
             chat = find_chat(db, misread(), taken)
-        newest = Log(db).newest(chat) if chat else 0
+        newest = Log(db).newest_id(chat) if chat else 0
         if chat and misread().messages != conversation.messages:
             merged = _merge_into_misread(db, chat, conversation, misread())
         else:
@@ -76,7 +76,7 @@ def merge(
     """
     chats, log = Chats(db), Log(db)
     target = chats.get(chat) if chat else chats.create(storable(conversation.title))
-    current = (old for old in log.everything(target.id) if old.id not in outdated)
+    current = (old for old in log.all_messages(target.id) if old.id not in outdated)
     merged = Merged(target.id, not chat, find_messages(conversation, current), 0)
     for new in conversation.messages:
         if new.key in merged.stored:

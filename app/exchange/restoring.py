@@ -29,9 +29,9 @@ class OldImport:
     ) -> None:
         self._db, self._log, self._correct = db, Log(db), correct
         self._chat = Chats(db).get(chat)
-        self._newest = self._log.newest(chat)
+        self._newest = self._log.newest_id(chat)
         self._misread = {message.key: message for message in misread.messages}
-        self._stored = find_messages(misread, self._log.everything(chat))
+        self._stored = find_messages(misread, self._log.all_messages(chat))
 
     def misdated(self) -> set[int]:
         """Return the ids of the messages that have the time of their import, not their own."""

@@ -100,6 +100,6 @@ def comes_with(entry: Entry) -> list[Entry]:
     return []
 
 
-def next_after(entry: Entry) -> Entry | None:
+def fallback_for(entry: Entry) -> Entry | None:
     """Return the chat model to offer when this one cannot be downloaded."""
     return dict(pairwise(CHAT_MODELS)).get(entry)

@@ -14,7 +14,7 @@ from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.child import serve
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import Question, Reading, Relating, Scoring
-from ctxchat.memory.core.encoder import Encoder, tokenizer_in
+from ctxchat.memory.core.encoder import Encoder, load_tokenizer
 from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.facts.reader.labels import Relation
@@ -41,7 +41,7 @@ def _relation(pair: Pair) -> Relation:
 
 def _embedded(text: str) -> Vectors:
     """Return the text's unit vector from the default embedder, by mean pooling."""
-    ids = tokenizer_in(EMBEDDER.path).encode(text).ids
+    ids = load_tokenizer(EMBEDDER.path).encode(text).ids
     truncated = [*ids[:-1][: LONGEST_EMBEDDED - 1], ids[-1]]  # The end marker is kept.
     mean = _encoder(EMBEDDER.path).states(truncated).mean(axis=0)
     unit: Vectors = mean / np.linalg.norm(mean)
@@ -50,7 +50,7 @@ def _embedded(text: str) -> Vectors:
 
 def _reranked(folder: Path, query: str, texts: list[str]) -> Iterator[Vectors]:
     """Yield the cross-encoder's score of each text for the query."""
-    tokenizer, encoder = tokenizer_in(folder), _encoder(folder)
+    tokenizer, encoder = load_tokenizer(folder), _encoder(folder)
     tokenizer.enable_truncation(LONGEST_RERANKED)
     pooler, classifier = (
         (encoder.weight(f"{name}.weight"), encoder.weight(f"{name}.bias"))

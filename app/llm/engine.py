@@ -12,12 +12,12 @@ import msgspec
 from ctxchat.app.llm.child import Child
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import (
+    CacheLane,
     Cancel,
     Done,
     Event,
     Failed,
     Generate,
-    Lane,
     Read,
     Request,
     Runtime,
@@ -66,7 +66,7 @@ class Engine:
         check: Callable[[], None],
         *,
         background: bool = False,
-        lane: Lane | None = None,
+        lane: CacheLane | None = None,
     ) -> Generator[Started | Text | Done, None, None]:
         """Queue a job and yield its events, of which `Done` is the last.
 
@@ -96,7 +96,7 @@ class Engine:
                 del self._jobs[number]
             outbox.put(Cancel(number))
 
-    def read_ahead(self, ids: Sequence[int], lane: Lane) -> None:
+    def read_ahead(self, ids: Sequence[int], lane: CacheLane) -> None:
         """Have the model prefill these tokens while it is idle, in place of any given before."""
         with self._lock:
             # A model that died is started again by a turn, which can report why.

@@ -84,8 +84,8 @@ class Runner:
             yield Read(job, len(request.ids))
             yield Done(job, "complete", 0)
             return
-        if sampling.weighs:
-            first_tokens = [self._vocabulary.encode(word)[0] for word in sampling.weighs]
+        if sampling.logit_words:
+            first_tokens = [self._vocabulary.encode(word)[0] for word in sampling.logit_words]
             yield Done(job, "complete", 0, native.logits(self._llama, first_tokens))
             return
         for event in sample_reply(self._llama, self._vocabulary, job, request.ids, sampling):

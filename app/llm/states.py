@@ -10,7 +10,7 @@ import msgspec
 from llama_cpp import Llama
 
 from ctxchat.app.llm import native
-from ctxchat.app.llm.wire import Lane
+from ctxchat.app.llm.wire import CacheLane
 from ctxchat.memory.core.prompt import shared_length
 
 WORTH_LOADING = 16
@@ -43,12 +43,12 @@ class States:
         self._name = name + SUFFIX
         self._max_bytes = max_bytes
         self._folder = ""
-        self._current_lane: Lane | None = None
+        self._current_lane: CacheLane | None = None
         self._copies: dict[bool, State] = {}
         """The saved states of the chat in use, by whether their lane has recall."""
         self._on_disk: list[int] = []
 
-    def enter(self, llama: Llama, lane: Lane | None, ids: list[int]) -> None:
+    def enter(self, llama: Llama, lane: CacheLane | None, ids: list[int]) -> None:
         """Switch lanes: save the previous lane's cache, and load the best match for `ids`."""
         previous = self._current_lane
         if lane != previous:

@@ -29,7 +29,7 @@ class Sampling(msgspec.Struct, frozen=True):
     top_p: float
     repeat_penalty: float
     seed: int | None
-    weighs: tuple[str, ...] = ()
+    logit_words: tuple[str, ...] = ()
     """Words whose logits are wanted, in place of a reply."""
 
 
@@ -37,7 +37,7 @@ class _Line(msgspec.Struct, frozen=True, tag=True):
     job: int
 
 
-class Lane(msgspec.Struct, frozen=True):
+class CacheLane(msgspec.Struct, frozen=True):
     """Prompts that grow out of one another, and so share a cache."""
 
     folder: str
@@ -51,7 +51,7 @@ class Generate(_Line, frozen=True):
     sampling: Sampling | None
     """With None, the prompt is only read into the KV cache, and nothing is generated."""
     background: bool = False
-    lane: Lane | None = None
+    lane: CacheLane | None = None
 
 
 class Cancel(_Line, frozen=True):

@@ -21,9 +21,9 @@ from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.sql.anchors import Anchor, lineage
 from ctxchat.memory.sql.attachment import Attachment
 
-MOST_LISTED = 500
-MOST_ANCESTORS = 6
-MOST_CHARACTERS = 20_000
+MAX_LISTED = 500
+MAX_ANCESTORS = 6
+MAX_CHARACTERS = 20_000
 HINT = "SQL and fenced code in the chat are listed here. Press a to attach a SQLite file."
 
 
@@ -72,7 +72,7 @@ class AnchorsPane(MemoryPane):
         snapshot: Snapshot | None,
     ) -> None:
         sent = snapshot.prompt.text if snapshot and isinstance(snapshot.prompt, Prompt) else ""
-        in_prompt = frozenset(a.name for a in anchors[-MOST_LISTED:] if a.text in sent)
+        in_prompt = frozenset(a.name for a in anchors[-MAX_LISTED:] if a.text in sent)
         equivalents = snapshot.view.equivalents.canonical if snapshot else {}
         shown = _Shown(chat, anchors, attached, equivalents, in_prompt)
         if shown != self._shown:
@@ -82,7 +82,7 @@ class AnchorsPane(MemoryPane):
         index = self._list.highlighted
         follows_newest = index == self._list.option_count - 1 or shown.chat != self._shown.chat
         self._shown = shown
-        listed = shown.anchors[-MOST_LISTED:]
+        listed = shown.anchors[-MAX_LISTED:]
         self.set_class(not listed and not shown.attached, "unused")
         file = f" · {shown.attached.path.name}" if shown.attached else ""
         self.border_title = one_line(f"Anchors{file}")
@@ -107,18 +107,18 @@ class AnchorsPane(MemoryPane):
     @property
     def _highlighted(self) -> Anchor | None:
         index = self._list.highlighted
-        return None if index is None else self._shown.anchors[-MOST_LISTED:][index]
+        return None if index is None else self._shown.anchors[-MAX_LISTED:][index]
 
     @on(OptionList.OptionHighlighted)
     def _show_text(self) -> None:
         text = plain(HINT, MUTED)
         if anchor := self._highlighted:
             about = [anchor.code.about]
-            if ancestors := lineage(self._shown.anchors, anchor)[:MOST_ANCESTORS]:
+            if ancestors := lineage(self._shown.anchors, anchor)[:MAX_ANCESTORS]:
                 about.append("from " + " ← ".join(ancestors))
             if equivalent := self._shown.equivalents.get(anchor.name):
                 about.append(f"equivalent to {equivalent}")
-            code = plain(anchor.text[:MOST_CHARACTERS], "$text-accent")
+            code = plain(anchor.text[:MAX_CHARACTERS], "$text-accent")
             text = Content.assemble(code, "\n", plain(" · ".join(about), MUTED))
         self.query_one("#anchor-text", Static).update(text)
 
@@ -128,7 +128,7 @@ class AnchorsPane(MemoryPane):
 
         with reported(self):
             if anchor := self._highlighted:
-                sql = anchor.runnable
+                sql = anchor.runnable_sql
                 if not self._shown.attached:
                     raise CtxchatError("no file is attached; press a to attach one")
                 self.app.push_screen(ResultDialog(anchor.name, sql, self._shown.attached))

@@ -9,18 +9,18 @@ from textual.widgets import Label, OptionList, Static
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Dialog
 from ctxchat.app.tui.text import MUTED, one_line, plain
-from ctxchat.memory.core.prompt import label
+from ctxchat.memory.core.prompt import runs_label
 from ctxchat.memory.language.text import shorten
-from ctxchat.memory.store.audit import Audit, Entry
+from ctxchat.memory.store.audit import Audit, AuditEntry
 
-MOST_LISTED = 500
+MAX_LISTED = 500
 COLUMNS = "{:<9} {:<8} {:<12} {:>17} {:>6} {:>9} {:>8}"
 
 
 class AuditDialog(Dialog[None]):
     def __init__(self, workspace: Workspace, chat: str) -> None:
         super().__init__("Audit", "↑↓ select · esc close")
-        self._entries = Audit(workspace.db, chat).entries(MOST_LISTED)[::-1]
+        self._entries = Audit(workspace.db, chat).entries(MAX_LISTED)[::-1]
 
     def body(self) -> ComposeResult:
         if not self._entries:
@@ -42,7 +42,7 @@ class AuditDialog(Dialog[None]):
         self.query_one("#steps", Static).update(Content("\n").join(lines))
 
 
-def _row(entry: Entry) -> Content:
+def _row(entry: AuditEntry) -> Content:
     figures = (entry.tokens, f"{entry.ratio:.2f}", entry.repaired, f"{entry.seconds:.3f}")
-    messages = shorten(label(entry.messages), 12)
+    messages = shorten(runs_label(entry.messages), 12)
     return plain(COLUMNS.format(entry.strategy, entry.kind, messages, *figures))

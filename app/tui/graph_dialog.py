@@ -19,7 +19,7 @@ from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.graph.graph import Edge, Node
 from ctxchat.memory.graph.prune import Pruned
 
-MOST_LISTED, MOST_EDGES = 1500, 8
+MAX_LISTED, MAX_EDGES = 1500, 8
 MARKS = {"kept": ("●", "$text-success"), "sent": ("■", "$text-primary"), "pruned": ("○", MUTED)}
 COLOURS = {"anchor": "$text-accent", "constraint": "$text-warning", "entity": "$text-secondary"}
 
@@ -93,7 +93,7 @@ class GraphDialog(Waiting):
         pruned = self._loaded.pruned
         nodes = sorted(pruned.graph.nodes.values(), key=lambda node: node.message)
         # Only pruned nodes are ever hidden: the oldest of them, or all on request.
-        hidden = {node.id for node in (nodes if self._kept_only else nodes[:-MOST_LISTED])}
+        hidden = {node.id for node in (nodes if self._kept_only else nodes[:-MAX_LISTED])}
         self._listed = [
             node for node in nodes if pruned.fate(node) != "pruned" or node.id not in hidden
         ]
@@ -124,10 +124,10 @@ def _row(node: Node, pruned: Pruned) -> Content:
 def _detail_lines(node: Node, loaded: _Loaded) -> Iterator[Content]:
     pruned, edges = loaded.pruned, loaded.edges_into[node.id]
     figures = [pruned.fate(node).capitalize(), f"importance {pruned.graph.importance[node.id]:.2g}"]
-    if node.id in pruned.chances:
-        figures.append(f"keep-probability {pruned.chances[node.id]:.2f}")
+    if node.id in pruned.keep_probabilities:
+        figures.append(f"keep-probability {pruned.keep_probabilities[node.id]:.2f}")
     yield plain(f"{', '.join(figures)}. It depends on{':' if edges else ' nothing.'}", "bold")
-    for edge in edges[:MOST_EDGES]:
+    for edge in edges[:MAX_EDGES]:
         source = pruned.graph.nodes[edge.source]
         yield Content.assemble(
             plain(f"{edge.weight:.2f}  #{source.message} {source.kind} "),

@@ -16,7 +16,7 @@ from ctxchat.app.llm.catalogue import (
     Entry,
     comes_with,
     entry_named,
-    next_after,
+    fallback_for,
 )
 from ctxchat.app.llm.discover import Offer, offers, recall_offers
 from ctxchat.app.llm.download import Download, Step
@@ -130,7 +130,7 @@ class ModelsScreen(Dialog[str]):
                 self.call_later(self.recompose)
         elif event.entry in RECALL_MODELS:
             self.complain(f"{event.error}. Press Esc to go on without it.")
-        elif (other := next_after(event.entry)) and other.name in names:
+        elif (other := fallback_for(event.entry)) and other.name in names:
             self.query_one(OptionList).highlighted = names.index(other.name)
             self.complain(f"{event.error}. Press Enter for {other.name} instead.")
         else:

@@ -8,7 +8,7 @@ from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.facts.state import Event
 from ctxchat.memory.language.text import shorten
 
-MOST_DETAIL_CHARACTERS = 600
+MAX_DETAIL_CHARACTERS = 600
 
 
 def row(pin: Pin, dictionary: Dictionary, is_left_out: bool, key_width: int) -> Content:
@@ -35,7 +35,7 @@ def row(pin: Pin, dictionary: Dictionary, is_left_out: bool, key_width: int) -> 
         (f"{source:<4} ", MUTED),
         one_line(pin.key, f"bold {colour}").truncate(key_width, ellipsis=True, pad=True),
         "  ",
-        one_line(shorten(pin.reads, 200), value_style),
+        one_line(shorten(pin.full_value, 200), value_style),
         "  ",
         remark,
     )
@@ -44,7 +44,7 @@ def row(pin: Pin, dictionary: Dictionary, is_left_out: bool, key_width: int) -> 
 def _mark_and_remark(pin: Pin, dictionary: Dictionary, is_left_out: bool) -> tuple[str, Content]:
     """Return the symbol that starts a pin's row, and the words that end it."""
     if conflict := dictionary.conflicts.get(pin.key):
-        return "!", one_line(conflict.objection, "$text-error")
+        return "!", one_line(conflict.conflict_text, "$text-error")
     if pin in dictionary.near_misses:
         return "·", plain("pin it?", MUTED)
     if later := dictionary.doubts.get(pin.key):
@@ -64,14 +64,14 @@ def detail(pin: Pin, dictionary: Dictionary, is_left_out: bool) -> Content:
         return plain(f"y: this replaced it, n: both hold. “{later.quote}”", "$text-accent")
     if pin in dictionary.near_misses:
         text = f"Not sent. y pins it, n dismisses it. “{pin.quote}”"
-        return plain(text[:MOST_DETAIL_CHARACTERS], MUTED)
-    facts = [pin.kind, pin.source]
+        return plain(text[:MAX_DETAIL_CHARACTERS], MUTED)
+    facts = [pin.kind, pin.source_label]
     if pin.quote and not pin.locked:
         facts.append(f"confidence {pin.confidence:.1f}")
     if is_left_out:
         facts.append("outside the prompt")
-    words = f"“{pin.quote}”" if pin.quote else pin.reads
-    return plain(f"{', '.join(facts)}\n{words}"[:MOST_DETAIL_CHARACTERS])
+    words = f"“{pin.quote}”" if pin.quote else pin.full_value
+    return plain(f"{', '.join(facts)}\n{words}"[:MAX_DETAIL_CHARACTERS])
 
 
 def version(event: Event, *, is_removed: bool) -> Content:
@@ -80,5 +80,5 @@ def version(event: Event, *, is_removed: bool) -> Content:
         (f"{'removed' if is_removed else event.source:<12} ", MUTED),
         one_line(event.pin.key, "bold $text-warning"),
         "  ",
-        one_line(shorten(event.pin.reads, 200)),
+        one_line(shorten(event.pin.full_value, 200)),
     )

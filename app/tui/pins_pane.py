@@ -19,7 +19,7 @@ from ctxchat.app.tui.pin_text import detail, row, version
 from ctxchat.app.tui.text import MUTED, in_the_terminal, one_line, plain, reported, tell
 from ctxchat.memory.core.errors import CancelledError, CtxchatError
 from ctxchat.memory.core.messages import Message
-from ctxchat.memory.core.pin import Pin, find
+from ctxchat.memory.core.pin import Pin, find_pin
 from ctxchat.memory.core.progress import Deadline
 from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.facts.pins.settling import settle
@@ -100,7 +100,7 @@ class PinsPane(MemoryPane):
         if highlighted := self._highlighted:
             wanted_keys.append(highlighted.key)
         for key in wanted_keys:
-            if pin := find(pins, key):
+            if pin := find_pin(pins, key):
                 return pins.index(pin)
         return min(self.query_one(OptionList).highlighted or 0, len(pins) - 1)
 
@@ -154,7 +154,7 @@ class PinsPane(MemoryPane):
             if 0 <= new < len(keys):
                 keys[old], keys[new] = keys[new], keys[old]
                 # Pins further down keep following the usual rules.
-                placed = max(old + 1, new + 1, self._dictionary.placed)
+                placed = max(old + 1, new + 1, self._dictionary.hand_ordered_count)
                 self._edits.record(self._chat, [], keys[:placed], self._dictionary.pins)
 
         self._change(move)
@@ -180,11 +180,13 @@ class PinsPane(MemoryPane):
 
     def action_edit(self) -> None:
         pin = self._highlighted
-        self._open_form(pin, pin.reads if pin else "", None)
+        self._open_form(pin, pin.full_value if pin else "", None)
 
     def _open_form(self, pin: Pin | None, value: str, source: Message | None) -> None:
         def save(key: str, value: str) -> None:
-            if (other := find(self._dictionary.pins, key)) and not (pin and other.key == pin.key):
+            if (other := find_pin(self._dictionary.pins, key)) and not (
+                pin and other.key == pin.key
+            ):
                 raise CtxchatError(
                     f"there is a pin {other.key!r} already; edit it, or use another key"
                 )

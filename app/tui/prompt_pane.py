@@ -8,7 +8,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from ctxchat.app.chat.snapshot import Load, Snapshot
+from ctxchat.app.chat.snapshot import Snapshot, VerbatimLoad
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.prompt_text import coloured, difference, gauge, token_bar
 from ctxchat.app.tui.text import MUTED, plain, sentence, tell
@@ -123,7 +123,7 @@ class PromptPane(Vertical):
             self.query_one("#prompt-text", Static).update(text)
 
 
-def _gauges(load: Load, width: int) -> Content:
+def _gauges(load: VerbatimLoad, width: int) -> Content:
     """Draw how near the verbatim messages are to the thresholds that start a summary."""
     if not load.most_messages:
         return gauge("tokens", load.tokens, load.most_tokens, width)

@@ -6,7 +6,7 @@ from collections import Counter
 from textual.content import Content
 
 from ctxchat.app.tui.text import MUTED, plain
-from ctxchat.memory.core.prompt import Prompt, label, shared_length
+from ctxchat.memory.core.prompt import Prompt, runs_label, shared_length
 
 COLOURS = {
     "system": "$text-secondary",
@@ -40,7 +40,9 @@ def coloured(prompt: Prompt, *, reasons: bool) -> Content:
         is_recalled = block.kind in RECALLED
         # Pins that come after the recent messages were chosen for the new message.
         if reasons and (is_recalled or (block.kind in ("pins", "latest") and is_past_recent)):
-            source = f"{label(block.messages)} " if is_recalled and len(block.messages) == 1 else ""
+            source = (
+                f"{runs_label(block.messages)} " if is_recalled and len(block.messages) == 1 else ""
+            )
             parts.append(plain(f"▌{source}{block.why}\n", "italic $text-secondary"))
         parts.append(plain(prompt.text[block.start : block.end], COLOURS.get(block.kind, "")))
         drawn_to = block.end

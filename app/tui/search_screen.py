@@ -82,7 +82,7 @@ class SearchScreen(Dialog[Result]):
         options = self.query_one(OptionList)
         # Better results must not move the cursor off the one that the user went to.
         chosen = self._results[options.highlighted].message if options.highlighted else None
-        self._results = list(event.results.found) if event.results else []
+        self._results = list(event.results.results) if event.results else []
         self._results_query = event.text
         options.set_options(_row(result, event.text) for result in self._results)
         indices = (index for index, result in enumerate(self._results) if result.message == chosen)

@@ -13,9 +13,9 @@ from ctxchat.app.tui.waiting import Waiting
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.language.text import printable
 from ctxchat.memory.sql.anchors import Anchor
-from ctxchat.memory.sql.attachment import Attachment, Result, shown
+from ctxchat.memory.sql.attachment import Attachment, Result, cell_text
 
-MOST_RESULTS = 5
+MAX_RESULTS = 5
 
 
 class ResultDialog(Waiting):
@@ -32,13 +32,13 @@ class ResultDialog(Waiting):
         return self._attached.run(self._sql, progress=progress)
 
     async def show(self, outcome: list[Result]) -> None:
-        for result in outcome[:MOST_RESULTS]:
+        for result in outcome[:MAX_RESULTS]:
             table: DataTable[Text] = DataTable(zebra_stripes=True, cursor_type="none")
             await self.mount(table, Label(result.count), before=".problem")
             table.add_columns(*(_cell(name) for name in result.columns))
             table.add_rows(map(_cell, row) for row in result.rows)
-        if len(outcome) > MOST_RESULTS:
-            self.complain(f"only {MOST_RESULTS} results are shown; `ctxchat sql run` shows all")
+        if len(outcome) > MAX_RESULTS:
+            self.complain(f"only {MAX_RESULTS} results are shown; `ctxchat sql run` shows all")
         self.focus_next()
 
 
@@ -65,9 +65,9 @@ class RepairDialog(Waiting):
         yield self._editor
 
     def work(self, progress: Progress) -> str:
-        from ctxchat.memory.sql.diffusion.suggest import suggest_for  # It imports torch.
+        from ctxchat.memory.sql.diffusion.suggest import suggest_repair  # It imports torch.
 
-        return suggest_for(self._anchor, self._anchors, self._attached, progress)
+        return suggest_repair(self._anchor, self._anchors, self._attached, progress)
 
     async def show(self, outcome: str) -> None:
         label = Label("An unverified suggestion. Check it, and correct it if need be.")
@@ -87,4 +87,4 @@ class RepairDialog(Waiting):
 def _cell(value: object) -> Text:
     is_number = isinstance(value, int | float)
     style = "dim" if value is None else ""
-    return Text(printable(shown(value)), style, justify="right" if is_number else None)
+    return Text(printable(cell_text(value)), style, justify="right" if is_number else None)

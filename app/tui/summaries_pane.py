@@ -18,7 +18,7 @@ from ctxchat.app.tui.dialogs import Confirm, Form
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.text import MUTED, plain, reported, tell
-from ctxchat.memory.core.prompt import label
+from ctxchat.memory.core.prompt import runs_label
 from ctxchat.memory.language.quality import Quality
 from ctxchat.memory.summaries.nodes import BY_HAND, Summary
 from ctxchat.memory.view import View
@@ -53,7 +53,7 @@ class SummariesPane(MemoryPane):
         self._view = snapshot.view if snapshot else None
         summaries = (snapshot.summaries if snapshot else None) or []
         self._hint = _hint(snapshot)
-        shown = [(s.span.shape, s.messages, s.text, s.method, s.note) for s in summaries]
+        shown = [(s.span.digest, s.messages, s.text, s.method, s.note) for s in summaries]
         if shown != self._shown:
             self._shown = shown
             line = self._tree.cursor_line
@@ -125,7 +125,7 @@ class SummariesPane(MemoryPane):
 
 def _add_node(parent: TreeNode[Summary], summary: Summary) -> None:
     line = Text.assemble(
-        (f"{label(summary.messages):<11}", "bold"),
+        (f"{runs_label(summary.messages):<11}", "bold"),
         f" {summary.span.tokens:>6,} → {summary.tokens:,} tokens  ",
         (summary.method, "italic"),
     )

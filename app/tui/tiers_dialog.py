@@ -21,14 +21,14 @@ from ctxchat.app.tui.waiting import Waiting
 from ctxchat.app.tui.work_forms import project_form
 from ctxchat.memory.blocks.cards import HEADINGS
 from ctxchat.memory.cards.corrections import Corrections
-from ctxchat.memory.cards.listing import Listed, listing
+from ctxchat.memory.cards.listing import ListedCard, list_cards
 from ctxchat.memory.cards.scored import ScoredCards
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.core.protocols import Tokenizer
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.store.edits import TIERS, Tier
 
-MOST_CARDS, MOST_ACTIONS, MOST_ENDED = 500, 500, 30
+MAX_CARDS, MAX_ACTIONS, MAX_ENDED = 500, 500, 30
 ACTION_KEYS = "x done or not · e edit · d remove"
 CARD_KEYS = "1 2 3 tier, 0 by score · + - rate · e edit · d remove"
 OTHER_KEYS = "a add action · s stage · p project · u undo · esc close"
@@ -37,7 +37,7 @@ OTHER_KEYS = "a add action · s stage · p project · u undo · esc close"
 class _Loaded(NamedTuple):
     scored_cards: ScoredCards
     project: str
-    cards: list[Listed]
+    cards: list[ListedCard]
 
 
 class TiersDialog(Waiting):
@@ -63,7 +63,7 @@ class TiersDialog(Waiting):
         self._workspace, self._chat, self._tokenizer = workspace, chat, tokenizer
         self._list = OptionList(compact=True)
         self._loaded: _Loaded | None = None
-        self._items: list[Action | Listed | None] = []
+        self._items: list[Action | ListedCard | None] = []
 
     def body(self) -> ComposeResult:
         yield Label(id="load")
@@ -77,7 +77,7 @@ class TiersDialog(Waiting):
 
     def work(self, progress: Progress) -> _Loaded:
         scored_cards = self._workspace.cards(self._chat, progress)
-        cards = listing(scored_cards, self._tokenizer, progress, MOST_CARDS)
+        cards = list_cards(scored_cards, self._tokenizer, progress, MAX_CARDS)
         return _Loaded(scored_cards, self._workspace.chats.get(self._chat).project, cards)
 
     async def show(self, outcome: _Loaded) -> None:
@@ -88,8 +88,8 @@ class TiersDialog(Waiting):
         self._items = [item for item, _ in rows]
         self._list.set_options(Option(row, disabled=item is None) for item, row in rows)
         # The cursor follows a card to its new tier, but stays among the actions still open.
-        cards = [item.card.id if isinstance(item, Listed) else None for item in self._items]
-        if isinstance(before, Listed) and before.card.id in cards:
+        cards = [item.card.id if isinstance(item, ListedCard) else None for item in self._items]
+        if isinstance(before, ListedCard) and before.card.id in cards:
             index = cards.index(before.card.id)
         selectable = [row for row, item in enumerate(self._items) if item]
         # Of two rows that are equally near, the lower one is taken.
@@ -99,7 +99,7 @@ class TiersDialog(Waiting):
         self._show_detail()
 
     @property
-    def _highlighted(self) -> Action | Listed | None:
+    def _highlighted(self) -> Action | ListedCard | None:
         return None if self._list.highlighted is None else self._items[self._list.highlighted]
 
     @on(OptionList.OptionHighlighted)
@@ -108,7 +108,7 @@ class TiersDialog(Waiting):
         about: Iterable[Content] = ()
         score: Iterable[Content] = ()
         keys = ""
-        if isinstance(item, Listed):
+        if isinstance(item, ListedCard):
             about, score = tiers_text.about_card(item), tiers_text.score_lines(item)
             keys = CARD_KEYS
         elif item and self._loaded:
@@ -146,7 +146,7 @@ class TiersDialog(Waiting):
     @on(OptionList.OptionSelected)
     def action_edit(self) -> None:
         match self._highlighted:
-            case Listed(card=card, body=body):
+            case ListedCard(card=card, body=body):
                 self._ask(
                     "Edit card", {"Text": body}, lambda edits, text: edits.rewrite(card, text)
                 )
@@ -163,7 +163,7 @@ class TiersDialog(Waiting):
 
     def action_remove(self) -> None:
         match self._highlighted:
-            case Listed(card=card):
+            case ListedCard(card=card):
                 self._correct(lambda edits: edits.remove(card))
             case Action() as action:
                 self._correct(lambda edits: edits.set_status(action, "removed"))
@@ -172,11 +172,11 @@ class TiersDialog(Waiting):
         tell(self, "Removed. Press u to undo.")
 
     def action_move(self, tier: Tier | None) -> None:
-        if isinstance(listed := self._highlighted, Listed):
+        if isinstance(listed := self._highlighted, ListedCard):
             self._correct(lambda edits: edits.move(listed.card, tier))
 
     def action_rate(self, is_good: bool) -> None:
-        if isinstance(listed := self._highlighted, Listed):
+        if isinstance(listed := self._highlighted, ListedCard):
             self._correct(lambda edits: edits.rate(listed.card, is_good=is_good))
 
     def action_stage(self) -> None:
@@ -207,12 +207,12 @@ def _stage_and_project(loaded: _Loaded) -> Content:
     )
 
 
-def _rows(loaded: _Loaded) -> Iterator[tuple[Action | Listed | None, Content]]:
+def _rows(loaded: _Loaded) -> Iterator[tuple[Action | ListedCard | None, Content]]:
     """Yield each row with the action or card that it shows, or with None if it is a heading."""
     scored_cards = loaded.scored_cards
     firm_count = sum(action.is_firm for action in scored_cards.open_actions)
     yield None, tiers_text.heading("Open actions", firm_count)
-    for action in scored_cards.open_actions[:MOST_ACTIONS]:
+    for action in scored_cards.open_actions[:MAX_ACTIONS]:
         yield action, tiers_text.action_row(action, scored_cards)
     for tier in TIERS:
         cards = [listed for listed in loaded.cards if listed.score.tier == tier]
@@ -223,5 +223,5 @@ def _rows(loaded: _Loaded) -> Iterator[tuple[Action | Listed | None, Content]]:
     actions = reversed(scored_cards.facts.actions.values())
     if ended := [action for action in actions if action.status in ("done", "cancelled")]:
         yield None, tiers_text.heading("Ended actions", len(ended), MUTED)
-        for action in ended[:MOST_ENDED]:
+        for action in ended[:MAX_ENDED]:
             yield action, tiers_text.action_row(action, scored_cards)

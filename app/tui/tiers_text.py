@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from ctxchat.app.tui.text import MUTED, one_line, plain
-from ctxchat.memory.cards.listing import Listed
+from ctxchat.memory.cards.listing import ListedCard
 from ctxchat.memory.cards.scored import ScoredCards
-from ctxchat.memory.core.prompt import label
+from ctxchat.memory.core.prompt import runs_label
 from ctxchat.memory.facts.actions import Action
-from ctxchat.memory.language.dates import spoken
+from ctxchat.memory.language.dates import short_date
 
 COLOURS = {"working": "$text-success", "task": "$text-primary", "archive": "$text-accent"}
 MARKS = {"open": "☐", "overdue": "☐", "possible": "?", "done": "☑", "cancelled": "☒"}
@@ -21,18 +21,20 @@ def heading(title: str, count: int, colour: str = "$text-warning") -> Content:
 
 
 def action_row(action: Action, scored_cards: ScoredCards) -> Content:
-    standing = action.standing(scored_cards.today)
+    standing = action.display_status(scored_cards.today)
     colour = {"open": "$text-warning", "overdue": "$text-error"}.get(standing, MUTED)
-    due = spoken(action.due, scored_cards.today) if action.due and action.status == "open" else ""
+    due = (
+        short_date(action.due, scored_cards.today) if action.due and action.status == "open" else ""
+    )
     text = one_line(scored_cards.mask(action.text), MUTED if colour == MUTED else "")
     return plain(f" {MARKS[standing]} {due:<18}", colour) + text
 
 
-def card_row(listed: Listed, scored_cards: ScoredCards) -> Content:
+def card_row(listed: ListedCard, scored_cards: ScoredCards) -> Content:
     card, colour = listed.card, COLOURS[listed.score.tier]
     mark = "■" if card.tier_by_hand or card.text_by_hand else "●" if listed.text else "○"
     if card.chat == scored_cards.chat:
-        source = label(card.messages)
+        source = runs_label(card.messages)
     else:
         source = scored_cards.branches[card.chat].title
     if listed.text:
@@ -49,12 +51,14 @@ def card_row(listed: Listed, scored_cards: ScoredCards) -> Content:
 
 def about_action(action: Action, scored_cards: ScoredCards) -> Iterator[Content]:
     yield plain(scored_cards.mask(action.line(scored_cards.today)), "bold")
-    facts = [action.standing(scored_cards.today).capitalize()]
+    facts = [action.display_status(scored_cards.today).capitalize()]
     if source := action.source:
         message = f"#{source.position}"
         if action.chat != scored_cards.chat:
             message += f" of {scored_cards.branches[action.chat].title}"
-        facts.append(f"from {message} ({source.role}, {spoken(source.day, scored_cards.today)})")
+        facts.append(
+            f"from {message} ({source.role}, {short_date(source.day, scored_cards.today)})"
+        )
         facts.append(f"confidence {action.confidence:.1f}")
     if action.by_hand or action.status_by_hand:
         facts.append("set by hand")
@@ -63,7 +67,7 @@ def about_action(action: Action, scored_cards: ScoredCards) -> Iterator[Content]
         yield one_line(f"Changed by {ending.role}: {scored_cards.mask(ending.text[:400])}", MUTED)
 
 
-def about_card(listed: Listed) -> Iterator[Content]:
+def about_card(listed: ListedCard) -> Iterator[Content]:
     fields = listed.fields
     for name, text in fields.items():
         if text and name not in ("source", "scope", "updated"):
@@ -84,7 +88,7 @@ def _field_name(name: str) -> Content:
     return plain(f"{name:<11}", MUTED)
 
 
-def score_lines(listed: Listed) -> Iterator[Content]:
+def score_lines(listed: ListedCard) -> Iterator[Content]:
     score, colour = listed.score, COLOURS[listed.score.tier]
     by_hand = " by hand" if listed.card.tier_by_hand else ""
     yield plain(f"{score.tier + by_hand:<26}{score.total:5.2f}", f"bold {colour}")

@@ -13,10 +13,10 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Action, Form
 from ctxchat.app.tui.editor import Editor
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.messages import Record
+from ctxchat.memory.core.messages import RecordRole
 from ctxchat.memory.core.progress import Progress
 
-KINDS: dict[str, Record] = {
+KINDS: dict[str, RecordRole] = {
     "A change of task state, or a stage": "state",
     "A write-back from another system": "writeback",
     "A tool's result": "tool",

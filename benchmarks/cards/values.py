@@ -51,7 +51,7 @@ def score(assistant: Assistant, dialogues: Sequence[Row]) -> tuple[list[bool], i
         draft = cards.draft(card)
         tokens += assistant.memory.tokenizer.count(cards.mask(draft.text))
         # The card's own date is left out, since it could match a value by accident.
-        text_by_day[card.day] += squeeze(cards.mask(draft.said)) + "\0"
+        text_by_day[card.day] += squeeze(cards.mask(draft.plain_text)) + "\0"
     kept = [
         any(spelling in text_by_day[day] for spelling in spellings)
         for row, day in zip(dialogues, days, strict=True)

@@ -35,7 +35,7 @@ GOING_ON = {
     "en": ('Let\'s go on from "{}"', "go back to {}"),
     "zh": ("我们从“{}”继续。", "回到{}"),
 }
-LEAST_CORRELATION = 0.15
+MIN_CORRELATION = 0.15
 """The threshold of a similarity edge. The independence tests use the same when nothing is given."""
 
 Observations = dict[tuple[str, str], list[float]]
@@ -46,11 +46,11 @@ Observer = Callable[[Assistant, Sequence[Row]], Observations]
 @contextmanager
 def similarity_edges() -> Iterator[None]:
     def similar(target: Vectors, candidates: Vectors) -> list[int]:
-        return np.flatnonzero(candidates @ target > LEAST_CORRELATION).tolist()
+        return np.flatnonzero(candidates @ target > MIN_CORRELATION).tolist()
 
     with (
-        patch.object(linker, "thinned", similar),
-        patch.object(dependencies, "thinned", similar),
+        patch.object(linker, "direct_dependencies", similar),
+        patch.object(dependencies, "direct_dependencies", similar),
         patch.object(source, "VERSION", "similarity"),  # The stored graph must not be reused.
     ):
         yield
@@ -59,14 +59,14 @@ def similarity_edges() -> Iterator[None]:
 def greedy(by: str) -> AbstractContextManager[object]:
     """Replace the bottleneck with a greedy choice by one of its arrays, `prior` or `need`."""
 
-    def rounded(self: Bottleneck, _: object) -> set[int]:
+    def kept_nodes(self: Bottleneck, _: object) -> set[int]:
         kept: set[int] = set()
         for node in np.argsort(-getattr(self, by), kind="stable").tolist():
             if self.costs[list(more := kept | {node, self.requires[node]})].sum() <= self.room:
                 kept = more
         return kept
 
-    return patch.object(Bottleneck, "rounded", rounded)
+    return patch.object(Bottleneck, "kept_nodes", kept_nodes)
 
 
 class Variant(NamedTuple):

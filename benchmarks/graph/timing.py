@@ -9,7 +9,7 @@ from benchmarks.run import Run
 from benchmarks.scratch import scratch_assistant, store_chat
 from benchmarks.sql.dialogues import exchanges_of
 from benchmarks.table import Table, median_and_tail
-from ctxchat.memory.search.query import RETURNS
+from ctxchat.memory.search.query import GOES_BACK
 from ctxchat.memory.strategies import build_prompt
 
 
@@ -29,7 +29,7 @@ def measure(run: Run) -> Iterator[Table]:
                 # Embedding the texts beforehand keeps that out of the time.
                 assert view.embeddings
                 view.embeddings.vectors(view.history[-4:], view.progress)
-                view.embeddings.embed([RETURNS.sub(" ", view.message)], view.progress)
+                view.embeddings.embed([GOES_BACK.sub(" ", view.message)], view.progress)
                 began = time.perf_counter()
                 build_prompt(view)
                 times.append((time.perf_counter() - began) * 1000)

@@ -87,7 +87,7 @@ def score_dialogues(rows: Sequence[Row], extract: Extractor) -> Scores:
         scores["recall"] += (any(value in held for value in values) for values in stated)
         scores["stale"] += (value in held for value in replaced)
         scores["invented"] += _invented(row, pins)
-        pinned += sum(len(pin.key) + len(pin.reads) for pin in pins)
+        pinned += sum(len(pin.key) + len(pin.full_value) for pin in pins)
         typed += sum(len(turn["content"]) for turn in user_turns(row))
     # Each typed character is an outcome, so that the size is a share like the other figures.
     return scores | {"size": [n < pinned for n in range(typed)]}

@@ -10,7 +10,7 @@ from benchmarks.run import Run
 from benchmarks.scratch import scratch_assistant, store_chat
 from benchmarks.table import Table, median_and_tail
 from ctxchat.app.chat.assistant import Assistant
-from ctxchat.memory.blocks.recall import Recalled
+from ctxchat.memory.blocks.recall import Recall
 from ctxchat.memory.core.progress import UNWATCHED
 
 
@@ -37,7 +37,7 @@ def time_questions(
     chat = store_chat(workspace, messages)
     view = assistant.view(chat)
     assert view.embeddings
-    view.embeddings.of_branch(view.history, UNWATCHED)
+    view.embeddings.branch_vectors(view.history, UNWATCHED)
     with patch.object(view.embeddings.embedder, "rerank", return_value=None):
         for question in questions:
             for role in ("user", "assistant"):
@@ -45,7 +45,7 @@ def time_questions(
             view = assistant.view(chat, question)
             _ = view.dictionary  # This reads the pins, which is not part of the time.
             began = time.perf_counter()
-            Recalled(view, len(view.history) - 20).best_within([], 1000)
+            Recall(view, len(view.history) - 20).best_within([], 1000)
             times.append((time.perf_counter() - began) * 1000)
     workspace.delete(chat)
     return times

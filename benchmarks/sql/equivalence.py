@@ -12,7 +12,7 @@ from benchmarks.run import Run
 from benchmarks.sql.mutants import differing_mutants
 from benchmarks.table import Table
 from ctxchat.memory.sql.equivalence.schema import read_schema
-from ctxchat.memory.sql.equivalence.verdict import SECONDS, judge
+from ctxchat.memory.sql.equivalence.verdict import SECONDS, check_equivalence
 
 COLUMNS = {
     "proved": "Proved",
@@ -97,6 +97,6 @@ def mutant_pairs(run: Run) -> Iterator[Pair]:
 def timed_verdict(pair: Pair) -> tuple[str, str, float]:
     """Return the verdict as a key of `COLUMNS`, its explanation, and the seconds that it took."""
     began = time.perf_counter()
-    result = judge(pair.a, pair.b, read_schema(pair.ddl) if pair.ddl else None, SECONDS)
+    result = check_equivalence(pair.a, pair.b, read_schema(pair.ddl) if pair.ddl else None, SECONDS)
     seconds = time.perf_counter() - began
     return "proved" if result.is_proved else result.verdict, str(result), seconds

@@ -9,7 +9,7 @@ from pathlib import Path
 import sqlglot
 from sqlglot import exp
 
-MOST_MUTANTS, DATABASES, MOST_ROWS = 3, 6, 40
+MAX_MUTANTS, DATABASES, MAX_ROWS = 3, 6, 40
 SWAPS = {
     exp.GT: exp.GTE,
     exp.GTE: exp.GT,
@@ -67,7 +67,7 @@ def differing_mutants(sql: str, ddl: str, real: Path | None) -> list[str]:
                 a, b = (arrange(map(repr, connection.execute(query))) for query in (sql, mutant))
                 if a != b:
                     differing.add(mutant)
-    return rng.sample(sorted(differing), min(len(differing), MOST_MUTANTS))
+    return rng.sample(sorted(differing), min(len(differing), MAX_MUTANTS))
 
 
 def databases(
@@ -89,7 +89,7 @@ def databases(
             connection.executescript(ddl.replace("sqlite_", "_"))
             for table in {table.name.lower() for table in tree.find_all(exp.Table)}:
                 width = len(connection.execute(f'SELECT * FROM "{table}"').description)
-                rows = [rng.choices(values, k=width) for _ in range(rng.randint(2, MOST_ROWS))]
+                rows = [rng.choices(values, k=width) for _ in range(rng.randint(2, MAX_ROWS))]
                 marks = ", ".join("?" * width)
                 connection.executemany(f'INSERT INTO "{table}" VALUES ({marks})', rows)
             yield connection

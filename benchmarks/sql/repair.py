@@ -15,9 +15,9 @@ from benchmarks.data import Row
 from benchmarks.run import Run
 from benchmarks.table import Table
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.sql.diffusion.features import MOST_NEIGHBOURS, Context
+from ctxchat.memory.sql.diffusion.features import MAX_NEIGHBOURS, Context
 from ctxchat.memory.sql.diffusion.suggest import suggest
-from ctxchat.memory.sql.tokens import folded, tokens
+from ctxchat.memory.sql.tokens import normalised, tokens
 
 MARK, END, ORDER, BEAM = "…", "<end>", 4, 12
 SETS = {"sql_corpus": "Spider", "sparc": "SParC"}
@@ -55,7 +55,7 @@ def measure(run: Run) -> Iterator[Table]:
 
 def canonical(sql: str) -> Query:
     """Return the tokens, ignoring letter case, the kind of quotes and a last semicolon."""
-    return tuple(folded(token) for token in tokens(sql.rstrip("; \n")))
+    return tuple(normalised(token) for token in tokens(sql.rstrip("; \n")))
 
 
 class NgramModel:
@@ -81,7 +81,7 @@ def by_ngram(damaged: Query, context: Context, corpus: NgramModel) -> Query:
     """Repair by a 4-gram model of the corpus, mixed with one of the neighbours and the query."""
     local = NgramModel([*map(canonical, context.neighbours), damaged])
     common = [token for token, _ in corpus.after[()].most_common(40)]
-    choices = {*common, *local.after[()], *map(folded, context.parts[1])} - {MARK, END}
+    choices = {*common, *local.after[()], *map(normalised, context.parts[1])} - {MARK, END}
 
     def grown(beam: list[tuple[float, Query]], among: set[str]) -> list[tuple[float, Query]]:
         found = (
@@ -131,10 +131,10 @@ def cases(rows: Sequence[Row]) -> Iterator[tuple[str, Context]]:
                 for other in rows
                 if other["db"] == row["db"] and canonical(other["sql"]) != canonical(row["sql"])
             ]
-            drawn = random.Random(row["sql"]).sample(others, min(len(others), MOST_NEIGHBOURS))
+            drawn = random.Random(row["sql"]).sample(others, min(len(others), MAX_NEIGHBOURS))
             yield row["sql"], Context(row["question"], drawn)
         before: list[str] = []
         for question, answer in itertools.pairwise(row.get("messages", ())):
             if "sql" in answer:
-                yield answer["sql"], Context(question["content"], before[:MOST_NEIGHBOURS])
+                yield answer["sql"], Context(question["content"], before[:MAX_NEIGHBOURS])
                 before = [answer["sql"], *before]

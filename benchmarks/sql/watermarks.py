@@ -6,7 +6,7 @@ from functools import partial
 from benchmarks.run import Run
 from benchmarks.sql.dialogues import SETS
 from benchmarks.table import Table, count_of
-from ctxchat.memory.sql.watermark import has_mark, marked
+from ctxchat.memory.sql.watermark import has_mark, watermarked
 
 
 def measure(run: Run) -> Iterator[Table]:
@@ -15,7 +15,7 @@ def measure(run: Run) -> Iterator[Table]:
     for name in run.chosen(titles):
         holders = [m for row in run.sets.rows(name) for m in row.get("messages", [row])]
         queries = run.subset([holder["sql"] for holder in holders if "sql" in holder], quick=20)
-        copies = [run.saved(query, partial(marked, query, "key")) for query in queries]
+        copies = [run.saved(query, partial(watermarked, query, "key")) for query in queries]
         for query, copy in zip(queries, copies, strict=True):
             if not copy:
                 run.detail(f"no watermark: {query}")

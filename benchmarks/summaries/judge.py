@@ -20,7 +20,7 @@ from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.language.text import words
 from ctxchat.memory.summaries.asker import Asker
-from ctxchat.memory.summaries.extractive import Passage, transcript
+from ctxchat.memory.summaries.extractive import SpeakerText, transcript
 
 MESSAGES = 8
 TUNING_PAIRS = 40
@@ -74,7 +74,7 @@ def cases(rows: Sequence[Row]) -> Iterator[tuple[str, str, str, str]]:
     states = []
     for row in rows:
         messages = row["messages"][:MESSAGES]
-        source = transcript([Passage(SPEAKERS[m["role"]], m["content"]) for m in messages])
+        source = transcript([SpeakerText(SPEAKERS[m["role"]], m["content"]) for m in messages])
         state = [m for m in messages if m["role"] == "user"][-1]["state"]
         state = {
             slot: values for slot, values in state.items() if values[0].lower() in source.lower()

@@ -11,7 +11,7 @@ from ctxchat.memory.assembly.cut import code_that_fits, cut
 from ctxchat.memory.assembly.room import Room
 from ctxchat.memory.assembly.selection import Selection
 from ctxchat.memory.core.errors import DoesNotFitError
-from ctxchat.memory.core.prompt import Block, LeftOut, Placed, Prompt, join_runs
+from ctxchat.memory.core.prompt import Block, LeftOut, PlacedBlock, Prompt, join_runs
 from ctxchat.memory.core.protocols import Speaker, Tokenizer, Turn
 from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.sql.find import find_code
@@ -105,7 +105,7 @@ def _fit_and_render(selection: Selection, tokenizer: Tokenizer, settings: Settin
             raise refusal
         room = used - excess
     blocks = [
-        Placed.from_block(block, starts[turn] + offset, tokenizer.count(block.text))
+        PlacedBlock.from_block(block, starts[turn] + offset, tokenizer.count(block.text))
         for block, (turn, offset) in zip(kept, places, strict=True)
     ]
     left_out = _grouped([*selection.left_out, *left_out])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ctxchat.memory.core.digest import digest
 from ctxchat.memory.core.messages import EXCHANGE, Message
-from ctxchat.memory.core.prompt import label
+from ctxchat.memory.core.prompt import runs_label
 from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.store.fold import Fold
 from ctxchat.memory.store.scope import Scope
@@ -37,15 +37,15 @@ class Span:
     limit: int
     """The most tokens that the span's summary may have."""
     children: tuple["Span", ...]
-    shape: str
+    digest: str
     """A digest of the span's messages, limit and children, which tells it from any other span."""
 
     @property
     def label(self) -> str:
-        return label(((self.first, self.last),))
+        return runs_label(((self.first, self.last),))
 
     @classmethod
-    def over(
+    def covering(
         cls,
         children: tuple["Span", ...],
         first: int,
@@ -55,7 +55,7 @@ class Span:
         cap: int,
     ) -> "Span":
         limit = min(cap, max(tokens // 2, SMALLEST_SUMMARY))
-        shape = digest(first, last_id, limit, *(child.shape for child in children))
+        shape = digest(first, last_id, limit, *(child.digest for child in children))
         return cls(first, last, last_id, tokens, limit, children, shape)
 
 
@@ -100,7 +100,9 @@ class Planner:
                 last = _last_to_summarise(history, counts, message, settings)
                 if last > plan.covered:
                     tokens = sum(counts[plan.covered : last])
-                    leaf = Span.over((), plan.covered + 1, last, history[last - 1].id, tokens, cap)
+                    leaf = Span.covering(
+                        (), plan.covered + 1, last, history[last - 1].id, tokens, cap
+                    )
                     plan = Plan(_rolled_up((*plan.spans, leaf), cap), message)
                     verbatim_tokens -= tokens
             return _Planned(plan, verbatim_tokens)
@@ -113,7 +115,7 @@ class Planner:
 
         def extended(plan: Plan, verbatim_tokens: int, newest: Message) -> Plan:
             tokens = verbatim_tokens + sum(span.tokens for span in plan.spans)
-            span = Span.over(
+            span = Span.covering(
                 plan.spans, 1, newest.position, newest.id, tokens, settings.budget // 4
             )
             return Plan((span,), newest)
@@ -176,5 +178,5 @@ def _rolled_up(spans: tuple[Span, ...], cap: int) -> tuple[Span, ...]:
     index = min(range(len(spans) - 2), key=lambda i: spans[i + 1].last - spans[i].first)
     left, right = spans[index : index + 2]
     tokens = left.tokens + right.tokens
-    parent = Span.over((left, right), left.first, right.last, right.last_id, tokens, cap)
+    parent = Span.covering((left, right), left.first, right.last, right.last_id, tokens, cap)
     return (*spans[:index], parent, *spans[index + 2 :])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ctxchat.memory.assembly.plan import Plan
 from ctxchat.memory.core.prompt import Block, LeftOut
-from ctxchat.memory.store.audit import Entry, Step
+from ctxchat.memory.store.audit import AuditEntry, Step
 
 
 @dataclass(frozen=True)
@@ -22,5 +22,5 @@ class Selection:
     """Whether recent messages gave way to recalled ones."""
     steps: Sequence[Step] = ()
     """The steps that led to this selection, for the audit log."""
-    compressions: Callable[[], Iterable[tuple[str, Entry]]] = tuple
+    compressions: Callable[[], Iterable[tuple[str, AuditEntry]]] = tuple
     """Returns audit log entries with their keys. It is called only if the prompt is sent."""

@@ -6,7 +6,7 @@ from itertools import groupby
 from ctxchat.memory.assembly.assembler import separator_tokens
 from ctxchat.memory.assembly.room import Room
 from ctxchat.memory.blocks.messages import beside_message, other_chats
-from ctxchat.memory.core.prompt import Block, LeftOut, Use, runs_at
+from ctxchat.memory.core.prompt import Block, CardUse, LeftOut, runs_at
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.view import View
 
@@ -48,7 +48,7 @@ def action_list(
         text,
         "the message asks what is open" if is_asked else "open actions, the most relevant first",
         messages=runs_at(sources),
-        cards=tuple(Use(card, ("action",)) for card in sorted(cards)),
+        cards=tuple(CardUse(card, ("action",)) for card in sorted(cards)),
         source_chats=other_chats(view, (action.chat for action in listed)),
     )
     return beside_message([block], "actions"), listed

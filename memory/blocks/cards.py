@@ -7,16 +7,16 @@ from ctxchat.memory.assembly.assembler import separator_tokens
 from ctxchat.memory.assembly.room import Room
 from ctxchat.memory.blocks.messages import beside_message, other_chats
 from ctxchat.memory.cards.compress import Draft
-from ctxchat.memory.cards.recall import Hit, ranked
-from ctxchat.memory.core.prompt import Block, Use
+from ctxchat.memory.cards.recall import Hit, rank_cards
+from ctxchat.memory.core.prompt import Block, CardUse
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.language.terms import terms_of
-from ctxchat.memory.search.query import readings
+from ctxchat.memory.search.query import queries_for
 from ctxchat.memory.store.edits import TIERS
 from ctxchat.memory.view import View
 
 HEADINGS = {"working": "Working memory:", "task": "Task memory:", "archive": "Archive:"}
-MOST_NEAREST = 60
+MAX_NEAREST = 60
 EMBED_AT_ONCE = 64
 LONGEST_SHARE = 0.4
 """A card that takes more than this share of the room for cards is shortened."""
@@ -32,18 +32,18 @@ def search_cards(view: View, chats: Collection[str]) -> list[Hit]:
     """Return the cards of these chats that match the new message, the best first."""
     if not chats:
         return []
-    query, scored_cards = readings(view.asked, view.history)[0], view.cards
+    query, scored_cards = queries_for(view.asked, view.history)[0], view.cards
     cosines: dict[int, float] = {}
     for branch in (scored_cards.branches[chat] for chat in chats if not query.is_small_talk):
         embeddings = view.embeddings_of(branch.chat)
         if embeddings and branch.history:
-            embedded = embeddings.of_branch(branch.history, view.progress, EMBED_AT_ONCE)
+            embedded = embeddings.branch_vectors(branch.history, view.progress, EMBED_AT_ONCE)
             by_message = embedded.cosines(embeddings.embed([query.text], view.progress)[0])
-            for index in (-by_message).argsort(kind="stable")[:MOST_NEAREST]:  # NaN sorts last.
+            for index in (-by_message).argsort(kind="stable")[:MAX_NEAREST]:  # NaN sorts last.
                 message = branch.history[index]
                 if by_message[index] > 0 and scored_cards.ledger.has_notes(message):
                     cosines[message.id] = float(by_message[index])
-    return [hit for hit in ranked(scored_cards, query.text, cosines) if hit.card.chat in chats]
+    return [hit for hit in rank_cards(scored_cards, query.text, cosines) if hit.card.chat in chats]
 
 
 def fitting_cards(
@@ -87,14 +87,14 @@ def card_blocks(view: View, chosen: Sequence[ChosenCard]) -> list[Block]:
     blocks = []
     for tier in TIERS:
         in_tier = [card for card in chosen if card.draft.tier == tier]
-        in_tier.sort(key=lambda card: card.hit.card.heard_at)
+        in_tier.sort(key=lambda card: card.hit.card.last_message_number)
         for index, (hit, _, text) in enumerate(in_tier):
             block = Block(
                 tier,
                 text if index else f"{HEADINGS[tier]}\n{text}",
                 hit.why,
                 messages=hit.card.messages if hit.card.chat == view.chat else (),
-                cards=(Use(hit.card.id, hit.indexes),),
+                cards=(CardUse(hit.card.id, hit.indexes),),
                 source_chats=other_chats(view, [hit.card.chat]),
             )
             blocks += beside_message([block], tier)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ctxchat.memory.assembly.room import Room
 from ctxchat.memory.blocks.messages import Rank, beside_message
 from ctxchat.memory.blocks.schema_text import table_line
-from ctxchat.memory.core.prompt import Block, label, runs_at
+from ctxchat.memory.core.prompt import Block, runs_at, runs_label
 from ctxchat.memory.language.terms import search_terms
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
@@ -62,4 +62,4 @@ def named_tables(view: View, in_view: Sequence[Block]) -> list[Block]:
 
 def _count_line(anchors: Sequence[Anchor]) -> str:
     span = ((anchors[0].message.position, anchors[-1].message.position),)
-    return f"{label(span)} {len(anchors)} older {'piece' if len(anchors) == 1 else 'pieces'}"
+    return f"{runs_label(span)} {len(anchors)} older {'piece' if len(anchors) == 1 else 'pieces'}"

@@ -16,7 +16,7 @@ from ctxchat.memory.graph.prune import Piece, Pruned, prune
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
-LEAST_SHARE = 0.4
+MIN_SHARE = 0.4
 """The subgraph gets this share of the budget, even if a long last reply must be cut for it."""
 ENTITIES_HEADING = "Earlier subjects: "
 
@@ -32,7 +32,7 @@ class GraphLayout(NamedTuple):
 def graph_layout(view: View) -> GraphLayout:
     """Choose the blocks around the subgraph, and prune the graph to the room between them."""
     # A rule is always sent. The details of one request are sent only if the graph keeps them.
-    details = [pin for pin in view.dictionary.pins if pin.is_passing]
+    details = [pin for pin in view.dictionary.pins if pin.is_temporary]
     dictionary, waiting = dictionary_blocks(view, without={pin.key for pin in details})
     start = [*preamble(view), *dictionary]
     from_user = (m.position for m in reversed(view.history) if m.role == "user")
@@ -41,7 +41,7 @@ def graph_layout(view: View) -> GraphLayout:
     mentioned, left_out = mentioned_pin_blocks(view, waiting)
     end = [*verbatim(last_exchange, "the last exchange", "clip"), *mentioned, new_message(view)]
     budget, tokenizer = view.settings.budget, view.tokenizer
-    least_room = min(int(budget * LEAST_SHARE), budget - estimate([*start, end[-1]], tokenizer))
+    least_room = min(int(budget * MIN_SHARE), budget - estimate([*start, end[-1]], tokenizer))
     room = max(budget - estimate([*start, *end], tokenizer), least_room, 0)
     mentioned_keys = {key for block in mentioned for key in block.pins}
     optional = {pin.entry for pin in (*details, *waiting) if pin.key not in mentioned_keys}
@@ -54,7 +54,9 @@ def subgraph_blocks(view: View, pruned: Pruned) -> list[Block]:
     kept = sorted((p for p in pruned.pieces if p.node.id in pruned.kept), key=lambda p: -p.need)
     stated = {piece.text for piece in kept if piece.node.kind == "constraint"}
     pins = [pin for pin in view.dictionary.pins if pin.entry in stated]
-    notes = pin_blocks(view.dictionary.with_later(pins), "constraints in the graph", "Also:")
+    notes = pin_blocks(
+        view.dictionary.with_doubting_pins(pins), "constraints in the graph", "Also:"
+    )
     for piece in (piece for piece in kept if piece.node.id in pruned.graph.revision.members):
         messages = view.graph_texts.messages(piece.node, pruned.graph)
         runs = runs_at(message.position for message in messages)
@@ -104,4 +106,5 @@ def _exchanges(view: View, pruned: Pruned, intents: Sequence[Piece]) -> Iterator
 
 
 def _why(piece: Piece, pruned: Pruned) -> str:
-    return f"needed {piece.need:.2f}, kept with the chance {pruned.chances[piece.node.id]:.2f}"
+    probability = pruned.keep_probabilities[piece.node.id]
+    return f"needed {piece.need:.2f}, kept with the chance {probability:.2f}"

@@ -24,7 +24,7 @@ def dictionary_blocks(view: View, without: Collection[str] = ()) -> tuple[list[B
     Locked pins are always listed. The others get a share of the budget by priority, except for
     those whose keys are in `without`.
     """
-    count, with_later = view.tokenizer.count, view.dictionary.with_later
+    count, with_doubting_pins = view.tokenizer.count, view.dictionary.with_doubting_pins
     locked = [pin for pin in view.dictionary.pins if pin.locked]
     room = Room(view.settings.budget - count(view.settings.system), count)
     room.reserve(*(pin.line for pin in locked))
@@ -32,11 +32,11 @@ def dictionary_blocks(view: View, without: Collection[str] = ()) -> tuple[list[B
     listed_keys = {pin.key for pin in locked}
     for pin in view.dictionary.by_priority:
         if not pin.locked and pin.key not in without:
-            added = (p for p in with_later([pin]) if p.key not in listed_keys or p is pin)
+            added = (p for p in with_doubting_pins([pin]) if p.key not in listed_keys or p is pin)
             if not room.take(*(p.line for p in added)):
                 break
             listed_keys.add(pin.key)
-    shown = with_later(pin for pin in view.dictionary.pins if pin.key in listed_keys)
+    shown = with_doubting_pins(pin for pin in view.dictionary.pins if pin.key in listed_keys)
     waiting = [p for p in view.dictionary.pins if p.key not in listed_keys and p.key not in without]
     return pin_blocks(shown, "the dictionary"), waiting
 
@@ -58,7 +58,9 @@ def pins_left_out(waiting: int) -> list[LeftOut]:
 def mentioned_pin_blocks(view: View, waiting: Sequence[Pin]) -> tuple[list[Block], list[LeftOut]]:
     """Bring back the waiting pins that the new message mentions, and report the rest."""
     pins = pins_mentioned(view.message, waiting)
-    blocks = pin_blocks(view.dictionary.with_later(pins), "waiting pins that the message mentions")
+    blocks = pin_blocks(
+        view.dictionary.with_doubting_pins(pins), "waiting pins that the message mentions"
+    )
     return beside_message(blocks, "recall"), pins_left_out(len(waiting) - len(pins))
 
 
@@ -90,5 +92,5 @@ def new_pin_blocks(view: View, new_pins: Sequence[Pin]) -> list[Block]:
     keys = {pin.key for pin in new_pins}
     room = Room(view.settings.budget * NEW_PINS_SHARE, view.tokenizer.count)
     ranked = (pin for pin in view.dictionary.by_priority if pin.key in keys)
-    kept = view.dictionary.with_later(takewhile(lambda pin: room.take(pin.line), ranked))
+    kept = view.dictionary.with_doubting_pins(takewhile(lambda pin: room.take(pin.line), ranked))
     return pin_blocks(kept, "new pins, whose sources may be out of view", NEW_PINS_HEADING)

@@ -15,19 +15,19 @@ from ctxchat.memory.blocks.recalled_lines import RecalledLines
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Block, LeftOut
 from ctxchat.memory.graph.dependencies import needed_steps
-from ctxchat.memory.language.dates import spelled
+from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.search.anchors import RequestedAnchor, anchors_described_in, anchors_named_in
-from ctxchat.memory.search.finder import Found, Hit
+from ctxchat.memory.search.finder import Hit, RecallResult
 from ctxchat.memory.search.pins import relevant_pins
-from ctxchat.memory.search.query import RETURNS, readings
-from ctxchat.memory.sql.find import without_anchors
+from ctxchat.memory.search.query import GOES_BACK, queries_for
+from ctxchat.memory.sql.find import replace_code
 from ctxchat.memory.view import View
 
 HEADING, BEST_HEADING = "From earlier in this chat:", "Most relevant:"
 PINS_HEADING = "Keep in mind what I told you:"
 PREFILLED = "read ahead for the draft"
 
-MOST_SHARE = 0.42
+MAX_SHARE = 0.42
 """Recall takes at most this share of the budget, since every token of it delays the reply."""
 LONGEST_SHARE = 0.7
 """One message takes at most this share of recall's room. A longer one is cut to an excerpt."""
@@ -35,26 +35,26 @@ TOKEN_PRICE = 0.17
 """A message is worth sending if probability * need >= TOKEN_PRICE * tokens / budget."""
 DISTRACTION_TOKENS = 30
 """These are added to each message's cost: however short it is, it can mislead a small model."""
-LEAST_OF_BEST = 0.01
+MIN_OF_BEST = 0.01
 """A message is never sent if its probability is below this share of the highest."""
 LIKELY = 0.1
 SOME_NEED = 0.3
-MOST_BEST, NEAR_BEST = 3, 0.3
+MAX_BEST, NEAR_BEST = 3, 0.3
 """Up to so many messages go under `BEST_HEADING`, if they have this share of the top score."""
-TOKENS_PER_CANDIDATE, FEWEST_CANDIDATES, MOST_CANDIDATES = 50, 20, 100
+TOKENS_PER_CANDIDATE, FEWEST_CANDIDATES, MAX_CANDIDATES = 50, 20, 100
 DATE_TOKENS = 10
-LEAST_RELATED_NEED, MOST_RELATED = 0.3, 8
+MIN_RELATED_NEED, MAX_RELATED = 0.3, 8
 LONGEST_LEAD_IN = 40
 """Up to this many characters of prose, as in "Here is the query:", add nothing to a query."""
 
 
-class Recalled:
+class Recall:
     def __init__(self, view: View, out_of_view: int) -> None:
         """Search for the view's message. The prompt lacks the first `out_of_view` messages."""
         self._view = view
         self._count = view.tokenizer.count
         self._gap = separator_tokens(view.tokenizer)
-        queries, budget = readings(view.asked, view.history), view.settings.budget
+        queries, budget = queries_for(view.asked, view.history), view.settings.budget
         query = queries[0]
         named = anchors_named_in(view.asked, view.anchors)
         # There is no search while the whole chat is in view, which spares loading the embedder.
@@ -63,9 +63,9 @@ class Recalled:
         embeddings = view.embeddings if searches else None
         self._lacks_embedder = searches and not embeddings and view.settings.embedder != "off"
         self._pins = relevant_pins(view.dictionary, query, embeddings, view.progress)
-        self._found = Found(query)
+        self._found = RecallResult(query)
         if searches and not query.is_small_talk:
-            most = min(max(budget // TOKENS_PER_CANDIDATE, FEWEST_CANDIDATES), MOST_CANDIDATES)
+            most = min(max(budget // TOKENS_PER_CANDIDATE, FEWEST_CANDIDATES), MAX_CANDIDATES)
             pins = [match.pin for match in self._pins]
             self._found = view.find(queries, out_of_view, most, pins)
         likely = {hit.message.id for hit in self._found.hits if hit.probability >= LIKELY}
@@ -74,11 +74,11 @@ class Recalled:
         self._requested = _with_related_anchors(
             view, named or anchors_described_in(view.asked, view.anchors, self._found.hits)
         )
-        if self._requested and RETURNS.search(view.asked):  # Unrelated queries are then left out.
-            with_code = {n for a in view.anchors for n in (a.asked_at, a.message.position)}
+        if self._requested and GOES_BACK.search(view.asked):  # Unrelated queries are then left out.
+            with_code = {n for a in view.anchors for n in (a.question_position, a.message.position)}
             hits = [hit for hit in self._found.hits if hit.message.position not in with_code]
             self._found = replace(self._found, hits=hits)
-        longest = int(budget * MOST_SHARE * LONGEST_SHARE)
+        longest = int(budget * MAX_SHARE * LONGEST_SHARE)
         self._lines = RecalledLines(
             view, self._found, longest, [match.anchor for match in self._requested]
         )
@@ -87,7 +87,7 @@ class Recalled:
         """Return the block of relevant pins. The best match goes last, nearest to the message."""
         matches = self._pins
         why = "; ".join(f"{pin.key} matches the message ({score:.2f})" for pin, score in matches)
-        pins = self._view.dictionary.with_later(match.pin for match in reversed(matches))
+        pins = self._view.dictionary.with_doubting_pins(match.pin for match in reversed(matches))
         blocks = pin_blocks(pins, why, PINS_HEADING)
         return beside_message(blocks, "pins")
 
@@ -111,7 +111,7 @@ class Recalled:
 
     def least_room(self) -> int:
         """Return the room for the best requested anchor, or for all within recall's usual share."""
-        hits, most = self._anchor_hits([]), int(self._view.settings.budget * MOST_SHARE)
+        hits, most = self._anchor_hits([]), int(self._view.settings.budget * MAX_SHARE)
         first, all_ = (self._size(self._blocks([], some)) for some in (hits[:1], hits))
         return max(first, min(all_, most))
 
@@ -128,21 +128,25 @@ class Recalled:
         Requested anchors come first. The rest are in order of probability per token.
         """
         found, budget = self._found, self._view.settings.budget
-        most = budget * MOST_SHARE
+        most = budget * MAX_SHARE
         room = Room(most * found.need, self._count)
         # The likeliest message gets room of its own, even beyond what the need would allow.
         if found.hits and found.need >= SOME_NEED:
             likeliest = max(found.hits, key=lambda hit: hit.probability).message
             room.left = min(room.left + self._count(self._lines.line(likeliest).text), most)
         prompt_text = SEPARATOR.join(block.text for block in in_view)
-        threshold = LEAST_OF_BEST * max((hit.probability for hit in found.hits), default=0)
+        threshold = MIN_OF_BEST * max((hit.probability for hit in found.hits), default=0)
         wanted = self._anchor_hits(in_view)
         days: set[date] = set()
         for line in (self._lines.line(hit.message) for hit in wanted):
             room.reserve(line.text, gap=0)
             prompt_text += SEPARATOR + line.text
         shown = _verbatim_positions(in_view) | {hit.message.position for hit in wanted}
-        shown |= {m.anchor.asked_at for m in self._requested if m.anchor.message.position in shown}
+        shown |= {
+            m.anchor.question_position
+            for m in self._requested
+            if m.anchor.message.position in shown
+        }
 
         def probability_per_token(hit: Hit) -> float:
             tokens = self._count(self._lines.line(hit.message).text)
@@ -179,7 +183,7 @@ class Recalled:
     def _has_equivalent(self, message: Message, shown: set[int]) -> bool:
         """Whether the message is only code, and the messages at `shown` have equivalents of it."""
         canonical, anchors = self._view.equivalents.canonical, self._view.anchors
-        if not canonical or len(without_anchors(message.text, "").strip()) > LONGEST_LEAD_IN:
+        if not canonical or len(replace_code(message.text, "").strip()) > LONGEST_LEAD_IN:
             return False
         in_message, in_shown = (
             {canonical.get(a.name, a.name) for a in anchors if a.message.position in positions}
@@ -194,7 +198,7 @@ class Recalled:
         valid, as long as all that is wanted still fits in `room`.
         """
         current = [hit for hit in wanted if not self._lines.line(hit.message).is_outdated]
-        best = sorted(current, key=lambda hit: hit.probability)[-MOST_BEST:]
+        best = sorted(current, key=lambda hit: hit.probability)[-MAX_BEST:]
         best = [hit for hit in best if hit.probability >= NEAR_BEST * best[-1].probability]
         in_order = sorted(wanted, key=lambda hit: hit.message.position)
         rest = {hit.message.position: hit for hit in in_order if hit not in best}
@@ -224,7 +228,7 @@ class Recalled:
                 above, day = [BEST_HEADING], None
             if hit.message.day != day and not is_one_day:
                 day = hit.message.day
-                above.append(f"[{spelled(day)}]")
+                above.append(f"[{full_date(day)}]")
             text = "\n".join([*above, self._lines.line(hit.message).text])
             position = hit.message.position
             blocks.append(Block("recall", text, hit.why, messages=((position, position),)))
@@ -242,7 +246,7 @@ def _with_related_anchors(
     view: View, requested: Sequence[RequestedAnchor]
 ) -> list[RequestedAnchor]:
     """If the message goes back to a query, add those that led to it and followed from it."""
-    if not requested or not RETURNS.search(view.asked):
+    if not requested or not GOES_BACK.search(view.asked):
         return list(requested)
     graph, best = view.keyword_graph, requested[0].anchor
     by_id = {anchor.id: anchor for anchor in view.anchors}
@@ -251,7 +255,7 @@ def _with_related_anchors(
         RequestedAnchor(by_id[node.id], f"on the line of {best.name}: {need:.2f}")
         for index, need in needs.items()
         for node in graph.steps[index].nodes
-        if need >= LEAST_RELATED_NEED and node.id in by_id and node.id != best.id
+        if need >= MIN_RELATED_NEED and node.id in by_id and node.id != best.id
     ]
     as_wanted = [m for m in requested[1:] if m.is_named or m.why == requested[0].why]
-    return [requested[0], *related[:MOST_RELATED], *as_wanted]
+    return [requested[0], *related[:MAX_RELATED], *as_wanted]

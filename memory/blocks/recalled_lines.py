@@ -9,7 +9,7 @@ from ctxchat.memory.core.messages import SPEAKERS, Message
 from ctxchat.memory.facts.marks import OUTDATED
 from ctxchat.memory.search.chunks import embedded_chunks
 from ctxchat.memory.search.excerpt import excerpt_for_prompt
-from ctxchat.memory.search.finder import Found
+from ctxchat.memory.search.finder import RecallResult
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
@@ -27,7 +27,9 @@ class RecalledLine(NamedTuple):
 
 
 class RecalledLines:
-    def __init__(self, view: View, found: Found, longest: int, requested: Sequence[Anchor]) -> None:
+    def __init__(
+        self, view: View, found: RecallResult, longest: int, requested: Sequence[Anchor]
+    ) -> None:
         """A message with more than `longest` tokens is cut to the part that matches the query.
 
         A message with `requested` anchors is cut to those anchors and their question.
@@ -73,6 +75,6 @@ class RecalledLines:
 
 def _with_question(anchor: Anchor, code: str) -> str:
     speaker = SPEAKERS[anchor.message.role]
-    if anchor.asked_at == anchor.message.position or not anchor.question:
+    if anchor.question_position == anchor.message.position or not anchor.question:
         return f"{speaker}: {anchor.question}".rstrip() + f"\n{code}"
     return f"{SPEAKERS['user']}: {anchor.question}\n{speaker}:\n{code}"

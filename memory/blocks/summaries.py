@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from ctxchat.memory.assembly.plan import Span
 from ctxchat.memory.blocks.messages import Rank
-from ctxchat.memory.core.prompt import Block, Runs, label
+from ctxchat.memory.core.prompt import Block, Runs, runs_label
 from ctxchat.memory.summaries.nodes import BY_HAND, Summary
 from ctxchat.memory.view import View
 
 
 def summary_text(messages: Runs, text: str) -> str:
-    return f"Summary of earlier messages ({label(messages)}):\n{text}"
+    return f"Summary of earlier messages ({runs_label(messages)}):\n{text}"
 
 
 def summary_blocks(view: View, spans: Sequence[Span], *, is_marked: bool = True) -> list[Block]:

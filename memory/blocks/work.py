@@ -7,11 +7,11 @@ from ctxchat.memory.blocks.actions import action_list, actions_left_out
 from ctxchat.memory.blocks.cards import card_blocks, fitting_cards, search_cards
 from ctxchat.memory.blocks.messages import beside_message, other_chats
 from ctxchat.memory.cards.asking import asks_what_is_open
-from ctxchat.memory.cards.recall import Hit, ranked, related_actions
+from ctxchat.memory.cards.recall import Hit, rank_cards, related_actions
 from ctxchat.memory.core.prompt import Block, LeftOut, runs_at
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Fact
-from ctxchat.memory.language.dates import spoken
+from ctxchat.memory.language.dates import short_date
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.text import shorten
 from ctxchat.memory.view import View
@@ -20,9 +20,9 @@ LATEST_HEADING = "The latest on what has changed:"
 ENDED_HEADING = "No longer to be done:"
 ALL_ACTIONS_SHARE, SOME_ACTIONS_SHARE, LATEST_SHARE, PROJECT_SHARE = 0.5, 0.05, 0.08, 0.25
 """These are shares of the budget."""
-LEAST_ACTION_SCORE = 0.45
-NEAR_BEST, LEAST_RELEVANCE = 0.5, 0.15
-MOST_LATEST, LONGEST_LINE = 3, 160
+MIN_ACTION_SCORE = 0.45
+NEAR_BEST, MIN_RELEVANCE = 0.5, 0.15
+MAX_LATEST, LONGEST_LINE = 3, 160
 
 
 def work_blocks(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut]]:
@@ -50,7 +50,7 @@ def work_blocks(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut
 
     # This chat's own cards would only repeat its messages, unless they were written by hand.
     hits = search_cards(view, [chat for chat in scored_cards.branches if chat != view.chat])
-    floor = max(NEAR_BEST * max((hit.relevance for hit in hits), default=0), LEAST_RELEVANCE)
+    floor = max(NEAR_BEST * max((hit.relevance for hit in hits), default=0), MIN_RELEVANCE)
     hits = [*_edited_cards(view), *(hit for hit in hits if hit.relevance >= floor)]
     chosen = fitting_cards(view, hits, int(budget * PROJECT_SHARE), listed, ())
     cards = card_blocks(view, chosen)
@@ -63,7 +63,7 @@ def work_blocks(view: View, out_of_view: int) -> tuple[list[Block], list[LeftOut
         and is_unseen(fact.chat, fact.message.position)
         and shorten(scored_cards.wording(fact), LONGEST_LINE) not in seen
     ]
-    latest = _latest_blocks(view, changed[:MOST_LATEST])
+    latest = _latest_blocks(view, changed[:MAX_LATEST])
     ended = _ended_by_hand(view, out_of_view) if is_asked else []
     blocks = [*cards, *beside_message([*latest, *ended], "latest"), *actions]
     return blocks, actions_left_out(wanted, listed) if is_asked else []
@@ -91,7 +91,7 @@ def _mentioned_actions(view: View) -> list[Action]:
         action
         for action, score in related_actions(view.cards, view.asked).items()
         if action.is_firm
-        and score >= LEAST_ACTION_SCORE
+        and score >= MIN_ACTION_SCORE
         and len(terms & action.terms) >= min(2, len(terms) / 2)
     ]
 
@@ -100,7 +100,7 @@ def _edited_cards(view: View) -> list[Hit]:
     """Return this chat's cards that were written by hand and are relevant to the message."""
     cards = view.cards.ledger.cards.values() if view.has_card_edits else ()
     edited_ids = {card.id for card in cards if card.text_by_hand and card.chat == view.chat}
-    hits = ranked(view.cards, view.asked, {}) if edited_ids else []
+    hits = rank_cards(view.cards, view.asked, {}) if edited_ids else []
     return [hit for hit in hits if hit.card.id in edited_ids and hit.relevance > 0]
 
 
@@ -124,7 +124,7 @@ def _latest_blocks(view: View, facts: Iterable[Fact]) -> list[Block]:
     lines: dict[str, tuple[str, int]] = {}
     for fact in facts:
         assert fact.message
-        words, day = view.cards.wording(fact), spoken(fact.message.day, view.today)
+        words, day = view.cards.wording(fact), short_date(fact.message.day, view.today)
         line = view.cards.mask(f"- {shorten(words, LONGEST_LINE)} [{day}]")
         if line not in lines and room.take(line):
             lines[line] = (fact.chat, fact.message.position)

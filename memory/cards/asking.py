@@ -23,6 +23,6 @@ def asks_what_is_open(text: str) -> bool:
     expanded = _CONTRACTION.sub(lambda contraction: _CONTRACTIONS[contraction[0]], ends)
     return any(
         pattern("<asks_what_is_open>").search(sentence)
-        and not pattern("<about_something_else>").search(sentence)
+        and not pattern("<not_about_open_actions>").search(sentence)
         for sentence in sentences(expanded)
     )

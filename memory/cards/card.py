@@ -14,7 +14,7 @@ from ctxchat.memory.store.edits import Tier
 Index = Literal["meaning", "entity", "stage", "time", "action"]
 INDEXES: tuple[Index, ...] = get_args(Index)
 
-MOST_MESSAGES, MOST_NOTES = 12, 6
+MAX_MESSAGES, MAX_NOTES = 12, 6
 
 NoteId = tuple[int, int]
 """A message's id, and a note's place in its fragment. A statement's note has the id of its fact."""
@@ -33,7 +33,7 @@ class Card:
     parts: tuple[Part, ...]
     stage: str
     """The stage of the work when the card began."""
-    heard_at: int
+    last_message_number: int
     """How many messages the project had when the card got its last one."""
     accesses: int = 0
     """How often the card was sent, or a later message named one of its entities."""
@@ -72,12 +72,10 @@ class Card:
         if self.is_record or message.role in RECORDS or self.text_by_hand is not None:
             return False
         if message.role == "assistant":
-            return len(self.parts) < 2 * MOST_MESSAGES
+            return len(self.parts) < 2 * MAX_MESSAGES
         kinds = [note.kind for _, _, note in self.notes() if note.kind != "aside"]
-        is_full = (
-            len(self.parts) >= MOST_MESSAGES or len(kinds) - kinds.count("detail") >= MOST_NOTES
-        )
+        is_full = len(self.parts) >= MAX_MESSAGES or len(kinds) - kinds.count("detail") >= MAX_NOTES
         topics = {part.fragment.topic for part in self.parts}
-        is_new_topic = fragment.topic not in ("", *topics) and len(kinds) >= MOST_NOTES
+        is_new_topic = fragment.topic not in ("", *topics) and len(kinds) >= MAX_NOTES
         starts_subject = is_new_topic or any(note.kind == "goal" for note in fragment.notes)
         return message.day == self.day and not is_full and not (kinds and starts_subject)

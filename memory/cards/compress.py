@@ -11,11 +11,11 @@ from ctxchat.memory.cards.fragment import Note
 from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.reader.statement import SURE
-from ctxchat.memory.language.dates import spoken
-from ctxchat.memory.language.quality import Original, holds, share
+from ctxchat.memory.language.dates import short_date
+from ctxchat.memory.language.quality import Original, fact_checker, share
 from ctxchat.memory.store.edits import Tier
 
-MOST_ENTITIES = 2
+MAX_ENTITIES = 2
 
 FIELDS: dict[Tier, dict[str, str]] = {
     "working": {
@@ -51,7 +51,7 @@ class Entry(NamedTuple):
         text = self.note.text
         for words, day, is_relative in self.note.times:
             if is_relative and self.written != today:
-                text = text.replace(words, f"{words} ({spoken(day, today)})", 1)
+                text = text.replace(words, f"{words} ({short_date(day, today)})", 1)
         return text
 
 
@@ -66,7 +66,7 @@ class Draft:
     """The entries that the tier's rule dropped and a repair put back."""
 
     @property
-    def said(self) -> str:
+    def plain_text(self) -> str:
         """The card's own words, without its labels and dates."""
         if self.card.text_by_hand is not None:
             return self.card.text_by_hand
@@ -114,10 +114,10 @@ class Draft:
         message_ids = {entry.message for entry in self.entries}
         roles = (message.role for message, _ in self.card.parts if message.id in message_ids)
         source = "edited" if self.card.text_by_hand else " and ".join(dict.fromkeys(roles))
-        day = spoken(self.card.day, self.today)
+        day = short_date(self.card.day, self.today)
         if self.tier != "archive":
             return body | {"evidence": f"{source}, {day}"}
-        named = [name for name in self.card.entities if name in self.said][:MOST_ENTITIES]
+        named = [name for name in self.card.entities if name in self.plain_text][:MAX_ENTITIES]
         frame = {"source": source, "scope": self.scope, "updated": day}
         return {"entity": ", ".join(named), **body, **frame}
 
@@ -139,7 +139,7 @@ def compress(draft: Draft, entries: Sequence[Entry], settings: Settings) -> Draf
         put_back([entry for entry in actions if entry not in kept])
     facts = key_facts(entries)
     for entry in sorted(entries, key=lambda entry: -entry.note.confidence):
-        is_retained = holds(replace(draft, entries=kept).said)
+        is_retained = fact_checker(replace(draft, entries=kept).plain_text)
         if share(map(is_retained, facts)) >= settings.min_retention:
             break
         if entry not in kept and not all(map(is_retained, key_facts([entry]))):

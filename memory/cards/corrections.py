@@ -10,7 +10,7 @@ from ctxchat.memory.cards.scored import ScoredCards
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.facts.actions import Action
-from ctxchat.memory.language.dates import day_named, undated
+from ctxchat.memory.language.dates import day_named, split_deadline
 from ctxchat.memory.store import edits
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.edit_log import CardEdits
@@ -84,7 +84,7 @@ class Corrections:
 
     def add_action(self, text: str, due: str = "") -> None:
         """Add an open action. Without `due`, a day in the text becomes the due date."""
-        text, when = undated(_action_text(text), self._scored_cards.today)
+        text, when = split_deadline(_action_text(text), self._scored_cards.today)
         day = self._day(due) or (when.day if when else None)
         self._edits.record(
             self._scored_cards.chat, edits.ChangeAction(uuid4().hex, text, day, "open")
@@ -101,7 +101,7 @@ class Corrections:
 
     def undo(self) -> str:
         """Take back the latest edit in the chat or its project, and say what it was."""
-        if not (edit := self._edits.take_back_latest(self._scored_cards.chat)):
+        if not (edit := self._edits.undo_latest(self._scored_cards.chat)):
             raise CtxchatError("there is nothing to undo: no card or action was changed by hand")
         return _EDIT_NAMES[type(edit)]
 

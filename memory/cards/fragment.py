@@ -11,7 +11,7 @@ from ctxchat.memory.core.messages import RECORDS, Message
 from ctxchat.memory.facts.reader.labels import Kind as StatementKind
 from ctxchat.memory.facts.reader.readings import passage_of
 from ctxchat.memory.facts.reader.statement import LONGEST_STATEMENT, Statement
-from ctxchat.memory.language.dates import When, time_anchors
+from ctxchat.memory.language.dates import TimeAnchor, time_anchors
 from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.language.records import LONGEST_RECORD, record_text, stage_named
 from ctxchat.memory.language.secrets.find import masked
@@ -55,7 +55,7 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
     confidence: float
     values: tuple[str, ...] = ()
     """The note's key facts, which are its names and figures."""
-    times: tuple[When, ...] = ()
+    times: tuple[TimeAnchor, ...] = ()
 
 
 class Fragment(msgspec.Struct, frozen=True, omit_defaults=True):

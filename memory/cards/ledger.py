@@ -6,8 +6,8 @@ from datetime import date, datetime
 from typing import TypeVar
 
 from ctxchat.memory.cards.card import INDEXES, Card, Part
-from ctxchat.memory.core.messages import RECORDS, Message, moment
-from ctxchat.memory.core.prompt import Use
+from ctxchat.memory.core.messages import RECORDS, Message, parse_time
+from ctxchat.memory.core.prompt import CardUse
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.store import edits
 from ctxchat.memory.store.projects import ChatBranch
@@ -15,7 +15,7 @@ from ctxchat.memory.store.timeline import START
 
 STEP, WEAKEST, STRONGEST = 0.25, 0.25, 2.0
 """One piece of feedback changes an index's strength by `STEP`, within the other two bounds."""
-MOST_MENTIONED = 3
+MAX_MENTIONED = 3
 """A mention of an entity counts for this many of the latest cards about it."""
 
 Ids = tuple[int, ...]
@@ -35,7 +35,7 @@ class Ledger:
     """The messages with a secret, each after the one that may have asked for it."""
     card_of: dict[int, int] = field(default_factory=dict)
     """By a message's id, the id of its card."""
-    uses: dict[int, Sequence[Use]] = field(default_factory=dict)
+    uses: dict[int, Sequence[CardUse]] = field(default_factory=dict)
     """By a reply's id, the cards that its prompt held."""
     ratings: dict[int, int] = field(default_factory=dict)
     """By a reply's id: 1 for good, or -1."""
@@ -51,14 +51,14 @@ class Ledger:
         return any(id_[0] == message.id for id_, _, _ in card.notes()) if card else False
 
     def apply_message(
-        self, branch: ChatBranch, part: Part, uses: Sequence[Use], *, starts_card: bool
+        self, branch: ChatBranch, part: Part, uses: Sequence[CardUse], *, starts_card: bool
     ) -> None:
         message, fragment = part
         self.message_count += 1
         if fragment.has_secret:
             self.sensitive += tuple(branch.history[max(message.position - 2, 0) : message.position])
         if fragment.stage:
-            if moment(message.created_at) >= self.stage_since:  # A late record undoes nothing.
+            if parse_time(message.created_at) >= self.stage_since:  # A late record undoes nothing.
                 self._set_stage(fragment.stage, branch, message.created_at)
         elif fragment.suggested_stage.casefold() not in ("", self.stage.casefold()):
             self.suggested_stage = fragment.suggested_stage
@@ -67,7 +67,7 @@ class Ledger:
         entities = {term for name in fragment.entities for term in terms_of(name)}
         if message.role != "assistant":
             mentioned = {
-                id_ for term in entities for id_ in self.by_entity.get(term, ())[-MOST_MENTIONED:]
+                id_ for term in entities for id_ in self.by_entity.get(term, ())[-MAX_MENTIONED:]
             }
             self._record_mention(mentioned - {card.id}, message)
         days = {message.day, *(when.day for note in fragment.notes for when in note.times)}
@@ -87,7 +87,7 @@ class Ledger:
                 self.cards[card.id] = replace(card, text_by_hand=edit.text)
                 _add_to_index(self.by_term, terms_of(edit.text), card.id)
             case edits.RateCard() if card:
-                self._rate([Use(card.id, INDEXES)], 1 if edit.is_good else -1)
+                self._rate([CardUse(card.id, INDEXES)], 1 if edit.is_good else -1)
             case edits.RateReply() if card:
                 # A reply has one rating, so a second takes the place of the first.
                 rating = 1 if edit.is_good else -1
@@ -96,19 +96,19 @@ class Ledger:
                 self.ratings[edit.message] = rating
 
     def _set_stage(self, stage: str, branch: ChatBranch, timestamp: str) -> None:
-        self.stage, self.stage_from, self.stage_since = stage, branch.chat, moment(timestamp)
+        self.stage, self.stage_from, self.stage_since = stage, branch.chat, parse_time(timestamp)
         self.suggested_stage = ""
 
     def _add_to_card(self, chat: str, part: Part, starts_card: bool) -> Card:
         card = self.cards.get(self.card_of.get(part.message.parent or 0, 0))
         if card and not starts_card and card.can_take(*part):
-            card = replace(card, parts=(*card.parts, part), heard_at=self.message_count)
+            card = replace(card, parts=(*card.parts, part), last_message_number=self.message_count)
         else:
             card = Card(part.message.id, chat, (part,), self.stage, self.message_count)
         self.cards[card.id], self.card_of[part.message.id] = card, card.id
         return card
 
-    def _record_uses(self, reply: Message, uses: Sequence[Use]) -> None:
+    def _record_uses(self, reply: Message, uses: Sequence[CardUse]) -> None:
         if known := [use for use in uses if use.card in self.cards]:
             self.uses[reply.id] = known
         for card in (self.cards[use.card] for use in known):
@@ -123,7 +123,7 @@ class Ledger:
                 card = replace(card, confirmations=card.confirmations + 1)
             self.cards[id_] = replace(card, accesses=card.accesses + 1)
 
-    def _rate(self, uses: Sequence[Use], change: int) -> None:
+    def _rate(self, uses: Sequence[CardUse], change: int) -> None:
         for use in uses:
             card = strengthened(self.cards[use.card], use.indexes, STEP * change)
             self.cards[card.id] = replace(card, ratings=card.ratings + change)

@@ -13,7 +13,7 @@ from ctxchat.memory.language.quality import Quality
 from ctxchat.memory.store.edits import TIERS
 
 
-class Listed(NamedTuple):
+class ListedCard(NamedTuple):
     card: Card
     score: Score
     text: str
@@ -27,9 +27,9 @@ class Listed(NamedTuple):
     """The text of each note that was replaced, with the text that took its place."""
 
 
-def listing(
+def list_cards(
     scored_cards: ScoredCards, tokenizer: Tokenizer, progress: Progress, most: int | None = None
-) -> list[Listed]:
+) -> list[ListedCard]:
     """Return the cards by tier, the highest score first. `most` keeps only that many newest."""
     newest = list(islice(_listed(scored_cards, tokenizer, progress), most))
     return sorted(newest, key=lambda listed: (TIERS.index(listed.score.tier), -listed.score.total))
@@ -37,7 +37,7 @@ def listing(
 
 def _listed(
     scored_cards: ScoredCards, tokenizer: Tokenizer, progress: Progress
-) -> Iterator[Listed]:
+) -> Iterator[ListedCard]:
     newest_first = list(reversed(scored_cards.ledger.cards.values()))
     for card in progress.each("Measuring cards", newest_first):
         draft = scored_cards.draft(card)
@@ -49,7 +49,7 @@ def _listed(
             and (successor := scored_cards.facts.successor(fact))
         ]
         if draft.text or (replaced and card.text_by_hand is None):
-            yield Listed(
+            yield ListedCard(
                 card,
                 scored_cards.score(card),
                 scored_cards.mask(draft.text),

@@ -14,8 +14,8 @@ from ctxchat.memory.language.dates import periods
 from ctxchat.memory.language.scoring import index_scores
 from ctxchat.memory.language.terms import terms_of
 
-MOST_PER_KEY, MOST_RANKED = 60, 40
-LEAST_COSINE, FULL_COSINE = 0.25, 0.65
+MAX_PER_KEY, MAX_RANKED = 60, 40
+MIN_COSINE, FULL_COSINE = 0.25, 0.65
 NOTABLE = 0.2
 """An index that gives a card at least this score counts as having found it."""
 RECENT = 3
@@ -42,14 +42,14 @@ class Hit(NamedTuple):
         return f"recall score {self.score:.2f}: {parts}".rstrip(": ")
 
 
-def ranked(scored_cards: ScoredCards, query: str, cosines: Mapping[int, float]) -> list[Hit]:
+def rank_cards(scored_cards: ScoredCards, query: str, cosines: Mapping[int, float]) -> list[Hit]:
     """Return the best cards, best first, and any that were rewritten or made `working` by hand.
 
     `cosines` has the query's similarity to each message, by the message's id.
     """
     ledger, settings, terms = scored_cards.ledger, scored_cards.settings, terms_of(query)
     words, entities = (
-        index_scores({t: index.get(t, ()) for t in terms}, len(ledger.cards), MOST_PER_KEY)
+        index_scores({t: index.get(t, ()) for t in terms}, len(ledger.cards), MAX_PER_KEY)
         for index in (ledger.by_term, ledger.by_entity)
     )
     meanings: dict[int, float] = defaultdict(float)
@@ -67,7 +67,7 @@ def ranked(scored_cards: ScoredCards, query: str, cosines: Mapping[int, float]) 
     dated = _cards_on_named_days(scored_cards, query)
     named_stages = [stage for stage in ledger.by_stage if stage and stage in query.casefold()]
     stages = named_stages or ([ledger.stage.casefold()] if ledger.stage else [])
-    in_stage = {id_ for stage in stages for id_ in ledger.by_stage.get(stage, ())[-MOST_PER_KEY:]}
+    in_stage = {id_ for stage in stages for id_ in ledger.by_stage.get(stage, ())[-MAX_PER_KEY:]}
     newest = islice(reversed(ledger.cards), RECENT)
     kept_by_hand = {
         id_
@@ -99,7 +99,7 @@ def ranked(scored_cards: ScoredCards, query: str, cosines: Mapping[int, float]) 
         hits.append(Hit(card, total, scores, total - unasked))
     hits.sort(key=lambda hit: (-hit.score, -hit.card.id))
     return [
-        hit for rank, hit in enumerate(hits) if rank < MOST_RANKED or hit.card.id in kept_by_hand
+        hit for rank, hit in enumerate(hits) if rank < MAX_RANKED or hit.card.id in kept_by_hand
     ]
 
 
@@ -140,4 +140,4 @@ def _cards_on_named_days(scored_cards: ScoredCards, query: str) -> set[int]:
 
 
 def _scaled_cosine(cosine: float) -> float:
-    return min(max((cosine - LEAST_COSINE) / (FULL_COSINE - LEAST_COSINE), 0), 1)
+    return min(max((cosine - MIN_COSINE) / (FULL_COSINE - MIN_COSINE), 0), 1)

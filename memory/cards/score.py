@@ -32,7 +32,10 @@ class Score(NamedTuple):
 
 def recency(card: Card, ledger: Ledger, today: date) -> float:
     """Return a score that decays with days and with later messages, as one day can hold many."""
-    days, messages = max((today - card.day).days, 0), ledger.message_count - card.heard_at
+    days, messages = (
+        max((today - card.day).days, 0),
+        ledger.message_count - card.last_message_number,
+    )
     return float(0.5 ** (days / HALF_LIFE_DAYS + messages / HALF_LIFE_MESSAGES))
 
 

@@ -85,7 +85,7 @@ class ScoredCards:
     def quality(self, draft: Draft, tokenizer: Tokenizer) -> Quality:
         texts = [part.message.text for part in draft.card.parts]
         source = source_of(list(self.entries(draft.card)), texts, sum(map(tokenizer.count, texts)))
-        return measure(draft.said, tokenizer.count(draft.text), source)
+        return measure(draft.plain_text, tokenizer.count(draft.text), source)
 
     def entries(self, card: Card) -> Iterator[Entry]:
         """Yield the card's notes, without ended actions and whatever else no longer holds."""

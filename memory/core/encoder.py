@@ -20,12 +20,12 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads this when it is 
 
 import onnxruntime
 
-MOST_THREADS = 4
+MAX_THREADS = 4
 _CONTRIB = "com.microsoft"
 
 
 @cache
-def tokenizer_in(folder: Path) -> Tokenizer:
+def load_tokenizer(folder: Path) -> Tokenizer:
     """Load a folder's tokenizer once. It is large, so the embedder and the fact reader share it."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_truncation()
@@ -45,7 +45,7 @@ class Encoder:
         graph = _Graph(self, json.loads((folder / "config.json").read_bytes()))
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        options.intra_op_num_threads = min(os.cpu_count() or 1, MOST_THREADS)
+        options.intra_op_num_threads = min(os.cpu_count() or 1, MAX_THREADS)
         # Threads that wait by spinning would take cores from the chat model.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         arrays = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, graph.constants.values())]

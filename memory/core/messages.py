@@ -11,10 +11,10 @@ from typing import Literal, get_args
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.thinking import split_thinking
 
-Record = Literal["tool", "writeback", "state"]
+RecordRole = Literal["tool", "writeback", "state"]
 """The roles that no person has: a tool's result, another system's report, or a task's new state."""
-Role = Literal["system", "user", "assistant", Record]
-RECORDS: tuple[Record, ...] = get_args(Record)
+Role = Literal["system", "user", "assistant", RecordRole]
+RECORDS: tuple[RecordRole, ...] = get_args(RecordRole)
 SPEAKERS = {role: role.title() for role in get_args(Role)}
 Status = Literal["complete", "partial", "stopped", "length"]
 """A `partial` reply is still being written, or was at a crash. A `length` one hit `max_reply`."""
@@ -54,12 +54,12 @@ class Message:
             written = written.astimezone()
         return written.date()
 
-    def is_late_for(self, other: "Message") -> bool:
+    def is_record_before(self, other: "Message") -> bool:
         """Whether this message is a record that is dated earlier than `other`."""
-        return self.role in RECORDS and moment(self.created_at) < moment(other.created_at)
+        return self.role in RECORDS and parse_time(self.created_at) < parse_time(other.created_at)
 
 
-def moment(stored: str) -> datetime:
+def parse_time(stored: str) -> datetime:
     """Parse a stored time so that it can be compared. A time without a zone is taken as local."""
     written = datetime.fromisoformat(stored)
     if written.tzinfo:

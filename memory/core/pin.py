@@ -50,7 +50,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     frame: tuple[str, str] = ("", "")
     """The text sent before and after the value, such as "rows" after the 200 of "make that 200"."""
     was: str | None = None
-    """What `reads` gave before the pin's latest change."""
+    """What `full_value` gave before the pin's latest change."""
     changed_at: int = 0
     """How many messages the branch had at the pin's latest change."""
     source_chat: SourceChat | None = None
@@ -61,20 +61,20 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     topic: str = ""
 
     @property
-    def reads(self) -> str:
+    def full_value(self) -> str:
         """The value with the text around it, as it is shown and sent."""
         return self.value.join(self.frame)
 
     @property
     def entry(self) -> str:
-        return f"{self.key}: {self.reads}"
+        return f"{self.key}: {self.full_value}"
 
     @property
     def line(self) -> str:
         return f"- {self.entry}"
 
     @property
-    def source(self) -> str:
+    def source_label(self) -> str:
         """Where the pin comes from, in words for the user."""
         if self.source_chat:
             where = f"from {self.source_chat.title}"
@@ -87,18 +87,18 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
         return f"{where}, locked" if self.locked else where
 
     @property
-    def objection(self) -> str:
+    def conflict_text(self) -> str:
         """This pin worded as a conflict with a locked pin, such as "#12 says $400"."""
         who = self.source_chat.title if self.source_chat else f"#{self.message}"
-        return f"{who} says {self.reads}" if self.value else f"{who} withdraws it"
+        return f"{who} says {self.full_value}" if self.value else f"{who} withdraws it"
 
     @property
-    def stands_for(self) -> tuple[str, str] | None:
+    def shared_pin(self) -> tuple[str, str] | None:
         """The chat and key of the shared pin that this pin is, or that it replaces."""
         return self.source_chat[:2] if self.source_chat else self.replaces
 
     @property
-    def is_passing(self) -> bool:
+    def is_temporary(self) -> bool:
         """Whether the pin belongs to one request or task, and not to the whole chat."""
         return self.form in ("detail", "task") and not self.locked
 
@@ -123,13 +123,13 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether a pin is removed because it no longer holds, and not only as unwanted."""
 
 
-def fold_key(key: str) -> str:
+def normalise_key(key: str) -> str:
     """Normalise a key, so that keys which differ only in letter case or spacing are equal."""
     return " ".join(key.casefold().split())
 
 
-def find(pins: Iterable[Pin], key: str) -> Pin | None:
-    return next((pin for pin in pins if fold_key(pin.key) == fold_key(key)), None)
+def find_pin(pins: Iterable[Pin], key: str) -> Pin | None:
+    return next((pin for pin in pins if normalise_key(pin.key) == normalise_key(key)), None)
 
 
 def numbered(key: str, first: int = 2) -> Iterator[str]:
@@ -140,5 +140,5 @@ def numbered(key: str, first: int = 2) -> Iterator[str]:
 
 def free_key(key: str, pins: Iterable[Pin]) -> str:
     """Return the key, with a number added if one of the pins already has it."""
-    taken = {fold_key(pin.key) for pin in pins}
-    return next(name for name in chain([key], numbered(key)) if fold_key(name) not in taken)
+    taken = {normalise_key(pin.key) for pin in pins}
+    return next(name for name in chain([key], numbered(key)) if normalise_key(name) not in taken)

@@ -18,11 +18,11 @@ Fit = Literal["required", "whole", "clip"]
 
 LARGEST_PROMPT = 100_000_000
 """The most bytes that a stored prompt may unpack to. A million tokens take a tenth of that."""
-GONE = "[from another chat, which is not here]"
+ERASED_MARK = "[from another chat, which is not here]"
 """This mark replaces a prompt's text from another chat, once that chat is no longer at hand."""
 
 
-class Use(NamedTuple):
+class CardUse(NamedTuple):
     """One use of a card in a prompt."""
 
     card: int
@@ -40,7 +40,7 @@ class Block(msgspec.Struct, frozen=True):
     fit: Fit = "required"
     rank: int = 0
     """Optional blocks get room lowest rank first, and within a rank the later block first."""
-    cards: tuple[Use, ...] = ()
+    cards: tuple[CardUse, ...] = ()
     source_chats: tuple[str, ...] = ()
     """The ids of the other chats that the block has text from."""
 
@@ -51,11 +51,11 @@ class LeftOut(msgspec.Struct, frozen=True):
     messages: Runs = ()
 
     def __str__(self) -> str:
-        where = f" {label(self.messages)}" if self.messages else ""
+        where = f" {runs_label(self.messages)}" if self.messages else ""
         return f"{self.kind}{where}: {self.why}"
 
 
-class Placed(msgspec.Struct, frozen=True):
+class PlacedBlock(msgspec.Struct, frozen=True):
     """A block as it stands in a prompt, at `start:end` of the text."""
 
     kind: str
@@ -65,12 +65,12 @@ class Placed(msgspec.Struct, frozen=True):
     why: str
     messages: Runs
     pins: tuple[str, ...]
-    cards: tuple[Use, ...] = ()
+    cards: tuple[CardUse, ...] = ()
     source_chats: tuple[str, ...] = msgspec.field(default=(), name="lenders")
     """Stored prompts call this field `lenders`."""
 
     @classmethod
-    def from_block(cls, block: Block, start: int, tokens: int) -> "Placed":
+    def from_block(cls, block: Block, start: int, tokens: int) -> "PlacedBlock":
         sources = (block.messages, block.pins, block.cards, block.source_chats)
         return cls(block.kind, start, start + len(block.text), tokens, block.why, *sources)
 
@@ -82,7 +82,7 @@ class Prompt(msgspec.Struct, frozen=True):
     ids: list[int]
     budget: int
     strategy: str
-    blocks: list[Placed]
+    blocks: list[PlacedBlock]
     left_out: list[LeftOut]
 
     @property
@@ -90,11 +90,11 @@ class Prompt(msgspec.Struct, frozen=True):
         return len(self.ids)
 
     @property
-    def recalls(self) -> bool:
+    def has_recall(self) -> bool:
         """Whether the prompt has recalled messages or cards."""
         return any(block.kind == "recall" or block.cards for block in self.blocks)
 
-    def without(self, source_chat: str) -> "Prompt":
+    def without_chat(self, source_chat: str) -> "Prompt":
         """Return the prompt with a mark in place of each block that has text from `source_chat`.
 
         The token ids are zeroed, since the text could be decoded from them.
@@ -104,8 +104,8 @@ class Prompt(msgspec.Struct, frozen=True):
             text += self.text[previous_end : block.start]
             content, previous_end = self.text[block.start : block.end], block.end
             if source_chat in block.source_chats:
-                content = GONE
-                block = replace(block, why=GONE, pins=(), cards=(), source_chats=())
+                content = ERASED_MARK
+                block = replace(block, why=ERASED_MARK, pins=(), cards=(), source_chats=())
             blocks.append(replace(block, start=len(text), end=len(text) + len(content)))
             text += content
         text += self.text[previous_end:]
@@ -153,7 +153,7 @@ def positions(runs: Runs) -> list[int]:
     return [position for first, last in runs for position in range(first, last + 1)]
 
 
-def label(runs: Runs) -> str:
+def runs_label(runs: Runs) -> str:
     """Return the runs as the user sees them, such as "#1–4, #9"."""
     return ", ".join(f"#{first}" if first == last else f"#{first}–{last}" for first, last in runs)
 
@@ -164,9 +164,9 @@ def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
     return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
 
 
-def packed(prompt: Prompt) -> bytes:
+def pack_prompt(prompt: Prompt) -> bytes:
     return zlib.compress(msgspec.json.encode(prompt))
 
 
-def unpacked(data: bytes) -> Prompt:
+def unpack_prompt(data: bytes) -> Prompt:
     return msgspec.json.decode(zlib.decompressobj().decompress(data, LARGEST_PROMPT), type=Prompt)

@@ -111,7 +111,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def token_threshold(self) -> int:
         return self.compact_after_tokens or self.budget // 2
 
-    def within(self, context: int) -> "Settings":
+    def fitted_to_context(self, context: int) -> "Settings":
         """Return these settings, with the budget lowered until prompt and reply fit the context."""
         room = context - self.max_reply
         if room < MIN_BUDGET:

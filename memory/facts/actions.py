@@ -8,7 +8,7 @@ from functools import cached_property
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.facts.fact import Fact, FactId
 from ctxchat.memory.facts.reader.statement import SURE
-from ctxchat.memory.language.dates import spoken, undated
+from ctxchat.memory.language.dates import short_date, split_deadline
 from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.store.edits import Status
@@ -40,9 +40,9 @@ class Action:
     @classmethod
     def from_fact(cls, fact: Fact) -> "Action":
         assert fact.message
-        text, when = undated(fact.text, fact.message.day)
+        text, when = split_deadline(fact.text, fact.message.day)
         if field := _DUE_FIELD.match(fact.statement.after):
-            when = undated(f"by {field[1]}", fact.message.day)[1] or when
+            when = split_deadline(f"by {field[1]}", fact.message.day)[1] or when
         ceiling = 1 if fact.statement.kind == "todo" else TENTATIVE_CONFIDENCE
         confidence = min(fact.statement.confidence, ceiling)
         due = when.day if when else None
@@ -56,7 +56,7 @@ class Action:
     def terms(self) -> frozenset[str]:
         return frozenset(terms_of(self.text))
 
-    def standing(self, today: date) -> str:
+    def display_status(self, today: date) -> str:
         """Return the status to show, in which an open action can be `possible` or `overdue`."""
         if self.status != "open":
             return self.status
@@ -67,8 +67,8 @@ class Action:
     def line(self, today: date) -> str:
         if not self.due or self.status != "open":
             return self.text
-        label = "overdue since" if self.standing(today) == "overdue" else "due"
-        return f"{self.text} ({label} {self.due:%A} {spoken(self.due, today)})"
+        label = "overdue since" if self.display_status(today) == "overdue" else "due"
+        return f"{self.text} ({label} {self.due:%A} {short_date(self.due, today)})"
 
     def moved_to(self, due: date | None) -> "Action":
         """Return the action with a new due date, and without the old date in its text."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from msgspec.structs import replace as with_fields
 
-from ctxchat.memory.core.pin import Change, Pin, Source, fold_key
+from ctxchat.memory.core.pin import Change, Pin, Source, normalise_key
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
 from ctxchat.memory.facts.reader.statement import Statement
@@ -104,9 +104,11 @@ def _set_pin(facts: Facts, chat: str, chain: FactId | None, pin: Pin, timestamp:
         facts.set_pin(new.chain, chat, None, timestamp, by_hand=True)
         facts.index.remove(facts.standing.pop(new.chain).chain)
     new, old_pin = replace(new, chain=chain), facts.pins.get(chain)
-    if stated := facts.said.get(new.id[0]):
-        facts.said[new.id[0]] = tuple(new if fact.id == new.id else fact for fact in stated)
-    is_same = old and (old.id == new.id or (old_pin and same_value(old_pin.reads, pin.reads)))
+    if stated := facts.by_message.get(new.id[0]):
+        facts.by_message[new.id[0]] = tuple(new if fact.id == new.id else fact for fact in stated)
+    is_same = old and (
+        old.id == new.id or (old_pin and same_value(old_pin.full_value, pin.full_value))
+    )
     if not is_same:
         if old:
             facts.retire(chain, Ending("replaced", new))
@@ -115,7 +117,7 @@ def _set_pin(facts: Facts, chat: str, chain: FactId | None, pin: Pin, timestamp:
     if (conflict := facts.conflicts.get(chain)) and conflict.fact.id != new.id:
         facts.endings[conflict.fact.id] = Ending("replaced", facts.standing[chain])
     # If another pin has the key that the user chose, that other pin gets a numbered key.
-    rival = facts.keys.get((chat, fold_key(pin.key)), chain)
+    rival = facts.keys.get((chat, normalise_key(pin.key)), chain)
     displaced = facts.pins[rival] if rival != chain else None
     if displaced:
         facts.set_pin(rival, chat, None, timestamp, by_hand=False)
@@ -152,13 +154,13 @@ def _chain_named(facts: Facts, chat: str, change: Change) -> FactId | None:
     An automatic pin is found by its source if possible, since its key can differ on another branch
     or with another version of the reader.
     """
-    chain = facts.keys.get((chat, fold_key(change.key)))
+    chain = facts.keys.get((chat, normalise_key(change.key)))
     if not change.source:
         if change.pin and change.pin.replaces and not chain:
-            return facts.keys.get((change.pin.replaces[0], fold_key(change.pin.replaces[1])))
+            return facts.keys.get((change.pin.replaces[0], normalise_key(change.pin.replaces[1])))
         return chain
     if (source := change.source).chat:
-        shared_chain = facts.keys.get((source.chat, fold_key(source.words)))
+        shared_chain = facts.keys.get((source.chat, normalise_key(source.words)))
         if shared_chain and (facts.pins[shared_chain].message_id or 0) == source.message_id:
             return shared_chain
         from_message = [
@@ -185,7 +187,7 @@ def _quoted_fact(facts: Facts, source: Source, chat: str = "") -> Fact | None:
         # The words of an accepted offer are in the reply before the message that accepts it.
         offers = (f for f in facts.standing.values() if f.statement.kind == "pick" and f.message)
         candidates = [
-            *facts.said.get(source.message_id, ()),
+            *facts.by_message.get(source.message_id, ()),
             *(fact for fact in offers if fact.message and fact.message.parent == source.message_id),
         ]
     else:

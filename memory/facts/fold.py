@@ -15,12 +15,12 @@ from ctxchat.memory.facts.reader.statement import Pair, Statement
 from ctxchat.memory.facts.state import Conflict, Facts
 from ctxchat.memory.facts.verdict import Candidate, decide, is_named_by, pair_of
 from ctxchat.memory.facts.wording import can_be_pinned, deserves_pin, pin_of
-from ctxchat.memory.language.dates import spelled, time_anchors
+from ctxchat.memory.language.dates import full_date, time_anchors
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.values import figures_in, same_value
 from ctxchat.memory.store.edits import Status
 
-MOST_FORGOTTEN = 50
+MAX_FORGOTTEN = 50
 SURE_REPLACEMENT = 0.85
 """A less probable replacement gets a new key, since the old key might misdescribe it."""
 
@@ -62,7 +62,7 @@ def apply_message(
                 _end(facts, old, new, relation)
         stated.append(new)
     if stated:
-        facts.said[message.id] = tuple(stated)
+        facts.by_message[message.id] = tuple(stated)
 
 
 def _candidates(facts: Facts, new: Fact, relate: Relate) -> list[Candidate]:
@@ -73,14 +73,14 @@ def _candidates(facts: Facts, new: Fact, relate: Relate) -> list[Candidate]:
     if new.statement.kind == "forget":
         _forget_past(facts, new)
         named = [fact for fact in facts.standing.values() if is_named_by(new, fact)]
-        log_odds |= dict.fromkeys(named[-MOST_FORGOTTEN:])
+        log_odds |= dict.fromkeys(named[-MAX_FORGOTTEN:])
     relations = relate([pair_of(old, new) for old in log_odds]) if log_odds else []
     return list(map(Candidate.blended, log_odds, relations, log_odds.values()))
 
 
 def _forget_past(facts: Facts, request: Fact) -> None:
     """Mark as forgotten the ended facts and the events that the request names."""
-    for fact in (fact for stated in facts.said.values() for fact in stated):
+    for fact in (fact for stated in facts.by_message.values() for fact in stated):
         is_past = fact.id in facts.endings or fact.statement.kind == "event"
         if is_past and is_named_by(request, fact):
             facts.endings[fact.id] = Ending("forgotten", request)
@@ -144,7 +144,7 @@ def _supersede(facts: Facts, old: Fact, new: Fact, relation: Relation) -> Fact:
     new = replace(new, chain=old.chain, subject=subject)
     if pin and pin.locked:
         _record_conflict(facts, old.chain, new, pin_of(new, pin))
-    elif old.message and message.is_late_for(old.message):
+    elif old.message and message.is_record_before(old.message):
         facts.endings[new.id] = Ending("replaced", old)  # The message is older news.
     elif not (action and (action.by_hand or action.status_by_hand)):
         facts.retire(old.chain, Ending("replaced", new))
@@ -162,7 +162,7 @@ def _end(facts: Facts, old: Fact, new: Fact, relation: Relation) -> None:
     """End the old fact with no successor in its chain. A locked pin only gets a conflict."""
     assert new.message
     pin, action = facts.pins.get(old.chain), facts.actions.get(old.chain)
-    is_late = old.message and new.message.is_late_for(old.message)
+    is_late = old.message and new.message.is_record_before(old.message)
     if is_late or (action and action.status_by_hand):
         return
     is_retraction = new.statement.kind in ("drop", "forget")
@@ -190,7 +190,7 @@ def _postpone(facts: Facts, action: Action, new: Fact, due: date) -> Fact:
     if not action.by_hand:
         facts.actions[action.id] = action.moved_to(due)
     if (pin := facts.pins.get(action.id)) and not pin.locked:
-        moved = with_fields(pin, frame=(pin.frame[0], f" (now due {spelled(due)})"))
+        moved = with_fields(pin, frame=(pin.frame[0], f" (now due {full_date(due)})"))
         # One chat's pin cannot hold another's date, so then only the action is left.
         is_same_chat, timestamp = facts.owners[action.id] == new.chat, new.message.created_at
         facts.set_pin(
@@ -209,7 +209,7 @@ def _pin(facts: Facts, fact: Fact, old: Pin | None = None) -> None:
 def _record_conflict(facts: Facts, chain: FactId, new: Fact, proposed: Pin) -> None:
     """Record that the new fact contradicts a locked pin, or clear the conflict if they agree."""
     locked = facts.pins[chain]
-    if same_value(locked.reads, proposed.reads):
+    if same_value(locked.full_value, proposed.full_value):
         facts.conflicts.pop(chain, None)
     else:
         if earlier := facts.conflicts.get(chain):
@@ -235,7 +235,7 @@ def _new_due(task: Fact, new: Fact) -> date | None:
     """Return the day that the new fact moves the task to, unless it is another task or old news."""
     assert new.message
     anchors = [when for _, when in time_anchors(new.statement.value, new.message.day)]
-    if not anchors or (task.message and new.message.is_late_for(task.message)):
+    if not anchors or (task.message and new.message.is_record_before(task.message)):
         return None
     other_terms = new.terms.difference(*(terms_of(when.words) for when in anchors))
     is_another_task = (

@@ -13,16 +13,16 @@ BY_VECTOR, BY_TERMS = 4, 2
 """How many candidates are chosen by their vectors, and how many by shared terms."""
 LATEST = 2
 """Where vectors cannot decide, this many of the latest facts are candidates too."""
-LEAST_LOG_ODDS = -6
+MIN_LOG_ODDS = -6
 """A fact with lower log-odds of a link is skipped, so most statements need no comparison."""
 TERMS_WEIGHT = 2
 """What a shared term adds to the log-odds, and what the lack of one takes from a distant fact.
 
 Training dialogues are short. Among the many facts of a long chat, some vector is close by chance.
 """
-MOST_SCANNED = 600
+MAX_SCANNED = 600
 """The vectors of this many of the latest facts are compared. Older facts are found by terms."""
-MOST_PER_TERM = 24
+MAX_PER_TERM = 24
 
 
 @dataclass
@@ -39,7 +39,7 @@ class FactIndex:
         self.vectors[fact.chain] = fact.statement.vector or old
         for term in fact.terms:
             others = (chain for chain in self.by_term.get(term, ()) if chain != fact.chain)
-            self.by_term[term] = (*others, fact.chain)[-MOST_PER_TERM:]
+            self.by_term[term] = (*others, fact.chain)[-MAX_PER_TERM:]
 
     def remove(self, chain: FactId) -> None:
         self.vectors.pop(chain, None)
@@ -49,7 +49,7 @@ class FactIndex:
 
         The log-odds are None unless the reader scored both facts. It does not score a typed one.
         """
-        latest = list(islice(reversed(self.vectors), MOST_SCANNED))
+        latest = list(islice(reversed(self.vectors), MAX_SCANNED))
         sharing = self._sharing_terms(new)
         cosines = self._cosines(new, [*latest, *sharing])
         # "Forget that" says nothing of its subject, so the latest facts are always candidates.
@@ -65,7 +65,7 @@ class FactIndex:
         for chain in (*nlargest(BY_VECTOR, log_odds, log_odds.__getitem__), *sharing, *typed):
             if not (old := standing[chain]).statement.vector:
                 candidates[old] = None
-            elif log_odds[chain] >= LEAST_LOG_ODDS or new.sets_same_name(old):
+            elif log_odds[chain] >= MIN_LOG_ODDS or new.sets_same_name(old):
                 candidates[old] = log_odds[chain]
         return candidates
 

@@ -10,7 +10,7 @@ from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Fact
 from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.facts.wording import date_note
-from ctxchat.memory.language.dates import spelled
+from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.text import FENCE, sentences, shorten
 from ctxchat.memory.language.values import values_in
@@ -71,7 +71,7 @@ class Marks:
         terms = frozenset(terms_of(text))
         # An offer that was accepted is a fact of the message after it.
         nearby = self._history[messages[0].position - 1 : messages[-1].position + 1]
-        stated = (fact for message in nearby for fact in self._facts.said.get(message.id, ()))
+        stated = (fact for message in nearby for fact in self._facts.by_message.get(message.id, ()))
         quoted = (fact for fact in stated if fact.statement.value in text)
         echoed = (fact for fact in self._ended if not fact.terms.isdisjoint(terms))
         facts = sorted({fact.id: fact for fact in (*quoted, *echoed)}.items())
@@ -95,7 +95,7 @@ class Marks:
             later, action = facts.doubts.get(fact.chain), facts.actions.get(fact.id)
             note = f" [later: {self._wording(later)}]" if later else date_note(fact)
             if action and action.due and action.due != Action.from_fact(fact).due:
-                note = f" [now due {spelled(action.due)}]"
+                note = f" [now due {full_date(action.due)}]"
             return _Mark(fact, note, fact.message.position) if note else None
         ended_by = ending.by.message if ending.by and ending.by.chat == self._chat else None
         if ending.how == "forgotten":  # The request and the reply to it may both name the fact.
@@ -117,7 +117,7 @@ class Marks:
             return "changed in another chat"
         pin = self._facts.pins.get(fact.chain)
         is_current = (standing := self._facts.standing.get(fact.chain)) and standing.id == fact.id
-        return shorten(pin.reads if pin and is_current else fact.text, LONGEST_NOTE)
+        return shorten(pin.full_value if pin and is_current else fact.text, LONGEST_NOTE)
 
 
 def _in_reach(marks: Iterable[_Mark], messages: Sequence[Message]) -> Iterator[_Mark]:

@@ -14,7 +14,7 @@ def worth_keeping(facts: Facts, messages: Sequence[Message], tokens: int, today:
     """Collect the values, open actions and dates of the messages' facts that still hold."""
     values, actions, dates = list[str](), list[frozenset[str]](), list[str]()
     for message in messages:
-        for fact in facts.said.get(message.id, ()):
+        for fact in facts.by_message.get(message.id, ()):
             statement, action = fact.statement, facts.actions.get(fact.chain)
             is_informative = statement.is_lasting or statement.kind == "event"
             if not is_informative or facts.is_past(fact, today):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace as with_fields
 
-from ctxchat.memory.core.pin import Pin, fold_key, numbered
+from ctxchat.memory.core.pin import Pin, normalise_key, numbered
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
 from ctxchat.memory.facts.index import FactIndex
@@ -30,7 +30,7 @@ class Event:
     @property
     def source(self) -> str:
         if self.pin:
-            return self.pin.source
+            return self.pin.source_label
         return "by hand" if self.by_hand else "withdrawn"
 
 
@@ -48,7 +48,7 @@ class Conflict(NamedTuple):
 class Facts:
     """Facts that replace one another form a chain, which has one pin and one action at most."""
 
-    said: dict[int, tuple[Fact, ...]] = field(default_factory=dict)
+    by_message: dict[int, tuple[Fact, ...]] = field(default_factory=dict)
     """By a message's id, a fact for each of its statements."""
     standing: dict[FactId, Fact] = field(default_factory=dict)
     """By chain, the fact that holds now."""
@@ -83,7 +83,7 @@ class Facts:
     def at(self, id_: FactId) -> Fact | None:
         """Return the fact with this id, if it came from a message."""
         message_id, index = id_
-        stated = self.said.get(message_id, ())
+        stated = self.by_message.get(message_id, ())
         return stated[index] if 0 <= index < len(stated) else None
 
     def successor(self, fact: Fact) -> Fact | None:
@@ -138,13 +138,17 @@ class Facts:
     ) -> None:
         """Set the chain's pin, or remove it with None. A taken key gets a topic or a number."""
         if old := self.pins.get(chain):
-            del self.keys[self.owners[chain], fold_key(old.key)]
+            del self.keys[self.owners[chain], normalise_key(old.key)]
         if pin:
             key, was = self._free_key(chat, pin), None
             if old and self.owners[chain] == chat:
-                was = old.reads if old.reads != pin.reads else old.was
+                was = old.full_value if old.full_value != pin.full_value else old.was
             pin = with_fields(pin, key=key, was=was, changed_at=self.lengths.get(chat, 0))
-            self.pins[chain], self.owners[chain], self.keys[chat, fold_key(key)] = pin, chat, chain
+            self.pins[chain], self.owners[chain], self.keys[chat, normalise_key(key)] = (
+                pin,
+                chat,
+                chain,
+            )
         else:
             self.pins.pop(chain, None)
         self.conflicts.pop(chain, None)
@@ -154,11 +158,11 @@ class Facts:
     def _free_key(self, chat: str, pin: Pin) -> str:
         can_add_topic = pin.form != "task" and pin.topic not in pin.key.lower()
         for key in (pin.key, f"{pin.key} {pin.topic}" if can_add_topic else pin.key):
-            if (chat, fold_key(key)) not in self.keys:
+            if (chat, normalise_key(key)) not in self.keys:
                 return key
-        first = self.numbers.get((chat, fold_key(pin.key)), 1) + 1
+        first = self.numbers.get((chat, normalise_key(pin.key)), 1) + 1
         for number, key in enumerate(numbered(pin.key, first), start=first):
-            if (chat, fold_key(key)) not in self.keys:
-                self.numbers[chat, fold_key(pin.key)] = number
+            if (chat, normalise_key(key)) not in self.keys:
+                self.numbers[chat, normalise_key(pin.key)] = number
                 break
         return key

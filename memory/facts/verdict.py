@@ -31,7 +31,7 @@ READER_SHARE = 0.4
 """The weight of the reader's log-odds for a link. The pair model's have the rest."""
 RIVAL_WEIGHT = 0.3
 """How much the odds of the other candidates count against one. A statement can end several."""
-LEAST_PROBABILITY = 1e-4
+MIN_PROBABILITY = 1e-4
 
 _REQUEST_TERMS = frozenset(terms_of("forget told said tell delete erase memory last message"))
 """These terms make up a request to forget, and do not say what to forget."""
@@ -50,15 +50,15 @@ class Candidate(NamedTuple):
         """
         if log_odds is None:
             return cls(fact, relation)
-        linked = max(1 - relation.nothing, LEAST_PROBABILITY)
-        pair_log_odds = math.log(linked / max(relation.nothing, LEAST_PROBABILITY))
+        linked = max(1 - relation.nothing, MIN_PROBABILITY)
+        pair_log_odds = math.log(linked / max(relation.nothing, MIN_PROBABILITY))
         nothing = 1 / (1 + math.exp(READER_SHARE * log_odds + (1 - READER_SHARE) * pair_log_odds))
         return cls(fact, Relation(nothing, *(p * (1 - nothing) / linked for p in relation[1:])))
 
     @property
     def odds(self) -> float:
         """The odds that the new statement ends this fact."""
-        return self.relation.ends / max(1 - self.relation.ends, LEAST_PROBABILITY)
+        return self.relation.ends / max(1 - self.relation.ends, MIN_PROBABILITY)
 
 
 class Verdict(NamedTuple):

@@ -9,7 +9,7 @@ from ctxchat.memory.facts.fact import Fact
 from ctxchat.memory.facts.reader.labels import Kind as StatementKind
 from ctxchat.memory.facts.reader.statement import SURE
 from ctxchat.memory.language.amounts import find_amounts, number_in
-from ctxchat.memory.language.dates import spelled
+from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.language.secrets.masking import MASK
 from ctxchat.memory.language.terms import terms_of
@@ -85,11 +85,11 @@ def pin_of(fact: Fact, old: Pin | None = None) -> Pin:
 def date_note(fact: Fact) -> str:
     """Return a suffix that makes "tomorrow" or "just for today" clear on any later day."""
     if fact.last_day:
-        return f" (until {spelled(fact.last_day)})"
+        return f" (until {full_date(fact.last_day)})"
     if fact.meant_day:
-        return f" ({spelled(fact.meant_day)})"
+        return f" ({full_date(fact.meant_day)})"
     is_dated = fact.statement.is_dated or fact.statement.lasts == "until"
-    return f" (said on {spelled(fact.message.day)})" if fact.message and is_dated else ""
+    return f" (said on {full_date(fact.message.day)})" if fact.message and is_dated else ""
 
 
 def _name_one_thing(key: str, other: str) -> bool:

@@ -36,7 +36,7 @@ class Bottleneck:
     """For each node, the index of the node that must be kept with it, or its own index."""
     room: int
 
-    def chances(self) -> Numbers:
+    def keep_probabilities(self) -> Numbers:
         """Return each node's probability of being kept."""
         keep = self.prior
         for _ in range(ROUNDS):
@@ -44,7 +44,7 @@ class Bottleneck:
             keep = (keep + self._within_room(self._log_odds(keep))) / 2
         return keep
 
-    def rounded(self, keep: Numbers) -> set[int]:
+    def kept_nodes(self, keep: Numbers) -> set[int]:
         """Return the nodes to keep, given each one's probability of being kept.
 
         They are tried from the likeliest down. A node is kept if it fits, and if it adds enough to

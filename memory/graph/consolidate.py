@@ -11,7 +11,7 @@ from ctxchat.memory.graph.linker import WEIGHTS, common_component
 from ctxchat.memory.graph.source import GraphSource
 from ctxchat.memory.language.terms import keywords
 
-LEAST_THEME_LINK = 0.5
+MIN_THEME_LINK = 0.5
 SMALLEST_THEME, LARGEST_THEME = 3, 8
 
 
@@ -80,7 +80,7 @@ def _themes(graph: Graph) -> Iterator[tuple[Node, list[str]]]:
         parents: Mapping[int, float] = {i: w for i, w in graph.links[index].items() if i < index}
         parent = max(parents, key=parents.__getitem__, default=index)
         joins = (
-            parents.get(parent, 0) >= LEAST_THEME_LINK
+            parents.get(parent, 0) >= MIN_THEME_LINK
             and len(groups[group_of[parent]]) < LARGEST_THEME
         )
         group_of[index] = group_of[parent] if joins else index

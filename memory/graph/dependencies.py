@@ -9,15 +9,15 @@ import numpy as np
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.graph.exchanges import LONGEST_READ, exchange_vector
 from ctxchat.memory.graph.graph import Graph, steps_named_in
-from ctxchat.memory.graph.independence import residuals, thinned
+from ctxchat.memory.graph.independence import direct_dependencies, residuals
 from ctxchat.memory.graph.linker import common_component
 from ctxchat.memory.search.embeddings import Embeddings
-from ctxchat.memory.search.query import RETURNS, is_continuation, quoted_questions
+from ctxchat.memory.search.query import GOES_BACK, is_continuation, quoted_questions
 
 CANDIDATES = 6
 SHARPNESS = 2
 """A parent's weight is its correlation relative to the best parent's, raised to this power."""
-LEAST_NEED, MOST_STEPS = 0.1, 60
+MIN_NEED, MAX_STEPS = 0.1, 60
 EDGE_DECAY, FORWARD_DECAY = 0.97, 0.9
 """The need shrinks by the first factor over each edge, and by both towards a later exchange."""
 OVERVIEW_NEED = 0.5
@@ -41,9 +41,9 @@ def parent_steps(
     if repeated := quoted_questions(message, [step.intent.text for step in graph.steps]):
         return dict.fromkeys(repeated, 1.0)
     if _OVERVIEW.search(message):
-        spread = np.linspace(0, previous, MOST_STEPS).round().astype(int)
+        spread = np.linspace(0, previous, MAX_STEPS).round().astype(int)
         return dict.fromkeys(spread.tolist(), OVERVIEW_NEED)
-    subject, goes_back = RETURNS.subn(" ", message)
+    subject, goes_back = GOES_BACK.subn(" ", message)
     if not subject.strip():
         return {previous: 1.0}
     embedded = [embeddings.embed([subject], progress)] if embeddings else []
@@ -53,7 +53,8 @@ def parent_steps(
     indexes = list(dict.fromkeys([*nearest, previous]))
     rows = residuals(graph.vectors[indexes], common)
     correlations = {
-        indexes[place]: float(rows[place] @ residual) for place in thinned(residual, rows)
+        indexes[place]: float(rows[place] @ residual)
+        for place in direct_dependencies(residual, rows)
     }
     weights = {
         index: (r / max(correlations.values())) ** SHARPNESS for index, r in correlations.items()
@@ -70,9 +71,9 @@ def needed_steps(parents: Mapping[int, float], graph: Graph) -> dict[int, float]
     """
     needs: dict[int, float] = {}
     queue = sorted((-need, -index) for index, need in parents.items())
-    while queue and len(needs) < MOST_STEPS:
+    while queue and len(needs) < MAX_STEPS:
         need, index = (-part for part in heapq.heappop(queue))
-        if need >= LEAST_NEED and index not in needs:
+        if need >= MIN_NEED and index not in needs:
             needs[int(index)] = need
             for other, weight in graph.links[int(index)].items():
                 further = need * weight * EDGE_DECAY * (FORWARD_DECAY if other > index else 1)

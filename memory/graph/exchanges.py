@@ -17,9 +17,9 @@ from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.language.terms import keywords
 from ctxchat.memory.language.text import STOP_WORDS, sentences, without_code
 from ctxchat.memory.sql.anchors import Anchor
-from ctxchat.memory.sql.find import without_anchors
+from ctxchat.memory.sql.find import replace_code
 
-LONGEST_READ, MOST_ENTITIES = 4000, 8
+LONGEST_READ, MAX_ENTITIES = 4000, 8
 KEYWORD_DIMENSIONS = 512
 _NOT_A_SUBJECT = STOP_WORDS | set(
     "sql select join group order desc asc limit count distinct t1 t2 t3".split()  # noqa: SIM905
@@ -46,11 +46,11 @@ class Exchange:
     @cached_property
     def entities(self) -> dict[str, str]:
         """Its tables, proper names and identifiers as they were written, by their lower case."""
-        texts = (without_anchors(message.text[:LONGEST_READ], "\n") for message in self.messages)
+        texts = (replace_code(message.text[:LONGEST_READ], "\n") for message in self.messages)
         prose = (sentence for text in texts for sentence in sentences(without_code(text)))
         names = [*self.tables, *(name for sentence in prose for name in _NAME.findall(sentence))]
         by_key = {name.casefold(): name for name in names if name.casefold() not in STOP_WORDS}
-        return dict(islice(by_key.items(), MOST_ENTITIES))
+        return dict(islice(by_key.items(), MAX_ENTITIES))
 
 
 def group_by_exchange(messages: Sequence[Message]) -> Iterator[list[Message]]:

@@ -46,7 +46,7 @@ def is_dependent(correlation: float, observations: int, given: int) -> bool:
     return z > CRITICAL_Z
 
 
-def thinned(target: Vectors, candidates: Vectors) -> list[int]:
+def direct_dependencies(target: Vectors, candidates: Vectors) -> list[int]:
     """Return the indexes of the candidates that the target depends on directly.
 
     As in the PC algorithm, a candidate is dropped if it is independent of the target given a few

@@ -10,18 +10,18 @@ import numpy as np
 from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.graph.exchanges import Exchange
 from ctxchat.memory.graph.graph import Edge, Graph, Node, Step, steps_named_in
-from ctxchat.memory.graph.independence import residuals, thinned
+from ctxchat.memory.graph.independence import direct_dependencies, residuals
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.text import shorten
-from ctxchat.memory.search.query import RETURNS, Query, is_continuation, quoted_questions
+from ctxchat.memory.search.query import GOES_BACK, Query, is_continuation, quoted_questions
 from ctxchat.memory.sql.anchors import node_id
 from ctxchat.memory.sql.tokens import names_in
 
-MOST_SIMILAR, MOST_MENTIONS, MOST_CANDIDATES = 3, 2, 9
+MAX_SIMILAR, MAX_MENTIONS, MAX_CANDIDATES = 3, 2, 9
 TEXT_WIDTH = 400
 RIVAL_WINDOW = 6
 SLIGHT_CORRELATION = 0.05
-LEAST_WEIGHT = 0.05
+MIN_WEIGHT = 0.05
 MENTION_WEIGHT = 0.04
 FEW_EXCHANGES = 4
 """Up to this many exchanges say little of what a chat has in common, so none is regressed out.
@@ -30,7 +30,7 @@ Their correlations are then too high, and count half.
 """
 
 
-class Signs(NamedTuple):
+class EdgeFeatures(NamedTuple):
     """The features from which the weight of an edge from an earlier exchange is predicted."""
 
     correlation: float
@@ -47,10 +47,10 @@ class Signs(NamedTuple):
 
 
 # These weights of a logistic regression were fitted by `training/fit_edges.py`.
-BIAS, WEIGHTS = 1.9, Signs(3.8, -4.8, -0.4, 0.6, 1.4, -2.7)
+BIAS, WEIGHTS = 1.9, EdgeFeatures(3.8, -4.8, -0.4, 0.6, 1.4, -2.7)
 
 
-def edge_weight(signs: Signs) -> float:
+def edge_weight(signs: EdgeFeatures) -> float:
     log_odds = BIAS + sum(weight * sign for weight, sign in zip(WEIGHTS, signs, strict=True))
     return round(1 / (1 + math.exp(-log_odds)), 3)
 
@@ -92,7 +92,9 @@ class Linker:
         self.steps.append(step)
         return step
 
-    def parents(self, exchange: Exchange, vector: Vectors) -> dict[int, tuple[Signs, list[str]]]:
+    def parents(
+        self, exchange: Exchange, vector: Vectors
+    ) -> dict[int, tuple[EdgeFeatures, list[str]]]:
         """Return the steps that the exchange depends on, each with its features and the reasons.
 
         They are the candidates that pass the independence tests, and those that the exchange refers
@@ -105,7 +107,7 @@ class Linker:
         reasons = self._candidates(exchange, residual)
         indexes = list(reasons)
         rows = residuals(self.vectors[indexes], common)
-        dependent = set(thinned(residual, rows))
+        dependent = set(direct_dependencies(residual, rows))
         # Prose mostly answers what was just said, so there a slight correlation is enough.
         previous = indexes.index(len(self.steps) - 1)
         if not exchange.tables and rows[previous] @ residual > SLIGHT_CORRELATION:
@@ -120,7 +122,7 @@ class Linker:
         """Return the earlier steps that are worth testing, each with the reasons for it."""
         reasons: dict[int, list[str]] = defaultdict(list)
         follows = is_continuation(exchange.question) or Query(exchange.question).is_small_talk
-        if RETURNS.search(exchange.question):
+        if GOES_BACK.search(exchange.question):
             follows = False
             for index in quoted_questions(
                 exchange.question, [step.intent.text for step in self.steps]
@@ -131,17 +133,17 @@ class Linker:
             reasons[index].append("named")
         for index in sorted(self._lineage(exchange)):
             reasons[index].append("lineage")
-        for index in np.argsort(-(self.vectors @ residual), kind="stable")[:MOST_SIMILAR].tolist():
+        for index in np.argsort(-(self.vectors @ residual), kind="stable")[:MAX_SIMILAR].tolist():
             reasons[index].append("recall")
         shared = [
-            (i, e) for e in exchange.entities for i in self._mentions.get(e, [])[-MOST_MENTIONS:]
+            (i, e) for e in exchange.entities for i in self._mentions.get(e, [])[-MAX_MENTIONS:]
         ]
         for index, entity in sorted(shared, reverse=True):
-            if index in reasons or len(reasons) < MOST_CANDIDATES:
+            if index in reasons or len(reasons) < MAX_CANDIDATES:
                 reasons[index].append(f"shares “{entity}”")
         return reasons
 
-    def _signs(self, exchange: Exchange, index: int, correlation: float) -> Signs:
+    def _signs(self, exchange: Exchange, index: int, correlation: float) -> EdgeFeatures:
         def has_other_tables(step: Step) -> bool:
             has_code = exchange.tables and any(node.kind == "anchor" for node in step.nodes)
             return bool(has_code) and set(step.entities).isdisjoint(exchange.entities)
@@ -150,7 +152,7 @@ class Linker:
         rivals = len(since) - sum(map(has_other_tables, since[:RIVAL_WINDOW]))
         new_names = {name for anchor in exchange.anchors for name in anchor.names}
         old_names = {name for n in step.nodes if n.kind == "anchor" for name in names_in(n.text)}
-        return Signs(
+        return EdgeFeatures(
             correlation if len(self.steps) > FEW_EXCHANGES else correlation / 2,
             has_other_tables(step),
             len(new_names & old_names) / (len(new_names | old_names) or 1),
@@ -158,7 +160,7 @@ class Linker:
             not new_names,
             # A message that says "go back to" is as likely to mean an old exchange as a new one.
             1
-            if RETURNS.search(exchange.question)
+            if GOES_BACK.search(exchange.question)
             else math.log1p(rivals + len(since) / RIVAL_WINDOW),
         )
 
@@ -172,7 +174,7 @@ class Linker:
             weight = 1 if "named" in reasons else edge_weight(signs)
             step, why = self.steps[index], ", ".join(reasons)
             last_anchor = [node for node in step.nodes if node.kind == "anchor"][-1:]
-            if weight >= LEAST_WEIGHT:
+            if weight >= MIN_WEIGHT:
                 for node in (step.intent, *last_anchor):
                     yield Edge(node.id, intent.id, weight, why, signs.correlation)
         for entity in exchange.entities:

@@ -15,11 +15,11 @@ from ctxchat.memory.graph.texts import GraphTexts
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.search.anchors import anchors_by_order
 
-LEAST_PRIOR, MOST_PRIOR = 0.02, 0.05
+MIN_PRIOR, MAX_PRIOR = 0.02, 0.05
 """The prior probability of being kept, for the least and for the most important node."""
 MENTION_NEED = 0.5
 """An entity or a constraint is needed this much, relative to the exchange that mentions it."""
-MOST_COVERED_BY_WORDS = 0.5
+MAX_COVERED_BY_WORDS = 0.5
 """A node that has every term of an intent or a constraint still conveys only this share of it."""
 COVERED_BY_THEME = 0.3
 """A theme conveys at least this share of each of its exchanges."""
@@ -41,7 +41,7 @@ class Pruned:
     graph: Graph
     pieces: Sequence[Piece]
     """The nodes that the message may need. No other node is considered."""
-    chances: Mapping[str, float]
+    keep_probabilities: Mapping[str, float]
     """By the id of each piece's node, its probability of being kept."""
     kept: Collection[str]
     room: int
@@ -107,13 +107,13 @@ def prune(
     bottleneck = Bottleneck(
         np.array([piece.need for piece in pieces]),
         _coverage(pieces, graph, source.equivalents.canonical_nodes),
-        LEAST_PRIOR + (MOST_PRIOR - LEAST_PRIOR) * importance / (importance.max(initial=0) or 1),
+        MIN_PRIOR + (MAX_PRIOR - MIN_PRIOR) * importance / (importance.max(initial=0) or 1),
         np.array([float(piece.tokens) for piece in pieces]),
         [places[piece.requires] for piece in pieces],
         room,
     )
-    keep = bottleneck.chances()
-    kept = {pieces[place].node.id for place in bottleneck.rounded(keep)}
+    keep = bottleneck.keep_probabilities()
+    kept = {pieces[place].node.id for place in bottleneck.kept_nodes(keep)}
     probabilities = dict(zip(by_id, keep.tolist(), strict=True))
     return Pruned(graph, pieces, probabilities, kept, room, verbatim_from, standing)
 
@@ -158,10 +158,10 @@ def _coverage(pieces: Sequence[Piece], graph: Graph, equivalents: Mapping[str, s
         has[row, [vocabulary[term] for term in piece_terms]] = 1
     shares = (has @ has.T / has.sum(axis=1).clip(1)) ** 2
     most = {
-        "intent": MOST_COVERED_BY_WORDS,
+        "intent": MAX_COVERED_BY_WORDS,
         "anchor": 0,
         "entity": 1,
-        "constraint": MOST_COVERED_BY_WORDS,
+        "constraint": MAX_COVERED_BY_WORDS,
     }
     covers: Numbers = shares * np.array([most[piece.node.kind] for piece in pieces])
     ids = [piece.node.id for piece in pieces]

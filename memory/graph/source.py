@@ -8,7 +8,7 @@ from ctxchat.memory.facts.reader.readings import reader_version
 from ctxchat.memory.graph.store import GraphStore
 from ctxchat.memory.search.embeddings import Embeddings
 from ctxchat.memory.sql.anchors import Anchor
-from ctxchat.memory.sql.equivalents import EquivalentQueries
+from ctxchat.memory.sql.equivalent_queries import EquivalentQueries
 from ctxchat.memory.store.scope import Scope
 
 VERSION = 2

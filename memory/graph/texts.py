@@ -11,12 +11,12 @@ from ctxchat.memory.core.prompt import runs_at
 from ctxchat.memory.core.protocols import Generator, Tokenizer
 from ctxchat.memory.graph.graph import Graph, Node
 from ctxchat.memory.sql.anchors import Anchor
-from ctxchat.memory.sql.find import without_anchors
+from ctxchat.memory.sql.find import replace_code
 from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.store.derived import DerivedCache
 from ctxchat.memory.store.scope import Scope
 from ctxchat.memory.summaries.compressor import Compressed, Compressor
-from ctxchat.memory.summaries.extractive import Passage, summarise
+from ctxchat.memory.summaries.extractive import SpeakerText, summarise
 
 VERSION = 1
 GIST_SHARE, THEME_SHARE, SMALLEST_LIMIT = 0.08, 0.15, 32
@@ -52,7 +52,7 @@ class GraphTexts:
         long = [m for m in scope.history if scope.counts.count(m) > 2 * self._gist_limit]
         waiting = [m for m in long if m.status != "partial" and self._stored([m]) is None]
         for message in scope.progress.each("Compressing messages", waiting):
-            source = [Passage(SPEAKERS[message.role], _prose(message.text))]
+            source = [SpeakerText(SPEAKERS[message.role], _prose(message.text))]
             if self._tokenizer.count(source[0].text) > self._gist_limit:
                 result = compressor.compress(source, self._gist_limit)
                 if not self._log_and_store("gist", [message], result, compressor):
@@ -64,13 +64,13 @@ class GraphTexts:
         for theme in scope.progress.each("Checking themes", graph.revision.themes):
             messages = self.messages(theme, graph)
             if self._stored(messages) is None:
-                source = [Passage(SPEAKERS[message.role], message.text) for message in messages]
+                source = [SpeakerText(SPEAKERS[message.role], message.text) for message in messages]
                 draft = "" if scope.settings.summaries == "model" else self._draft(source, messages)
                 result = compressor.compress(source, self._theme_limit, draft)
                 if not self._log_and_store("theme", messages, result, compressor):
                     return
 
-    def _draft(self, source: Sequence[Passage], messages: Sequence[Message]) -> str:
+    def _draft(self, source: Sequence[SpeakerText], messages: Sequence[Message]) -> str:
         """Return an extractive summary, and the last code of the messages if that is short."""
         ids, half = {message.id for message in messages}, self._theme_limit // 2
         codes = [f"\n{a.fenced}" for a in self._anchors if a.message.id in ids][-1:]
@@ -105,11 +105,11 @@ class GraphTexts:
 
 
 def _prose(text: str) -> str:
-    return without_anchors(text, "…").strip("… \n")
+    return replace_code(text, "…").strip("… \n")
 
 
 @lru_cache(maxsize=1024)
 def _extract(text: str, limit: int, tokenizer: Tokenizer) -> str:
     prose = _prose(text)
     is_short = len(prose) < 16 * limit and tokenizer.count(prose) <= limit
-    return prose if is_short else summarise([Passage("", prose)], limit, tokenizer)
+    return prose if is_short else summarise([SpeakerText("", prose)], limit, tokenizer)

@@ -45,7 +45,7 @@ _CALENDAR = [
 ]
 
 
-class When(NamedTuple):
+class TimeAnchor(NamedTuple):
     """A time anchor: the words that name a day, and the day that they mean."""
 
     words: str
@@ -55,7 +55,7 @@ class When(NamedTuple):
 
 def time_anchors(
     text: str, written: date, *, is_past: bool = False
-) -> Iterator[tuple[Match, When]]:
+) -> Iterator[tuple[Match, TimeAnchor]]:
     """Yield each day that the text names, with its match. A week stands as its Friday.
 
     A weekend or a month stands as its last day. `is_past` says that the text tells of the past, so
@@ -63,10 +63,10 @@ def time_anchors(
     """
     for match in pattern("<when>").finditer(text):
         with suppress(ValueError, OverflowError):  # There is no such day.
-            yield match, When(match[0], _day(match, written, is_past), not match["calendar"])
+            yield match, TimeAnchor(match[0], _day(match, written, is_past), not match["calendar"])
 
 
-def undated(text: str, written: date) -> tuple[str, When | None]:
+def split_deadline(text: str, written: date) -> tuple[str, TimeAnchor | None]:
     """Return an action's text and its day. A deadline is cut from the text, since it can move."""
     first_future = None
     for match, when in time_anchors(text, written):
@@ -105,15 +105,15 @@ def is_one_day(match: Match) -> bool:
     return not any(match[span] for span in ("week", "weekend", "month", "months"))
 
 
-def spelled(day: date) -> str:
+def full_date(day: date) -> str:
     return f"{day.day} {MONTHS[day.month - 1]} {day.year}"
 
 
-def spoken(day: date, today: date) -> str:
+def short_date(day: date, today: date) -> str:
     """Return the day in words, without its year if the day is near today."""
     if abs(day - today) < YEAR_UNSAID_WITHIN:
-        return spelled(day).removesuffix(f" {day.year}")
-    return spelled(day)
+        return full_date(day).removesuffix(f" {day.year}")
+    return full_date(day)
 
 
 def _period(match: Match, day: date) -> Period:

@@ -22,7 +22,7 @@ def is_known(word: str) -> bool:
     return word.lower() in _lexicon()
 
 
-def describes(word: str) -> bool:
+def is_noun_or_adjective(word: str) -> bool:
     """Whether the word can be part of a noun phrase."""
     return bool(word) and tag(word).startswith(("NN", "JJ", "FW")) and not is_function_word(word)
 

@@ -42,7 +42,7 @@ class Original(NamedTuple):
     tokens: int
 
 
-def holds(text: str) -> Callable[[str], bool]:
+def fact_checker(text: str) -> Callable[[str], bool]:
     """Return a function that says whether this text has every word of a fact."""
     terms = set(keywords(text))
     return lambda fact: terms.issuperset(keywords(fact, STOP_WORDS))
@@ -56,7 +56,7 @@ def share(checks: Iterable[bool]) -> float:
 
 def measure(text: str, tokens: int, source: Original) -> Quality:
     """Measure a compressed text against its source. An action is kept if most of its terms are."""
-    has, terms = holds(text), keywords(text, STOP_WORDS)
+    has, terms = fact_checker(text), keywords(text, STOP_WORDS)
     distinct = set(terms)
     originals = [original.casefold() for original in source.texts]
     return Quality(

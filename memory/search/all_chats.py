@@ -16,7 +16,7 @@ from ctxchat.memory.store.log import Log
 LONGEST_QUERY = 2000
 EMBED_AT_ONCE = 256
 """A search embeds at most this many messages. A longer backlog is left to `ctxchat digest`."""
-LEAST_COSINE = 0.35
+MIN_COSINE = 0.35
 RANK_OFFSET = 20
 """In reciprocal rank fusion, the larger this is, the less the first places stand out."""
 
@@ -31,8 +31,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Results:
-    found: Sequence[Result]
-    exact: int
+    results: Sequence[Result]
+    exact_count: int
     """How many of the results have every word of the query."""
     unembedded: int = 0
     """How many messages have no vectors yet, and so were searched by keyword only."""
@@ -71,7 +71,7 @@ def search(
         embeddings.vectors([log.message(id_)[1] for id_ in missing[:EMBED_AT_ONCE]], progress)
         unembedded = max(len(missing) - EMBED_AT_ONCE, 0)
         nearest = embeddings.nearest(embeddings.embed([text], progress)[0], limit, chat)
-        cosines = {id_: cosine for id_, cosine in nearest.items() if cosine >= LEAST_COSINE}
+        cosines = {id_: cosine for id_, cosine in nearest.items() if cosine >= MIN_COSINE}
     fused = dict.fromkeys([*exact, *partial, *cosines], 0.0)
     for ranking in (exact or partial, cosines):
         for rank, id_ in enumerate(ranking):

@@ -9,16 +9,16 @@ from typing import NamedTuple
 from ctxchat.memory.language.scoring import shared_weight, term_weights
 from ctxchat.memory.language.terms import search_terms
 from ctxchat.memory.search.finder import Hit
-from ctxchat.memory.search.query import CODE_WORD, RETURNS, message_numbers_in, quoted_questions
-from ctxchat.memory.sql.anchors import Anchor, named
+from ctxchat.memory.search.query import CODE_WORD, GOES_BACK, message_numbers_in, quoted_questions
+from ctxchat.memory.sql.anchors import Anchor, anchors_named
 
-MOST_ANCHORS = 3
+MAX_ANCHORS = 3
 LONGEST_REQUEST = 2000
 """A message with more characters than this is not read as a request for earlier code."""
 NEAR_BEST = 0.7
 CODE_ONLY_WEIGHT = 0.5
 """A term counts for this share if an anchor's code has it and its question does not."""
-LEAST_SCORE = 0.25
+MIN_SCORE = 0.25
 
 _MENTIONS_CODE = re.compile(CODE_WORD, re.I)
 _FIRST = re.compile(rf"(?:\b(?:first|earliest)|第一[个条段]|最[早初]的?)\s*(?:{CODE_WORD})", re.I)
@@ -46,7 +46,9 @@ def anchors_named_in(message: str, anchors: Sequence[Anchor]) -> list[RequestedA
     """Return the anchors whose number the message gives, or whose question it repeats."""
     if not anchors or len(message) > LONGEST_REQUEST:
         return []
-    if numbered := [a for number in message_numbers_in(message) for a in named(anchors, number)]:
+    if numbered := [
+        a for number in message_numbers_in(message) for a in anchors_named(anchors, number)
+    ]:
         return [
             RequestedAnchor(anchor, f"the message names {anchor.name}", is_named=True)
             for anchor in dict.fromkeys(numbered)
@@ -56,7 +58,7 @@ def anchors_named_in(message: str, anchors: Sequence[Anchor]) -> list[RequestedA
     repeated = quoted_questions(message, [anchor.question for anchor in anchors])
     return [
         RequestedAnchor(anchors[i], "the message repeats its question", is_named=True)
-        for i in repeated[: 2 * MOST_ANCHORS]
+        for i in repeated[: 2 * MAX_ANCHORS]
     ]
 
 
@@ -69,7 +71,7 @@ def anchors_described_in(
     """
     if not anchors or len(message) > LONGEST_REQUEST or not _wants_code(message):
         return []
-    terms = set(search_terms(_MENTIONS_CODE.sub(" ", RETURNS.sub(" ", message)))) - _REQUEST_TERMS
+    terms = set(search_terms(_MENTIONS_CODE.sub(" ", GOES_BACK.sub(" ", message)))) - _REQUEST_TERMS
     weights = term_weights(terms, [anchor.terms for anchor in anchors])
     probabilities = defaultdict(float, {hit.message.position: hit.probability for hit in hits})
 
@@ -79,14 +81,16 @@ def anchors_described_in(
             shared_weight(weights, anchor.terms) - in_question
         )
         question_share = len(terms & anchor.question_terms) / (len(anchor.question_terms) or 1)
-        probability = max(probabilities[anchor.asked_at], probabilities[anchor.message.position])
+        probability = max(
+            probabilities[anchor.question_position], probabilities[anchor.message.position]
+        )
         return shared / (math.fsum(weights.values()) or 1) + (question_share + probability) / 2
 
     scored = sorted(((score(a), a) for a in reversed(anchors)), key=lambda pair: -pair[0])
-    threshold = max(LEAST_SCORE, NEAR_BEST * scored[0][0])
+    threshold = max(MIN_SCORE, NEAR_BEST * scored[0][0])
     best = [
         RequestedAnchor(a, f"it asks for code: {s:.2f}")
-        for s, a in scored[:MOST_ANCHORS]
+        for s, a in scored[:MAX_ANCHORS]
         if s >= threshold
     ]
     # In "the first query about orders", the subject matters more than the word "first".
@@ -106,4 +110,4 @@ def anchors_by_order(message: str, anchors: Sequence[Anchor]) -> list[RequestedA
 
 
 def _wants_code(message: str) -> bool:
-    return bool(_MENTIONS_CODE.search(message) or RETURNS.search(message))
+    return bool(_MENTIONS_CODE.search(message) or GOES_BACK.search(message))

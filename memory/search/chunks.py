@@ -5,7 +5,7 @@ from itertools import pairwise
 
 CHUNK_BYTES = 400
 """This is about 100 of the default embedder's 128 tokens, in English and in Chinese alike."""
-MOST_CHUNKS = 256
+MAX_CHUNKS = 256
 """If a message has more chunks, only its two ends are embedded. Keywords still find its middle."""
 
 _SENTENCE_BREAK = re.compile(r".*(?:\n|[.!?]\s|[。！？；])", re.S)
@@ -26,5 +26,5 @@ def chunks(text: str) -> list[str]:
 
 
 def embedded_chunks(text: str) -> list[str]:
-    all_chunks, half = chunks(text), MOST_CHUNKS // 2
-    return all_chunks if len(all_chunks) <= MOST_CHUNKS else all_chunks[:half] + all_chunks[-half:]
+    all_chunks, half = chunks(text), MAX_CHUNKS // 2
+    return all_chunks if len(all_chunks) <= MAX_CHUNKS else all_chunks[:half] + all_chunks[-half:]

@@ -23,7 +23,7 @@ class BranchVectors:
     """The vectors of a branch's messages, with one row for each chunk."""
 
     messages: Sequence[Message] = ()
-    owners: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    message_indexes: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
     """For each row, the index of its message."""
     rows: Vectors = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     missing: int = 0
@@ -58,7 +58,7 @@ class BranchVectors:
 
     def _best_by_message(self, by_chunk: ArrayLike) -> Vectors:
         best = np.full(len(self.messages), np.nan, np.float32)
-        np.fmax.at(best, self.owners, by_chunk)
+        np.fmax.at(best, self.message_indexes, by_chunk)
         return best
 
 
@@ -70,7 +70,7 @@ class Embeddings:
             BranchVectors()
         )  # The next turn then reads only the new messages' vectors.
 
-    def of_branch(
+    def branch_vectors(
         self, history: Sequence[Message], progress: Progress, most: int | None = None
     ) -> BranchVectors:
         """Return the vectors of a branch. Those that are missing are made, or the newest `most`."""
@@ -81,14 +81,14 @@ class Embeddings:
         # A reply that is still being written would be embedded again at each of its words.
         added = [m for m in history[shared:] if m.text and not _is_growing(m, history)]
         vectors = self.vectors(added, progress, most)
-        reused_rows = int(np.searchsorted(last.owners, shared))
+        reused_rows = int(np.searchsorted(last.message_indexes, shared))
         owners = [m.position - 1 for m in added if m.id in vectors for _ in vectors[m.id]]
         rows = [vectors[m.id] for m in added if m.id in vectors]
         if reused_rows:
             rows.insert(0, last.rows[:reused_rows])
         self._last_branch = embedded = BranchVectors(
             history,
-            np.concatenate([last.owners[:reused_rows], np.array(owners, np.intp)]),
+            np.concatenate([last.message_indexes[:reused_rows], np.array(owners, np.intp)]),
             np.concatenate(rows, dtype=np.float32) if rows else BranchVectors().rows,
             len(added) - len(vectors),
         )

@@ -43,7 +43,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Found:
+class RecallResult:
     query: Query
     need: float = 0
     """How much the turn needs recall, from 0 if the past has nothing for it, to 1."""
@@ -66,7 +66,7 @@ class Finder:
         embeddings: Embeddings | None,
         pins: Sequence[Pin],
         today: date,
-    ) -> Found:
+    ) -> RecallResult:
         """Return up to `most` messages from before the last exchange that the turn may need.
 
         `queries` has the whole new message and then some of its sentences. The one that most likely
@@ -74,7 +74,9 @@ class Finder:
         prompt lacks the first `out_of_view` messages.
         """
         history, progress, branch = scope.history, scope.progress, self._indexer.index(scope)
-        embedded = embeddings.of_branch(history, progress, EMBED_AT_ONCE) if embeddings else None
+        embedded = (
+            embeddings.branch_vectors(history, progress, EMBED_AT_ONCE) if embeddings else None
+        )
 
         def signals_of(query: Query) -> Signals:
             vector, meaning = None, np.full(len(history), np.nan)
@@ -98,13 +100,19 @@ class Finder:
             if odds > best_odds:
                 best_odds, signals = odds, sentence
         need = _ramp(LOG_ODDS_RAMP, best_odds)
-        found = Found(signals.query, need, (), signals.vector, embedded.missing if embedded else 0)
+        found = RecallResult(
+            signals.query, need, (), signals.vector, embedded.missing if embedded else 0
+        )
         return _with_hits(found, signals, most, embeddings, progress) if need else found
 
 
 def _with_hits(
-    found: Found, signals: Signals, most: int, embeddings: Embeddings | None, progress: Progress
-) -> Found:
+    found: RecallResult,
+    signals: Signals,
+    most: int,
+    embeddings: Embeddings | None,
+    progress: Progress,
+) -> RecallResult:
     """Add the best messages to `found`, and lower its need if even they match poorly."""
     relevance, branch = signals.relevance(), signals.branch
     eligible = np.flatnonzero(branch.features["length"][:-EXCHANGE])

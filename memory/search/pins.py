@@ -14,10 +14,10 @@ from ctxchat.memory.search.query import Query
 if TYPE_CHECKING:  # NumPy stays out of start-up.
     from ctxchat.memory.search.embeddings import Embeddings
 
-MOST_RELEVANT = 3
-MOST_EMBEDDED = 200
+MAX_RELEVANT = 3
+MAX_EMBEDDED = 200
 """Only this many pins are embedded, by priority. The others are matched by their words alone."""
-LEAST_SCORE, LEAST_FOR_A_RULE, CERTAIN_SCORE = 0.45, 0.3, 0.75
+MIN_SCORE, MIN_RULE_SCORE, CERTAIN_SCORE = 0.45, 0.3, 0.75
 NEAR_BEST = 0.2
 
 
@@ -41,7 +41,7 @@ class Match(NamedTuple):
 
 def pin_texts(dictionary: Dictionary) -> list[str]:
     """Return the text that is embedded for each pin, in order of priority."""
-    return [shorten(pin.entry, 300) for pin in dictionary.by_priority[:MOST_EMBEDDED]]
+    return [shorten(pin.entry, 300) for pin in dictionary.by_priority[:MAX_EMBEDDED]]
 
 
 def relevant_pins(
@@ -59,10 +59,10 @@ def relevant_pins(
         shared = len(set(search_terms(pin.entry)).intersection(query.terms)) / len(query.terms)
         score = cosines[index] + shared / 2 if index in cosines else shared**0.5
         match = Match(pin, score)
-        if match.score >= (LEAST_FOR_A_RULE if match.is_rule else LEAST_SCORE):
+        if match.score >= (MIN_RULE_SCORE if match.is_rule else MIN_SCORE):
             scored.append(match)
     scored.sort(key=lambda match: -match.score)
-    return [match for match in scored[:MOST_RELEVANT] if match.score >= scored[0].score - NEAR_BEST]
+    return [match for match in scored[:MAX_RELEVANT] if match.score >= scored[0].score - NEAR_BEST]
 
 
 def pins_mentioned(message: str, pins: Sequence[Pin]) -> list[Pin]:
@@ -71,4 +71,4 @@ def pins_mentioned(message: str, pins: Sequence[Pin]) -> list[Pin]:
     weights = term_weights(set(terms_of(message)) & set().union(*terms), terms)
     scores = [shared_weight(weights, pin_terms) for pin_terms in terms]
     best = sorted(range(len(pins)), key=lambda index: (scores[index], index), reverse=True)
-    return [pins[index] for index in best[:MOST_RELEVANT] if scores[index]]
+    return [pins[index] for index in best[:MAX_RELEVANT] if scores[index]]

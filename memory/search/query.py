@@ -12,7 +12,7 @@ from ctxchat.memory.language.text import CJK, sentences, without_code, words
 
 LONGEST_QUERY = 1000
 """A longer message is cut to this many characters from its two ends, where its question stands."""
-MOST_FOLLOW_UPS = 3
+MAX_FOLLOW_UPS = 3
 
 _NUMBER = r"#\d{1,9}(?:\.\d+)?"
 _WHICH = "what|when|where|which|who|whose|why|how"
@@ -45,7 +45,7 @@ _CONTINUES = re.compile(
     r"|\b(?:it|its|those|these|them|they|their|his|her|instead|as well|too|ones?)\b"
     "|^[那还再只也]|[他她它其这该]|呢"
 )
-RETURNS = re.compile(
+GOES_BACK = re.compile(
     r"\b(?:let'?s |please |i want to )?(?:(?:go|carry) on|continue|pick up|resume|return"
     r"|(?:go|get|come|going) back|back)(?: (?:to|with|from|on|where))\b|继续|接着|回到",
     re.I,
@@ -100,7 +100,7 @@ class Query:
         return not self.length or (not self.asks and all(map(is_function_word, words(self.text))))
 
 
-def readings(message: str, history: Sequence[Message]) -> list[Query]:
+def queries_for(message: str, history: Sequence[Message]) -> list[Query]:
     """Return a query for the whole message, and for its first and last sentence if they ask.
 
     A follow-up such as "and when was that" gives one query, joined to the question before it.
@@ -127,7 +127,7 @@ def message_numbers_in(message: str) -> list[str]:
     "#2" is just as often a rank or a ticket, so a number counts only beside a word such as "query"
     or "message", or if the message says little else.
     """
-    rest = RETURNS.sub(" ", re.sub(_NUMBER, " ", message))
+    rest = GOES_BACK.sub(" ", re.sub(_NUMBER, " ", message))
     is_meant = re.search(rf"{CODE_WORD}|\bmessage\b", rest, re.I) or len(search_terms(rest)) <= 2
     return re.findall(_NUMBER, message) if is_meant else []
 
@@ -181,7 +181,7 @@ def _is_follow_up(query: Query) -> bool:
 def _asked_before(history: Sequence[Message]) -> str:
     """Return the user's last message that could stand alone, joined to the follow-ups since."""
     asked: list[str] = []
-    for message in reversed(history[-EXCHANGE * MOST_FOLLOW_UPS :]):
+    for message in reversed(history[-EXCHANGE * MAX_FOLLOW_UPS :]):
         if message.role == "user":
             asked.insert(0, _normalised(message.text))
             if not _is_follow_up(Query(asked[0])):

@@ -26,7 +26,7 @@ LONGEST_READ = 5000
 QUESTION_WIDTH = 70
 LINEAGE_REACH = 30
 """A query's parent is looked for among this many anchors before it."""
-LEAST_LIKENESS = 0.25
+MIN_LIKENESS = 0.25
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Anchor:
     code: Code
     text: str
     question: str
-    asked_at: int
+    question_position: int
     """The position of the message that has the question."""
     parent: str | None = None
     """The name of the recent query that this one most resembles."""
@@ -62,7 +62,7 @@ class Anchor:
         return [state for state, applies in states.items() if applies]
 
     @property
-    def runnable(self) -> str:
+    def runnable_sql(self) -> str:
         if not self.is_sql:
             raise CtxchatError(f"{self.name} is {self.code.about}, and only SQL is run")
         return self.text
@@ -159,7 +159,7 @@ def node_id(name: str) -> str:
     return f"anchor:{name.removeprefix('#')}"
 
 
-def named(anchors: Sequence[Anchor], name: str) -> list[Anchor]:
+def anchors_named(anchors: Sequence[Anchor], name: str) -> list[Anchor]:
     """Return the anchors that a name selects. `4` selects every anchor of message 4."""
     name = "#" + name.strip().removeprefix("#")
     return [anchor for anchor in anchors if name in (anchor.name, anchor.name.split(".")[0])]
@@ -182,7 +182,7 @@ def _prose(text: str, codes: Sequence[Code]) -> str:
 
 
 def _likeliest_parent(anchor: Anchor, earlier: Sequence[Anchor]) -> str | None:
-    best, parent, tables = LEAST_LIKENESS, None, set(anchor.code.tables)
+    best, parent, tables = MIN_LIKENESS, None, set(anchor.code.tables)
     for distance, other in enumerate(reversed(earlier[-LINEAGE_REACH:])):
         if not tables.isdisjoint(other.code.tables):
             shared = len(anchor.names & other.names) / (len(other.names) or 1)

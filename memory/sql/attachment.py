@@ -97,7 +97,7 @@ class Attachments:
             raise CtxchatError("that is ctxchat's own database; attach a copy of it")
         if not (tables := _read_tables(path)):
             raise CtxchatError(f"{path} has no tables; attach a SQLite file that has some")
-        row = (chat, str(path), msgspec.json.encode(tables).decode(), Log(self._db).newest(chat))
+        row = (chat, str(path), msgspec.json.encode(tables).decode(), Log(self._db).newest_id(chat))
         with self._db.write() as db:
             db.execute("INSERT OR REPLACE INTO attachments VALUES (?, ?, ?, ?)", row)
         return Attachment(path, tables)
@@ -200,7 +200,7 @@ def _fetch_result(cursor: sqlite3.Cursor, most_rows: int) -> Result:
     return Result(columns, rows, has_more=False)
 
 
-def shown(cell: object) -> str:
+def cell_text(cell: object) -> str:
     """Return a cell of a result as short text, for a table on the screen."""
     if isinstance(cell, bytes):
         return f"({len(cell):,} bytes)"

@@ -11,10 +11,10 @@ from ctxchat.memory.sql.find import OPENS_SQL
 from ctxchat.memory.sql.parser import DIALECTS, LONGEST, NotSqlError, parse
 from ctxchat.memory.sql.tokens import KEYWORDS, LOST, STRING, TOKEN, has_gap
 
-MOST_STATEMENTS = 500
-MOST_CUTS = 12
+MAX_STATEMENTS = 500
+MAX_CUTS = 12
 """A candidate statement is shortened and parsed again at most this many times."""
-MOST_REREAD = 2000
+MAX_REREAD = 2000
 """Once failed candidates exceed the text by this many characters, they are not searched inside."""
 
 _COMMENT = r"--[^\n]*|/\*(?s:.{0,2000}?)\*/"
@@ -39,7 +39,7 @@ _FINAL_KEYWORDS = {"asc", "desc", "end", "null", "true", "false", "only", "first
 def statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Yield the span of each statement. Text that is plainly SQL counts even if it is damaged."""
     resume_at, wasted = start, 0
-    for opening in itertools.islice(OPENS_SQL.finditer(text, start, end), MOST_STATEMENTS):
+    for opening in itertools.islice(OPENS_SQL.finditer(text, start, end), MAX_STATEMENTS):
         if (first := opening.start()) < resume_at:
             continue
         before, rest = text[max(first - 40, 0) : first], text[first : min(end, first + LONGEST)]
@@ -52,7 +52,7 @@ def statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
             yield first, resume_at
         else:
             wasted += len(candidate)
-            if wasted > end - start + MOST_REREAD:
+            if wasted > end - start + MAX_REREAD:
                 resume_at = first + len(candidate)
 
 
@@ -113,7 +113,7 @@ def _longest_parsable(candidate: str) -> str:
     tokens = [token for token in _TOKEN.finditer(candidate) if not token["comment"]]
     # Each dialect takes time to try, and SQLite's parser accepts all but a few forms.
     dialects = DIALECTS if candidate.endswith(";") else ("sqlite", "tsql")
-    for _ in range(MOST_CUTS):
+    for _ in range(MAX_CUTS):
         while tokens and _ends_in_prose(
             [token[0] for token in tokens[-3:]], tokens[-1].end(), candidate
         ):

@@ -62,7 +62,7 @@ def fenced(code: str, language: str) -> str:
     return f"{fence}{language}\n{code}\n{fence}"
 
 
-def without_anchors(text: str, instead: str) -> str:
+def replace_code(text: str, instead: str) -> str:
     for code in reversed(find_code(text)):
         text = text[: code.frame[0]] + instead + text[code.frame[1] :]
     return text

@@ -6,20 +6,20 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ctxchat.memory.language.text import CJK, STOP_WORDS
-from ctxchat.memory.sql.find import SQL, Code, fenced, find_code, without_anchors
+from ctxchat.memory.sql.find import SQL, Code, fenced, find_code, replace_code
 from ctxchat.memory.sql.tokens import KEYWORDS, tokens
 
 SECONDS = 2.0
-LEAST_OVERLAP = 0.5
+MIN_OVERLAP = 0.5
 """A damaged query matches an original by its tables from this Jaccard similarity on."""
-LEAST_RATIO = 0.7
+MIN_RATIO = 0.7
 """Damaged code matches an original by length if the shorter is this share of the longer."""
-MOST_TOKENS_COMPARED = 500
+MAX_TOKENS_COMPARED = 500
 FRAGMENT_TOKENS = 3
 """This many tokens in a row count as a piece of the code, and not as prose about it."""
 
 
-class BeyondRestoringError(Exception):
+class UnrestorableCodeError(Exception):
     """The model's text has damaged code that cannot be traced to an original."""
 
 
@@ -43,28 +43,28 @@ class Guard:
         self._key = key
         self._sent: list[SentCode] = []
 
-    def marked(self, text: str) -> str:
-        """Return the text with its queries watermarked, and remember its code for `restored`."""
+    def mark(self, text: str) -> str:
+        """Return the text with its queries watermarked, and remember its code for `restore`."""
         sent: list[SentCode] = []
         for code in reversed(find_code(text)):
             original = copy = text[code.start : code.end]
             if code.language == SQL and not code.is_damaged:
-                from ctxchat.memory.sql.watermark import marked
+                from ctxchat.memory.sql.watermark import watermarked
 
-                copy = marked(original, self._key) or original
+                copy = watermarked(original, self._key) or original
             sent.insert(0, SentCode(code, original, copy))
             text = text[: code.start] + copy + text[code.end :]
         self._sent += sent
         return text
 
-    def restored(
+    def restore(
         self, text: str, source: str, is_extract: bool = False
     ) -> tuple[str, list[Restoration]]:
         """Return the model's text with the original of each piece of code, and what was damaged.
 
         An extract was taken from the source itself, so its code has no watermark.
         """
-        self._refuse_fragments(without_anchors(text, "\n"), without_anchors(source, "\n"))
+        self._refuse_fragments(replace_code(text, "\n"), replace_code(source, "\n"))
         codes, restorations = find_code(text), list[Restoration]()
         for index, code in reversed(list(enumerate(codes))):
             piece = text[code.start : code.end]
@@ -84,7 +84,7 @@ class Guard:
         queries = [sent for sent in self._sent if sent.code.language == SQL]
         if code.language != SQL or not queries:
             return next((sent for sent in self._sent if sent.copy == piece), "its bytes changed")
-        from ctxchat.memory.sql.equivalence.verdict import judge
+        from ctxchat.memory.sql.equivalence.verdict import check_equivalence
         from ctxchat.memory.sql.watermark import has_mark
 
         if same := next((sent for sent in queries if sent.copy == piece), None):
@@ -97,7 +97,7 @@ class Guard:
             has_expected_mark = is_marked or sent.copy == sent.original
             if (
                 has_expected_mark
-                and judge(sent.original, piece, seconds=SECONDS).verdict == "equivalent"
+                and check_equivalence(sent.original, piece, seconds=SECONDS).verdict == "equivalent"
             ):
                 return sent
         lost_mark = not is_marked and any(
@@ -112,7 +112,7 @@ class Guard:
         copied_runs = _token_runs(prose) & (code_runs - _token_runs(source))
         clauses = set(re.findall(r"\b(?:SELECT|FROM|WHERE|JOIN|HAVING|BY)\b", prose))
         if copied_runs or (code_runs and clauses - set(tokens(source))):
-            raise BeyondRestoringError("it had a fragment of code")
+            raise UnrestorableCodeError("it had a fragment of code")
 
 
 def has_prose(sql: str, originals: Sequence[str]) -> bool:
@@ -139,21 +139,21 @@ def _find_original(
         return shorter / longer
 
     def likeness(other: SentCode) -> float:
-        written = tokens(piece)[:MOST_TOKENS_COMPARED]
-        versions = (tokens(text)[:MOST_TOKENS_COMPARED] for text in (other.original, other.copy))
+        written = tokens(piece)[:MAX_TOKENS_COMPARED]
+        versions = (tokens(text)[:MAX_TOKENS_COMPARED] for text in (other.original, other.copy))
         return max(SequenceMatcher(None, written, version).ratio() for version in versions)
 
     # Refinements of one query share their tables, so their text must tell them apart.
     best = max(sent, key=lambda other: (table_overlap(other), likeness(other)), default=None)
     # The model may have reordered the code, so position counts only if no other original fits.
-    if in_place and best and (best is in_place or table_overlap(best) < LEAST_OVERLAP):
+    if in_place and best and (best is in_place or table_overlap(best) < MIN_OVERLAP):
         return "position", in_place
-    if best and table_overlap(best) >= LEAST_OVERLAP:
+    if best and table_overlap(best) >= MIN_OVERLAP:
         return "tables", best
     best = max(sent, key=length_ratio, default=None)
-    if best and length_ratio(best) >= LEAST_RATIO:
+    if best and length_ratio(best) >= MIN_RATIO:
         return "length", best
-    raise BeyondRestoringError("it had code that matches none in the source")
+    raise UnrestorableCodeError("it had code that matches none in the source")
 
 
 def _token_runs(text: str) -> set[tuple[str, ...]]:

@@ -22,7 +22,7 @@ def tokens(text: str) -> list[str]:
     return TOKEN.findall(text)
 
 
-def folded(token: str) -> str:
+def normalised(token: str) -> str:
     """Return the token in a canonical form: a word in lower case, a string in single quotes."""
     return f"'{token[1:-1]}'" if len(token) > 1 and token[0] in "'\"" else token.lower()
 
@@ -35,5 +35,5 @@ def has_gap(text: str) -> bool:
 
 def names_in(sql: str) -> frozenset[str]:
     """Return the tables, columns and values that the SQL names."""
-    words = set(map(folded, tokens(sql))) - KEYWORDS
+    words = set(map(normalised, tokens(sql))) - KEYWORDS
     return frozenset(word for word in words if word[0].isalnum() or word[0] in "'`")

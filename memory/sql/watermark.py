@@ -10,19 +10,19 @@ import random
 
 from sqlglot import exp
 
-from ctxchat.memory.sql.equivalence.verdict import judge
+from ctxchat.memory.sql.equivalence.verdict import check_equivalence
 from ctxchat.memory.sql.parser import parsed
 
 SECONDS = 2.0
 
 
-def marked(sql: str, key: str) -> str | None:
+def watermarked(sql: str, key: str) -> str | None:
     """Return a watermarked copy, or None unless the solver finds it equivalent to the query."""
     if not (parsed_query := _single_query(sql)):
         return None
     query, dialect = parsed_query
     copy = _with_mark(query, key).sql(dialect, comments=False)
-    return copy if judge(sql, copy, seconds=SECONDS).verdict == "equivalent" else None
+    return copy if check_equivalence(sql, copy, seconds=SECONDS).verdict == "equivalent" else None
 
 
 def has_mark(sql: str, key: str) -> bool:

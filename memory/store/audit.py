@@ -16,7 +16,7 @@ Step = tuple[str, str]
 """The name and the outcome of one step of a compression."""
 
 
-class Entry(msgspec.Struct, frozen=True):
+class AuditEntry(msgspec.Struct, frozen=True):
     strategy: str
     kind: str
     """What was made: a `summary`, a `prompt`, a `card`, or the graph's `gist` or `theme`."""
@@ -51,16 +51,16 @@ class Audit:
         self._db = db
         self._chat = chat
 
-    def entries(self, most: int = -1) -> list[Entry]:
+    def entries(self, most: int = -1) -> list[AuditEntry]:
         """Return the latest `most` entries, or by default all of them, oldest first."""
         sql = "SELECT entry FROM audit WHERE chat = ? AND is_used ORDER BY rowid DESC LIMIT ?"
         rows = reversed(self._db.rows(sql, self._chat, most))
-        return [msgspec.json.decode(entry, type=Entry) for (entry,) in rows]
+        return [msgspec.json.decode(entry, type=AuditEntry) for (entry,) in rows]
 
-    def add(self, key: str, entry: Entry, *, is_used: bool = True) -> None:
+    def add(self, key: str, entry: AuditEntry, *, is_used: bool = True) -> None:
         """Add an entry. An earlier entry with the same key stays in the log, under another key.
 
-        An entry that is not yet used stays hidden until `note_use` is called for it.
+        An entry that is not yet used stays hidden until `record_use` is called for it.
         """
         with self._db.write(derived=True) as db:
             sql = "UPDATE audit SET key = key || ' ' || rowid WHERE chat = ? AND key = ?"
@@ -71,7 +71,7 @@ class Audit:
     def has(self, key: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM audit WHERE chat = ? AND key = ?", self._chat, key))
 
-    def note_use(self, key: str, measure: Callable[[], Quality]) -> bool:
+    def record_use(self, key: str, measure: Callable[[], Quality]) -> bool:
         """Mark an entry as used, and return whether this is its first use.
 
         Its quality is measured only now, since a compression that is never used is not worth that.
@@ -79,7 +79,7 @@ class Audit:
         where = "WHERE chat = ? AND key = ? AND NOT is_used"
         if not (row := self._db.row(f"SELECT entry FROM audit {where}", self._chat, key)):
             return False
-        entry = replace(msgspec.json.decode(row[0], type=Entry), quality=measure())
+        entry = replace(msgspec.json.decode(row[0], type=AuditEntry), quality=measure())
         with self._db.write(derived=True) as db:
             sql = f"UPDATE audit SET is_used = TRUE, entry = ? {where}"
             db.execute(sql, (msgspec.json.encode(entry), self._chat, key))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.messages import moment
+from ctxchat.memory.core.messages import parse_time
 from ctxchat.memory.language.text import shorten
 from ctxchat.memory.store.database import Database, now, stamp
 from ctxchat.memory.store.prompts import Prompts
@@ -54,7 +54,7 @@ class Chats:
             )
         return self.get(chat)
 
-    def titled(self, title: str) -> Chat:
+    def get_or_create(self, title: str) -> Chat:
         """Return the chat with exactly this title, and create it if there is none."""
         if not (title := " ".join(title.split())):
             raise CtxchatError("a title cannot be empty; type one")
@@ -79,7 +79,7 @@ class Chats:
     def date_by_messages(self, chat: str) -> None:
         """Give an imported chat the times of its messages, which set its place in the list."""
         rows = self._db.rows("SELECT created_at FROM messages WHERE chat = ?", chat)
-        times = [min(moment(time), datetime.now(UTC)) for (time,) in rows]
+        times = [min(parse_time(time), datetime.now(UTC)) for (time,) in rows]
         self.set_times(chat, min(times), max(times))
 
     def set_times(self, chat: str, created: datetime, updated: datetime) -> None:
@@ -126,7 +126,7 @@ class Chats:
         known = (other for (other,) in rows if other.casefold() == name.casefold())
         self._update(chat, project=next(known, name))
 
-    def beside(self, chat: str) -> list[Chat]:
+    def others_in_project(self, chat: str) -> list[Chat]:
         """Return the other chats of this chat's project."""
         project = "SELECT project FROM chats WHERE id = ?1 AND project != ''"
         return self._select(f"project = ({project}) AND chats.id != ?1", chat)

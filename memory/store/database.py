@@ -43,7 +43,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._opened: dict[threading.Thread, sqlite_utils.Database] = {}
-        with self.explained():
+        with self.explaining_errors():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(f"{path}.lock", mode=0o600):
                 # SQLite gives its journal files the mode of this one.
@@ -51,7 +51,7 @@ class Database:
                 self._migrate()
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
-        with self.explained():
+        with self.explaining_errors():
             return self._db.execute(sql, parameters).fetchall()
 
     def row(self, sql: str, *parameters: object) -> Any:
@@ -63,7 +63,7 @@ class Database:
 
         `derived` data can be made again, so its commit does not wait for the disk.
         """
-        with self.explained():
+        with self.explaining_errors():
             db = self._db
             if db.conn.in_transaction:
                 yield db
@@ -105,7 +105,7 @@ class Database:
         migrations.apply(self._db)
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explaining_errors(self) -> Iterator[None]:
         """Turn an error of the database or of its folder into a `StoreError` with a remedy."""
         try:
             yield

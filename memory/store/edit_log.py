@@ -38,10 +38,12 @@ class EditLog(Generic[Edit]):
         with self._db.write():
             self._delete(id_ for id_, edit in self._rows([chat]).items() if is_unwanted(edit))
 
-    def take_back_latest(self, chat: str) -> Edit | None:
+    def undo_latest(self, chat: str) -> Edit | None:
         """Delete the latest edit of this kind in the chat or its project, and return it."""
         with self._db.write():
-            rows = self._rows([chat, *(other.id for other in Chats(self._db).beside(chat))])
+            rows = self._rows(
+                [chat, *(other.id for other in Chats(self._db).others_in_project(chat))]
+            )
             if not rows:
                 return None
             latest = max(rows)
@@ -50,7 +52,7 @@ class EditLog(Generic[Edit]):
 
     def newest_message(self, chat: str) -> int:
         """Return the value of `after` for an edit that is made now."""
-        return Log(self._db).newest(chat)
+        return Log(self._db).newest_id(chat)
 
     def _rows(self, chats: Sequence[str]) -> dict[int, Edit]:
         marks = ", ".join("?" * len(chats))

@@ -97,13 +97,13 @@ class Log:
         )
         return bool(self._db.row(sql, head, message.id))
 
-    def everything(self, chat: str) -> list[Message]:
+    def all_messages(self, chat: str) -> list[Message]:
         """Return the messages of every branch, oldest first."""
         return [
             Message(*row) for row in self._db.rows(f"{_SELECT} WHERE chat = ? ORDER BY id", chat)
         ]
 
-    def newest(self, chat: str) -> int:
+    def newest_id(self, chat: str) -> int:
         """Return the chat's highest message id on any branch, or 0 if it has no messages."""
         return int(self._db.row("SELECT max(id) FROM messages WHERE chat = ?", chat)[0] or 0)
 

@@ -30,7 +30,7 @@ class Projects:
 
         With `before`, the other branches are as they were before that message was written.
         """
-        others = sorted(Chats(self._db).beside(chat), key=lambda c: (c.created_at, c.id))
+        others = sorted(Chats(self._db).others_in_project(chat), key=lambda c: (c.created_at, c.id))
         logs = self._logs = {c.id: self._logs.get(c.id) or Log(self._db) for c in others}
         branches = [ChatBranch(chat, history)]
         for other in others:

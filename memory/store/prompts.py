@@ -1,6 +1,6 @@
 """The prompt that each reply was given, and which cards and other chats it drew on."""
 
-from ctxchat.memory.core.prompt import Prompt, Use, packed, unpacked
+from ctxchat.memory.core.prompt import CardUse, Prompt, pack_prompt, unpack_prompt
 from ctxchat.memory.store.database import Database
 
 
@@ -10,7 +10,7 @@ class Prompts:
 
     def read(self, reply: int) -> Prompt | None:
         row = self._db.row("SELECT prompt FROM prompts WHERE message = ?", reply)
-        return unpacked(row[0]) if row else None
+        return unpack_prompt(row[0]) if row else None
 
     def add(self, reply: int, prompt: Prompt) -> None:
         with self._db.write() as db:
@@ -18,22 +18,22 @@ class Prompts:
                 sql = "INSERT INTO loans SELECT id, ? FROM chats WHERE id = ?"
                 if not db.execute(sql, (reply, source_chat)).rowcount:
                     # The other chat was deleted during the turn, so its text must not be stored.
-                    prompt = prompt.without(source_chat)
+                    prompt = prompt.without_chat(source_chat)
             for card, indexes in (use for block in prompt.blocks for use in block.cards):
                 sql = "INSERT OR IGNORE INTO card_uses SELECT ?, id, ? FROM messages WHERE id = ?"
                 db.execute(sql, (reply, " ".join(indexes), card))
             self._put(reply, prompt)
 
-    def uses(self, reply: int) -> list[Use]:
+    def uses(self, reply: int) -> list[CardUse]:
         rows = self._db.rows("SELECT card, indexes FROM card_uses WHERE reply = ?", reply)
-        return [Use(card, tuple(indexes.split())) for card, indexes in rows]
+        return [CardUse(card, tuple(indexes.split())) for card, indexes in rows]
 
     def erase_text_from(self, source_chat: str) -> None:
         """Take a chat's text out of the prompts of other chats."""
         for (reply,) in self._db.rows("SELECT reply FROM loans WHERE lender = ?", source_chat):
             if prompt := self.read(reply):
-                self._put(reply, prompt.without(source_chat))
+                self._put(reply, prompt.without_chat(source_chat))
 
     def _put(self, reply: int, prompt: Prompt) -> None:
         with self._db.write() as db:
-            db.execute("INSERT OR REPLACE INTO prompts VALUES (?, ?)", (reply, packed(prompt)))
+            db.execute("INSERT OR REPLACE INTO prompts VALUES (?, ?)", (reply, pack_prompt(prompt)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from ctxchat.memory.core.messages import Message, moment, on_path
+from ctxchat.memory.core.messages import Message, on_path, parse_time
 from ctxchat.memory.store.projects import ChatBranch
 
 Order = tuple[datetime, int, bool]
@@ -79,7 +79,7 @@ def _rest(
     rest: list[Message | Edit] = [*messages, *edits[len(cursor.edits) :]]
     for item in sorted(rest, key=position):
         at = item.created_at if isinstance(item, Message) else item.at
-        order = (max(moment(at), cursor.order[0]), *position(item))
+        order = (max(parse_time(at), cursor.order[0]), *position(item))
         if isinstance(item, Message):
             cursor = Cursor(item, cursor.edits, order)
         else:

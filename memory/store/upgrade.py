@@ -13,8 +13,8 @@ import msgspec
 import sqlite_utils
 from msgspec.structs import replace
 
-from ctxchat.memory.core.pin import Change, Source, fold_key
-from ctxchat.memory.core.prompt import Prompt, unpacked
+from ctxchat.memory.core.pin import Change, Source, normalise_key
+from ctxchat.memory.core.prompt import Prompt, unpack_prompt
 from ctxchat.memory.store.edits import PIN_EDIT_VERSION, PinEdit
 
 _NUMBER = re.compile(r" (\d+)$")
@@ -52,7 +52,7 @@ def upgrade_stored_edits(db: sqlite_utils.Database) -> None:
             if statement["form"] in ("attribute", "rule", "detail")
         ]
         for reply, data in db.execute(f"SELECT id, prompt FROM prompts {in_chat}", [chat]):
-            old_pins += pins_sent(reply, unpacked(data))
+            old_pins += pins_sent(reply, unpack_prompt(data))
         sql = "SELECT id, edit FROM pin_edits WHERE chat = ? ORDER BY id"
         ids, texts = zip(*db.execute(sql, [chat]), strict=True)
         edits = upgraded([msgspec.json.decode(text, type=PinEdit) for text in texts], old_pins)
@@ -79,7 +79,7 @@ def upgraded(edits: Sequence[PinEdit], old_pins: Sequence[OldPin]) -> list[PinEd
     for edit in edits:
         if edit.version < PIN_EDIT_VERSION:
             known = [old for old in old_pins if old.known_at <= edit.after]
-            ordered = (key for key in edit.order or () if fold_key(key) not in locked_keys)
+            ordered = (key for key in edit.order or () if normalise_key(key) not in locked_keys)
             edit = replace(
                 edit,
                 changes=[_with_source(change, known, locked_keys) for change in edit.changes],
@@ -87,9 +87,9 @@ def upgraded(edits: Sequence[PinEdit], old_pins: Sequence[OldPin]) -> list[PinEd
                 version=PIN_EDIT_VERSION,
             )
         for change in edit.changes:
-            locked_keys.discard(fold_key(change.key))
+            locked_keys.discard(normalise_key(change.key))
             if change.pin and change.pin.locked:
-                locked_keys.add(fold_key(change.pin.key))
+                locked_keys.add(normalise_key(change.pin.key))
         new_edits.append(edit)
     return new_edits
 
@@ -98,7 +98,7 @@ def _with_source(change: Change, known: Sequence[OldPin], locked_keys: set[str])
     """Add the source of the automatic pin that is changed. Any other change needs none."""
     pin = change.pin
     is_new = pin and not pin.quote and not pin.subject
-    if is_new or fold_key(change.key) in locked_keys or (pin and pin.replaces):
+    if is_new or normalise_key(change.key) in locked_keys or (pin and pin.replaces):
         return change
     if pin and pin.message_id and pin.was is None:  # The pin was locked with its value unchanged.
         return replace(change, source=Source(pin.message_id, pin.value))
@@ -107,11 +107,13 @@ def _with_source(change: Change, known: Sequence[OldPin], locked_keys: set[str])
 
 def _source(key: str, known: Sequence[OldPin]) -> Source:
     """Return the likeliest source of the pin with this key, or the key's own words if none is."""
-    number, name = _NUMBER.search(key), fold_key(_NUMBER.sub("", key))
+    number, name = _NUMBER.search(key), normalise_key(_NUMBER.sub("", key))
     sent = [old for old in known if not old.source.message_id and old.key == key]
     # The key of a request's detail, such as "van date", starts with what the request was for.
     for subject in (_RENAMED.get(name, name), name.rpartition(" ")[2]):
-        if read := [old for old in known if old.source.message_id and fold_key(old.key) == subject]:
+        if read := [
+            old for old in known if old.source.message_id and normalise_key(old.key) == subject
+        ]:
             break
     if number or name in _KEYS_OF_MANY_PINS:
         nth = int(number[1]) if number else 1

@@ -23,10 +23,10 @@ from ctxchat.memory.core.prompt import Block, LeftOut
 from ctxchat.memory.view import View
 
 if TYPE_CHECKING:
-    from ctxchat.memory.blocks.recall import Recalled
+    from ctxchat.memory.blocks.recall import Recall
 
 MADE_ROOM = "made room for recalled messages"
-LEAST_RECALL_SHARE = 0.25
+MIN_RECALL_SHARE = 0.25
 """Recall may take this share of the budget, even if summaries and the last reply must give way."""
 
 
@@ -70,7 +70,7 @@ def _whole_chat(view: View) -> Selection | None:
 
 def _selection_for(view: View, plan: Plan) -> Selection:
     """Select the blocks for this plan of summaries, in an order that keeps the KV cache valid."""
-    from ctxchat.memory.blocks.recall import Recalled  # Keeps NumPy out of start-up.
+    from ctxchat.memory.blocks.recall import Recall  # Keeps NumPy out of start-up.
 
     # Between two compactions, the prefix and the recent messages only grow at their end. All that
     # varies from turn to turn comes after them.
@@ -89,7 +89,7 @@ def _selection_for(view: View, plan: Plan) -> Selection:
         )
         for block in verbatim(view.history[plan.covered :], "not yet summarised", "clip")
     ]
-    recalled = Recalled(view, plan.covered)
+    recalled = Recall(view, plan.covered)
     work, unlisted = work_blocks(view, plan.covered)
     tables = named_tables(view, start)
     end = [*tables, *recalled.pins(), *work, new_message(view)]
@@ -112,7 +112,7 @@ def _selection_for(view: View, plan: Plan) -> Selection:
 
 def _lay_out(
     view: View,
-    recalled: "Recalled",
+    recalled: "Recall",
     prefix: list[Block],
     new_pins: Sequence[Pin],
     recent: list[Block],
@@ -136,7 +136,7 @@ def _lay_out(
     past = [*prefix, *new_pin_blocks(view, new_pins), *recent[-EXCHANGE:]]
     required = [block for block in past if block.fit == "required"]
     room = room_beside(past)
-    least_room = max(int(view.settings.budget * LEAST_RECALL_SHARE), recalled.least_room())
+    least_room = max(int(view.settings.budget * MIN_RECALL_SHARE), recalled.least_room())
     least_room = min(least_room, room_beside(required))
     # A summary that may be dropped cannot stand in for the messages that it quotes.
     in_view = past if room >= least_room else [block for block in past if block.kind != "summary"]

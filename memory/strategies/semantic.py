@@ -52,7 +52,7 @@ def _most_similar(view: View, embeddings: "Embeddings") -> dict[int, float]:
     """Return the cosines of the `top_k` best messages by their index, the highest first."""
     if not view.asked.strip() or len(view.history) <= EXCHANGE:
         return {}
-    embedded = embeddings.of_branch(view.history, view.progress)
+    embedded = embeddings.branch_vectors(view.history, view.progress)
     query = embeddings.embed([view.asked[:LONGEST_QUERY]], view.progress)[0]
     cosines = embedded.cosines(query)[:-EXCHANGE]
     best = (-cosines).argsort(kind="stable")[: view.settings.top_k]  # NaN sorts last.

@@ -23,25 +23,25 @@ from ctxchat.memory.cards.recall import Hit, related_actions
 from ctxchat.memory.core.digest import digest
 from ctxchat.memory.core.messages import EXCHANGE, Message
 from ctxchat.memory.core.prompt import Block
-from ctxchat.memory.language.dates import spelled
+from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.language.grammar import pattern
-from ctxchat.memory.store.audit import PASSED, Entry
+from ctxchat.memory.store.audit import PASSED, AuditEntry
 from ctxchat.memory.view import View
 
-LEAST_SHARE = 0.6
+MIN_SHARE = 0.6
 """Actions and cards get this share of the budget, even if a long last reply must be cut."""
 ACTIONS_SHARE = 0.5
 """Actions get this share of that room, or all of it if the message asks what is open."""
 LONGEST_QUESTION = 200
-NEAR_BEST, LEAST_RELEVANCE, NAMED_RELEVANCE = 0.4, 0.05, 0.25
-MOST_VERBATIM = 2 * EXCHANGE
+NEAR_BEST, MIN_RELEVANCE, NAMED_RELEVANCE = 0.4, 0.05, 0.25
+MAX_VERBATIM = 2 * EXCHANGE
 
 
 def choose(view: View) -> Selection:
     """Open actions and cards from working, task and archive memory, recalled under the budget."""
     scored_cards, tokenizer, budget = view.cards, view.tokenizer, view.settings.budget
     # Pins for tasks and for the details of requests are left to the cards and the list of actions.
-    passing_keys = {pin.key for pin in view.dictionary.pins if pin.is_passing}
+    passing_keys = {pin.key for pin in view.dictionary.pins if pin.is_temporary}
     dictionary, waiting = dictionary_blocks(view, without=passing_keys)
     pins, unsent_pins = mentioned_pin_blocks(view, waiting)
     start, last_exchange = [*preamble(view), *dictionary], _last_exchange(view)
@@ -51,7 +51,7 @@ def choose(view: View) -> Selection:
     ]
     heading, end = _heading(view), [*pins, new_message(view)]
     least_room = min(
-        int(budget * LEAST_SHARE), budget - estimate([*start, *heading, *end], tokenizer)
+        int(budget * MIN_SHARE), budget - estimate([*start, *heading, *end], tokenizer)
     )
     room = max(budget - estimate([*start, *recent, *heading, *end], tokenizer), least_room)
 
@@ -92,7 +92,7 @@ def _worth_sending(view: View, hits: Sequence[Hit], *, is_asked: bool) -> list[H
     for a card which the message names.
     """
     best = max((hit.relevance for hit in hits), default=0)
-    floor = NAMED_RELEVANCE if is_asked else max(NEAR_BEST * best, LEAST_RELEVANCE)
+    floor = NAMED_RELEVANCE if is_asked else max(NEAR_BEST * best, MIN_RELEVANCE)
     return [
         hit
         for hit in sorted(hits, key=lambda hit: not hit.card.text_by_hand)
@@ -104,13 +104,15 @@ def _worth_sending(view: View, hits: Sequence[Hit], *, is_asked: bool) -> list[H
 
 def _last_exchange(view: View) -> Sequence[Message]:
     """Return the last exchange and any records since, without what a later message outdated."""
-    tail = view.history[-MOST_VERBATIM:]
+    tail = view.history[-MAX_VERBATIM:]
     start = max((n for n, message in enumerate(tail) if message.role == "user"), default=0)
     current: list[Message] = []
     is_outdated = False
     for message in tail[start:]:
         if message.role != "assistant":  # A reply goes with its message.
-            is_outdated = any(view.cards.is_past(f.id) for f in view.facts.said.get(message.id, ()))
+            is_outdated = any(
+                view.cards.is_past(f.id) for f in view.facts.by_message.get(message.id, ())
+            )
         if not is_outdated:
             current.append(message)
     return current
@@ -118,7 +120,7 @@ def _last_exchange(view: View) -> Sequence[Message]:
 
 def _heading(view: View) -> list[Block]:
     stage = view.cards.ledger.stage
-    text = f"Today is {spelled(view.today)}."
+    text = f"Today is {full_date(view.today)}."
     if stage:
         text += f" Stage of the work: {stage}."
     source_chats = other_chats(view, [view.cards.ledger.stage_from or view.chat])
@@ -128,7 +130,7 @@ def _heading(view: View) -> list[Block]:
     return beside_message([block], "stage")
 
 
-def _audit_entries(view: View, chosen: Sequence[ChosenCard]) -> Iterator[tuple[str, Entry]]:
+def _audit_entries(view: View, chosen: Sequence[ChosenCard]) -> Iterator[tuple[str, AuditEntry]]:
     """Yield a key and an entry for each card of this chat. Other chats log their own cards."""
     tokenizer = view.tokenizer
     for card in (choice.hit.card for choice in chosen if choice.hit.card.chat == view.chat):
@@ -139,5 +141,7 @@ def _audit_entries(view: View, chosen: Sequence[ChosenCard]) -> Iterator[tuple[s
         steps = [("tier", draft.tier), ("check", f"{repaired} put back" if repaired else PASSED)]
         counts = (before, tokenizer.count(draft.text), tokenizer.counts_by)
         seconds = time.perf_counter() - began
-        entry = Entry("tiered", "card", card.messages, *counts, seconds, steps, repaired, quality)
-        yield digest(card.id, draft.tier, draft.said), entry
+        entry = AuditEntry(
+            "tiered", "card", card.messages, *counts, seconds, steps, repaired, quality
+        )
+        yield digest(card.id, draft.tier, draft.plain_text), entry

@@ -12,13 +12,13 @@ from ctxchat.memory.core.protocols import Completion, Generator, Tokenizer
 from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.sql.find import find_code
 from ctxchat.memory.sql.guard import Restoration
-from ctxchat.memory.store.audit import Entry, Step
+from ctxchat.memory.store.audit import AuditEntry, Step
 from ctxchat.memory.summaries.asker import Asker
-from ctxchat.memory.summaries.extractive import Passage, summarise
+from ctxchat.memory.summaries.extractive import SpeakerText, summarise
 from ctxchat.memory.summaries.written import RejectedError, Writer
 
 MODEL_FAILED = "the model failed"
-MOST_HALVINGS = 2
+MAX_HALVINGS = 2
 _TOO_LONG = re.compile(r"length|too (?:long|many)|exceed|context (?:window|size)", re.I)
 
 
@@ -34,16 +34,16 @@ class Compressed:
 
     def entry(
         self, kind: str, messages: Runs, before: int, tokenizer: Tokenizer, settings: Settings
-    ) -> Entry:
+    ) -> AuditEntry:
         """Return the entry for the audit log. `before` is the number of tokens in the source."""
         after, seconds = tokenizer.count(self.text), time.perf_counter() - self.began
         counts = (before, after, tokenizer.counts_by)
-        return Entry(
+        return AuditEntry(
             settings.strategy, kind, messages, *counts, seconds, self.steps, len(self.restored)
         )
 
 
-def extract(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> Compressed:
+def extract(source: Sequence[SpeakerText], limit: int, tokenizer: Tokenizer) -> Compressed:
     result = Compressed(steps=[("extract", "done")])
     result.text = summarise(source, limit, tokenizer)
     return result
@@ -55,7 +55,7 @@ class Compressor:
         self.failure = ""
         """Why the model failed, if it has. It is then not asked again."""
 
-    def compress(self, source: Sequence[Passage], limit: int, draft: str = "") -> Compressed:
+    def compress(self, source: Sequence[SpeakerText], limit: int, draft: str = "") -> Compressed:
         """Return the model's summary, or else an extract.
 
         Given a `draft`, the model writes nothing and only checks the draft.
@@ -64,7 +64,7 @@ class Compressor:
         try:
             if not self.failure:
                 if source:
-                    result.text = self._written(source, limit, draft, result, MOST_HALVINGS)
+                    result.text = self._written(source, limit, draft, result, MAX_HALVINGS)
                 result.note, result.is_verified = "; ".join(map(str, result.restored)), True
                 return result
         except RejectedError as error:
@@ -81,7 +81,12 @@ class Compressor:
         return result
 
     def _written(
-        self, source: Sequence[Passage], limit: int, draft: str, result: Compressed, halvings: int
+        self,
+        source: Sequence[SpeakerText],
+        limit: int,
+        draft: str,
+        result: Compressed,
+        halvings: int,
     ) -> str:
         """Return verified text. If the source is too long for the model, summarise each half."""
         seed = self._asker.settings.seed
@@ -106,7 +111,7 @@ class Compressor:
         return text
 
 
-def _halves(source: Sequence[Passage]) -> list[Sequence[Passage]]:
+def _halves(source: Sequence[SpeakerText]) -> list[Sequence[SpeakerText]]:
     """Split the source in two. A lone passage is cut after a sentence, and never inside code."""
     if len(source) > 1:
         return [source[: len(source) // 2], source[len(source) // 2 :]]
@@ -115,4 +120,4 @@ def _halves(source: Sequence[Passage]) -> list[Sequence[Passage]]:
     cut = sentence_end.end() if sentence_end else len(text)
     frames = (code.frame for code in find_code(text))
     cut = next((end for start, end in frames if start < cut < end), cut)
-    return [[Passage(speaker, part)] for part in (text[:cut], text[cut:]) if part.strip()]
+    return [[SpeakerText(speaker, part)] for part in (text[:cut], text[cut:]) if part.strip()]

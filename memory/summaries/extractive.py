@@ -12,11 +12,11 @@ from ctxchat.memory.core.messages import SPEAKERS
 from ctxchat.memory.core.protocols import Tokenizer
 from ctxchat.memory.language.terms import keywords, terms_of
 from ctxchat.memory.language.text import names_and_numbers, sentences, without_code
-from ctxchat.memory.sql.find import without_anchors
+from ctxchat.memory.sql.find import replace_code
 
 CODE_MENTION = "[code]"
 LONGEST_SENTENCE = 300
-MOST_SENTENCES = 400
+MAX_SENTENCES = 400
 """A passage with more sentences was probably pasted, so only its two ends are used."""
 
 _SPOKEN = re.compile(rf"({'|'.join(SPEAKERS.values())}): (.*)")
@@ -28,26 +28,29 @@ _RULE = re.compile(
 )
 
 
-class Passage(NamedTuple):
+class SpeakerText(NamedTuple):
     speaker: str
     """The speaker is empty for prose that a model or a person wrote about the chat."""
     text: str
 
 
-def passages(summary: str) -> list[Passage]:
+def passages(summary: str) -> list[SpeakerText]:
     """Read a summary back, as the source of a higher one."""
     matches = ((_SPOKEN.fullmatch(line), line) for line in _prose(summary).split("\n"))
-    return [Passage(match[1], match[2]) if match else Passage("", line) for match, line in matches]
+    return [
+        SpeakerText(match[1], match[2]) if match else SpeakerText("", line)
+        for match, line in matches
+    ]
 
 
-def transcript(source: Sequence[Passage]) -> str:
+def transcript(source: Sequence[SpeakerText]) -> str:
     return "\n".join(
         (f"{speaker}: " if speaker else "") + " ".join(passage.text for passage in group)
         for speaker, group in groupby(source, key=lambda passage: passage.speaker)
     )
 
 
-def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> str:
+def summarise(source: Sequence[SpeakerText], limit: int, tokenizer: Tokenizer) -> str:
     """Return at most `limit` tokens of the source's sentences, in their order.
 
     This is greedy budgeted maximum coverage: take the sentence whose terms, not yet covered,
@@ -91,12 +94,12 @@ def summarise(source: Sequence[Passage], limit: int, tokenizer: Tokenizer) -> st
     return text
 
 
-def _sentences(passage: Passage, limit: int, tokenizer: Tokenizer) -> Iterator[Passage]:
+def _sentences(passage: SpeakerText, limit: int, tokenizer: Tokenizer) -> Iterator[SpeakerText]:
     texts = sentences(without_code(_prose(passage.text)))
-    if len(texts) > MOST_SENTENCES:
-        texts = texts[: MOST_SENTENCES // 2] + texts[-MOST_SENTENCES // 2 :]
+    if len(texts) > MAX_SENTENCES:
+        texts = texts[: MAX_SENTENCES // 2] + texts[-MAX_SENTENCES // 2 :]
     for sentence in texts:
-        unit = Passage(passage.speaker, _cut(_MARKUP.sub("", sentence), LONGEST_SENTENCE))
+        unit = SpeakerText(passage.speaker, _cut(_MARKUP.sub("", sentence), LONGEST_SENTENCE))
         # Otherwise a chat in long sentences would have an empty summary.
         while len(unit.text) > 8 and tokenizer.count(transcript([unit])) >= limit:
             unit = unit._replace(text=_cut(unit.text, len(unit.text) * 3 // 4))
@@ -105,7 +108,7 @@ def _sentences(passage: Passage, limit: int, tokenizer: Tokenizer) -> Iterator[P
 
 def _prose(text: str) -> str:
     """Replace SQL with a mention of it, since cutting a sentence would break the SQL in it."""
-    return _LONE_MENTION.sub("", without_anchors(text, CODE_MENTION))
+    return _LONE_MENTION.sub("", replace_code(text, CODE_MENTION))
 
 
 def _cut(text: str, width: int) -> str:
@@ -115,7 +118,7 @@ def _cut(text: str, width: int) -> str:
     return re.sub(r"\s\S*$|(?<![\d.,])[\d.,]+$", "", text[:width]) + "…"
 
 
-def _emphasis(unit: Passage) -> float:
+def _emphasis(unit: SpeakerText) -> float:
     if unit.speaker != "User":
         return 1
     if unit.text.endswith(("?", "？")):

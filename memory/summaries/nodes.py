@@ -16,7 +16,7 @@ from ctxchat.memory.store.scope import Scope
 from ctxchat.memory.summaries.cache import VERSION, StoredSummary, summary_cache
 from ctxchat.memory.summaries.compressor import MODEL_FAILED, Compressed, Compressor, extract
 from ctxchat.memory.summaries.edits import SummaryEdits, is_inside
-from ctxchat.memory.summaries.extractive import Passage, passages
+from ctxchat.memory.summaries.extractive import SpeakerText, passages
 
 BY_HAND = "by hand"
 NOT_YET = "the model has yet to write one"
@@ -53,7 +53,7 @@ class Summaries:
         """
         summaries = []
         for edit in self._edits:
-            span = Span.over((), edit.first, edit.last, edit.last_id, edit.tokens, edit.tokens)
+            span = Span.covering((), edit.first, edit.last, edit.last_id, edit.tokens, edit.tokens)
             tokens, messages = self._tokenizer.count(edit.text), ((edit.first, edit.last),)
             summaries.append(Summary(span, edit.text, tokens, BY_HAND, "", messages))
         return sorted(summaries + self.for_spans(spans), key=lambda summary: summary.messages)
@@ -92,7 +92,7 @@ class Summaries:
         compressor = Compressor(generator, self._tokenizer, self._scope.settings)
         self._fill(spans, "model", compressor.compress)
 
-    def note_use(self, spans: Sequence[Span], measure: Callable[[Span, str], Quality]) -> None:
+    def record_use(self, spans: Sequence[Span], measure: Callable[[Span, str], Quality]) -> None:
         """Record in the audit log that these summaries and their children were sent."""
         stack = list(spans)
         while stack:
@@ -101,7 +101,7 @@ class Summaries:
             for method in get_args(Method):
                 if stored := self._stored(span, method):
                     quality = partial(measure, span, stored.text)
-                    if self._audit.note_use(self._key(span, method), quality):
+                    if self._audit.record_use(self._key(span, method), quality):
                         is_first_use = True
             if is_first_use:
                 stack += span.children
@@ -116,7 +116,7 @@ class Summaries:
         self,
         spans: Sequence[Span],
         method: Method,
-        make: Callable[[Sequence[Passage], int], Compressed],
+        make: Callable[[Sequence[SpeakerText], int], Compressed],
     ) -> None:
         """Make what is missing, children first. A tree can be too deep for recursion."""
         missing, stack = [], list(spans)
@@ -135,7 +135,7 @@ class Summaries:
                 self._cache.put(span.last_id, stored, key)
                 self._audit.add(key, entry, is_used=False)
 
-    def _source(self, span: Span, method: Method) -> list[Passage]:
+    def _source(self, span: Span, method: Method) -> list[SpeakerText]:
         source = []
         for child in span.children:
             stored = self._stored(child, method) or self._extractive(child)
@@ -144,14 +144,14 @@ class Summaries:
         start = span.children[-1].last if span.children else span.first - 1
         for message in self._scope.history[start : span.last]:
             if any(first <= message.position <= last for first, last in runs):
-                source.append(Passage(SPEAKERS[message.role], message.text))
+                source.append(SpeakerText(SPEAKERS[message.role], message.text))
         return [passage for passage in source if passage.text]
 
     def _stored(self, span: Span, method: Method) -> StoredSummary | None:
         return self._cache.get(span.last_id, self._key(span, method))
 
     def _key(self, span: Span, method: Method) -> str:
-        return digest(VERSION, span.shape, method, self._tokenizer.id, self._uncovered(span))
+        return digest(VERSION, span.digest, method, self._tokenizer.id, self._uncovered(span))
 
     def _uncovered(self, span: Span) -> Runs:
         """Return the runs of the span's messages that no edit stands for."""

@@ -9,13 +9,13 @@ from ctxchat.memory.core.messages import SPEAKERS
 from ctxchat.memory.core.protocols import Completion, Tokenizer
 from ctxchat.memory.core.thinking import split_thinking
 from ctxchat.memory.language.text import STOP_WORDS, names_and_numbers, sentences, words
-from ctxchat.memory.sql.find import find_code, without_anchors
-from ctxchat.memory.sql.guard import BeyondRestoringError, Guard, Restoration
+from ctxchat.memory.sql.find import find_code, replace_code
+from ctxchat.memory.sql.guard import Guard, Restoration, UnrestorableCodeError
 from ctxchat.memory.store.audit import PASSED, Step
 from ctxchat.memory.summaries.asker import Asker
 from ctxchat.memory.summaries.extractive import (
     CODE_MENTION,
-    Passage,
+    SpeakerText,
     passages,
     summarise,
     transcript,
@@ -36,7 +36,7 @@ class Writer:
     """Has the model summarise one source, and appends to `steps` how each attempt went."""
 
     def __init__(
-        self, source: Sequence[Passage], limit: int, asker: Asker, seed: int, steps: list[Step]
+        self, source: Sequence[SpeakerText], limit: int, asker: Asker, seed: int, steps: list[Step]
     ) -> None:
         self._limit, self._seed, self._steps = limit, seed, steps
         self._guard, tokenizer = Guard(digest("watermark", seed)), asker.tokenizer
@@ -44,7 +44,7 @@ class Writer:
         # The prompt that judges the summary must hold the summary as well as the source.
         room = max(asker.settings.budget - INSTRUCTION_ROOM - limit, limit)
         if tokenizer.count(text) <= room:
-            text = transcript([p._replace(text=self._guard.marked(p.text)) for p in source])
+            text = transcript([p._replace(text=self._guard.mark(p.text)) for p in source])
         if tokenizer.count(text) > room:
             self._plain = text = summarise(source, room, tokenizer)
         self._asker = replace(asker, source=text)
@@ -62,19 +62,19 @@ class Writer:
         """Return the text with its code restored. Raise `RejectedError` if it fails a check."""
         tokenizer = self._asker.tokenizer
         try:
-            text, self.restored = self._guard.restored(reply.text, self._plain, is_extract)
-        except BeyondRestoringError as error:
+            text, self.restored = self._guard.restore(reply.text, self._plain, is_extract)
+        except UnrestorableCodeError as error:
             self._steps.append(("solver", str(error)))
             raise RejectedError(str(error)) from None
         self._steps.append(("solver", "; ".join(map(str, self.restored)) or PASSED))
         if tokenizer.count(text) > self._limit:  # An original can be longer than its stand-in.
-            text = without_anchors(text, CODE_MENTION)
+            text = replace_code(text, CODE_MENTION)
         if not is_extract:
             reply = reply._replace(text=text)
             self._record_check(
-                "words", check(reply, self._plain, self._key_facts, self._limit, tokenizer)
+                "words", find_problem(reply, self._plain, self._key_facts, self._limit, tokenizer)
             )
-        agrees = self._asker.agrees(without_anchors(text, CODE_MENTION))
+        agrees = self._asker.agrees(replace_code(text, CODE_MENTION))
         self._record_check(
             "judge", "" if agrees else "the model judged that it disagrees with the source"
         )
@@ -98,7 +98,7 @@ class Writer:
             raise RejectedError(problem)
 
 
-def check(
+def find_problem(
     reply: Completion, source: str, key_facts: set[str], limit: int, tokenizer: Tokenizer
 ) -> str:
     """Return what is wrong with a summary, or an empty string."""

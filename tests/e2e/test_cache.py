@@ -13,7 +13,7 @@ from ctxchat.app.llm import embedder
 from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.runner import Runner
-from ctxchat.app.llm.wire import Generate, Lane, Runtime, Sampling, Text
+from ctxchat.app.llm.wire import CacheLane, Generate, Runtime, Sampling, Text
 from ctxchat.memory.core.progress import UNWATCHED
 from support import MODEL, add, chatter, recalled, say
 
@@ -91,7 +91,7 @@ def test_a_chat_s_state_holds_nothing_of_another(workspace, chat, home):
 
 def reply(runner, folder, ids):
     folder.mkdir(exist_ok=True)
-    started, *events = runner.run(Generate(0, ids, GREEDY, lane=Lane(str(folder))), bool)
+    started, *events = runner.run(Generate(0, ids, GREEDY, lane=CacheLane(str(folder))), bool)
     runner.close()
     return started.reused, [event.text for event in events if isinstance(event, Text)]
 

@@ -17,14 +17,14 @@ def test_tokens_anew_are_those_that_llama_cpp_evaluates(real, workspace, chat):
     add(workspace, chat, *chatter(12))
     said = ["Hello.", "Go on.", "When was exhibit 3 restored?", *["Thanks.", "Lovely."] * 2]
     turns = [say(real, chat, text) for text in said]
-    assert any(turn.prompt.recalls for turn in turns)
+    assert any(turn.prompt.has_recall for turn in turns)
 
     (track,) = tracks_of(real, recording_of(workspace, chat), "auto")
     track.measure(12 + len(said), UNWATCHED)
     # The first finds llama.cpp's cache empty, as the messages before it were never sent.
     for turn, size in zip(turns[1:], track.sizes[13:], strict=True):
         assert size.tokens == turn.prompt.tokens
-        assert abs(size.anew - turn.evaluated_tokens) <= 2
+        assert abs(size.evaluated - turn.evaluated_tokens) <= 2
 
 
 def test_a_demo_gives_a_page_and_leaves_no_chat(tmp_path):

@@ -5,8 +5,8 @@ import resource
 import subprocess
 
 import pytest
-from benchmarks.robustness.kills import KINDS, Round
 
+from benchmarks.robustness.kills import KINDS, Round
 from support import CTXCHAT, add, chatter, run
 
 pytestmark = pytest.mark.models

@@ -18,13 +18,19 @@ from typing import NamedTuple
 import torch
 
 from benchmarks.data import Data, Row
-from ctxchat.memory.sql.diffusion.features import MASK, SPECIAL, Context, Vocabulary, shape
-from ctxchat.memory.sql.diffusion.network import MOST_MISSING, WEIGHTS, Denoiser
-from ctxchat.memory.sql.tokens import KEYWORDS, folded, tokens
+from ctxchat.memory.sql.diffusion.features import (
+    MASK,
+    SPECIAL,
+    Context,
+    Vocabulary,
+    placeholder_for,
+)
+from ctxchat.memory.sql.diffusion.network import MAX_MISSING, WEIGHTS, Denoiser
+from ctxchat.memory.sql.tokens import KEYWORDS, normalised, tokens
 
 BATCH, RATE, WARM_UP = 16, 2e-3, 0.03
-LONGEST, MOST_A_DATABASE = 100, 100
-LEAST_DATABASES = 8
+LONGEST, MAX_PER_DATABASE = 100, 100
+MIN_DATABASES = 8
 """A word in fewer databases than this is taken for a name, and stays out of the vocabulary."""
 CLAUSES = {"where", "group", "having", "order", "limit", "and", "join", "except", "intersect"}
 
@@ -47,18 +53,18 @@ def vocabulary_of(rows: Sequence[Row]) -> Vocabulary:
             (1e-3, Context(row["question"], ()).parts[0]),
         ):
             for token in found:
-                databases[folded(token)].add(row["db"])
-                spellings[folded(token)][token] += weight
-    common = (w for w, seen in databases.items() if len(seen) >= LEAST_DATABASES or w in KEYWORDS)
+                databases[normalised(token)].add(row["db"])
+                spellings[normalised(token)][token] += weight
+    common = (w for w, seen in databases.items() if len(seen) >= MIN_DATABASES or w in KEYWORDS)
     return Vocabulary([*SPECIAL, *(spellings[word].most_common(1)[0][0] for word in common)])
 
 
 def neighbours(row: Row, others: Sequence[Row], rng: random.Random) -> list[str]:
     """Return queries that a chat might have: on similar tables, or an earlier form of this one."""
     own = tokens(row["sql"])
-    names = set(map(folded, own)) - KEYWORDS
+    names = set(map(normalised, own)) - KEYWORDS
     drawn = [o["sql"] for o in rng.sample(others, min(len(others), 8)) if o is not row]
-    drawn.sort(key=lambda sql: -len(names & set(map(folded, tokens(sql)))) / len(sql) ** 0.5)
+    drawn.sort(key=lambda sql: -len(names & set(map(normalised, tokens(sql)))) / len(sql) ** 0.5)
     found = drawn[: rng.choice((0, 1, 1, 2, 2, 3))]
     cuts = [at for at, token in enumerate(own) if token.lower() in CLAUSES]
     if rng.random() < 0.25:
@@ -72,7 +78,7 @@ def neighbours(row: Row, others: Sequence[Row], rng: random.Random) -> list[str]
 def damaged(query: list[str], context: Context, rng: random.Random) -> Example:
     """Mask each token with probability `noise`, or drop some with or without a mark."""
     noise, way, size = rng.uniform(0.05, 0.6), rng.random(), len(query)
-    start = rng.randrange(max(size // 2, size - MOST_MISSING), size)
+    start = rng.randrange(max(size // 2, size - MAX_MISSING), size)
     masked, dropped = set(), set()
     if way < 0.6:
         masked = {at for at in range(size) if rng.random() < noise}
@@ -86,7 +92,7 @@ def damaged(query: list[str], context: Context, rng: random.Random) -> Example:
     else:
         dropped = {at for at in range(size) if rng.random() < noise * 0.6}
     kept = [at for at in range(size) if at in masked or at not in dropped]
-    missing = [min(b - a - 1, MOST_MISSING) for a, b in itertools.pairwise([-1, *kept, size])]
+    missing = [min(b - a - 1, MAX_MISSING) for a, b in itertools.pairwise([-1, *kept, size])]
     noisy = [MASK if at in masked else query[at] for at in kept]
     return Example(noisy, context, [query[at] for at in kept], missing, noise)
 
@@ -99,7 +105,7 @@ def batches(rows: Sequence[Row], rng: random.Random) -> Iterator[list[Example]]:
     examples = [
         damaged(tokens(row["sql"]), Context(row["question"], neighbours(row, own, rng)), rng)
         for own in by_database.values()
-        for row in rng.sample(own, min(len(own), MOST_A_DATABASE))
+        for row in rng.sample(own, min(len(own), MAX_PER_DATABASE))
     ]
     examples.sort(key=lambda e: len(e.noisy) + sum(map(len, e.context.parts)))
     starts = range(0, len(examples), BATCH)
@@ -118,7 +124,9 @@ def loss_of(model: Denoiser, examples: Sequence[Example]) -> torch.Tensor:
         gaps += ((row, at, count) for at, count in enumerate(example.missing))
         for at, (noisy, meant) in enumerate(zip(example.noisy, example.meant, strict=True), 1):
             if noisy == MASK:
-                masks.append((row, at, found.get(folded(meant)) or found[shape(meant)]))
+                masks.append(
+                    (row, at, found.get(normalised(meant)) or found[placeholder_for(meant)])
+                )
                 weights.append(0.3 / example.noise)
     filled = guess.tokens[*torch.tensor(masks, dtype=torch.long).reshape(-1, 3).T]
     total = filled @ torch.tensor(weights) + guess.missing[*torch.tensor(gaps).T].sum()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ctxchat.app.exchange.conversation import Conversation, time_of
 from ctxchat.app.exchange.documents import Documents, Piece, render
-from ctxchat.memory.core.messages import Role, moment
+from ctxchat.memory.core.messages import Role, parse_time
 
 
 class Node(NamedTuple):
@@ -26,7 +26,7 @@ def add_tree(conversation: Conversation, nodes: Mapping[str, Node], current: str
     """
     children: dict[str | None, list[tuple[float, int, str]]] = defaultdict(list)
     for index, (key, node) in enumerate(nodes.items()):
-        time = moment(written).timestamp() if (written := time_of(node.time)) else 0
+        time = parse_time(written).timestamp() if (written := time_of(node.time)) else 0
         children[node.parent if node.parent in nodes else None].append((time, index, key))
     root = conversation.head
     heads: dict[str | None, Hashable] = {}

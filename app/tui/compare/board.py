@@ -9,7 +9,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from ctxchat.app.compare.contenders import MOST_COLUMNS
+from ctxchat.app.compare.contenders import MAX_COLUMNS
 from ctxchat.app.compare.fates import Fate
 from ctxchat.app.compare.recording import Recording, Step
 from ctxchat.app.compare.scene import Column, Scene
@@ -53,7 +53,7 @@ class Board(Vertical):
         self._recording = recording
         self._head = Static(id="head", classes="panel")
         self._head.border_title = one_line(recording.title)
-        self._columns = [ColumnView() for _ in range(MOST_COLUMNS)]
+        self._columns = [ColumnView() for _ in range(MAX_COLUMNS)]
         self.probes = OptionList(compact=True)
         self._verdict = Static(id="verdict")
         self._map = Static()
@@ -121,10 +121,12 @@ class Board(Vertical):
     def _show_head(self, scene: Scene, names: Sequence[str]) -> None:
         step, turns = scene.step, len(self._recording.turns)
         where = {
-            "turn": f"turn {scene.turn:,} of {turns:,} · message #{step.known + 1}",
+            "turn": f"turn {scene.turn:,} of {turns:,} · message #{step.messages_before + 1}",
             "end": f"after all {turns:,} turns",
         }
-        self._head.border_subtitle = where.get(step.kind, f"probe after message #{step.known}")
+        self._head.border_subtitle = where.get(
+            step.kind, f"probe after message #{step.messages_before}"
+        )
         lines = [one_line(step.caption, "bold $text-accent")] if step.caption else []
         lines += (
             line.truncate(2 * self.size.width, ellipsis=True) for line in self._message_lines(step)
@@ -143,8 +145,8 @@ class Board(Vertical):
         if not step.message.strip():
             return [] if step.caption else [plain("The end, with no new message yet.", MUTED)]
         lines = []
-        if step.known and not step.fact and self.screen.size.height >= TALL_ROWS:
-            before = self._recording.history[step.known - 1]
+        if step.messages_before and not step.fact and self.screen.size.height >= TALL_ROWS:
+            before = self._recording.history[step.messages_before - 1]
             line = one_line(f"{before.role} {shorten(before.text, 400)}", MUTED)
             lines.append(line.truncate(self.size.width - 4, ellipsis=True))
         speaker = "probe" if step.fact else "draft" if step.kind == "end" else "user"

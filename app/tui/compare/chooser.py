@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.containers import HorizontalGroup
 from textual.widgets import Input, Label, Select
 
-from ctxchat.app.compare.contenders import MOST_COLUMNS, Contender, as_columns, read_contenders
+from ctxchat.app.compare.contenders import MAX_COLUMNS, Contender, as_columns, read_contenders
 from ctxchat.app.tui.dialogs import Action
 from ctxchat.memory.strategies import STRATEGIES
 
@@ -21,8 +21,8 @@ class Chooser(Action):
     ) -> None:
         super().__init__("Strategies to compare", "tab next · ctrl+s compare · esc cancel")
         self._choose = choose
-        self._rows = [_row(contender) for contender in chosen[:MOST_COLUMNS]]
-        self._rows += [_row(None) for _ in range(MOST_COLUMNS - len(chosen))]
+        self._rows = [_row(contender) for contender in chosen[:MAX_COLUMNS]]
+        self._rows += [_row(None) for _ in range(MAX_COLUMNS - len(chosen))]
 
     def body(self) -> ComposeResult:
         yield Label("Two to four. One may stand twice, with other settings, such as:")

@@ -8,10 +8,10 @@ from textual.content import Content
 
 from ctxchat.app.compare.fates import MEANINGS, Fate, runs_of
 from ctxchat.app.compare.scene import Column, Scene
-from ctxchat.app.compare.track import Check, Size
+from ctxchat.app.compare.track import Check, PromptSize
 from ctxchat.app.tui.prompt_text import COLOURS, token_bar
 from ctxchat.app.tui.text import MUTED, one_line, plain, sentence
-from ctxchat.memory.core.prompt import Prompt, label
+from ctxchat.memory.core.prompt import Prompt, runs_label
 from ctxchat.memory.language.text import shorten
 
 CELLS: dict[Fate, tuple[str, str]] = {
@@ -60,7 +60,7 @@ def whole_map(names: Sequence[str], rows: Sequence[Sequence[Fate]], width: int) 
     count = max(map(len, rows))
     parts = [
         Content.assemble(
-            (f"Messages {label(((first + 1, min(first + band, count)),))}\n", MUTED),
+            (f"Messages {runs_label(((first + 1, min(first + band, count)),))}\n", MUTED),
             map_rows(names, [row[first : first + band] for row in rows]),
         )
         for first in range(0, count, band)
@@ -73,7 +73,7 @@ def whole_map(names: Sequence[str], rows: Sequence[Sequence[Fate]], width: int) 
 
 
 def chart(
-    sizes: Sequence[Size | None], turns: int, ceiling: int, width: int, height: int
+    sizes: Sequence[PromptSize | None], turns: int, ceiling: int, width: int, height: int
 ) -> Content:
     """Draw the prompt's size by turn as bars. A × marks a turn that could not be sent."""
     eighths = []  # The height of each bar, in eighths of a row.
@@ -124,7 +124,7 @@ def overview(column: Column, turn: int, size_chart: Content, width: int) -> Cont
         lines.append(Content.assemble(("Answer: ", "bold"), plain(column.answer.strip()), "\n"))
     if isinstance(prompt := column.prompt, Prompt):
         size = column.sizes[-1] if turn and len(column.sizes) == turn else None
-        anew = f" · {size.anew:,} anew" if size else ""
+        anew = f" · {size.evaluated:,} anew" if size else ""
         lines.append(
             Content.assemble((f"{prompt.tokens:,}", "bold"), f" of {prompt.budget:,} tokens{anew}")
         )
@@ -141,7 +141,7 @@ def overview(column: Column, turn: int, size_chart: Content, width: int) -> Cont
     for fate in MEANINGS:
         if runs := runs_of(fate, column.fates):
             name = plain(f"{CELLS[fate][0]} {fate} ", CELLS[fate][1])
-            lines.append(name + shorten(label(runs), 3 * width))
+            lines.append(name + shorten(runs_label(runs), 3 * width))
     if isinstance(prompt, Prompt):
         lines += (plain(f"Left out: {item}", MUTED) for item in prompt.left_out)
         lines += (Content(), token_bar(prompt, width))

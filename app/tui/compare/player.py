@@ -7,7 +7,7 @@ from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.chat.background import Background, Task
 from ctxchat.app.compare.contenders import Contender
 from ctxchat.app.compare.recording import Recording, Step
-from ctxchat.app.compare.scene import Scene, Stage
+from ctxchat.app.compare.scene import Scene, SceneBuilder
 from ctxchat.app.compare.track import tracks_for
 from ctxchat.memory.core.progress import Progress
 
@@ -94,7 +94,7 @@ class Player:
             scenes[-1] = scene
 
         def run(progress: Progress) -> None:
-            Stage(tracks, scenes[-1], show, progress).run(probes=probes, answers=answers)
+            SceneBuilder(tracks, scenes[-1], show, progress).run(probes=probes, answers=answers)
 
         self._asked_at, self._activity = time.monotonic(), ""
         self._thread.cancel("scene")

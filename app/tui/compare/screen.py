@@ -225,10 +225,10 @@ class CompareScreen(Screen[None]):
         recording = self.player.recording
 
         def save(question: str, fact: str) -> None:
-            known = recording.steps[self.player.index].known
+            known = recording.steps[self.player.index].messages_before
             probe = recording.checked_probe(question, fact, known)
             Probes(recording.db).add(recording.chat, probe)
-            self.player.probe = Step.asking("written", known, probe)
+            self.player.probe = Step.for_probe("written", known, probe)
             self._show("columns")
 
         self.player.is_playing = False
@@ -288,5 +288,5 @@ def screen_for_chat(
     else:
         position = len(recording.history) + (1 if draft.strip() else 0)
     screen = CompareScreen(assistant, recording, contenders)
-    screen.player.go_to(sum(step.known < position for step in recording.steps) - 1)
+    screen.player.go_to(sum(step.messages_before < position for step in recording.steps) - 1)
     return screen

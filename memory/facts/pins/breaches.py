@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ctxchat.memory.core.pin import Pin
 from ctxchat.memory.language.amounts import allowed_range, currency_of, find_amounts, rate_of
 from ctxchat.memory.language.grammar import pattern, word_set
-from ctxchat.memory.language.lexicon import describes, tag
+from ctxchat.memory.language.lexicon import is_noun_or_adjective, tag
 from ctxchat.memory.language.terms import keywords, terms_of
 from ctxchat.memory.language.text import sentences, without_code
 
@@ -53,17 +53,17 @@ def _unhedged(prose: str) -> Iterator[tuple[str, bool]]:
 
 def _over_limit(pin: Pin, prose: str, unhedged: list[tuple[str, bool]]) -> str:
     """Return the evidence that the reply exceeds the pin's upper limit, or an empty string."""
-    limit = pin.reads
+    limit = pin.full_value
     if len(amounts := find_amounts(limit)) != 1 or amounts[0].slot in ("date", "time", "number"):
         return ""
     slot, (low, high) = amounts[0].slot, allowed_range(limit)
     if low > high or (low > 0 and not pattern("<ceiling>").search(pin.key)):
         return ""
-    subject_terms = _subject_terms(f"{pin.key} {pin.reads}")
+    subject_terms = _subject_terms(f"{pin.key} {pin.full_value}")
     if slot == "word" and subject_terms <= _listed_terms("about_replies"):
         count = len(prose.split())
         return f"it has {count} words" if count > high * WORD_SLACK else ""
-    if pattern("<minds_the_limit>").search(prose):
+    if pattern("<acknowledges_limit>").search(prose):
         return ""
     subject_terms -= _listed_terms("about_money").union(
         terms_of(f"{slot} {limit[amounts[0].start : amounts[0].end]}")
@@ -85,7 +85,9 @@ def _over_limit(pin: Pin, prose: str, unhedged: list[tuple[str, bool]]) -> str:
 
 def _forbidden(pin: Pin, unhedged: list[tuple[str, bool]]) -> str:
     """Return the evidence that the reply recommends what the pin bans, or an empty string."""
-    ban = pattern("<forbids>").search(f": {pin.reads}") or pattern("<forbids>").search(pin.entry)
+    ban = pattern("<forbids>").search(f": {pin.full_value}") or pattern("<forbids>").search(
+        pin.entry
+    )
     if not ban:
         return ""
     for item in re.split(r",\s*|\s(?:and|or)\s|[和、或]", ban["items"]):
@@ -95,7 +97,9 @@ def _forbidden(pin: Pin, unhedged: list[tuple[str, bool]]) -> str:
             before, match, _ = padded_keywords.partition(f" {banned} ")
             # "Oat milk" is not milk.
             previous = before.rpartition(" ")[2]
-            is_compound = previous.isascii() and describes(previous) and tag(previous) == "NN"
+            is_compound = (
+                previous.isascii() and is_noun_or_adjective(previous) and tag(previous) == "NN"
+            )
             if urges and terms_of(item) and match and not is_compound:
                 return f"it suggests {item.strip()}"
     return ""

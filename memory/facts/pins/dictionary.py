@@ -12,12 +12,12 @@ from typing import get_args
 from msgspec.structs import replace
 
 from ctxchat.memory.core.messages import Message, on_path
-from ctxchat.memory.core.pin import Kind, Pin, SourceChat, find, fold_key, numbered
+from ctxchat.memory.core.pin import Kind, Pin, SourceChat, find_pin, normalise_key, numbered
 from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.facts.fact import Fact, FactId
-from ctxchat.memory.facts.folder import FactFolder
 from ctxchat.memory.facts.pins.edits import PinEdits
-from ctxchat.memory.facts.reader.readings import Readers
+from ctxchat.memory.facts.project_fold import FactFold
+from ctxchat.memory.facts.reader.readings import ReaderProvider
 from ctxchat.memory.facts.reader.statement import SURE
 from ctxchat.memory.facts.state import Event, Facts
 from ctxchat.memory.facts.wording import can_be_pinned, pin_of
@@ -25,7 +25,7 @@ from ctxchat.memory.language.secrets.find import masked
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.projects import ChatBranch, Projects
 
-MOST_NEAR_MISSES = 5
+MAX_NEAR_MISSES = 5
 _KIND_RANKS = {kind: rank for rank, kind in enumerate(get_args(Kind))}
 
 
@@ -44,7 +44,7 @@ class Dictionary:
     events: Sequence[Event] = ()
     chains: dict[str, FactId] = field(default_factory=dict)
     """By a pin's key, its chain of facts."""
-    placed: int = 0
+    hand_ordered_count: int = 0
     """How many pins were put in order by hand."""
     latest: int = 0
     """The position of the user's latest message."""
@@ -56,7 +56,7 @@ class Dictionary:
     def is_unsettled(self, pin: Pin) -> bool:
         return pin.key in self.conflicts or pin.key in self.doubts or pin in self.near_misses
 
-    def with_later(self, pins: Iterable[Pin]) -> list[Pin]:
+    def with_doubting_pins(self, pins: Iterable[Pin]) -> list[Pin]:
         """Return the pins, each doubted one followed by the later pin that may have ended it."""
         ordered: dict[Pin, None] = {}
         for pin in pins:
@@ -73,7 +73,7 @@ class Dictionary:
     def successor(self, event: Event) -> Pin | None:
         """Return the current pin of the event's chain, or else an attribute with the same key."""
         in_chain = (pin for pin in self.pins if self.chains[pin.key] == event.chain)
-        same_key = find(self.pins, (event.pin or event).key)
+        same_key = find_pin(self.pins, (event.pin or event).key)
         return next(in_chain, None) or (
             same_key if same_key and same_key.form == "attribute" else None
         )
@@ -96,10 +96,10 @@ class Dictionary:
 
 
 class Pins:
-    def __init__(self, db: Database, readers: Readers) -> None:
+    def __init__(self, db: Database, readers: ReaderProvider) -> None:
         self.edits = PinEdits(db)
         self.projects = Projects(db)
-        self.folder = FactFolder(db, readers)
+        self.fact_fold = FactFold(db, readers)
 
     def dictionary(
         self,
@@ -118,7 +118,7 @@ class Pins:
         branches = self.projects.branches(chat, history, before)
         if not shared:
             branches = branches[:1]
-        facts = self.folder.fold(branches, before, progress)
+        facts = self.fact_fold.fold(branches, before, progress)
         return self.dictionary_from(facts, branches, before.day if before else date.today())
 
     def dictionary_from(
@@ -153,12 +153,12 @@ class Pins:
             [pins[chain] for chain in ranked],
             conflicts,
             doubts,
-            list(itertools.islice(view.near_misses(today), MOST_NEAR_MISSES)),
+            list(itertools.islice(view.near_misses(today), MAX_NEAR_MISSES)),
             [event for event in facts.events if event.chat == chat],
             {pin.key: chain for chain, pin in pins.items()},
             len(places),
             next((m.position for m in reversed(history) if m.role == "user"), 0),
-            bool(self.folder.readings.version),
+            bool(self.fact_fold.readings.version),
         )
 
 
@@ -215,12 +215,12 @@ class _ChatView:
 
     def _free_key(self, key: str) -> str:
         choices = self._numbered.setdefault(key, itertools.chain([key], numbered(key)))
-        key = next(choice for choice in choices if fold_key(choice) not in self._taken)
-        self._taken.add(fold_key(key))
+        key = next(choice for choice in choices if normalise_key(choice) not in self._taken)
+        self._taken.add(normalise_key(key))
         return key
 
 
 def _priority(pin: Pin, doubts: dict[str, Pin]) -> tuple[bool, bool, int, float, int]:
     """Return a sort key. A doubted pin goes last, so it is never sent without the later one."""
-    rank = len(_KIND_RANKS) if pin.is_passing else _KIND_RANKS[pin.kind]
+    rank = len(_KIND_RANKS) if pin.is_temporary else _KIND_RANKS[pin.kind]
     return not pin.locked, pin.key in doubts, rank, -round(pin.confidence, 1), -pin.changed_at

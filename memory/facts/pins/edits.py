@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.messages import Message
-from ctxchat.memory.core.pin import Change, Pin, find, free_key
+from ctxchat.memory.core.pin import Change, Pin, find_pin, free_key
 from ctxchat.memory.store.database import now
 from ctxchat.memory.store.edit_log import EditLog
 from ctxchat.memory.store.edits import PIN_EDIT_VERSION, PinEdit
@@ -51,7 +51,7 @@ class PinEdits(EditLog[PinEdit]):
     def restore(self, chat: str, version: Pin, current: Pin | None) -> None:
         """Put a version from the history, or from a conflict, in place of the current one."""
         pin = _detached(version) if version.source_chat else version
-        pin = replace(pin, locked=True, replaces=(current or version).stands_for)
+        pin = replace(pin, locked=True, replaces=(current or version).shared_pin)
         change = Change(
             (current or version).key, pin if pin.value else None, is_outdated=not pin.value
         )
@@ -67,10 +67,10 @@ class PinEdits(EditLog[PinEdit]):
         """
         copies: list[Pin] = []
         for pin in pins:
-            other, key = find(existing, pin.key), pin.key
-            if other and other.form != "attribute" and other.reads != pin.reads:
+            other, key = find_pin(existing, pin.key), pin.key
+            if other and other.form != "attribute" and other.full_value != pin.full_value:
                 key = free_key(key, [*existing, *pins, *copies])  # Both hold, as two allergies do.
-            elif other and (other.locked or other.reads == pin.reads):
+            elif other and (other.locked or other.full_value == pin.full_value):
                 continue
             copies.append(replace(_detached(pin), key=key))
         self.record(chat, [Change(pin.key, pin) for pin in copies])
@@ -78,7 +78,7 @@ class PinEdits(EditLog[PinEdit]):
 
     def undo(self, chat: str) -> str:
         """Take back the latest edit in the chat or its project, and say what it had changed."""
-        if not (edit := self.take_back_latest(chat)):
+        if not (edit := self.undo_latest(chat)):
             raise CtxchatError("there is nothing to undo: no pin was changed by hand")
         return ", ".join(change.key for change in edit.changes) or "the order"
 
@@ -96,7 +96,7 @@ class PinEdits(EditLog[PinEdit]):
         """
         by_chat: dict[str, list[Change]] = {} if order is None else {chat: []}
         for change in changes:
-            owner, old = chat, find(among, change.key)
+            owner, old = chat, find_pin(among, change.key)
             if old and old.source_chat and not change.pin:
                 owner = old.source_chat.chat
                 old = replace(old, key=old.source_chat.key, source_chat=None)
@@ -131,7 +131,7 @@ def typed_pin(key: str, value: str, replacing: Pin | None = None) -> Pin:
             form=old.form,
             subject=old.subject,
             topic=old.topic,
-            replaces=old.stands_for,
+            replaces=old.shared_pin,
         )
     return pin
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.pin import Change, Pin, find, fold_key
+from ctxchat.memory.core.pin import Change, Pin, find_pin, normalise_key
 from ctxchat.memory.facts.pins.edits import typed_pin
 
 HEADING = """\
@@ -28,11 +28,11 @@ def read_sheet(text: str, pins: Sequence[Pin]) -> tuple[list[Change], list[str] 
         if not pin:
             pin = _parsed(number, entry, pins)
             changes.append(Change(pin.key, pin))
-        if fold_key(pin.key) in keys:
+        if normalise_key(pin.key) in keys:
             raise CtxchatError(f"line {number} repeats the key {pin.key!r}; keep one of the two")
-        keys[fold_key(pin.key)] = pin.key
-    old_order = [fold_key(pin.key) for pin in pins]
-    changes += [Change(pin.key, None) for pin in pins if fold_key(pin.key) not in keys]
+        keys[normalise_key(pin.key)] = pin.key
+    old_order = [normalise_key(pin.key) for pin in pins]
+    changes += [Change(pin.key, None) for pin in pins if normalise_key(pin.key) not in keys]
     # New lines at the end say nothing about priority; anywhere else they do.
     kept = [key for key in old_order if key in keys]
     moved = list(keys)[: len(kept)] != kept
@@ -69,6 +69,6 @@ def _parsed(line_number: int, entry: str, pins: Sequence[Pin]) -> Pin:
     try:
         if not value:
             raise CtxchatError('it has no colon; write "key: value"')
-        return typed_pin(key, value[0], find(pins, key))
+        return typed_pin(key, value[0], find_pin(pins, key))
     except CtxchatError as error:
         raise CtxchatError(f"line {line_number}: {error}") from None

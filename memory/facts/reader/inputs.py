@@ -15,10 +15,10 @@ from ctxchat.memory.language.text import FENCE
 START, SEPARATOR = 0, 2
 """The ids of `<s>` and `</s>`."""
 WINDOW, SHORTEST_WINDOW = 192, 96
-MOST_WINDOWS, MOST_WINDOWS_OF_RECORD = 5, 24
+MAX_WINDOWS, MAX_WINDOWS_OF_RECORD = 5, 24
 """Of a longer text, only the first windows and the last are read, since it is likely a paste."""
 EARLIER_TOKENS, REPLY_HEAD, REPLY_TAIL = 24, 12, 28
-MOST_LIST_ITEMS, LIST_ITEM_TOKENS = 6, 10
+MAX_LIST_ITEMS, LIST_ITEM_TOKENS = 6, 10
 PAIR_BEFORE, PAIR_AFTER, PAIR_WORDS = 22, 10, 40
 PLACES, NEAR_TOKENS = 8, 10
 CHARACTERS_PER_TOKEN = 8
@@ -52,7 +52,7 @@ class Token(NamedTuple):
 
 def reader_inputs(tokenizer: Tokenizer, passage: Passage) -> Iterator[list[Token]]:
     """Yield one input for each window of the text: some context, and then the window."""
-    most_windows = MOST_WINDOWS_OF_RECORD if passage.is_record else MOST_WINDOWS
+    most_windows = MAX_WINDOWS_OF_RECORD if passage.is_record else MAX_WINDOWS
     part = Feature.RECORD if passage.is_record else Feature.MESSAGE
     windows = list(
         _windows(_prose_tokens(tokenizer, passage.text, part, most_windows * WINDOW), passage.text)
@@ -177,7 +177,7 @@ def _reply_outline(tokenizer: Tokenizer, reply: str) -> list[Token]:
     tokens = _prose_tokens(tokenizer, reply, Feature.REPLY, 2 * WINDOW)
     starts = [token.start for token in tokens]
     kept = {*range(REPLY_HEAD), *range(len(tokens) - REPLY_TAIL, len(tokens))}
-    for item in islice(_LIST_ITEM.finditer(reply), MOST_LIST_ITEMS):
+    for item in islice(_LIST_ITEM.finditer(reply), MAX_LIST_ITEMS):
         first = bisect_left(starts, item.start())
         kept.update(range(first, first + LIST_ITEM_TOKENS))
     return [token for index, token in enumerate(tokens) if index in kept]

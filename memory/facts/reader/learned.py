@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxchat.memory.core.encoder import Encoder, tokenizer_in
+from ctxchat.memory.core.encoder import Encoder, load_tokenizer
 from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.facts.reader import labels
 from ctxchat.memory.facts.reader.inputs import (
@@ -31,7 +31,7 @@ LONGEST_SUBJECT, LONGEST_OFFER = 8, 14
 """These lengths are in tokens."""
 PASSING_PENALTY = 0.15
 """The confidence that a statement loses if it is about one deliverable or a passing event."""
-LEAST_TASK = 0.15
+MIN_TASK = 0.15
 """A near miss or a risk with this probability of being a task is kept as a possible action."""
 
 _VALUE_TOPICS = (
@@ -67,7 +67,7 @@ class LearnedReader:
 
     def read(self, passage: Passage, check: Callable[[], None]) -> list[Statement]:
         statements: list[Statement] = []
-        for tokens in reader_inputs(tokenizer_in(self._folder), passage):
+        for tokens in reader_inputs(load_tokenizer(self._folder), passage):
             check()
             states = self._network.states(tokens)
             tags = _softmax(self._network.head("tag", states)).tolist()
@@ -84,7 +84,7 @@ class LearnedReader:
         relations = []
         for pair in pairs:
             check()
-            tokens = pair_input(tokenizer_in(self._folder), pair)
+            tokens = pair_input(load_tokenizer(self._folder), pair)
             states = self._network.states(tokens)
             old, new = (states[places].mean(axis=0) for places in sides_of(tokens))
             hidden = self._network.head("hidden", np.hstack([old, new, old * new, abs(old - new)]))
@@ -118,7 +118,7 @@ class LearnedReader:
         flags = dict(zip(labels.FLAGS, 1 / (1 + np.exp(-head("flag", pooled))), strict=True))
         lasts: Lasting = "until" if flags["until"] > 0.5 else "good"
         confidence = span.confidence * (1 - PASSING_PENALTY * float(flags["may"]))
-        may_be_task = _softmax(kind_logits)[labels.KINDS.index("todo")] >= LEAST_TASK
+        may_be_task = _softmax(kind_logits)[labels.KINDS.index("todo")] >= MIN_TASK
         is_near_miss = confidence < SURE and kind in ("must", "want", "fact", "limit", "goal")
         if may_be_task and (is_near_miss or kind == "risk"):
             kind = "maybe"

@@ -33,7 +33,7 @@ LONGEST_EARLIER, LONGEST_REPLY = 400, 6000
 SECRET_REACH = 4
 """A secret from this many earlier messages is masked wherever it is repeated."""
 
-Readers = Callable[[], Reader | None]
+ReaderProvider = Callable[[], Reader | None]
 """A function that returns the reader, or None while its embedder is not downloaded."""
 
 
@@ -45,7 +45,7 @@ def reader_version() -> str:
 
 
 class Readings:
-    def __init__(self, db: Database, readers: Readers) -> None:
+    def __init__(self, db: Database, readers: ReaderProvider) -> None:
         self._db = db
         self._readers = readers
         self._statements = DerivedCache(db, "statements", reader_version(), list[Statement])

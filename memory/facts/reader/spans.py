@@ -30,7 +30,7 @@ CORE_SHARE = 0.6
 
 The other words only complete its clause.
 """
-LEAST_PROBABILITY, LEAST_CONFIDENCE = 0.004, 0.25
+MIN_PROBABILITY, MIN_CONFIDENCE = 0.004, 0.25
 NEGATION_REACH = 4
 """A negation up to this many words before a span, in the same clause, joins the span."""
 LONGEST_WORD = 60
@@ -78,7 +78,7 @@ def spans_of(
     """
     words, previous_end = list(_words(text, tokens, tags)), 0
     for first, last in _statement_ranges(text, words):
-        if (confidence := _confidence(text, words[first:last])) < LEAST_CONFIDENCE:
+        if (confidence := _confidence(text, words[first:last])) < MIN_CONFIDENCE:
             continue
         first, previous_end = _start_with_negation(text, words, first, previous_end), last
         for span in _parts(text, words[first:last], confidence, can_stand_alone):
@@ -214,7 +214,7 @@ def _cost_of_cut(text: str, before: _Word, after: _Word) -> float:
 
 
 def _log(probability: float) -> float:
-    return math.log(max(probability, LEAST_PROBABILITY))
+    return math.log(max(probability, MIN_PROBABILITY))
 
 
 def _start_with_negation(text: str, words: Sequence[_Word], first: int, previous_end: int) -> int:

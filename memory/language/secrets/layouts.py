@@ -17,7 +17,7 @@ _LINE_OF_ONE_VALUE = re.compile(
     r"[ \t]{0,40}(?:[-*•] |\d\d?[.)] )?(?P<value>\d{3,6}(?: \d{3,6}){1,3}|\S{3,80}(?<!:))"
     r"[ \t\r]{0,9}(?:\n|\Z)"
 )
-MOST_LINES = 24
+MAX_LINES = 24
 
 
 def laid_out_secrets(text: str) -> Iterator[Span]:
@@ -32,7 +32,7 @@ def laid_out_secrets(text: str) -> Iterator[Span]:
 def _listed_below(text: str, name: Name) -> Iterator[Span]:
     """Yield the items of a list, such as backup codes, that has one value on each line."""
     above = _HEADING_END.match(text, name.end)
-    for _ in range(MOST_LINES):
+    for _ in range(MAX_LINES):
         if not above or not (line := _LINE_OF_ONE_VALUE.match(text, above.end())):
             return
         value = line["value"].replace(" ", "")

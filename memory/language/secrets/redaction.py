@@ -21,7 +21,7 @@ from ctxchat.memory.language.text import STOP_WORDS
 
 SEED_WORDS = 12
 """The fewest words in a wallet's recovery phrase."""
-MOST_BARE_USES = 4
+MAX_BARE_USES = 4
 """A word that more texts than this use, away from any word for a secret, is a topic of the chat."""
 
 _TOKEN = re.compile(r"[\wÀ-ɏЀ-ӿ!@#$%^&*+./~?-]++(?:={1,2}+(?![\w'\"=]))?", re.A)
@@ -115,7 +115,7 @@ def _guessed_secrets(texts: Collection[str], remarks: Iterable[str]) -> set[str]
         spans = trimmed_spans(text, list(values_near_names(text)))
         guesses.update(text[start:end] for start, end in spans)
         uses.update(set(re.findall(r"[^\W\d]+", hide(text, spans).lower())))
-    return {guess for guess in guesses if uses[guess.lower()] <= MOST_BARE_USES}
+    return {guess for guess in guesses if uses[guess.lower()] <= MAX_BARE_USES}
 
 
 def _credential_like(text: str) -> Iterator[Span]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from ctxchat.memory.sql.diffusion.features import Context
-from ctxchat.memory.sql.tokens import KEYWORDS, folded
+from ctxchat.memory.sql.tokens import KEYWORDS, normalised
 
 # "First name", "last month" and "at least" pick out no single row.
 _EXTREME = (
@@ -31,11 +31,11 @@ _CUES = {
 
 def is_unasked(words: Sequence[str], context: Context) -> bool:
     """Whether the words start a clause that neither the question nor a nearby query suggests."""
-    clause = list(map(folded, words))
+    clause = list(map(normalised, words))
     if not clause or clause[0] not in (*_CUES, "where"):
         return False
     question = context.question.lower()
-    if any(" ".join(clause) in " ".join(map(folded, query)) for query in context.parts[1:]):
+    if any(" ".join(clause) in " ".join(map(normalised, query)) for query in context.parts[1:]):
         return False
     if clause[0] == "where":  # A filter is asked for by its column or its value.
         names = {word.strip("'%") for word in clause} - KEYWORDS

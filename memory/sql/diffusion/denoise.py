@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ctxchat.memory.sql.diffusion.features import MASK, Context
 from ctxchat.memory.sql.diffusion.network import NEVER, Denoiser, Prediction
-from ctxchat.memory.sql.tokens import folded
+from ctxchat.memory.sql.tokens import normalised
 
 BEAM_WIDTH, BRANCHES = 12, 4
 SURE_LOG_PROB = -0.02
@@ -27,7 +27,7 @@ class Draft(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """What the model may write, and where. Words are in the form that `folded` gives."""
+    """What the model may write, and where. Words are in the form that `normalised` gives."""
 
     words: Collection[str]
     completions: Mapping[int, Collection[str]]
@@ -50,7 +50,7 @@ def denoised(
     choices = model.vocabulary.choices(noisy, context)
     context_tokens = (token for part in reversed(context.parts) for token in part)
     visible = (*model.vocabulary.words, *context_tokens, *noisy)
-    spellings = {folded(token): token for token in visible}
+    spellings = {normalised(token): token for token in visible}
     words = [spellings[key] for key in choices]
 
     def barred(allowed: Collection[str]) -> Tensor:

@@ -14,14 +14,14 @@ import torch
 from torch import Tensor
 
 from ctxchat.memory.language.terms import keywords
-from ctxchat.memory.sql.tokens import folded, tokens
+from ctxchat.memory.sql.tokens import normalised, tokens
 
 PAD, MASK, START, NAME, NUMBER, TEXT = SPECIAL = tuple(
     f"<{name}>" for name in ("pad", "mask", "start", "name", "number", "text")
 )
-MOST_NEIGHBOURS, LONGEST_NEIGHBOUR, LONGEST_QUESTION = 3, 80, 40
+MAX_NEIGHBOURS, LONGEST_NEIGHBOUR, LONGEST_QUESTION = 3, 80, 40
 QUERY, QUESTION, LITERALS, NEIGHBOUR = range(4)
-PARTS = NEIGHBOUR + MOST_NEIGHBOURS
+PARTS = NEIGHBOUR + MAX_NEIGHBOURS
 MENTIONS = 4
 
 _LITERAL = re.compile(
@@ -40,7 +40,7 @@ class Context:
         """Return the question's words, the string values in it, and each neighbour's tokens."""
         words = re.findall(r"\d+\.\d+|\w+", self.question)[:LONGEST_QUESTION]
         literals = [f"'{a or b}'" for a, b in _LITERAL.findall(self.question)][:LONGEST_QUESTION]
-        neighbours = self.neighbours[:MOST_NEIGHBOURS]
+        neighbours = self.neighbours[:MAX_NEIGHBOURS]
         return [words, literals, *(tokens(text)[:LONGEST_NEIGHBOUR] for text in neighbours)]
 
 
@@ -63,14 +63,14 @@ class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
         """`words` starts with `SPECIAL`, and has each word in its most common spelling."""
         self.words = words
-        self._ids = {folded(word): number for number, word in enumerate(words)}
+        self._ids = {normalised(word): number for number, word in enumerate(words)}
 
     def choices(self, query: Sequence[str], context: Context) -> dict[str, int]:
         """Number the tokens that can fill a mask: the vocabulary, then the example's others."""
         ids = dict(self._ids)
         for part in (*context.parts, query):
             for token in part:
-                ids.setdefault(folded(token), len(ids))
+                ids.setdefault(normalised(token), len(ids))
         return ids
 
     def batch(self, examples: Sequence[tuple[Sequence[str], Context, dict[str, int]]]) -> Batch:
@@ -85,10 +85,10 @@ class Vocabulary:
         stems = {"": 0}
         for part, part_tokens in enumerate([query, *context.parts]):
             for token in (START, *part_tokens):
-                key, words = folded(token), () if token in SPECIAL else _stemmed_words(token)
+                key, words = normalised(token), () if token in SPECIAL else _stemmed_words(token)
                 row.append(
                     (
-                        self._ids.get(key) or self._ids[shape(token)],
+                        self._ids.get(key) or self._ids[placeholder_for(token)],
                         self._ids.get(words[-1], 0) if words else 0,
                         part,
                         0 if part == QUESTION else _mention_level(words, question_words),
@@ -99,7 +99,7 @@ class Vocabulary:
         return row
 
 
-def shape(token: str) -> str:
+def placeholder_for(token: str) -> str:
     """Return the placeholder for a token that is not in the vocabulary."""
     if token[0] in "'\"":
         return TEXT

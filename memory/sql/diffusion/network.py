@@ -23,7 +23,7 @@ WEIGHTS = Path(__file__).with_name("weights.safetensors")
 WIDTH, HEADS, LAYERS = 128, 4, 4
 FARTHEST = 8
 """The attention bias treats all tokens that are further apart than this as equally far."""
-MOST_MISSING = 24
+MAX_MISSING = 24
 NEAR = (-3, -2, -1, 0, 1, 2, 3)
 """Two tokens' surroundings are compared at these offsets."""
 NEVER = -1e4
@@ -58,7 +58,7 @@ class Denoiser(nn.Module):
         self.norm = nn.LayerNorm(WIDTH)
         self.writes = nn.Linear(WIDTH, size)
         self.points = nn.Linear(WIDTH, 2 * WIDTH)
-        self.counts = nn.Linear(WIDTH, MOST_MISSING + 1)
+        self.counts = nn.Linear(WIDTH, MAX_MISSING + 1)
         with torch.no_grad():
             for table in self.inputs.parameters():
                 table.mul_(0.3)

@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
+import torch
+
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment
 from ctxchat.memory.sql.diffusion.clauses import is_unasked
 from ctxchat.memory.sql.diffusion.denoise import Draft, Limits, denoised
-from ctxchat.memory.sql.diffusion.features import MASK, MOST_NEIGHBOURS, Context
+from ctxchat.memory.sql.diffusion.features import MASK, MAX_NEIGHBOURS, Context
 from ctxchat.memory.sql.diffusion.gaps import (
     Piece,
     Repaired,
@@ -23,13 +25,13 @@ from ctxchat.memory.sql.diffusion.gaps import (
 )
 from ctxchat.memory.sql.diffusion.network import Denoiser
 from ctxchat.memory.sql.diffusion.plausible import is_plausible
-from ctxchat.memory.sql.known import KnownTables
-from ctxchat.memory.sql.tokens import KEYWORDS, folded
+from ctxchat.memory.sql.known_tables import KnownTables
+from ctxchat.memory.sql.tokens import KEYWORDS, normalised
 
-MOST_TOKENS = 250
+MAX_TOKENS = 250
 REACH = 10
 """A query's neighbours are chosen among this many anchors on either side of it."""
-LEAST_PROBABILITY = 0.25
+MIN_PROBABILITY = 0.25
 """A repair is not offered if one of its tokens has a lower probability than this."""
 _ALWAYS_ALLOWED = KEYWORDS.union("(),.*=<>+-/1", ("<=", ">=", "!=", "<>"))
 """The model may write these even if the chat lacks them. The only value is 1, for `LIMIT 1`."""
@@ -37,10 +39,15 @@ _ALWAYS_ALLOWED = KEYWORDS.union("(),.*=<>+-/1", ("<=", ">=", "!=", "<>"))
 Filled = dict[int, list[str]]
 """The new tokens, by the index of the piece that they replace or follow."""
 
-_model = cache(Denoiser.load)
+
+@cache
+def _model() -> Denoiser:
+    # Torch's threads wait for one another by spinning, which is ten times slower on a busy machine.
+    torch.set_num_threads(1)
+    return Denoiser.load()
 
 
-def suggest_for(
+def suggest_repair(
     anchor: Anchor,
     anchors: Sequence[Anchor],
     attached: Attachment | None,
@@ -55,14 +62,14 @@ def suggest_for(
         for index, other in enumerate(anchors)
         if 0 < abs(index - anchor_index) <= REACH and other.is_sql and not other.code.is_damaged
     ]
-    neighbours = [text for _, text in sorted(scored, reverse=True)[:MOST_NEIGHBOURS]]
+    neighbours = [text for _, text in sorted(scored, reverse=True)[:MAX_NEIGHBOURS]]
     all_tables = attached.tables if attached else []
     tables = [table for table in all_tables if table.name.lower() in anchor.names]
     if all_tables and not tables:  # The table's own name may be what was lost.
         tables = [max(all_tables, key=lambda t: len(anchor.names & set(map(str.lower, t.columns))))]
     if tables:  # The model can only write a name that it sees.
         columns = " , ".join(column for table in tables for column in table.columns)
-        neighbours[MOST_NEIGHBOURS - 1 :] = [f"SELECT {columns} FROM {tables[0].name}"]
+        neighbours[MAX_NEIGHBOURS - 1 :] = [f"SELECT {columns} FROM {tables[0].name}"]
     known = KnownTables((a.text for a in anchors if a.is_sql and not a.code.is_damaged), all_tables)
     text = suggest(anchor.original, Context(anchor.question, neighbours), progress, known)
     if text == anchor.original:
@@ -75,9 +82,9 @@ def suggest(
 ) -> str:
     """Return the repaired query. Without `known`, only the neighbours' names are known."""
     known = known or KnownTables(context.neighbours)
-    if not 0 < len(pieces := split_into_pieces(damaged)) <= MOST_TOKENS:
+    if not 0 < len(pieces := split_into_pieces(damaged)) <= MAX_TOKENS:
         raise CtxchatError(
-            f"only a query of 1 to {MOST_TOKENS} tokens can be repaired; correct it by hand"
+            f"only a query of 1 to {MAX_TOKENS} tokens can be repaired; correct it by hand"
         )
     is_marked = any(piece.is_damaged for piece in pieces)
     if not is_marked and (respelled := _respelled(damaged, pieces, known)):
@@ -88,7 +95,7 @@ def suggest(
     for filled, lowest_probability in _fillings(pieces, context, progress, is_marked=is_marked):
         filled = _without_unasked_clauses(damaged, pieces, filled, context, known)
         if _is_acceptable(with_fillings(damaged, pieces, filled), known):
-            if lowest_probability < LEAST_PROBABILITY:
+            if lowest_probability < MIN_PROBABILITY:
                 break  # The fillings that follow are even less likely as a whole.
             needed = (
                 filled
@@ -149,12 +156,12 @@ def _fillings(
     """Yield ways to fill the gaps, the likeliest first, each with its lowest token probability."""
     visible = _whole_words(pieces, context)
     visible += (piece.parts[0] for piece in pieces if not piece.is_damaged)
-    words = _ALWAYS_ALLOWED.union(map(folded, visible))
+    words = _ALWAYS_ALLOWED.union(map(normalised, visible))
     noisy, completions = [], {}
     for index, piece in enumerate(pieces):
         noisy.append(MASK if piece.is_damaged else piece.parts[0])
         if piece.is_damaged and not piece.is_lost:
-            fitting = {folded(word): word for word in visible if piece.completed(word)}
+            fitting = {normalised(word): word for word in visible if piece.completed(word)}
             completions[index] = fitting.keys()
             if len(fitting) == 1:  # The model sees better what else is missing beside a whole word.
                 (noisy[index],) = fitting.values()

@@ -46,7 +46,7 @@ from ctxchat.memory.sql.equivalence.scope import (
 
 REST = "other_columns"
 """This column of a guessed table stands for all of its columns that no query names."""
-MOST_QUERIES = 200
+MAX_QUERIES = 200
 _OUTER_CLAUSES = ("with_", "order", "limit", "offset")
 
 
@@ -58,8 +58,8 @@ class Binder:
     def query(self, node: exp.Expr, outer: Scope) -> Bound:
         """Return the plan of a query and its result columns. `outer` has the names around it."""
         self._queries += 1
-        if self._queries > MOST_QUERIES:
-            raise UndecidedError(f"it has over {MOST_QUERIES} subqueries, once WITH is written out")
+        if self._queries > MAX_QUERIES:
+            raise UndecidedError(f"it has over {MAX_QUERIES} subqueries, once WITH is written out")
         if with_clause := node.args.get("with_"):
             refuse_other_args(with_clause, "expressions")
             names = [cte.alias.lower() for cte in with_clause.expressions]

@@ -56,7 +56,7 @@ from ctxchat.memory.sql.equivalence.values import (
     variable,
 )
 
-MOST_JOINED_ROWS = 2000
+MAX_JOINED_ROWS = 2000
 ZERO = Value("integer", z3.IntVal(0))
 
 
@@ -177,7 +177,7 @@ class BoundedEvaluator(Evaluator):
 
     def _joined(self, plan: Join, env: Environment) -> Iterator[Row]:
         left, right = self._rows(plan.left, env), self._rows(plan.right, env)
-        if len(left) * len(right) > MOST_JOINED_ROWS:
+        if len(left) * len(right) > MAX_JOINED_ROWS:
             raise UndecidedError("a join has too many rows to check")
 
         def paired(a: Row, b: Row) -> Row:

@@ -12,7 +12,7 @@ from ctxchat.memory.sql.equivalence.scalars import is_double_quoted_string
 from ctxchat.memory.sql.equivalence.schema import Schema, Table
 from ctxchat.memory.sql.equivalence.scope import AmbiguousError, NoColumnError, Scope
 
-MOST_SCHEMAS, MOST_TRIES = 32, 500
+MAX_SCHEMAS, MAX_TRIES = 32, 500
 
 
 def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
@@ -30,7 +30,7 @@ def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
     waiting = [{name: Table({REST: "number"}, is_guessed=True) for name in names}]
     text_columns, schemas = _text_columns(queries), list[Schema]()
     aliases = {alias.alias.lower() for query in queries for alias in query.find_all(exp.Alias)}
-    for _ in range(MOST_TRIES):
+    for _ in range(MAX_TRIES):
         schema = waiting.pop()
         try:
             for query in queries:
@@ -50,7 +50,7 @@ def guessed_schemas(queries: Sequence[exp.Expr]) -> list[Schema]:
         except AmbiguousError:
             if not waiting and not schemas:
                 raise
-        if not waiting and len(schemas) <= MOST_SCHEMAS:
+        if not waiting and len(schemas) <= MAX_SCHEMAS:
             return schemas
         if not waiting:
             break

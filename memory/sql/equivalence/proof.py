@@ -47,7 +47,7 @@ from ctxchat.memory.sql.equivalence.values import (
 )
 
 Tables = tuple[str, ...]
-MOST_ROWS = 2**48
+MAX_ROWS = 2**48
 """No SQLite file has room for more rows than this, so it bounds every COUNT."""
 
 
@@ -238,7 +238,7 @@ def _aggregated(name: str, aggregate: Aggregate | None, column: Sequence[Value])
         return _some_value_of(name, column)
     if aggregate.name == "count":
         count = variable(name, "integer", may_be_null=False)
-        is_possible = both(count.term >= 0, count.term <= MOST_ROWS)
+        is_possible = both(count.term >= 0, count.term <= MAX_ROWS)
         return count._replace(term=pick(is_possible, count.term, z3.IntVal(0)))
     if aggregate.name in ("min", "max"):
         return _some_value_of(name, column)._replace(affinity="", collation="")

@@ -37,7 +37,7 @@ from ctxchat.memory.sql.equivalence.scope import Scope
 from ctxchat.memory.sql.equivalence.values import Truth, both
 
 SECONDS = 10.0
-LEAST_ROWS, MOST_ROWS = 3, 8
+MIN_ROWS, MAX_ROWS = 3, 8
 RANDOM_TRIES = 12
 GUESSED = "whatever the types of the columns"
 KEYS_HOLD = "provided that the keys hold"
@@ -70,13 +70,13 @@ class Verdict:
         return f"equivalent: {', '.join(filter(None, (how, self.reason)))}"
 
 
-def judge(
+def check_equivalence(
     a: str,
     b: str,
     schema: Schema | None = None,
     seconds: float = SECONDS,
     progress: Progress = UNWATCHED,
-    most_rows: int = MOST_ROWS,
+    most_rows: int = MAX_ROWS,
 ) -> Verdict:
     """Decide whether two queries are equivalent.
 
@@ -104,7 +104,7 @@ def judge(
 
 def is_proved(a: str, b: str, seconds: float, progress: Progress = UNWATCHED) -> bool:
     """Whether the queries are equivalent by proof alone, without the slower bounded check."""
-    return judge(a, b, None, seconds, progress, most_rows=0).is_proved
+    return check_equivalence(a, b, None, seconds, progress, most_rows=0).is_proved
 
 
 def _combined_verdict(verdicts: Iterator[Verdict]) -> Verdict:
@@ -190,7 +190,7 @@ class _Pair:
 
     def _search(self, most_rows: int) -> Verdict:
         """Look for a counterexample among small databases, under every assumption."""
-        least_rows = max([LEAST_ROWS, *(n for p in self._plans for n in rows_at_once(p).values())])
+        least_rows = max([MIN_ROWS, *(n for p in self._plans for n in rows_at_once(p).values())])
         so_far = Verdict("unknown", reason=f"it would take {least_rows} rows a table to check")
         try:
             for size in range(1, most_rows + 1):

@@ -50,7 +50,7 @@ def sample(load):
 @pytest.fixture
 def texts(workspace):
     """The texts of every branch of a report's first chat."""
-    return lambda report: [m.content for m in workspace.log.everything(report.imported[0].id)]
+    return lambda report: [m.content for m in workspace.log.all_messages(report.imported[0].id)]
 
 
 def chatgpt(*messages):
@@ -108,7 +108,7 @@ def test_custom_instructions_are_pins_and_a_missing_file_is_counted(workspace, s
 )
 def test_every_branch_has_its_own_times(workspace, sample, name, times):
     (chat,) = sample(name).imported
-    stored = [message.created_at for message in workspace.log.everything(chat.id)]
+    stored = [message.created_at for message in workspace.log.all_messages(chat.id)]
     assert stored == [f"2025-10-09T08:53:{time}" for time in times]
 
 

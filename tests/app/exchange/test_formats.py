@@ -119,7 +119,7 @@ def branch(workspace, chat):
 def test_every_format_gives_its_branches_once_however_it_was_saved(workspace, load, name, saved):
     (chat,) = load(SAVED[saved](FILES[name]), "no-hint.txt").imported
     assert branch(workspace, chat) == SAID
-    assert [m.content for m in workspace.log.everything(chat.id)][1:] == ["First.", "Second."]
+    assert [m.content for m in workspace.log.all_messages(chat.id)][1:] == ["First.", "Second."]
     again = load(FILES[name])
     assert (again.imported, [skipped.chat for skipped in again.skipped]) == ([], [chat.id])
 
@@ -155,7 +155,7 @@ def test_a_newer_export_adds_only_what_is_new_and_keeps_what_was_done_here(works
     newest = chatgpt(current="d", c=newer["mapping"]["c"], d=node("c", "assistant", "Said there."))
     (grown,) = load([newest]).imported
     assert (grown.title, branch(workspace, chat)[-1][1]) == ("Mine", "Said here.")
-    assert workspace.log.everything(chat.id)[-1].content == "Said there."
+    assert workspace.log.all_messages(chat.id)[-1].content == "Said there."
     assert load([chatgpt()]).imported == []
 
 
@@ -182,7 +182,7 @@ def test_a_folder_is_searched_and_a_group_that_grows_is_one_chat(workspace, tmp_
     for length in (2, 3):
         (folder / f"{length}.jsonl").write_text("\n".join(map(json.dumps, lines[:length])))
     (chat,) = import_files(workspace.db, [folder.parent]).imported
-    assert [m.content for m in workspace.log.everything(chat.id)] == ["Hi", "Hi", "Bo: Hi"]
+    assert [m.content for m in workspace.log.all_messages(chat.id)] == ["Hi", "Hi", "Bo: Hi"]
 
 
 @pytest.mark.models
@@ -226,8 +226,8 @@ def test_attachments_html_groups_and_notes(workspace, load):
     ids=range(6),
 )
 def test_what_is_past_a_limit_or_damaged_is_refused_with_the_cause(load, monkeypatch, data, reason):
-    monkeypatch.setattr(files, "MOST_BYTES", 2000)
-    monkeypatch.setattr(files, "MOST_UNPACKED", 5000)
+    monkeypatch.setattr(files, "MAX_BYTES", 2000)
+    monkeypatch.setattr(files, "MAX_UNPACKED", 5000)
     report = load(data, "export.zip" if data.startswith(b"PK") else "export.json")
     assert (report.imported, [reason in skipped.reason for skipped in report.skipped]) == (
         [],

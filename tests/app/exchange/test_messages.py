@@ -104,7 +104,7 @@ def test_our_own_export_brings_back_branches_settings_and_hand_edits(
         (e.pin.value, e.by_hand, e.at) for e in events
     ]
     assert load(archive).imported == []
-    assert "First." in [message.content for message in workspace.log.everything(copy.id)]
+    assert "First." in [message.content for message in workspace.log.all_messages(copy.id)]
 
 
 @pytest.mark.models

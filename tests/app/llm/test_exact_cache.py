@@ -9,7 +9,7 @@ import pytest
 from ctxchat.app.llm import native
 from ctxchat.app.llm.runner import Runner
 from ctxchat.app.llm.states import States
-from ctxchat.app.llm.wire import Generate, Lane, Runtime, Sampling
+from ctxchat.app.llm.wire import CacheLane, Generate, Runtime, Sampling
 from tiny_gguf import WINDOW, write_random
 
 RUNTIME = Runtime(threads=1)
@@ -26,7 +26,7 @@ def model(request, tmp_path_factory):
 def lanes(tmp_path):
     for name in "ab":
         (tmp_path / name).mkdir()
-    return [Lane(str(tmp_path / name), recalls) for name in "ab" for recalls in (False, True)]
+    return [CacheLane(str(tmp_path / name), recalls) for name in "ab" for recalls in (False, True)]
 
 
 def text(length, seed=0):
@@ -131,7 +131,7 @@ def test_a_state_of_over_two_gibibytes_is_saved_and_loaded(tmp_path, monkeypatch
     monkeypatch.setattr(native, "state_size", lambda _: size)
     monkeypatch.setattr(native.llama_cpp, "llama_state_get_data", lambda *a: write(*a) and size)
     (tmp_path / "chat").mkdir()
-    lane, states = Lane(str(tmp_path / "chat")), States("m", 2**32)
+    lane, states = CacheLane(str(tmp_path / "chat")), States("m", 2**32)
     states.enter(llama, lane, ids)
     states.close(llama)
     del states

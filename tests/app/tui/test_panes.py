@@ -53,7 +53,7 @@ async def test_one_key_settles_a_pin_in_doubt(workspace, chat, reader):
         assert "1 in doubt" in screen_text(pilot.app)
         await pilot.press("f2", "y")
         await until(lambda: "in doubt" not in screen_text(pilot.app))
-    assert [pin.reads for pin in workspace.dictionary(chat).pins] == ["We take the car"]
+    assert [pin.full_value for pin in workspace.dictionary(chat).pins] == ["We take the car"]
 
 
 async def test_without_the_embedder_the_pane_offers_it(workspace, chat, monkeypatch):
@@ -62,7 +62,7 @@ async def test_without_the_embedder_the_pane_offers_it(workspace, chat, monkeypa
     async with opened(workspace, size=(160, 60)) as pilot:
         assert "Automatic pins need the embedder" in screen_text(pilot.app)
     (pin,) = workspace.dictionary(chat).pins
-    assert "in the shed" in pin.reads
+    assert "in the shed" in pin.full_value
 
 
 async def test_summaries_are_a_tree_that_can_be_edited_and_redone(workspace, chat):

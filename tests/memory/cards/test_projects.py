@@ -1,6 +1,6 @@
 import pytest
 
-from ctxchat.memory.core.prompt import GONE
+from ctxchat.memory.core.prompt import ERASED_MARK
 from ctxchat.memory.strategies import STRATEGIES
 from support import blocks, pins_of, prompt_for, say
 
@@ -76,7 +76,7 @@ def test_deleting_a_chat_removes_what_came_from_it(assistant, workspace, chat, o
     workspace.delete(other)
 
     kept = workspace.log.prompt_of(turn.reply)
-    assert GONE in kept.text
+    assert ERASED_MARK in kept.text
     assert blocks(kept, "message")[0]["text"] == ASKED
     stored = b"".join(path.read_bytes() for path in workspace.db.path.parent.glob("chats.db*"))
     for text in (stored.decode("latin-1"), kept.text, prompt_for(assistant, chat, ASKED).text):

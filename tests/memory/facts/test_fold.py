@@ -136,7 +136,7 @@ def test_a_thing_holds_for_one_reply_until_a_day_or_for_good(workspace, chat, te
     tell("{{Just for today keep it short|a must until}}", "{{Always use metres|b must}}", ago=2)
     tell("{{Use feet this once|c must once >b}}", "{{Until tomorrow use feet|d must until >b}}")
     until = date.today() + timedelta(1)
-    assert [pin.reads for pin in workspace.dictionary(chat).pins] == [
+    assert [pin.full_value for pin in workspace.dictionary(chat).pins] == [
         "Always use metres",
         f"Until tomorrow use feet (until {until.day} {until:%B %Y})",
     ]
@@ -197,7 +197,7 @@ def test_a_near_miss_that_likely_replaces_a_pin_is_sent_after_it(workspace, chat
     tell(BUDGET, "{{Call it 4,200|b limit may >a}}")
     reader.relations = dict.fromkeys(reader.relations, Relation(0.2, replaces=0.8))
     dictionary = workspace.dictionary(chat)
-    assert [pin.value for pin in dictionary.with_later(dictionary.pins)] == [
+    assert [pin.value for pin in dictionary.with_doubting_pins(dictionary.pins)] == [
         "$3,000",
         "Call it 4,200",
     ]
@@ -208,7 +208,7 @@ def test_saying_a_value_again_turns_a_doubt_round(workspace, chat, tell):
     tell(RAISED, unsure=True)
     tell("{{We stay at $3,000|c limit budget =a}}.")
     dictionary = workspace.dictionary(chat)
-    assert dictionary.with_later(dictionary.pins)[-1].value == "$3,000"
+    assert dictionary.with_doubting_pins(dictionary.pins)[-1].value == "$3,000"
 
 
 def test_an_event_can_be_forgotten(assistant, chat, tell):
@@ -242,7 +242,7 @@ def test_a_statement_is_set_against_a_few_facts_and_only_once(workspace, chat, t
 
 
 def test_without_the_reader_remember_and_forget_still_work(workspace, chat, monkeypatch):
-    monkeypatch.setattr(workspace.extractors.pins.folder.readings, "_readers", lambda: None)
+    monkeypatch.setattr(workspace.extractors.pins.fact_fold.readings, "_readers", lambda: None)
     add(workspace, chat, "Our budget is $5. Remember that the spare key is in the shed.", "OK.")
     add(workspace, chat, "Remember when we met? Please remember: Ola eats no fish.", "OK.")
     dictionary = workspace.dictionary(chat)
@@ -276,7 +276,7 @@ def test_keeping_a_locked_pin_outdates_what_contradicted_it(assistant, workspace
 def test_a_rule_that_ran_out_can_be_stated_for_good(workspace, chat, tell):
     tell("{{Keep it short|a must until}} just for today", ago=5)
     tell("From now on, {{Keep it short|b must =a}}")
-    assert [pin.reads for pin in workspace.dictionary(chat).pins] == ["Keep it short"]
+    assert [pin.full_value for pin in workspace.dictionary(chat).pins] == ["Keep it short"]
 
 
 def test_a_secret_that_was_just_given_is_not_pinned_where_it_stands_bare(workspace, chat, reader):

@@ -6,10 +6,11 @@ import pytest
 
 from ctxchat.memory.cards.corrections import Corrections
 from ctxchat.memory.core.errors import CtxchatError
-from ctxchat.memory.core.pin import find, fold_key
+from ctxchat.memory.core.pin import find_pin, normalise_key
 from ctxchat.memory.facts.marks import Marks
 from ctxchat.memory.facts.pins.dictionary import Pins
 from ctxchat.memory.facts.pins.settling import settle
+from ctxchat.memory.store.projects import ChatBranch
 
 STEPS = 45
 SUBJECTS = ("budget", "hotel", "port")
@@ -66,7 +67,7 @@ class Run:
     def set(self, chat, dictionary, _):
         key, value = self.random.choice(SUBJECTS), f"hand{len(self.trail)}"
         self.note(f"{key}={value}")
-        self.edits.set(chat, key, value, find(dictionary.pins, key))
+        self.edits.set(chat, key, value, find_pin(dictionary.pins, key))
         assert any(p.value == value for p in self.pins(chat)), "a set pin is missing"
 
     def edit(self, chat, dictionary, pin):
@@ -146,17 +147,19 @@ class Run:
         dictionary = workspace.dictionary(chat)
         fresh = Pins(workspace.db, lambda: self.reader).dictionary(chat, history)
         assert dictionary == fresh, "a resumed fold differs from a fresh one"
-        keys = [fold_key(pin.key) for pin in dictionary.pins]
+        keys = [normalise_key(pin.key) for pin in dictionary.pins]
         assert len(keys) == len(set(keys)), "two pins have one key"
         facts = workspace.cards(chat).facts
-        Marks(facts, chat, len(history)).apply(history, " ".join(m.text for m in history))
+        Marks(facts, ChatBranch(chat, history)).apply(history, " ".join(m.text for m in history))
         assert facts.index.vectors.keys() <= facts.standing.keys(), (
             "an indexed chain does not stand"
         )
         for chain in (chain for chain, pin in facts.pins.items() if not pin.locked):
             assert chain in facts.standing, "a pin's chain does not stand"
             assert facts.standing[chain].id not in facts.endings, "a pin's fact has ended"
-        if chat not in [other.id for one in self.chats for other in workspace.chats.beside(one)]:
+        if chat not in [
+            other.id for one in self.chats for other in workspace.chats.others_in_project(one)
+        ]:
             assert not any(pin.source_chat for pin in dictionary.pins)
         for pin in dictionary.pins:
             if pin.quote and not pin.source_chat:

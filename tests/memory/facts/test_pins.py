@@ -102,13 +102,13 @@ def test_a_contradiction_is_a_conflict_until_settled(
     mine = workspace.pins.edits.set(chat, key, value)
     add(workspace, chat, said)
     conflict = workspace.dictionary(chat).conflicts[key]
-    assert (conflict.reads, conflict.quote) == (theirs, said)
+    assert (conflict.full_value, conflict.quote) == (theirs, said)
     assert values(workspace, chat) == {key: value}
 
     workspace.pins.edits.restore(chat, conflict if take else mine, mine)
     settled = workspace.dictionary(chat)
     assert not settled.conflicts
-    assert [pin.reads for pin in settled.pins if pin.locked] == list(
+    assert [pin.full_value for pin in settled.pins if pin.locked] == list(
         filter(None, [theirs if take else value])
     )
 

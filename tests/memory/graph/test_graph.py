@@ -8,7 +8,7 @@ from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.graph import online
 from ctxchat.memory.graph.bottleneck import Bottleneck
 from ctxchat.memory.graph.graph import Edge, Graph, Node, Step
-from ctxchat.memory.graph.independence import residuals, thinned
+from ctxchat.memory.graph.independence import direct_dependencies, residuals
 from ctxchat.memory.graph.linker import Linker
 from ctxchat.memory.graph.online import Graphs
 from support import LINES, add, chatter, fence, interleave
@@ -37,7 +37,7 @@ def test_an_indirect_cause_is_independent_given_the_direct_one():
     second = first + noise[2]
     rows = residuals(np.array([first, second, unrelated, second + noise[3]]), np.zeros(800))
     assert rows[0] @ rows[3] > 0.5
-    assert thinned(rows[3], rows[:3]) == [1]
+    assert direct_dependencies(rows[3], rows[:3]) == [1]
 
 
 def ladder(length):
@@ -67,16 +67,16 @@ def bottleneck(need, costs, room, tells=None, requires=None):
 def test_the_bottleneck_drops_what_is_redundant_unneeded_or_too_dear():
     twins = [[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
     roomy = bottleneck([1, 1, 0.1, 0.9], [10, 12, 1, 10], 100, twins)
-    assert roomy.rounded(roomy.chances()) == {0, 3}
+    assert roomy.kept_nodes(roomy.keep_probabilities()) == {0, 3}
     tight = bottleneck([1, 0.9, 0.9], [100, 50, 50], 100)
-    assert tight.rounded(tight.chances()) == {1, 2}
+    assert tight.kept_nodes(tight.keep_probabilities()) == {1, 2}
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.integers(1, 99)), max_size=12), st.integers(0, 300))
 def test_a_rounded_subgraph_fits_and_has_what_its_nodes_require(nodes, room):
     need, costs = ([node[part] for node in nodes] for part in (0, 1))
     problem = bottleneck(need, costs, room, requires=[n - n % 2 for n in range(len(nodes))])
-    kept = problem.rounded(problem.chances())
+    kept = problem.kept_nodes(problem.keep_probabilities())
     assert sum(costs[node] for node in kept) <= room
     assert {problem.requires[node] for node in kept} <= kept
 

@@ -18,14 +18,14 @@ from pathlib import Path
 
 import pytest
 import regex
-from benchmarks.secrets.masking import redacted
 
+from benchmarks.secrets.masking import redacted
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.library import ChatMemory
 
 ROOT = Path(__file__).parents[3]
 SMALL, LARGE = 2_000, 16_000
-MOST_GROWTH = 24
+MAX_GROWTH = 24
 """The large text costs a linear scan 8 times as much as the small one, and a quadratic one 64."""
 NOISE = 0.02
 """Seconds of CPU time below which a scan is too quick to judge."""
@@ -127,7 +127,7 @@ def slow_shape(scan, shapes, small=SMALL, large=LARGE):
 
     def grows_too_fast(shape):
         cost = seconds(scan, shape, large)
-        return cost > NOISE and cost > MOST_GROWTH * seconds(scan, shape, small)
+        return cost > NOISE and cost > MAX_GROWTH * seconds(scan, shape, small)
 
     return next((shape for shape in shapes if all(grows_too_fast(shape) for _ in range(3))), None)
 

@@ -6,8 +6,8 @@ from importlib.resources import files
 from string import ascii_lowercase
 
 import pytest
-from benchmarks.secrets.masking import SETS, cases, leaks, redacted
 
+from benchmarks.secrets.masking import SETS, cases, leaks, redacted
 from ctxchat.app.compare.page import as_page
 from ctxchat.app.compare.saving import as_scenario
 from ctxchat.memory.core.progress import UNWATCHED

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from benchmarks.secrets.masking import SETS, cases
 
+from benchmarks.secrets.masking import SETS, cases
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.language.secrets.find import chat_secrets, masked
 

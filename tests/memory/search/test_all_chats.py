@@ -9,7 +9,7 @@ from support import add, chatter, pins_of, run, run_json, say
 
 
 def texts(workspace, text, **options):
-    return [result.message.text for result in search(workspace.db, text, 10, **options).found]
+    return [result.message.text for result in search(workspace.db, text, 10, **options).results]
 
 
 @pytest.mark.models
@@ -17,7 +17,7 @@ def texts(workspace, text, **options):
 def test_search_finds_both_scripts(workspace, chat, text):
     add(workspace, chat, "明天迁移orders表", "好的。", "必须先备份orders表。", "好的。")
     assert "明天迁移orders表" in texts(workspace, text)
-    assert any("备份orders表" in pin.reads for pin in pins_of(workspace, chat).values())
+    assert any("备份orders表" in pin.full_value for pin in pins_of(workspace, chat).values())
 
 
 @pytest.mark.parametrize("text", ["cafe", "CAFÉ", "$3500", "ledger_2019", "migrating", "to be"])
@@ -52,7 +52,7 @@ def test_a_streamed_reply_is_found_whole_and_without_its_thinking(assistant, eng
 def test_a_query_stays_text(workspace, chat, text):
     add(workspace, chat, text)
     try:
-        assert search(workspace.db, text, 1).exact == 1
+        assert search(workspace.db, text, 1).exact_count == 1
     except CtxchatError as error:
         assert "nothing to search for" in str(error)
 

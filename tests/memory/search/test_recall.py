@@ -12,7 +12,7 @@ from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.language.dates import periods
 from ctxchat.memory.search.chunks import CHUNK_BYTES, chunks
 from ctxchat.memory.search.embeddings import Embeddings
-from ctxchat.memory.search.query import readings
+from ctxchat.memory.search.query import queries_for
 from support import add, blocks, chatter, prompt_for, recalled, say
 
 TRIP = [
@@ -65,12 +65,14 @@ def test_a_message_is_embedded_once_for_each_embedder(workspace, chat, embedders
     long = "The lamp is bronze. " * 50
     add(workspace, chat, "One.", long)
     first, other = (Counting(embedders("default"), name) for name in ("first", "other"))
-    Embeddings(workspace.db, first).of_branch(workspace.history(chat), UNWATCHED)
+    Embeddings(workspace.db, first).branch_vectors(workspace.history(chat), UNWATCHED)
     add(workspace, chat, "Three.")
     for embedder in (first, other):
-        embedded = Embeddings(workspace.db, embedder).of_branch(workspace.history(chat), UNWATCHED)
+        embedded = Embeddings(workspace.db, embedder).branch_vectors(
+            workspace.history(chat), UNWATCHED
+        )
         assert sorted(embedder.texts) == sorted(["One.", *chunks(long), "Three."])
-        assert embedded.owners.tolist() == [0, 1, 1, 1, 2]
+        assert embedded.message_indexes.tolist() == [0, 1, 1, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +133,7 @@ def test_a_follow_up_is_resolved_from_the_last_exchange(assistant, workspace, lo
 )
 def test_what_counts_as_a_follow_up(workspace, chat, text, is_follow_up):
     add(workspace, chat, *TRIP)
-    assert readings(text, workspace.history(chat))[0].is_follow_up == is_follow_up
+    assert queries_for(text, workspace.history(chat))[0].is_follow_up == is_follow_up
 
 
 def test_a_question_at_the_end_of_a_long_message_is_heard(assistant, long_chat):

@@ -4,7 +4,7 @@ from ctxchat.memory.core.digest import digest
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.sql.anchors import lineage
-from ctxchat.memory.sql.equivalents import PROVER_VERSION, EquivalentQueries
+from ctxchat.memory.sql.equivalent_queries import PROVER_VERSION, EquivalentQueries
 from ctxchat.memory.store.derived import DerivedCache
 from ctxchat.memory.strategies import STRATEGIES
 from support import add, blocks, chatter, copy_of, fence, pins_of, prompt_for

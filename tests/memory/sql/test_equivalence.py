@@ -5,7 +5,7 @@ import pytest
 
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.sql.equivalence.schema import read_schema
-from ctxchat.memory.sql.equivalence.verdict import judge
+from ctxchat.memory.sql.equivalence.verdict import check_equivalence
 
 DDL = """
 CREATE TABLE d (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
@@ -93,12 +93,12 @@ SELECT a = b IN (0) FROM t || SELECT a = (b IN (0)) FROM t
 
 @pytest.mark.parametrize(("a", "b"), pairs(PROVED))
 def test_proved(a, b):
-    assert judge(a, b, SCHEMA).is_proved
+    assert check_equivalence(a, b, SCHEMA).is_proved
 
 
 @pytest.mark.parametrize(("a", "b"), pairs(BOUNDED))
 def test_checked_up_to_a_bound(a, b):
-    found = judge(a, b, SCHEMA)
+    found = check_equivalence(a, b, SCHEMA)
     assert (found.verdict, found.bound) == ("equivalent", 4)
 
 
@@ -106,38 +106,41 @@ def test_checked_up_to_a_bound(a, b):
 @pytest.mark.parametrize(("a", "b"), pairs(DIFFERENT))
 def test_a_counterexample_holds_in_sqlite(a, b, schema):
     with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript(judge(a, b, schema).counterexample.script)
+        db.executescript(check_equivalence(a, b, schema).counterexample.script)
         assert db.execute(a).fetchall() != db.execute(b).fetchall()
 
 
 @pytest.mark.parametrize(("a", "b"), pairs(UNKNOWN))
 def test_what_cannot_be_told_is_unknown(a, b):
-    found = judge(a, b, SCHEMA, seconds=3)
+    found = check_equivalence(a, b, SCHEMA, seconds=3)
     assert (found.verdict, bool(found.reason)) == ("unknown", True)
 
 
 @pytest.mark.parametrize("schema", [SCHEMA, None])
 @pytest.mark.parametrize(("a", "b"), pairs(SUBTLE))
 def test_a_subtle_difference_is_never_called_equivalent(a, b, schema):
-    assert judge(a, b, schema, seconds=3).verdict != "equivalent"
+    assert check_equivalence(a, b, schema, seconds=3).verdict != "equivalent"
 
 
 def test_a_chain_of_views_that_doubles_is_refused():
     views = ", ".join(f"v{n + 1} AS (SELECT x.a FROM v{n} x, v{n} y)" for n in range(30))
     sql = f"WITH v0 AS (SELECT a FROM t), {views} SELECT a FROM v30"
-    assert "subqueries" in judge(sql, "SELECT a FROM t", SCHEMA).reason
+    assert "subqueries" in check_equivalence(sql, "SELECT a FROM t", SCHEMA).reason
 
 
 def test_a_time_out_is_unknown():
-    assert str(judge(*pairs(BOUNDED)[0], SCHEMA, seconds=0)) == "unknown: time ran out"
+    assert str(check_equivalence(*pairs(BOUNDED)[0], SCHEMA, seconds=0)) == "unknown: time ran out"
 
 
 def test_without_a_schema_nothing_is_assumed_of_keys_or_other_columns():
-    assert judge(*pairs(BOUNDED)[0]).verdict == "different"
+    assert check_equivalence(*pairs(BOUNDED)[0]).verdict == "different"
     assert (
-        judge("SELECT * FROM t WHERE a = 1", "SELECT a FROM t WHERE a = 1").verdict == "different"
+        check_equivalence("SELECT * FROM t WHERE a = 1", "SELECT a FROM t WHERE a = 1").verdict
+        == "different"
     )
-    assert judge("SELECT x FROM p, q WHERE y < z", "SELECT x FROM q, p WHERE NOT y >= z").is_proved
+    assert check_equivalence(
+        "SELECT x FROM p, q WHERE y < z", "SELECT x FROM q, p WHERE NOT y >= z"
+    ).is_proved
 
 
 def test_keys_are_read_from_other_dialects():

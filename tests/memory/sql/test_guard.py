@@ -1,8 +1,8 @@
 import pytest
 
-from ctxchat.memory.sql.equivalence.verdict import judge
-from ctxchat.memory.sql.guard import BeyondRestoringError, Guard, has_prose
-from ctxchat.memory.sql.watermark import has_mark, marked
+from ctxchat.memory.sql.equivalence.verdict import check_equivalence
+from ctxchat.memory.sql.guard import Guard, UnrestorableCodeError, has_prose
+from ctxchat.memory.sql.watermark import has_mark, watermarked
 from support import add, blocks, chatter, fence, prompt_for
 
 JOINED = (
@@ -15,8 +15,8 @@ SOURCE = "\n".join(map(fence, (JOINED, CHINESE, COUNTED)))
 
 @pytest.mark.parametrize("sql", [JOINED, CHINESE, COUNTED, f"{COUNTED} UNION {COUNTED} ORDER BY 1"])
 def test_a_mark_keeps_the_meaning_and_needs_its_key(sql):
-    copy = marked(sql, "key")
-    assert judge(sql, copy).is_proved
+    copy = watermarked(sql, "key")
+    assert check_equivalence(sql, copy).is_proved
     assert has_mark(copy, "key")
     assert has_mark(copy.replace(" FROM ", "\n  from "), "key")
     assert not has_mark(copy, "other key")
@@ -27,16 +27,16 @@ def test_a_mark_keeps_the_meaning_and_needs_its_key(sql):
     ("old", "new"), [("50", "5"), ("<", "<="), ("name", "id"), ("JOIN", "LEFT JOIN")]
 )
 def test_any_change_breaks_the_mark(old, new):
-    assert not has_mark(marked(JOINED, "key").replace(old, new, 1), "key")
+    assert not has_mark(watermarked(JOINED, "key").replace(old, new, 1), "key")
 
 
 def test_a_query_that_cannot_be_verified_goes_unmarked():
     text = fence("SELECT RANK() OVER (ORDER BY a) FROM t")
-    assert Guard("key").marked(text) == text
+    assert Guard("key").mark(text) == text
 
 
 def test_chinese_names_and_values_are_not_prose():
-    assert not has_prose(marked(CHINESE, "key"), [CHINESE])
+    assert not has_prose(watermarked(CHINESE, "key"), [CHINESE])
     assert has_prose("select 名称 from 城市 where 省份是浙江的那些", [CHINESE])
     assert has_prose("SELECT the names of those users", [JOINED])
 
@@ -44,13 +44,13 @@ def test_chinese_names_and_values_are_not_prose():
 @pytest.fixture
 def guard():
     guard = Guard("key")
-    guard.marked(SOURCE)
+    guard.mark(SOURCE)
     return guard
 
 
 def test_an_intact_copy_gives_way_to_the_original(guard):
-    copy = marked(JOINED, "key").replace(" WHERE", "\nWHERE")
-    assert guard.restored(f"They ran {copy}.", SOURCE) == (f"They ran\n{fence(JOINED)}", [])
+    copy = watermarked(JOINED, "key").replace(" WHERE", "\nWHERE")
+    assert guard.restore(f"They ran {copy}.", SOURCE) == (f"They ran\n{fence(JOINED)}", [])
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_an_intact_copy_gives_way_to_the_original(guard):
     ],
 )
 def test_restoration_takes_three_steps(guard, written, meant, step, damage):
-    text, restorations = guard.restored("\n".join(map(fence, written)), SOURCE)
+    text, restorations = guard.restore("\n".join(map(fence, written)), SOURCE)
     assert text == "\n".join(map(fence, meant))
     assert set(restorations) == {(damage, step)}
 
@@ -72,21 +72,21 @@ def test_restoration_takes_three_steps(guard, written, meant, step, damage):
     "written", [fence("SELECT 1"), "They kept o.total > 50 only.", "It ends FROM."]
 )
 def test_what_cannot_be_restored_is_refused(guard, written):
-    with pytest.raises(BeyondRestoringError):
-        guard.restored(written, SOURCE)
+    with pytest.raises(UnrestorableCodeError):
+        guard.restore(written, SOURCE)
 
 
 def test_of_two_refinements_the_one_that_was_written_is_restored():
     guard, (first, second) = Guard("key"), (fence(f"SELECT a FROM t WHERE x = {n}") for n in "12")
-    guard.marked(source := f"{first}\nNo.\n{second}")
-    assert guard.restored(second, source)[0] == second
+    guard.mark(source := f"{first}\nNo.\n{second}")
+    assert guard.restore(second, source)[0] == second
 
 
 def test_other_code_is_checked_by_its_bytes():
     guard, source = Guard("key"), fence("print( 1 )", "python")
-    assert guard.marked(source) == source
-    assert guard.restored(source, source) == (source, [])
-    text, (restoration,) = guard.restored(fence("print(1)", "python"), source)
+    assert guard.mark(source) == source
+    assert guard.restore(source, source) == (source, [])
+    text, (restoration,) = guard.restore(fence("print(1)", "python"), source)
     assert (text, restoration.damage) == (source, "its bytes changed")
 
 

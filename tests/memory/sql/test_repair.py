@@ -11,13 +11,14 @@ from ctxchat.memory.sql.attachment import Table
 from ctxchat.memory.sql.diffusion.features import Context
 from ctxchat.memory.sql.diffusion.network import WEIGHTS
 from ctxchat.memory.sql.diffusion.suggest import suggest
-from ctxchat.memory.sql.known import KnownTables
+from ctxchat.memory.sql.known_tables import KnownTables
 from ctxchat.memory.sql.tokens import TOKEN, has_gap
 
 WHOLE = "SELECT title\nFROM novels\nWHERE pages > 300"
 CONTEXT = Context("Titles of novels with more than 300 pages?", ["SELECT title, pages FROM novels"])
 
 
+@pytest.mark.models
 @pytest.mark.parametrize(
     ("old", "new"),
     [(" 300", ""), ("300", "…"), ("novels", "???"), ("FROM", "FRM"), ("pages", "pa\ufffd\ufffds")],
@@ -51,6 +52,7 @@ def repaired(damaged, question="Which orders are over 100?"):
     return suggest(damaged, Context(question, EARLIER))
 
 
+@pytest.mark.models
 @pytest.mark.parametrize(
     ("whole", "old", "new"),
     [
@@ -68,6 +70,7 @@ def test_only_the_gap_changes(whole, old, new):
     assert repaired(whole.replace(old, new)) == whole
 
 
+@pytest.mark.models
 @pytest.mark.parametrize(
     "damaged",
     [
@@ -82,6 +85,7 @@ def test_nothing_is_offered_rather_than_a_wild_guess(damaged):
         repaired(damaged, "What is the average age?")
 
 
+@pytest.mark.models
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.sampled_from([MONTHLY, UNSOLD, SPENT, *EARLIER]), st.data())
 def test_a_repair_fills_only_the_marked_gaps_and_uses_only_real_columns(whole, data):
@@ -109,6 +113,7 @@ def test_an_attached_table_has_no_other_columns():
     assert not known.can_prepare("SELECT age FROM customers")
 
 
+@pytest.mark.models
 @pytest.mark.parametrize("question", ["Show the sums of last year.", "What was spent each month?"])
 @pytest.mark.parametrize(
     "damaged",
@@ -124,6 +129,7 @@ def test_a_gap_gets_no_clause_that_nothing_suggests(damaged, question):
     assert suggestion.count("ORDER BY") == damaged.count("ORDER BY")
 
 
+@pytest.mark.models
 def test_a_limit_that_the_question_asks_for_is_kept():
     damaged = "SELECT id FROM orders ORDER BY amount …"
     assert repaired(damaged, "Which order has the highest amount?").endswith("LIMIT 1")

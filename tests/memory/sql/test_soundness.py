@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 import pytest
 
 from ctxchat.memory.sql.equivalence.schema import read_schema
-from ctxchat.memory.sql.equivalence.verdict import judge
+from ctxchat.memory.sql.equivalence.verdict import check_equivalence
 
 COLUMNS = "a INTEGER, b INTEGER, r REAL, s TEXT"
 DECLARED = f"CREATE TABLE t ({COLUMNS}, d DATE, n); CREATE TABLE u ({COLUMNS}, d DATE, n);"
@@ -83,7 +83,7 @@ def test_queries_that_differ_in_sqlite_are_not_equivalent(script, has_schema, a,
     with closing(sqlite3.connect(":memory:")) as db:
         db.executescript(script)
         assert result(db, a) != result(db, b)
-    found = judge(a, b, read_schema(script) if has_schema else None)
+    found = check_equivalence(a, b, read_schema(script) if has_schema else None)
     assert found.verdict != "equivalent"
     assert word in found.reason
 
@@ -103,7 +103,7 @@ def test_queries_that_differ_in_sqlite_are_not_equivalent(script, has_schema, a,
     ],
 )  # fmt: skip
 def test_what_sqlite_keeps_is_still_proved(ddl, a, b):
-    assert judge(a, b, read_schema(ddl) if ddl else None).is_proved
+    assert check_equivalence(a, b, read_schema(ddl) if ddl else None).is_proved
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,9 @@ def test_what_sqlite_keeps_is_still_proved(ddl, a, b):
     ],
 )
 def test_no_proof_rests_on_a_primary_key_that_sqlite_lets_be_null(ddl, is_proved):
-    found = judge("SELECT k FROM t WHERE k IS NOT NULL", "SELECT k FROM t", read_schema(ddl))
+    found = check_equivalence(
+        "SELECT k FROM t WHERE k IS NOT NULL", "SELECT k FROM t", read_schema(ddl)
+    )
     assert (found.is_proved, "keys hold" in found.reason) == (is_proved, not is_proved)
 
 
@@ -238,7 +240,7 @@ def any_schema(chance):
 
 
 def check_against_sqlite(a, b, ddl, chance):
-    found = judge(a, b, read_schema(ddl) if ddl else None, seconds=1)
+    found = check_equivalence(a, b, read_schema(ddl) if ddl else None, seconds=1)
     for _ in range(100 if found.verdict == "equivalent" else 0):
         with closing(sqlite3.connect(":memory:")) as db:
             db.executescript(ddl or any_schema(chance))

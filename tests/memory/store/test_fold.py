@@ -100,7 +100,7 @@ def test_the_state_is_that_of_the_active_branch_whatever_came_before(workspace, 
     chat, run = workspace.chats.create().id, Run(workspace)
     add(workspace, chat, *chatter(2))
     for step, number in steps:
-        messages = workspace.log.everything(chat)
+        messages = workspace.log.all_messages(chat)
         message = messages[number % len(messages)]
         if step == "add":
             add(workspace, chat, "And then?", "Then this.")

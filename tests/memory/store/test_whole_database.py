@@ -117,7 +117,7 @@ def test_a_database_of_each_format_opens_whole(file, home, request):
             assert now["prompts"].keys() == set(then.pop("prompts"))
             del then["pins"]  # They are derived, and a later reader may find others.
             assert [key for key in then if not holds(now[key], then[key])] == []
-        assert search(workspace.db, "abandoned", 5).exact == 1
+        assert search(workspace.db, "abandoned", 5).exact_count == 1
         assert workspace.attachments.read(workspace.chats.get(WORD).id).tables
     assistant = request.getfixturevalue("assistant")
     chat = assistant.workspace.chats.get(WORD).id

@@ -13,7 +13,7 @@ from ctxchat.memory.core.protocols import Completion
 from ctxchat.memory.language.text import without_code
 from ctxchat.memory.strategies import select
 from ctxchat.memory.summaries import written
-from ctxchat.memory.summaries.extractive import Passage, passages, summarise
+from ctxchat.memory.summaries.extractive import SpeakerText, passages, summarise
 from support import add, blocks, chatter, prompt_for, say
 
 RULE = "Never alter ledger_2019"
@@ -108,7 +108,7 @@ def test_a_faithful_summary_by_the_model_is_used_without_its_thinking(assistant,
 
 def test_a_summary_that_was_cut_off_is_rejected(tokenizer):
     cut_off = Completion(FAITHFUL, finished=False)
-    assert written.check(cut_off, " ".join(TRIP), set(), 100, tokenizer) == "it was too long"
+    assert written.find_problem(cut_off, " ".join(TRIP), set(), 100, tokenizer) == "it was too long"
 
 
 def test_redo_asks_the_model_again(assistant, engine, trip):
@@ -245,7 +245,7 @@ prose = st.lists(st.sampled_from([*" ".join(TRIP).split(), "\n", "预算五千�
 
 @given(st.lists(prose, max_size=8), st.integers(24, 200))
 def test_an_extractive_summary_fits_and_invents_nothing(tokenizer, texts, limit):
-    summary = summarise([Passage("User", text) for text in texts], limit, tokenizer)
+    summary = summarise([SpeakerText("User", text) for text in texts], limit, tokenizer)
     assert tokenizer.count(summary) <= limit
     source = "".join(without_code(text) for text in texts)
     for passage in passages(summary):

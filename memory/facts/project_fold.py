@@ -8,7 +8,7 @@ from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.facts.by_hand import apply_action_edit, apply_pin_edit
 from ctxchat.memory.facts.fold import apply_message
 from ctxchat.memory.facts.pins.edits import PinEdits
-from ctxchat.memory.facts.reader.readings import Readers, Readings
+from ctxchat.memory.facts.reader.readings import ReaderProvider, Readings
 from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.store.checkpoints import Checkpoints
 from ctxchat.memory.store.database import Database
@@ -21,8 +21,8 @@ from ctxchat.memory.store.timeline import TimelineEntry
 _Entry = TimelineEntry[PinEdit | ChangeAction]
 
 
-class FactFolder:
-    def __init__(self, db: Database, readers: Readers) -> None:
+class FactFold:
+    def __init__(self, db: Database, readers: ReaderProvider) -> None:
         self._db = db
         self.readings = Readings(db, readers)
         self._fold = Fold(Facts(), Checkpoints(db, "facts"))

@@ -13,16 +13,16 @@ from ctxchat.memory.store.derived import DerivedCache
 PROVER_VERSION = 2
 """Raise this version when a stored proof may be wrong, so that all are made again."""
 SECONDS = 1.0
-MOST_ANCHORS = 200
+MAX_ANCHORS = 200
 """Only this many of a chat's newest anchors are compared."""
-MOST_TRIED = 3
+MAX_TRIED = 3
 """Each anchor is compared with at most this many earlier ones."""
 
 
 class EquivalentQueries:
     def __init__(self, db: Database, anchors: Sequence[Anchor]) -> None:
         self._proofs = DerivedCache(db, "proof", PROVER_VERSION, bool)
-        self._anchors = anchors[-MOST_ANCHORS:]
+        self._anchors = anchors[-MAX_ANCHORS:]
 
     @cached_property
     def canonical(self) -> dict[str, str]:
@@ -67,5 +67,5 @@ class EquivalentQueries:
             key: object = anchor.text
             if anchor.is_sql and not anchor.code.is_damaged:
                 key = frozenset(n for n in anchor.names if len(n.encode()) > 2 or n.isdigit())
-            yield from ((earlier, anchor) for earlier in alike[key][-MOST_TRIED:])
+            yield from ((earlier, anchor) for earlier in alike[key][-MAX_TRIED:])
             alike[key].append(anchor)

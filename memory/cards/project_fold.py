@@ -19,7 +19,7 @@ from ctxchat.memory.store.prompts import Prompts
 from ctxchat.memory.store.timeline import TimelineEntry
 
 
-class CardFolder:
+class CardFold:
     def __init__(self, db: Database, readings: Readings) -> None:
         self._db = db
         self._readings = readings
