@@ -183,7 +183,14 @@ def _pin_named(dictionary: Dictionary, key: str) -> Pin:
 
 
 def _as_json(pin: Pin) -> dict[str, object]:
-    fields = ("key", "value", "reads", "kind", "confidence", "quote", "message", "locked")
-    return {name: getattr(pin, name) for name in fields} | {
-        "from": pin.source_chat and pin.source_chat.chat
+    return {
+        "key": pin.key,
+        "value": pin.value,
+        "reads": pin.full_value,
+        "kind": pin.kind,
+        "confidence": pin.confidence,
+        "quote": pin.quote,
+        "message": pin.message,
+        "locked": pin.locked,
+        "from": pin.source_chat and pin.source_chat.chat,
     }
