@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ctxchat.memory.assembly.assembler import assemble
 from ctxchat.memory.assembly.selection import Selection
-from ctxchat.memory.core.digest import digest
 from ctxchat.memory.core.errors import DoesNotFitError
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.core.prompt import Prompt, positions
 from ctxchat.memory.store.audit import Audit, AuditEntry
@@ -55,4 +55,4 @@ def log_current_prompt(db: Database, view: View) -> None:
 
 
 def _key(view: View) -> str:
-    return digest([message.id for message in view.history[-1:]], view.settings)
+    return stable_hash([message.id for message in view.history[-1:]], view.settings)

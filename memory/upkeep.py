@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ctxchat.memory.assembly.selection import Selection
 from ctxchat.memory.core.protocols import Generator
-from ctxchat.memory.search.pins import pin_texts
+from ctxchat.memory.search.pins import pin_vectors
 from ctxchat.memory.strategies import select
 from ctxchat.memory.view import View
 
@@ -33,7 +33,7 @@ def upkeep_for(view: View) -> Upkeep:
 
 
 def catch_up(view: View, generator: Generator, *, embed: bool = False) -> Selection:
-    """Derive all that the next turn needs, and return what would be sent now.
+    """Derive what every prompt of the chat needs, and return what would be sent now.
 
     Messages are embedded if the strategy needs that, or if `embed` asks for it.
     """
@@ -42,13 +42,26 @@ def catch_up(view: View, generator: Generator, *, embed: bool = False) -> Select
     selection = select(view)
     if (embed or upkeep_for(view).embeds) and view.embeddings:
         embed_project(view)
-        # The next turn then finds the embedder loaded and the pins embedded.
-        view.embeddings.embed(["", *pin_texts(view.dictionary)], view.progress)
-    _prepare_strategy(view, generator)
+    if view.settings.strategy == "causal":
+        view.equivalents.prove(view.progress)
+        view.graph_texts.write_gists(generator)
+    elif view.settings.strategy == "auto" and view.node_plan.covered:
+        view.equivalents.prove(view.progress)
     if selection.plan:
         view.summaries.improve(selection.plan.spans, generator)
         view.summaries.record_use(selection.plan.spans, view.summary_quality)
     return selection
+
+
+def warm_up(view: View) -> None:
+    """Fill the caches that the next turn may need. This changes no prompt, and only saves time."""
+    if upkeep_for(view).embeds and view.embeddings:
+        view.embeddings.embed([""], view.progress)  # This loads the embedder.
+        pin_vectors(view.dictionary, view.embeddings, view.progress)
+    if view.settings.strategy == "auto":
+        _ = view.cards.ledger  # A question about open actions needs it.
+        if view.node_plan.covered and view.anchors:
+            _ = view.keyword_graph  # A message that goes back to a query needs it.
 
 
 def embed_project(view: View) -> None:
@@ -69,14 +82,3 @@ def consolidate_graph(view: View, generator: Generator | None) -> View:
     if generator:
         revised.graph_texts.write_themes(revised.graph, generator)
     return revised
-
-
-def _prepare_strategy(view: View, generator: Generator) -> None:
-    if view.settings.strategy == "causal":
-        view.equivalents.prove(view.progress)
-        view.graph_texts.write_gists(generator)
-    elif view.settings.strategy == "auto":
-        _ = view.cards.ledger  # A question about open actions needs it.
-        if view.node_plan.covered and view.anchors:
-            view.equivalents.prove(view.progress)
-            _ = view.keyword_graph

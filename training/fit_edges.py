@@ -43,8 +43,8 @@ def main() -> None:
 
     def record_parents(linker: Linker, *arguments: object) -> object:
         parents = find_parents(linker, *arguments)
-        for index, (signs, _) in parents.items():
-            features.append(signs)
+        for index, (edge_features, _) in parents.items():
+            features.append(edge_features)
             labels.append(exchanges[index]["dialogue"] == exchanges[len(linker.steps)]["dialogue"])
         return parents
 

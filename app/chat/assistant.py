@@ -19,7 +19,7 @@ from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.core.protocols import Completion, Tokenizer
 from ctxchat.memory.core.settings import MIN_BUDGET, Settings
 from ctxchat.memory.summaries.edits import SummaryEdits
-from ctxchat.memory.upkeep import catch_up, consolidate_graph
+from ctxchat.memory.upkeep import catch_up, consolidate_graph, warm_up
 from ctxchat.memory.view import Memory, Prefill, View
 
 
@@ -83,15 +83,19 @@ class Assistant:
             )
 
     def digest(
-        self, chat: str, progress: Progress = UNWATCHED, *, embed: bool = False
+        self, chat: str, progress: Progress = UNWATCHED, *, embed: bool = False, warm: bool = True
     ) -> Selection:
         """Bring the chat's memory up to date, the summaries that the model writes included.
 
-        Messages are embedded if the strategy needs that, or if `embed` asks for it.
+        Messages are embedded if the strategy needs that, or if `embed` asks for it. `warm` also
+        fills the caches that a later turn may need, which is wasted on a program about to end.
         """
         self.workspace.attachments.refresh(chat)
         view = self.view(chat, progress=progress)
-        return catch_up(view, Summariser(self.engine, progress), embed=embed)
+        selection = catch_up(view, Summariser(self.engine, progress), embed=embed)
+        if warm:
+            warm_up(view)
+        return selection
 
     def consolidate(self, chat: str, progress: Progress = UNWATCHED) -> None:
         """Run the graph's second stage, which is slow and so is meant for idle time."""

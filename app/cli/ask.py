@@ -78,12 +78,12 @@ def ask(
         with ProgressLine() as progress:
             for path in files:
                 attach_file(call.workspace, chat_id, path, progress)
-            call.assistant.digest(chat_id, progress)
+            call.assistant.digest(chat_id, progress, warm=False)
         for number, message in enumerate(messages, start=1):
             _stream_turn(call, chat_id, message)
             resume_at = time.monotonic() + pause
             with ProgressLine() as progress:
-                call.assistant.digest(chat_id, progress)
+                call.assistant.digest(chat_id, progress, warm=number < len(messages))
             if number < len(messages):
                 read_ahead(call.assistant, chat_id)
                 time.sleep(max(0, resume_at - time.monotonic()))
@@ -168,9 +168,10 @@ def prompt(call: Call, chat: str, text: str | None, each: IO[bytes] | None) -> N
     chat = call.workspace.chats.get(chat).id
     messages = _messages(text, each) if text or each else [""]
     with ProgressLine() as progress:
-        call.assistant.digest(chat, progress)
+        call.assistant.digest(chat, progress, warm=False)
     for message in messages:
-        built = build_prompt(call.assistant.view(chat, message))
+        with ProgressLine() as progress:
+            built = build_prompt(call.assistant.view(chat, message, progress))
         call.result(built.as_json(), built.text)
         if not call.as_json:
             note(f"{built.tokens:,} of {built.budget:,} tokens, strategy {built.strategy}")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxchat.app.exchange.conversation import Conversation, Incoming, UnreadableError
 from ctxchat.app.exchange.merge import Merged, merge
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import Message, parse_time
 from ctxchat.memory.core.pin import Change, Pin, Source
 from ctxchat.memory.core.prompt import Prompt, pack_prompt, unpack_prompt
@@ -101,7 +101,7 @@ def restore(db: Database, record: Any) -> Merged:
         Incoming(m.id, m.parent, m.role, m.content, m.created_at, m.status) for m in messages
     ]
     head = archive.messages[-1].id if archive.messages else None
-    chats, origins = Chats(db), archive.origins or [digest(archive.title, messages)]
+    chats, origins = Chats(db), archive.origins or [stable_hash(archive.title, messages)]
     with db.write():
         conversation = Conversation(archive.title, "", incoming, head)
         merged = merge(db, conversation, _existing_chat(db, origins))
@@ -171,7 +171,7 @@ def _add_edits(db: Database, archive: Archive, merged: Merged) -> Iterator[int]:
     old_pins += (
         OldPin(p.message_id, p.key, Source(0, p.value)) for p in archive.pins if p.message_id
     )
-    # An edit of version 0.1 that is here already may have been given other sources.
+    # Pin edits are matched by time and keys, since an upgrade may have changed their sources.
     existing_pin_edits = {
         (e.at, *(change.key for change in e.changes)) for e in PinEdits(db).read(chat)
     }

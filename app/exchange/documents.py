@@ -52,7 +52,7 @@ def render(pieces: Sequence[Piece], before: Documents) -> tuple[str, Documents]:
             named = piece if piece.is_titled else documents.get(piece.id, piece)
             version = piece._replace(name=named.name)
             text = f"{version.name}:\n{piece.text}" if piece.shows_name else piece.text
-        elif edited := _edited(documents, piece):
+        elif edited := _apply_edit(documents, piece):
             version, text = edited, f"{edited.name}, as updated:\n{edited.text}"
         else:
             texts[index] = f"[an edit that could not be applied]\n{piece.old}\n[to]\n{piece.new}"
@@ -64,7 +64,11 @@ def render(pieces: Sequence[Piece], before: Documents) -> tuple[str, Documents]:
     return "\n\n".join(filter(None, texts.values())), documents
 
 
-def _edited(documents: Documents, edit: Replace) -> Write | None:
+def _apply_edit(documents: Documents, edit: Replace) -> Write | None:
+    """Return the edited document, or None if it or the old text is missing.
+
+    An edit with no id is of the latest document.
+    """
     document = documents.get(edit.id or next(reversed(list(documents)), ""))
     if not document:
         return None

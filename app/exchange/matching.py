@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import partial
 
 from ctxchat.app.exchange.conversation import Conversation
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.language.text import unix_lines
 from ctxchat.memory.store.database import Database
@@ -25,7 +25,7 @@ def find_chat(db: Database, conversation: Conversation, taken: Collection[str]) 
         return next(iter(Origins(db).chats([conversation.origin])), None)
     if not conversation.messages:
         return None
-    *earlier, whole = _prefix_digests(conversation)
+    *earlier, whole = _prefix_hashes(conversation)
     # Identical chats are matched in the order of their import, which is their order in the file.
     same = [chat for chat in Origins(db).chats([whole]) if chat not in taken]
     if same:
@@ -35,12 +35,12 @@ def find_chat(db: Database, conversation: Conversation, taken: Collection[str]) 
 
 
 def record_origin(db: Database, conversation: Conversation, chat: str, has_grown: bool) -> None:
-    """Store the id or the digest by which `find_chat` will recognise the conversation."""
+    """Store the id or the hash by which `find_chat` will recognise the conversation."""
     origins = Origins(db)
     if conversation.origin:
         origins.add(chat, [conversation.origin])
     elif has_grown:
-        *_, whole = _prefix_digests(conversation)
+        *_, whole = _prefix_hashes(conversation)
         origins.forget(chat, LATEST)
         origins.add(chat, [whole, LATEST + whole])
 
@@ -52,8 +52,8 @@ def forget_misreading(
     origins = Origins(db)
     for origin in (
         set(origins.read(chat))
-        .intersection(_prefix_digests(misread))
-        .difference(_prefix_digests(correct))
+        .intersection(_prefix_hashes(misread))
+        .difference(_prefix_hashes(correct))
     ):
         origins.forget(chat, origin)
 
@@ -76,11 +76,11 @@ def _first_id(db: Database, chat: str) -> int:
     return db.row("SELECT min(id) FROM messages WHERE chat = ?", chat)[0] or 0
 
 
-def _prefix_digests(conversation: Conversation) -> Iterator[str]:
-    """Yield a digest of the conversation up to each message, where an older export may end."""
-    prefix = digest(conversation.title)
+def _prefix_hashes(conversation: Conversation) -> Iterator[str]:
+    """Yield a hash of the conversation up to each message, where an older export may end."""
+    prefix = stable_hash(conversation.title)
     indexes = {message.key: index for index, message in enumerate(conversation.messages)}
     for message in conversation.messages:
         parent = indexes.get(message.parent)
-        prefix = digest(prefix, parent, message.role, unix_lines(message.content))
+        prefix = stable_hash(prefix, parent, message.role, unix_lines(message.content))
         yield prefix

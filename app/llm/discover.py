@@ -164,7 +164,7 @@ def _ollama_models() -> Iterator[_ModelFile]:
                 layers = json.loads((root / manifest).read_bytes())["layers"]
                 digest = next(x["digest"] for x in layers if x["mediaType"].endswith(".model"))
             except (OSError, ValueError, LookupError, TypeError, AttributeError, StopIteration):
-                continue  # Another program's files are not ours to complain about.
+                continue  # Another program's files are not ours to show_problem about.
             _, host, namespace, model, tag = manifest.parts
             name = f"{host}/{namespace}/{model}:{tag}"
             name = name.removeprefix(f"{_OLLAMA_HOST}/").removeprefix(f"{_OLLAMA_NAMESPACE}/")

@@ -18,8 +18,8 @@ from ctxchat.app.llm.child import Child
 from ctxchat.app.llm.discover import embedder_folder
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.wire import Question, Reading, Relating, Scoring, send
-from ctxchat.memory.core.digest import digest
 from ctxchat.memory.core.errors import CancelledError
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.progress import POLL_SECONDS
 from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.facts.reader.labels import Relation
@@ -72,7 +72,7 @@ class ProcessEmbedder:
         self._folder = folder
         files = sorted(path for path in folder.iterdir() if path.is_file())
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        self.id = digest(stamps)
+        self.id = stable_hash(stamps)
         self.ready = False
         # Pins are embedded for every turn, and a draft again when it is sent.
         self._answers: LRUCache[tuple[str | None, str], bytes] = LRUCache(4096)

@@ -37,6 +37,7 @@ class HostedCounter:
         self.count = lru_cache(maxsize=4096)(estimated_tokens if self.is_estimate else self._exact)
 
     def billed(self, prompt: Prompt) -> int:
+        """Return the input tokens that a hosted API would charge for."""
         text, blocks = prompt.text, prompt.blocks
         # Blocks that are joined by the separator share one message, and the separator is a token.
         joined = sum(text[a.end : b.start] == SEPARATOR for a, b in pairwise(blocks))

@@ -12,7 +12,7 @@ from ctxchat.app.llm import native
 from ctxchat.app.llm.reply import sample_reply
 from ctxchat.app.llm.states import States
 from ctxchat.app.llm.wire import Done, Event, Generate, Read, Runtime, Started
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.prompt import shared_length
 
 SMALLEST_CONTEXT, CONTEXT_STEP = 4096, 2048
@@ -97,7 +97,7 @@ class Runner:
     def _open_states(self) -> States:
         stat, flash = self._path.stat(), self._llama.context_params.flash_attn_type
         is_rescaled = self._llama.n_ctx() > self._rescales_past
-        name = digest(
+        name = stable_hash(
             self._path.name, stat.st_size, stat.st_mtime_ns, flash, is_rescaled, __version__
         )
         return States(name, self._runtime.states_mb * 2**20)

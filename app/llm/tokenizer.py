@@ -9,7 +9,7 @@ from pathlib import Path
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.native import Vocabulary
 from ctxchat.app.llm.template import ChatTemplate
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.protocols import Rendered, Turn
 
 UNKNOWN_CONTEXT = 4096
@@ -44,7 +44,7 @@ class GgufTokenizer:
         self._marker = re.compile(f"({choices or '(?!)'})")
 
         sample = [vocabulary.text_of(token) for token in range(0, vocabulary.size, 97)]
-        self.id = digest(vocabulary.size, vocabulary.metadata("tokenizer.ggml.pre"), sample)
+        self.id = stable_hash(vocabulary.size, vocabulary.metadata("tokenizer.ggml.pre"), sample)
         # Most of a prompt was in the one before.
         self._plain = lru_cache(maxsize=4096)(self._encode_plain)
 

@@ -15,7 +15,7 @@ from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
-from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
+from ctxchat.app.tui.text import MUTED, notify, one_line, plain, reported
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.sql.anchors import Anchor, lineage
@@ -140,7 +140,7 @@ class AnchorsPane(MemoryPane):
     def action_copy(self) -> None:
         if anchor := self._highlighted:
             self.app.copy_to_clipboard(anchor.text)
-            tell(self, f"Copied {anchor.name}.")
+            notify(self, f"Copied {anchor.name}.")
 
     def action_source(self) -> None:
         if anchor := self._highlighted:

@@ -14,7 +14,7 @@ from textual.widgets import Static
 
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.message_view import LiveReply, MessageView
-from ctxchat.app.tui.text import plain, sentence, tell
+from ctxchat.app.tui.text import notify, plain, sentence
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.facts.pins.breaches import Breach
 from ctxchat.memory.store.log import Log
@@ -180,7 +180,7 @@ class Conversation(VerticalScroll):
     def action_copy(self) -> None:
         if self.selected:
             self.app.copy_to_clipboard(self.selected.text or self.selected.content)
-            tell(self, f"Copied message #{self.selected.position}.")
+            notify(self, f"Copied message #{self.selected.position}.")
 
     async def action_fold(self) -> None:
         for view in self.query(".selected").results(MessageView):

@@ -44,7 +44,7 @@ class Dialog(ModalScreen[T]):
         """Close only once: two presses of Enter can arrive together."""
         return super().dismiss(result) if self.is_active else AwaitComplete()
 
-    def complain(self, problem: str) -> None:
+    def show_problem(self, problem: str) -> None:
         line = self.query_one(".problem", Static)
         line.update(plain(sentence(problem)))
         line.display = bool(problem)
@@ -60,7 +60,7 @@ class Action(Dialog[bool]):
                 action()
                 self.dismiss(True)
         except CtxchatError as error:
-            self.complain(str(error))
+            self.show_problem(str(error))
 
 
 class Confirm(Dialog[bool]):

@@ -24,7 +24,7 @@ from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.panes import Panes
 from ctxchat.app.tui.scheduler import Scheduler
 from ctxchat.app.tui.status_bar import StatusBar
-from ctxchat.app.tui.text import in_the_terminal, one_line, reported, tell, tell_failure
+from ctxchat.app.tui.text import in_the_terminal, notify, one_line, reported, tell_failure
 from ctxchat.app.tui.typing_pace import TypingPace
 from ctxchat.app.tui.work_forms import RecordForm, attach_form
 from ctxchat.memory.cards.corrections import rate_reply
@@ -201,7 +201,7 @@ class MainScreen(Screen[None]):
     async def _turn_sent(self, event: workers.TurnSent) -> None:
         for item in event.prompt.left_out:
             if item.kind == "message":
-                tell(self, f"The whole message is stored, but {item.why}.", "warning")
+                notify(self, f"The whole message is stored, but {item.why}.", "warning")
         if event.turn.chat == self.chat:
             self._save_and_preview()
             await self._show_chat()
@@ -311,7 +311,7 @@ class MainScreen(Screen[None]):
     def action_rate(self, is_good: bool) -> None:
         if reply := self.conversation.selected:
             with reported(self):
-                tell(self, rate_reply(self._workspace.db, self.chat, reply, is_good=is_good))
+                notify(self, rate_reply(self._workspace.db, self.chat, reply, is_good=is_good))
             self._scheduler.update_memory()
 
     # Keys that open another chat, a dialog or a screen
@@ -341,7 +341,7 @@ class MainScreen(Screen[None]):
                 return
             with reported(self):
                 if self._open_chat.activate_branch(result.chat.id, result.message):
-                    tell(
+                    notify(
                         self,
                         "It is on another branch, which is now the active one; ←→ change branch.",
                     )

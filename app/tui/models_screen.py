@@ -65,7 +65,7 @@ class ModelsScreen(Dialog[str]):
         yield ProgressBar(classes="download")
 
     def on_mount(self) -> None:
-        self.complain(self._problem)
+        self.show_problem(self._problem)
 
     def on_unmount(self) -> None:
         if self._download:
@@ -87,7 +87,7 @@ class ModelsScreen(Dialog[str]):
 
     def _start_download(self, entry: Entry) -> None:
         self._download = Download(entry)
-        self.complain("")
+        self.show_problem("")
         self.add_class("downloading")
         self.post_message(_DownloadAdvanced(entry, Step("Downloading", 0, entry.download_bytes)))
         self._run_download(entry, self._download)
@@ -129,9 +129,9 @@ class ModelsScreen(Dialog[str]):
                 self._offers = offers()
                 self.call_later(self.recompose)
         elif event.entry in RECALL_MODELS:
-            self.complain(f"{event.error}. Press Esc to go on without it.")
+            self.show_problem(f"{event.error}. Press Esc to go on without it.")
         elif (other := fallback_for(event.entry)) and other.name in names:
             self.query_one(OptionList).highlighted = names.index(other.name)
-            self.complain(f"{event.error}. Press Enter for {other.name} instead.")
+            self.show_problem(f"{event.error}. Press Enter for {other.name} instead.")
         else:
-            self.complain(f"{event.error}. Try again later, or give the path of a GGUF file.")
+            self.show_problem(f"{event.error}. Try again later, or give the path of a GGUF file.")

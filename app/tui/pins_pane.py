@@ -16,7 +16,7 @@ from ctxchat.app.tui.dialogs import Form, Picker
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
 from ctxchat.app.tui.pin_text import detail, row, version
-from ctxchat.app.tui.text import MUTED, in_the_terminal, one_line, plain, reported, tell
+from ctxchat.app.tui.text import MUTED, in_the_terminal, notify, one_line, plain, reported
 from ctxchat.memory.core.errors import CancelledError, CtxchatError
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.pin import Pin, find_pin
@@ -134,7 +134,7 @@ class PinsPane(MemoryPane):
     def action_delete(self) -> None:
         def delete(pin: Pin) -> None:
             self._edits.remove(self._chat, pin)
-            tell(self, f"Deleted {pin.key}. Press u to undo.")
+            notify(self, f"Deleted {pin.key}. Press u to undo.")
 
         self._change(delete)
 
@@ -161,7 +161,7 @@ class PinsPane(MemoryPane):
 
     def action_undo(self) -> None:
         with reported(self):
-            tell(self, f"Undid the change to {self._edits.undo(self._chat)}.")
+            notify(self, f"Undid the change to {self._edits.undo(self._chat)}.")
         self.edited()
 
     def action_source(self) -> None:
@@ -217,7 +217,7 @@ class PinsPane(MemoryPane):
                 # This is slow if the target's messages have yet to be read for pins.
                 existing = await asyncio.to_thread(self._workspace.dictionary, target.id)
                 copied = self._edits.copy(target.id, pins, existing.pins)
-                tell(self, f"Copied {len(copied)} of {len(pins)} pins to {target.name}.")
+                notify(self, f"Copied {len(copied)} of {len(pins)} pins to {target.name}.")
 
         def copy(index: int) -> None:
             self.run_worker(copy_to(others[index - 1] if index else self._workspace.chats.blank()))
@@ -227,7 +227,7 @@ class PinsPane(MemoryPane):
 
     def action_edit_all(self) -> None:
         with in_the_terminal(self):
-            tell(self, f"Pins changed: {edit_pins(self._workspace, self._chat)}")
+            notify(self, f"Pins changed: {edit_pins(self._workspace, self._chat)}")
         self.edited()
 
 

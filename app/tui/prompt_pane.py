@@ -11,7 +11,7 @@ from textual.widgets import Static
 from ctxchat.app.chat.snapshot import Snapshot, VerbatimLoad
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.prompt_text import coloured, difference, gauge, token_bar
-from ctxchat.app.tui.text import MUTED, plain, sentence, tell
+from ctxchat.app.tui.text import MUTED, notify, plain, sentence
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.store.log import Log
@@ -80,7 +80,7 @@ class PromptPane(Vertical):
     def action_copy(self) -> None:
         if prompt := self._shown().prompt:
             self.app.copy_to_clipboard(prompt.text)
-            tell(self, "Copied the prompt.")
+            notify(self, "Copied the prompt.")
 
     def _shown(self) -> _Shown:
         if self._reply:

@@ -59,9 +59,9 @@ class SettingsScreen(Action):
         try:
             self._change(self._changes(), save=False)
         except CtxchatError as error:
-            self.complain(str(error))
+            self.show_problem(str(error))
         else:
-            self.complain("")
+            self.show_problem("")
 
     @on(Input.Submitted)
     @on(Editor.Submitted)

@@ -38,7 +38,7 @@ class ResultDialog(Waiting):
             table.add_columns(*(_cell(name) for name in result.columns))
             table.add_rows(map(_cell, row) for row in result.rows)
         if len(outcome) > MAX_RESULTS:
-            self.complain(f"only {MAX_RESULTS} results are shown; `ctxchat sql run` shows all")
+            self.show_problem(f"only {MAX_RESULTS} results are shown; `ctxchat sql run` shows all")
         self.focus_next()
 
 

@@ -17,7 +17,7 @@ from ctxchat.app.chat.snapshot import Snapshot
 from ctxchat.app.tui.dialogs import Confirm, Form
 from ctxchat.app.tui.keys import named
 from ctxchat.app.tui.pane import MemoryPane
-from ctxchat.app.tui.text import MUTED, plain, reported, tell
+from ctxchat.app.tui.text import MUTED, notify, plain, reported
 from ctxchat.memory.core.prompt import runs_label
 from ctxchat.memory.language.quality import Quality
 from ctxchat.memory.summaries.nodes import BY_HAND, Summary
@@ -53,7 +53,7 @@ class SummariesPane(MemoryPane):
         self._view = snapshot.view if snapshot else None
         summaries = (snapshot.summaries if snapshot else None) or []
         self._hint = _hint(snapshot)
-        shown = [(s.span.digest, s.messages, s.text, s.method, s.note) for s in summaries]
+        shown = [(s.span.identity, s.messages, s.text, s.method, s.note) for s in summaries]
         if shown != self._shown:
             self._shown = shown
             line = self._tree.cursor_line
@@ -116,7 +116,7 @@ class SummariesPane(MemoryPane):
         elif view.settings.summaries == "model":
             redo()
         else:
-            tell(self, "It would come out the same. Settings can have the model write it.")
+            notify(self, "It would come out the same. Settings can have the model write it.")
 
     def action_source(self) -> None:
         if summary := self._highlighted:

@@ -22,13 +22,13 @@ def one_line(text: str, style: str = "") -> Content:
     return plain(" ".join(text.split()), style)
 
 
-def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> None:
+def notify(node: DOMNode, text: str, severity: SeverityLevel = "information") -> None:
     seconds = 4 if severity == "information" else 12
     node.app.notify(printable(sentence(text)), severity=severity, markup=False, timeout=seconds)
 
 
 def tell_failure(node: DOMNode, error: Exception) -> None:
-    tell(node, error_text(error), "error")
+    notify(node, error_text(error), "error")
 
 
 def progress_text(what: str, done: int, total: int) -> str:
@@ -51,7 +51,7 @@ def reported(node: DOMNode) -> Iterator[None]:
     try:
         yield
     except CtxchatError as error:
-        tell(node, str(error), "error")
+        notify(node, str(error), "error")
 
 
 @contextmanager

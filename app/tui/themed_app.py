@@ -9,7 +9,7 @@ from textual.app import App
 from ctxchat.app.chat.config import Config, config_path
 from ctxchat.app.tui import paste
 from ctxchat.app.tui.keymap import load_keymap
-from ctxchat.app.tui.text import tell
+from ctxchat.app.tui.text import notify
 from ctxchat.app.tui.themes import load_themes
 from ctxchat.memory.core.errors import SettingsError
 
@@ -41,7 +41,7 @@ class ThemedApp(App[None]):
         if self.keymap:
             self.set_keymap(self.keymap)
         for problem in self._problems:  # A broken theme or key file must not stop the app.
-            tell(self, problem, "warning")
+            notify(self, problem, "warning")
 
     def notify(self, message: str, **options: Any) -> None:
         """Show a notice, unless the same one is still on the screen."""

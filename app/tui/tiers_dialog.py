@@ -16,7 +16,7 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui import tiers_text
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.keys import named
-from ctxchat.app.tui.text import MUTED, one_line, plain, reported, tell
+from ctxchat.app.tui.text import MUTED, notify, one_line, plain, reported
 from ctxchat.app.tui.waiting import Waiting
 from ctxchat.app.tui.work_forms import project_form
 from ctxchat.memory.blocks.cards import HEADINGS
@@ -169,7 +169,7 @@ class TiersDialog(Waiting):
                 self._correct(lambda edits: edits.set_status(action, "removed"))
             case _:
                 return
-        tell(self, "Removed. Press u to undo.")
+        notify(self, "Removed. Press u to undo.")
 
     def action_move(self, tier: Tier | None) -> None:
         if isinstance(listed := self._highlighted, ListedCard):
@@ -189,7 +189,7 @@ class TiersDialog(Waiting):
         self.app.push_screen(project_form(self._workspace, self._chat), lambda _: self.start())
 
     def action_undo(self) -> None:
-        self._correct(lambda edits: tell(self, f"Undid {edits.undo()}."))
+        self._correct(lambda edits: notify(self, f"Undid {edits.undo()}."))
 
 
 def _stage_and_project(loaded: _Loaded) -> Content:

@@ -60,6 +60,6 @@ class Waiting(Action):
     async def _finished(self, event: Finished) -> None:
         self.query_one(".waiting").display = False
         if isinstance(event.outcome, Exception):
-            self.complain(error_text(event.outcome))
+            self.show_problem(error_text(event.outcome))
         else:
             await self.show(event.outcome)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import EXCHANGE, Message
 from ctxchat.memory.core.prompt import runs_label
 from ctxchat.memory.core.settings import Settings
@@ -37,8 +37,8 @@ class Span:
     limit: int
     """The most tokens that the span's summary may have."""
     children: tuple["Span", ...]
-    digest: str
-    """A digest of the span's messages, limit and children, which tells it from any other span."""
+    identity: str
+    """A hash of the span's messages, limit and children, which tells it from any other span."""
 
     @property
     def label(self) -> str:
@@ -55,8 +55,8 @@ class Span:
         cap: int,
     ) -> "Span":
         limit = min(cap, max(tokens // 2, SMALLEST_SUMMARY))
-        shape = digest(first, last_id, limit, *(child.digest for child in children))
-        return cls(first, last, last_id, tokens, limit, children, shape)
+        identity = stable_hash(first, last_id, limit, *(child.identity for child in children))
+        return cls(first, last, last_id, tokens, limit, children, identity)
 
 
 @dataclass(frozen=True)

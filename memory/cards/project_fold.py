@@ -47,7 +47,8 @@ class CardFold:
                     ledger.apply_edit(branch, item)
             return ledger
 
-        return self._fold.over_project(branches, edits, step, version, is_replay=bool(before))
+        key = (version, sorted(edited))
+        return self._fold.over_project(branches, edits, step, key, is_replay=bool(before))
 
     def _fragment(
         self, message: Message, history: Sequence[Message], version: str, progress: Progress

@@ -111,7 +111,7 @@ def _successor_cards(
     A query that matches an old state is about the new state too, whatever its words.
     """
     facts, card_of = scored_cards.facts, scored_cards.ledger.card_of
-    doubted = ((facts.standing[chain], later) for chain, later in facts.doubts.items())
+    doubted = ((facts.current[chain], later) for chain, later in facts.doubts.items())
     for old, new in (*facts.replacements(), *doubted):
         if card_of.get(old.id[0]) in matched and new.id[0] in card_of:
             yield card_of[old.id[0]], card_of[new.id[0]]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.protocols import Rendered, Turn
 from ctxchat.memory.core.settings import MAX_TOKENS
 
@@ -45,7 +45,7 @@ class CountingTokenizer(EstimatingTokenizer):
     def __init__(self, count: Callable[[str], int]) -> None:
         self._count = count
         # A function has no name that lasts between runs, so its counts of samples identify it.
-        self.id = digest([count(sample * 20) for sample in _SAMPLES])
+        self.id = stable_hash([count(sample * 20) for sample in _SAMPLES])
 
     def count(self, text: str) -> int:
         return self._count(text)

@@ -55,7 +55,7 @@ def apply_action_edit(facts: Facts, chat: str, edit: ChangeAction) -> None:
         _reopen(facts, action, edit.at)
     elif is_reworded:
         typed = Statement("todo", action.text, 0)
-        facts.set_standing(Fact(_new_id(facts), old.id, chat, None, typed, turn=facts.turn))
+        facts.set_current(Fact(_new_id(facts), old.id, chat, None, typed, turn=facts.turn))
 
 
 def _reopen(facts: Facts, action: Action, timestamp: str) -> None:
@@ -70,7 +70,7 @@ def _reopen(facts: Facts, action: Action, timestamp: str) -> None:
     if action.status != "open":
         facts.index.remove(action.id)
     elif reopened:
-        facts.standing[action.id] = reopened[0]
+        facts.current[action.id] = reopened[0]
         facts.index.add(reopened[0])
         pins = [event.pin for event in facts.events if event.chain == action.id and event.pin]
         is_deleted = any(fact.id in facts.dismissed for fact in reopened)
@@ -94,15 +94,15 @@ def _set_pin(facts: Facts, chat: str, chain: FactId | None, pin: Pin, timestamp:
         quoted = None
     if quoted and not chain and quoted.chain in facts.pins:
         quoted = None  # Pinning selected words must not change the pin that already has them.
-    old = facts.standing.get(chain) if chain else None
+    old = facts.current.get(chain) if chain else None
     chain = chain or (quoted.chain if quoted else _new_id(facts))
     typed = Statement("fact", pin.entry, 0, pin.key)
     # A pin that was renamed is still about the same thing, which later messages may name.
     subject = (old and old.subject) or pin.key
     new = quoted or Fact(_new_id(facts), chain, chat, None, typed, subject, facts.turn)
-    if new.chain != chain and facts.standing.get(new.chain) is new:
+    if new.chain != chain and facts.current.get(new.chain) is new:
         facts.set_pin(new.chain, chat, None, timestamp, by_hand=True)
-        facts.index.remove(facts.standing.pop(new.chain).chain)
+        facts.index.remove(facts.current.pop(new.chain).chain)
     new, old_pin = replace(new, chain=chain), facts.pins.get(chain)
     if stated := facts.by_message.get(new.id[0]):
         facts.by_message[new.id[0]] = tuple(new if fact.id == new.id else fact for fact in stated)
@@ -112,10 +112,10 @@ def _set_pin(facts: Facts, chat: str, chain: FactId | None, pin: Pin, timestamp:
     if not is_same:
         if old:
             facts.retire(chain, Ending("replaced", new))
-        facts.set_standing(new)
+        facts.set_current(new)
     facts.doubts.pop(chain, None)
     if (conflict := facts.conflicts.get(chain)) and conflict.fact.id != new.id:
-        facts.endings[conflict.fact.id] = Ending("replaced", facts.standing[chain])
+        facts.endings[conflict.fact.id] = Ending("replaced", facts.current[chain])
     # If another pin has the key that the user chose, that other pin gets a numbered key.
     rival = facts.keys.get((chat, normalise_key(pin.key)), chain)
     displaced = facts.pins[rival] if rival != chain else None
@@ -130,7 +130,7 @@ def _remove_pin(
     facts: Facts, chat: str, chain: FactId, timestamp: str, *, is_outdated: bool
 ) -> None:
     """Remove the chain's pin. A fact that is only unwanted, and not outdated, still holds."""
-    fact, later = facts.standing.get(chain), facts.doubts.pop(chain, None)
+    fact, later = facts.current.get(chain), facts.doubts.pop(chain, None)
     if conflict := facts.conflicts.get(chain):
         later = conflict.fact
     facts.set_pin(chain, chat, None, timestamp, by_hand=True)
@@ -185,13 +185,13 @@ def _quoted_fact(facts: Facts, source: Source, chat: str = "") -> Fact | None:
     """
     if source.message_id:
         # The words of an accepted offer are in the reply before the message that accepts it.
-        offers = (f for f in facts.standing.values() if f.statement.kind == "pick" and f.message)
+        offers = (f for f in facts.current.values() if f.statement.kind == "pick" and f.message)
         candidates = [
             *facts.by_message.get(source.message_id, ()),
             *(fact for fact in offers if fact.message and fact.message.parent == source.message_id),
         ]
     else:
-        candidates = [f for f in reversed(facts.standing.values()) if f.chat == chat and f.message]
+        candidates = [f for f in reversed(facts.current.values()) if f.chat == chat and f.message]
     wanted = frozenset(terms_of(source.words))
 
     def overlap(fact: Fact) -> float:

@@ -9,11 +9,11 @@ from msgspec.structs import replace as with_fields
 from ctxchat.memory.core.messages import RECORDS, Message
 from ctxchat.memory.core.pin import Pin
 from ctxchat.memory.facts.actions import Action
+from ctxchat.memory.facts.effects import Candidate, decide, is_named_by, pair_of
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
 from ctxchat.memory.facts.reader.labels import Relation
 from ctxchat.memory.facts.reader.statement import Pair, Statement
 from ctxchat.memory.facts.state import Conflict, Facts
-from ctxchat.memory.facts.verdict import Candidate, decide, is_named_by, pair_of
 from ctxchat.memory.facts.wording import can_be_pinned, deserves_pin, pin_of
 from ctxchat.memory.language.dates import full_date, time_anchors
 from ctxchat.memory.language.terms import terms_of
@@ -47,16 +47,16 @@ def apply_message(
     for index, statement in enumerate(statements):
         id_ = (message.id, index)
         new = Fact(id_, id_, chat, message, statement, statement.about, facts.turn)
-        verdict = decide(new, _candidates(facts, new, relate))
-        if verdict.repeated:
-            new = _repeat(facts, verdict.repeated, new)
-        elif not verdict.ended:
-            _add(facts, new, verdict.doubted)
+        effect = decide(new, _candidates(facts, new, relate))
+        if effect.repeated:
+            new = _repeat(facts, effect.repeated, new)
+        elif not effect.ended:
+            _add(facts, new, effect.doubted)
         elif card_text != "":
             if card_text and message.role in RECORDS:
                 typed = with_fields(statement, words=card_text, before="", after="")
                 new = replace(new, statement=typed)
-            (best, relation), *others = verdict.ended
+            (best, relation), *others = effect.ended
             new = _supersede(facts, best, new, relation)
             for old, relation in others:
                 _end(facts, old, new, relation)
@@ -66,13 +66,13 @@ def apply_message(
 
 
 def _candidates(facts: Facts, new: Fact, relate: Relate) -> list[Candidate]:
-    """Return the standing facts that the new one may affect, each with its relation to it."""
-    log_odds = facts.index.candidates(new, facts.standing)
+    """Return the current facts that the new one may affect, each with its relation to it."""
+    log_odds = facts.index.candidates(new, facts.current)
     if new.message and new.message.role in RECORDS:  # A record does not correct itself.
         log_odds = {old: odds for old, odds in log_odds.items() if old.message != new.message}
     if new.statement.kind == "forget":
         _forget_past(facts, new)
-        named = [fact for fact in facts.standing.values() if is_named_by(new, fact)]
+        named = [fact for fact in facts.current.values() if is_named_by(new, fact)]
         log_odds |= dict.fromkeys(named[-MAX_FORGOTTEN:])
     relations = relate([pair_of(old, new) for old in log_odds]) if log_odds else []
     return list(map(Candidate.blended, log_odds, relations, log_odds.values()))
@@ -92,7 +92,7 @@ def _add(facts: Facts, new: Fact, doubted: Fact | None) -> None:
         facts.doubts[doubted.chain] = new
     if not new.statement.is_lasting:
         return
-    facts.set_standing(new)
+    facts.set_current(new)
     if new.statement.is_task:
         facts.actions[new.chain] = Action.from_fact(new)
     if deserves_pin(new):
@@ -104,7 +104,7 @@ def _repeat(facts: Facts, old: Fact, new: Fact) -> Fact:
     new = replace(new, chain=old.chain)
     facts.versions[old.chain] += (new,)
     facts.conflicts.pop(old.chain, None)
-    if (rival := facts.doubts.pop(old.chain, None)) and rival.chain in facts.standing:
+    if (rival := facts.doubts.pop(old.chain, None)) and rival.chain in facts.current:
         facts.doubts[rival.chain] = new  # The repeat is now the later of the two facts.
     if (action := facts.actions.get(old.chain)) and new.statement.is_task:
         repeated = Action.from_fact(new)
@@ -113,7 +113,7 @@ def _repeat(facts: Facts, old: Fact, new: Fact) -> Fact:
         confidence = max(action.confidence, repeated.confidence)
         facts.actions[old.chain] = replace(action, confidence=confidence)
     if old.chain not in facts.pins and deserves_pin(new):
-        facts.set_standing(new)
+        facts.set_current(new)
         _pin(facts, new)
     return new
 
@@ -148,7 +148,7 @@ def _supersede(facts: Facts, old: Fact, new: Fact, relation: Relation) -> Fact:
         facts.endings[new.id] = Ending("replaced", old)  # The message is older news.
     elif not (action and (action.by_hand or action.status_by_hand)):
         facts.retire(old.chain, Ending("replaced", new))
-        facts.set_standing(new)
+        facts.set_current(new)
         if action:
             facts.actions[new.chain] = Action.from_fact(new)
         if deserves_pin(new) or (pin and can_be_pinned(_as_lasting(new))):

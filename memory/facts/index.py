@@ -1,4 +1,4 @@
-"""Finds the few standing facts that a new statement may affect, for the pair model to judge."""
+"""Finds the few current facts that a new statement may affect, for the pair model to judge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class FactIndex:
     def remove(self, chain: FactId) -> None:
         self.vectors.pop(chain, None)
 
-    def candidates(self, new: Fact, standing: Mapping[FactId, Fact]) -> dict[Fact, float | None]:
+    def candidates(self, new: Fact, current: Mapping[FactId, Fact]) -> dict[Fact, float | None]:
         """Return the facts to compare with the new one, each with the reader's log-odds of a link.
 
         The log-odds are None unless the reader scored both facts. It does not score a typed one.
@@ -55,15 +55,15 @@ class FactIndex:
         # "Forget that" says nothing of its subject, so the latest facts are always candidates.
         if not new.statement.reach or new.statement.kind == "forget":
             nearest = nlargest(BY_VECTOR, cosines, cosines.__getitem__)
-            earlier = [chain for chain in latest if standing[chain].id[0] != new.id[0]][:LATEST]
-            return dict.fromkeys(standing[chain] for chain in (*nearest, *sharing, *earlier))
+            earlier = [chain for chain in latest if current[chain].id[0] != new.id[0]][:LATEST]
+            return dict.fromkeys(current[chain] for chain in (*nearest, *sharing, *earlier))
         log_odds = {
-            chain: _log_odds(new, standing[chain], cosine) for chain, cosine in cosines.items()
+            chain: _log_odds(new, current[chain], cosine) for chain, cosine in cosines.items()
         }
-        typed = [chain for chain in latest if not standing[chain].statement.vector][:LATEST]
+        typed = [chain for chain in latest if not current[chain].statement.vector][:LATEST]
         candidates: dict[Fact, float | None] = {}
         for chain in (*nlargest(BY_VECTOR, log_odds, log_odds.__getitem__), *sharing, *typed):
-            if not (old := standing[chain]).statement.vector:
+            if not (old := current[chain]).statement.vector:
                 candidates[old] = None
             elif log_odds[chain] >= MIN_LOG_ODDS or new.sets_same_name(old):
                 candidates[old] = log_odds[chain]

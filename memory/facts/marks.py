@@ -116,7 +116,7 @@ class Marks:
         if fact.chat != self._chat:
             return "changed in another chat"
         pin = self._facts.pins.get(fact.chain)
-        is_current = (standing := self._facts.standing.get(fact.chain)) and standing.id == fact.id
+        is_current = (current := self._facts.current.get(fact.chain)) and current.id == fact.id
         return shorten(pin.full_value if pin and is_current else fact.text, LONGEST_NOTE)
 
 

@@ -50,14 +50,14 @@ class Facts:
 
     by_message: dict[int, tuple[Fact, ...]] = field(default_factory=dict)
     """By a message's id, a fact for each of its statements."""
-    standing: dict[FactId, Fact] = field(default_factory=dict)
+    current: dict[FactId, Fact] = field(default_factory=dict)
     """By chain, the fact that holds now."""
     versions: dict[FactId, tuple[Fact, ...]] = field(default_factory=dict)
     """By chain, all of its facts and their repeats, oldest first."""
     endings: dict[FactId, Ending] = field(default_factory=dict)
     """By a fact's own id, and not its chain, how the fact ended."""
     doubts: dict[FactId, Fact] = field(default_factory=dict)
-    """By chain, a later fact that may have ended the chain's standing fact."""
+    """By chain, a later fact that may have ended the chain's current fact."""
     actions: dict[FactId, Action] = field(default_factory=dict)
     pins: dict[FactId, Pin] = field(default_factory=dict)
     keys: dict[tuple[str, str], FactId] = field(default_factory=dict)
@@ -110,19 +110,19 @@ class Facts:
             if (old := self.at(id_)) and (successor := self.successor(old)):
                 yield old, successor
 
-    def set_standing(self, fact: Fact) -> None:
-        """Make this the fact that holds in its chain."""
-        self.standing[fact.chain] = fact
+    def set_current(self, fact: Fact) -> None:
+        """Make this the fact that holds in its chain, and add it to the chain's versions."""
+        self.current[fact.chain] = fact
         self.versions[fact.chain] = (*self.versions.get(fact.chain, ()), fact)
         self.endings.pop(fact.id, None)
         self.index.add(fact)
 
     def retire(self, chain: FactId, ending: Ending) -> None:
-        """End the chain's standing fact and its repeats. Forgetting covers earlier versions too."""
+        """End the chain's current fact and its repeats. Forgetting covers earlier versions too."""
         for fact in self.versions.get(chain, ()):
             if fact.id not in self.endings or ending.how == "forgotten":
                 self.endings[fact.id] = ending
-        self.standing.pop(chain, None)
+        self.current.pop(chain, None)
         self.doubts.pop(chain, None)
         # A doubt that this chain raised passes to its new fact, or ends with it.
         for doubted in [old for old, later in self.doubts.items() if later.chain == chain]:

@@ -50,8 +50,8 @@ class EdgeFeatures(NamedTuple):
 BIAS, WEIGHTS = 1.9, EdgeFeatures(3.8, -4.8, -0.4, 0.6, 1.4, -2.7)
 
 
-def edge_weight(signs: EdgeFeatures) -> float:
-    log_odds = BIAS + sum(weight * sign for weight, sign in zip(WEIGHTS, signs, strict=True))
+def edge_weight(features: EdgeFeatures) -> float:
+    log_odds = BIAS + sum(weight * value for weight, value in zip(WEIGHTS, features, strict=True))
     return round(1 / (1 + math.exp(-log_odds)), 3)
 
 
@@ -113,7 +113,7 @@ class Linker:
         if not exchange.tables and rows[previous] @ residual > SLIGHT_CORRELATION:
             dependent.add(previous)
         return {
-            index: (self._signs(exchange, index, float(rows[place] @ residual)), reasons[index])
+            index: (self._features(exchange, index, float(rows[place] @ residual)), reasons[index])
             for place, index in enumerate(indexes)
             if place in dependent or {"named", "follows", "lineage"}.intersection(reasons[index])
         }
@@ -143,7 +143,7 @@ class Linker:
                 reasons[index].append(f"shares “{entity}”")
         return reasons
 
-    def _signs(self, exchange: Exchange, index: int, correlation: float) -> EdgeFeatures:
+    def _features(self, exchange: Exchange, index: int, correlation: float) -> EdgeFeatures:
         def has_other_tables(step: Step) -> bool:
             has_code = exchange.tables and any(node.kind == "anchor" for node in step.nodes)
             return bool(has_code) and set(step.entities).isdisjoint(exchange.entities)
@@ -170,13 +170,13 @@ class Linker:
         return {self._anchors[parent] for parent in parents if parent in self._anchors}
 
     def _edges_into(self, intent: Node, exchange: Exchange, vector: Vectors) -> Iterator[Edge]:
-        for index, (signs, reasons) in self.parents(exchange, vector).items():
-            weight = 1 if "named" in reasons else edge_weight(signs)
+        for index, (features, reasons) in self.parents(exchange, vector).items():
+            weight = 1 if "named" in reasons else edge_weight(features)
             step, why = self.steps[index], ", ".join(reasons)
             last_anchor = [node for node in step.nodes if node.kind == "anchor"][-1:]
             if weight >= MIN_WEIGHT:
                 for node in (step.intent, *last_anchor):
-                    yield Edge(node.id, intent.id, weight, why, signs.correlation)
+                    yield Edge(node.id, intent.id, weight, why, features.correlation)
         for entity in exchange.entities:
             if entity in self._mentions:
                 yield Edge(f"entity:{entity}", intent.id, MENTION_WEIGHT, "mentioned")

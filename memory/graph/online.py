@@ -25,7 +25,7 @@ class Graphs:
     def update(self, source: GraphSource) -> Graph:
         """Return the graph of the source's branch."""
         history, store = source.scope.history, source.store()
-        key = (source.embeddings, source.dictionary.has_reader)
+        key = (source.scope.chat, source.variant)
         if history and history[-1].status == "partial":  # A reply is linked once it is finished.
             history = history[:-1]
         last = self._last.get(key, Graph())

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.facts.reader.readings import reader_version
 from ctxchat.memory.graph.store import GraphStore
 from ctxchat.memory.search.embeddings import Embeddings
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.equivalent_queries import EquivalentQueries
+from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.scope import Scope
 
 VERSION = 2
@@ -24,7 +26,14 @@ class GraphSource:
     embeddings: Embeddings | None
     """If there are none, exchanges are compared by their keywords alone."""
 
-    def store(self) -> GraphStore:
+    @property
+    def variant(self) -> str:
+        """A name for all that the graph depends on, besides the messages and the code."""
         embedder = self.embeddings.embedder.id if self.embeddings else "keywords"
-        variant = f"{self.dictionary.has_reader} {embedder}"
-        return GraphStore(self.scope.db, self.scope.chat, f"{VERSION} {reader_version()}", variant)
+        repairs = [(anchor.id, anchor.text) for anchor in self.anchors if anchor.is_repaired]
+        others = sorted(chat.id for chat in Chats(self.scope.db).others_in_project(self.scope.chat))
+        return stable_hash(self.dictionary.has_reader, embedder, repairs, others)
+
+    def store(self) -> GraphStore:
+        version = f"{VERSION} {reader_version()}"
+        return GraphStore(self.scope.db, self.scope.chat, version, self.variant)

@@ -16,16 +16,19 @@ from ctxchat.memory.store.database import Database
 
 class GraphStore:
     def __init__(self, db: Database, chat: str, version: str, variant: str) -> None:
-        """`version` names the code that makes the graph, and `variant` the models that it uses."""
+        """`version` names the code that makes the graph, and `variant` its other inputs.
+
+        The column `builder` holds both, with a space between them.
+        """
         self._db = db
-        self._version = version
+        self._chat, self._version = chat, version
         self._key = (chat, f"{version} {variant}")
 
     def drop_old_versions(self) -> None:
         with self._db.write(derived=True) as db:
             for table in ("graph_steps", "graph_nodes", "graph_edges", "graph_revisions"):
                 sql = f"DELETE FROM {table} WHERE chat = ? AND builder NOT GLOB ?"
-                db.execute(sql, (self._key[0], f"{self._version} *"))
+                db.execute(sql, (self._chat, f"{self._version} *"))
 
     def steps(self, since: int) -> dict[int, tuple[Step, Vectors]]:
         """Return the steps of all branches by the id of their last message, from `since` on."""

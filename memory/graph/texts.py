@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import SPEAKERS, Message
 from ctxchat.memory.core.prompt import runs_at
 from ctxchat.memory.core.protocols import Generator, Tokenizer
@@ -101,7 +101,7 @@ class GraphTexts:
 
     def _key(self, messages: Sequence[Message]) -> str:
         ids, settings = [message.id for message in messages], self._scope.settings
-        return digest(ids, settings.budget, settings.summaries, self._tokenizer.id)
+        return stable_hash(ids, settings.budget, settings.summaries, self._tokenizer.id)
 
 
 def _prose(text: str) -> str:

@@ -8,11 +8,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import Message, shared_messages
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.core.protocols import Embedder, Vectors
 from ctxchat.memory.search.chunks import embedded_chunks
 from ctxchat.memory.store.database import Database
+from ctxchat.memory.store.derived import DerivedCache
 
 BATCH = 16
 """The number of texts in one call to the embedder. A turn's query waits for one call at most."""
@@ -66,9 +68,9 @@ class Embeddings:
     def __init__(self, db: Database, embedder: Embedder) -> None:
         self._db = db
         self.embedder = embedder
-        self._last_branch = (
-            BranchVectors()
-        )  # The next turn then reads only the new messages' vectors.
+        self._text_vectors = DerivedCache(db, "text vector", 1, bytes)
+        # The next turn then reads only the vectors of the new messages.
+        self._last_branch = BranchVectors()
 
     def branch_vectors(
         self, history: Sequence[Message], progress: Progress, most: int | None = None
@@ -154,6 +156,26 @@ class Embeddings:
             for start in range(0, len(texts), BATCH)
         ]
         return np.concatenate(batches)[np.argsort(order)]
+
+    def embed_once(
+        self, texts: Sequence[str], sources: Sequence[int | None], progress: Progress
+    ) -> Vectors:
+        """Embed texts that were derived from messages, and store each vector with its message.
+
+        `sources` has the id of each text's message, or None if its vector is not to be stored.
+        """
+        keys = [stable_hash(self.embedder.id, text) for text in texts]
+        rows = [
+            self._text_vectors.get(source, key) if source else None
+            for source, key in zip(sources, keys, strict=True)
+        ]
+        if missing := [index for index, row in enumerate(rows) if row is None]:
+            vectors = self.embed([texts[index] for index in missing], progress)
+            for index, vector in zip(missing, vectors, strict=True):
+                row = rows[index] = vector.tobytes()
+                if source := sources[index]:
+                    self._text_vectors.put(source, row, keys[index])
+        return np.array([np.frombuffer(row, np.float32) for row in rows if row])
 
     def _embed_and_store(
         self, messages: Sequence[Message], progress: Progress

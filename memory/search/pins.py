@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ctxchat.memory.core.pin import Pin
 from ctxchat.memory.core.progress import Progress
+from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.language.scoring import shared_weight, term_weights
 from ctxchat.memory.language.terms import search_terms, terms_of
@@ -39,9 +40,13 @@ class Match(NamedTuple):
         return self.is_rule or self.score >= CERTAIN_SCORE
 
 
-def pin_texts(dictionary: Dictionary) -> list[str]:
-    """Return the text that is embedded for each pin, in order of priority."""
-    return [shorten(pin.entry, 300) for pin in dictionary.by_priority[:MAX_EMBEDDED]]
+def pin_vectors(dictionary: Dictionary, embeddings: "Embeddings", progress: Progress) -> Vectors:
+    """Return a row for each pin that is embedded, in order of priority."""
+    pins = dictionary.by_priority[:MAX_EMBEDDED]
+    texts = [shorten(pin.entry, 300) for pin in pins]
+    # A locked pin can outlive its message, so there may be nothing to store its vector with.
+    sources = [None if pin.locked or not pin.message else pin.message_id for pin in pins]
+    return embeddings.embed_once(texts, sources, progress)
 
 
 def relevant_pins(
@@ -52,8 +57,8 @@ def relevant_pins(
         return []
     cosines: dict[int, float] = {}
     if embeddings:
-        vectors = embeddings.embed([query.text, *pin_texts(dictionary)], progress)
-        cosines = dict(enumerate((vectors[1:] @ vectors[0]).tolist()))
+        vector = embeddings.embed([query.text], progress)[0]
+        cosines = dict(enumerate((pin_vectors(dictionary, embeddings, progress) @ vector).tolist()))
     scored = []
     for index, pin in enumerate(dictionary.by_priority):
         shared = len(set(search_terms(pin.entry)).intersection(query.terms)) / len(query.terms)

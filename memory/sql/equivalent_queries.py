@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.sql.anchors import Anchor, node_id
 from ctxchat.memory.store.database import Database
@@ -49,13 +49,13 @@ class EquivalentQueries:
         for earlier, later in progress.each("Comparing queries", waiting):
             from ctxchat.memory.sql.equivalence.verdict import is_proved  # z3 is slow to import.
 
-            if (key := digest(earlier.text, later.text)) not in verdicts:
+            if (key := stable_hash(earlier.text, later.text)) not in verdicts:
                 verdicts[key] = is_proved(earlier.text, later.text, SECONDS, progress)
             self._proofs.put(later.message.id, verdicts[key], key)
 
     def _is_proved(self, earlier: Anchor, later: Anchor) -> bool | None:
         """Return None if the solver has not seen the pair."""
-        return self._proofs.get(later.message.id, digest(earlier.text, later.text))
+        return self._proofs.get(later.message.id, stable_hash(earlier.text, later.text))
 
     def _candidate_pairs(self) -> Iterator[tuple[Anchor, Anchor]]:
         """Yield each (earlier, later) pair with the same tables, columns and values.

@@ -71,7 +71,7 @@ class Audit:
     def has(self, key: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM audit WHERE chat = ? AND key = ?", self._chat, key))
 
-    def record_use(self, key: str, measure: Callable[[], Quality]) -> bool:
+    def record_use(self, key: str, measure: Callable[[], Quality] | None) -> bool:
         """Mark an entry as used, and return whether this is its first use.
 
         Its quality is measured only now, since a compression that is never used is not worth that.
@@ -79,7 +79,8 @@ class Audit:
         where = "WHERE chat = ? AND key = ? AND NOT is_used"
         if not (row := self._db.row(f"SELECT entry FROM audit {where}", self._chat, key)):
             return False
-        entry = replace(msgspec.json.decode(row[0], type=AuditEntry), quality=measure())
+        quality = measure() if measure else None
+        entry = replace(msgspec.json.decode(row[0], type=AuditEntry), quality=quality)
         with self._db.write(derived=True) as db:
             sql = f"UPDATE audit SET is_used = TRUE, entry = ? {where}"
             db.execute(sql, (msgspec.json.encode(entry), self._chat, key))

@@ -1,7 +1,8 @@
 """Keeps the state of a fold between runs, so that a command need not replay a long chat.
 
 A state is a graph of small frozen values that refer to one another, which pickle restores quickly
-and with their identities. A database may come from someone else, so only plain data is unpickled.
+and with their identities. A database may come from someone else, so a pickle can do no more than
+call the constructors of this package's data types.
 """
 
 import dataclasses
@@ -9,13 +10,13 @@ import io
 import pickle
 import zlib
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import Message, time_zone
 from ctxchat.memory.store.chats import Chats
 from ctxchat.memory.store.database import Database
@@ -46,10 +47,7 @@ class Checkpoints:
             return None
 
     def save(self, branches: Sequence[ChatBranch], key: object, value: object) -> None:
-        pickler = pickle.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-        # The log has the text of each message, so only its id is saved.
-        pickler.dispatch_table = {Message: lambda message: (Message, (message.id,))}
-        pickler.dump(value)
+        _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
         row = (self._fold, _chats(branches), _version(key), file.getvalue())
         with self._db.write(derived=True) as db:
             # If one of the chats was deleted meanwhile, none of its text may be written again.
@@ -61,6 +59,17 @@ def drop_checkpoints(db: Database, chat: str) -> None:
     """Call this after changing what is stored with a message that a fold may have passed."""
     with db.write() as tables:
         tables.execute("DELETE FROM checkpoints WHERE instr(chats, ?)", (chat,))
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Save fields only. Another thread may be adding cached properties to a `__dict__`."""
+        kind = type(value)
+        if kind is Message:  # The log has the text of each message, so only its id is saved.
+            return Message, (value.id,)
+        if dataclasses.is_dataclass(kind):
+            return kind, tuple(getattr(value, field.name) for field in dataclasses.fields(kind))
+        return (kind, tuple(value)) if isinstance(value, tuple) else NotImplemented
 
 
 class _Unpickler(pickle.Unpickler):
@@ -76,7 +85,7 @@ class _Unpickler(pickle.Unpickler):
         if module.startswith("ctxchat.memory.") and _is_data(
             found := super().find_class(module, name)
         ):
-            return found
+            return partial(found)  # Given the class itself, a pickle could set its attributes.
         raise pickle.UnpicklingError(f"{module}.{name} is not one of the data types of a fold")
 
 
@@ -91,7 +100,7 @@ def _chats(branches: Sequence[ChatBranch]) -> str:
 
 
 def _version(key: object) -> str:
-    return digest(_code_version(), time_zone(), key)
+    return stable_hash(_code_version(), time_zone(), key)
 
 
 @cache

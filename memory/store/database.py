@@ -31,12 +31,12 @@ REMEDIES = {
 
 def now() -> str:
     """Return the present time, finely enough to order any two writes, in whichever chats."""
-    return datetime.now(UTC).isoformat(timespec="microseconds")
+    return stamp(datetime.now(UTC))
 
 
 def stamp(time: datetime) -> str:
     """Return the time in UTC, in a form that sorts correctly as text."""
-    return time.astimezone(UTC).isoformat(timespec="milliseconds")
+    return time.astimezone(UTC).isoformat(timespec="microseconds")
 
 
 class Database:

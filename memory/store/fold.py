@@ -55,20 +55,21 @@ class Fold(Generic[State]):
         neither uses nor replaces the checkpoint of the present.
         """
         checkpoints = None if is_replay else self._checkpoints
-        for result in self._starting_points(branches, key, checkpoints):
-            if (fresh := since(result.cursors, branches, edits)) is not None:
+        for start in self._starting_points(branches, key, checkpoints):
+            if (new_entries := since(start.cursors, branches, edits)) is not None:
                 break
-        results = [result]
-        for batch in _batches(fresh or ()):
+        result, newest_first = start, [start]
+        for number, batch in enumerate(_batches(new_entries or ())):
             cursors = {**result.cursors, **{entry.branch.chat: entry.cursor for entry in batch}}
             state, length = step(result.state, batch), result.length + len(batch)
             result = _Result(key, cursors, state, length, result.saved_length)
-            if checkpoints and len(results) == 1 and length - result.saved_length >= SAVE_AFTER:
+            # The first batch ends before the last exchange, so a retry can resume from it too.
+            if checkpoints and number == 0 and length - result.saved_length >= SAVE_AFTER:
                 result = result._replace(saved_length=length)
                 checkpoints.save(branches, key, result)
-            results.insert(0, result)
-        others = (old for old in self._results if old is not results[-1])
-        self._results = [*(one for one in results if one.length), *others][:STATES_IN_MEMORY]
+            newest_first.insert(0, result)
+        newest_first += (old for old in self._results if old is not start)
+        self._results = [kept for kept in newest_first if kept.length][:STATES_IN_MEMORY]
         return result.state
 
     def over_branch(

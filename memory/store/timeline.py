@@ -46,17 +46,13 @@ def since(
     branches: Sequence[ChatBranch],
     edits: Mapping[str, Sequence[Edit]],
 ) -> list[TimelineEntry[Edit]] | None:
-    """What follows these cursors, or None if the chats as they are do not go on from there."""
+    """Return what follows these cursors, or None if the chats do not go on from there."""
     if not cursors.keys() <= {branch.chat for branch in branches}:
         return None
     rests = []
     for branch in branches:
         cursor, own = cursors.get(branch.chat, Cursor()), edits[branch.chat]
-        is_on_path = not cursor.last or on_path(
-            branch.history, cursor.last.position, cursor.last.id
-        )
-        before = (e for e in own[len(cursor.edits) :] if cursor.last and e.after < cursor.last.id)
-        if not is_on_path or tuple(own[: len(cursor.edits)]) != cursor.edits or any(before):
+        if not _can_resume(cursor, branch.history, own):
             return None
         rests.append(_rest(branch, own, cursor))
     found = list(heapq.merge(*rests, key=lambda entry: entry.cursor.order))
@@ -65,10 +61,24 @@ def since(
     return None if is_late else found
 
 
+def _can_resume(cursor: Cursor[Edit], history: Sequence[Message], edits: Sequence[Edit]) -> bool:
+    """Whether all that was folded is still there, and nothing new belongs before any of it."""
+    last, folded = cursor.last, cursor.edits
+    if tuple(edits[: len(folded)]) != folded:
+        return False
+    if last and not on_path(history, last.position, last.id):
+        return False
+    if last and any(edit.after < last.id for edit in edits[len(folded) :]):
+        return False
+    # An edit that was folded on a shorter branch may be about a message that only now follows.
+    length = last.position if last else 0
+    return not (folded and length < len(history) and history[length].id <= folded[-1].after)
+
+
 def _rest(
     branch: ChatBranch, edits: Sequence[Edit], cursor: Cursor[Edit]
 ) -> Iterator[TimelineEntry[Edit]]:
-    """Within a chat the log's order holds, whatever the clocks say."""
+    """Yield a chat's entries after the cursor, in the log's order, whatever the clocks say."""
     messages = branch.history[cursor.last.position if cursor.last else 0 :]
     if messages and messages[-1].status == "partial":  # It is still being written.
         messages = messages[:-1]

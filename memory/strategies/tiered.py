@@ -20,7 +20,7 @@ from ctxchat.memory.blocks.messages import (
 from ctxchat.memory.blocks.pins import dictionary_blocks, mentioned_pin_blocks
 from ctxchat.memory.cards.asking import asks_what_is_open
 from ctxchat.memory.cards.recall import Hit, related_actions
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import EXCHANGE, Message
 from ctxchat.memory.core.prompt import Block
 from ctxchat.memory.language.dates import full_date
@@ -144,4 +144,4 @@ def _audit_entries(view: View, chosen: Sequence[ChosenCard]) -> Iterator[tuple[s
         entry = AuditEntry(
             "tiered", "card", card.messages, *counts, seconds, steps, repaired, quality
         )
-        yield digest(card.id, draft.tier, draft.plain_text), entry
+        yield stable_hash(card.id, draft.tier, draft.plain_text), entry

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal, get_args
 
 from ctxchat.memory.assembly.plan import Span
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import SPEAKERS
 from ctxchat.memory.core.prompt import Runs
 from ctxchat.memory.core.protocols import Generator
@@ -93,14 +93,18 @@ class Summaries:
         self._fill(spans, "model", compressor.compress)
 
     def record_use(self, spans: Sequence[Span], measure: Callable[[Span, str], Quality]) -> None:
-        """Record in the audit log that these summaries and their children were sent."""
+        """Record in the audit log that these summaries and their children were sent.
+
+        A roll-up that was only a step towards another gets no quality. To measure each of them
+        against all of its messages would take more than linear time.
+        """
         stack = list(spans)
         while stack:
             span = stack.pop()
-            is_first_use = False
+            is_first_use, is_measured = False, span in spans or not span.children
             for method in get_args(Method):
                 if stored := self._stored(span, method):
-                    quality = partial(measure, span, stored.text)
+                    quality = partial(measure, span, stored.text) if is_measured else None
                     if self._audit.record_use(self._key(span, method), quality):
                         is_first_use = True
             if is_first_use:
@@ -151,7 +155,9 @@ class Summaries:
         return self._cache.get(span.last_id, self._key(span, method))
 
     def _key(self, span: Span, method: Method) -> str:
-        return digest(VERSION, span.digest, method, self._tokenizer.id, self._uncovered(span))
+        return stable_hash(
+            VERSION, span.identity, method, self._tokenizer.id, self._uncovered(span)
+        )
 
     def _uncovered(self, span: Span) -> Runs:
         """Return the runs of the span's messages that no edit stands for."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import SPEAKERS
 from ctxchat.memory.core.protocols import Completion, Tokenizer
 from ctxchat.memory.core.thinking import split_thinking
@@ -39,7 +39,7 @@ class Writer:
         self, source: Sequence[SpeakerText], limit: int, asker: Asker, seed: int, steps: list[Step]
     ) -> None:
         self._limit, self._seed, self._steps = limit, seed, steps
-        self._guard, tokenizer = Guard(digest("watermark", seed)), asker.tokenizer
+        self._guard, tokenizer = Guard(stable_hash("watermark", seed)), asker.tokenizer
         self._plain = text = transcript(source)
         # The prompt that judges the summary must hold the summary as well as the source.
         room = max(asker.settings.budget - INSTRUCTION_ROOM - limit, limit)

@@ -12,7 +12,7 @@ from ctxchat.app.exchange.conversation import (
     keyword_of,
 )
 from ctxchat.app.exchange.parts import count_unread, text_of
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import Role
 
 _CLOCK = re.compile(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s", re.I)
@@ -27,7 +27,9 @@ def read(lines: list[Fields]) -> Conversation:
     messages = [line for line in lines if "mes" in line]
     began = [header.get("create_date"), *(line.get("send_date") for line in messages[:1])]
     names = [line.get("name") for line in messages[:1]]
-    conversation = Conversation(origin=f"sillytavern:{digest(began, names)}" if any(began) else "")
+    conversation = Conversation(
+        origin=f"sillytavern:{stable_hash(began, names)}" if any(began) else ""
+    )
     conversation.left_out["lines that are no message"] += len(lines) - len(messages) - bool(header)
     metadata = fields_of(header.get("chat_metadata"))
     count_unread(metadata, ("note_prompt",), conversation.left_out)

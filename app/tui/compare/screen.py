@@ -23,7 +23,7 @@ from ctxchat.app.tui.compare.player import Player
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.key_line import KeyLine
 from ctxchat.app.tui.keys import named
-from ctxchat.app.tui.text import one_line, reported, tell, tell_failure
+from ctxchat.app.tui.text import notify, one_line, reported, tell_failure
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.progress import Progress
@@ -174,7 +174,7 @@ class CompareScreen(Screen[None]):
     def action_back(self) -> None:
         if self.player.is_saving:
             self.player.stop_saving()
-            tell(self, "Stopped before the file was written; press w to try again.", "warning")
+            notify(self, "Stopped before the file was written; press w to try again.", "warning")
         elif self._is_answering and self.player.is_busy:
             self._is_answering = False
             self.player.build_scene(probes=self._panel == "probes", answers=False)
@@ -204,7 +204,9 @@ class CompareScreen(Screen[None]):
         elif self.player.step.message.strip():
             self._show("columns", answers=True)
         else:
-            tell(self, "There is no message here to answer; go back a turn, or press p for probes.")
+            notify(
+                self, "There is no message here to answer; go back a turn, or press p for probes."
+            )
 
     @property
     def _highlighted(self) -> Step | None:
@@ -249,7 +251,7 @@ class CompareScreen(Screen[None]):
     def action_write(self) -> None:
         def write(path: Path, progress: Progress) -> None:
             save_comparison(path, self.player.tracks, self._assistant.name, self._price, progress)
-            tell(self, f"Wrote {path.absolute()}")
+            notify(self, f"Wrote {path.absolute()}")
 
         def save(name: str) -> None:
             # `Path.expanduser` would raise for a name such as `~nobody`.

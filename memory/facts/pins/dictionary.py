@@ -80,8 +80,8 @@ class Dictionary:
 
     def removed(self) -> list[Event]:
         """Return the last version of each pin that is gone, newest first."""
-        standing = set(self.chains.values())
-        gone = (e for e in reversed(self.events) if e.pin and e.chain not in standing)
+        current = set(self.chains.values())
+        gone = (e for e in reversed(self.events) if e.pin and e.chain not in current)
         last: dict[FactId, Event] = {}
         for event in gone:
             last.setdefault(event.chain, event)
@@ -145,20 +145,24 @@ class Pins:
         def place(chain: FactId) -> int:
             return places.get(chain, len(pins) + len(facts.orders.get(chat, ())))
 
-        ranked = sorted(pins, key=lambda chain: (place(chain), *_priority(pins[chain], doubts)))
+        by_priority = sorted(
+            pins, key=lambda chain: (place(chain), *_priority(pins[chain], doubts))
+        )
         # Shared pins lead, as they change least.
-        listed = sorted(pins, key=lambda chain: (place(chain), not pins[chain].source_chat))
+        in_prompt_order = sorted(
+            pins, key=lambda chain: (place(chain), not pins[chain].source_chat)
+        )
         return Dictionary(
-            [pins[chain] for chain in listed],
-            [pins[chain] for chain in ranked],
-            conflicts,
-            doubts,
-            list(itertools.islice(view.near_misses(today), MAX_NEAR_MISSES)),
-            [event for event in facts.events if event.chat == chat],
-            {pin.key: chain for chain, pin in pins.items()},
-            len(places),
-            next((m.position for m in reversed(history) if m.role == "user"), 0),
-            bool(self.fact_fold.readings.version),
+            pins=[pins[chain] for chain in in_prompt_order],
+            by_priority=[pins[chain] for chain in by_priority],
+            conflicts=conflicts,
+            doubts=doubts,
+            near_misses=list(itertools.islice(view.near_misses(today), MAX_NEAR_MISSES)),
+            events=[event for event in facts.events if event.chat == chat],
+            chains={pin.key: chain for chain, pin in pins.items()},
+            hand_ordered_count=len(places),
+            latest=next((m.position for m in reversed(history) if m.role == "user"), 0),
+            has_reader=bool(self.fact_fold.readings.version),
         )
 
 
@@ -174,7 +178,7 @@ class _ChatView:
 
     def pins(self, today: date) -> Iterator[tuple[FactId, Pin]]:
         for chain, pin in self._facts.pins.items():
-            owner, fact = self._facts.owners[chain], self._facts.standing.get(chain)
+            owner, fact = self._facts.owners[chain], self._facts.current.get(chain)
             # Once unlocked, a pin belongs to its message's branch again.
             is_here = not pin.quote or self._position(pin, owner)
             if pin.locked or (is_here and not (fact and self._facts.is_over(fact, today))):
@@ -183,7 +187,7 @@ class _ChatView:
 
     def near_misses(self, today: date) -> Iterator[Pin]:
         facts = self._facts
-        for fact in reversed(facts.standing.values()):
+        for fact in reversed(facts.current.values()):
             if self._is_near_miss(fact) and not facts.is_over(fact, today):
                 pin = pin_of(fact)
                 yield replace(pin, key=self._free_key(pin.key))

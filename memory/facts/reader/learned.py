@@ -97,7 +97,7 @@ class LearnedReader:
         return _Network(self._folder)
 
     def _can_stand_alone(self, text: str, states: Vectors, span: Span) -> bool:
-        """Return whether the span is a task or gives a value, which can change by itself."""
+        """Whether the span is a statement of its own: a task, or a value that may change later."""
         pooled = states[span.tokens].mean(axis=0)
         kind = labels.KINDS[int(self._network.head("kind", pooled).argmax())]
         topic = self._topic(pooled)

@@ -6,7 +6,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from ctxchat.memory.core.digest import digest
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import RECORDS, Message
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.facts.reader.labels import Relation
@@ -39,9 +39,11 @@ ReaderProvider = Callable[[], Reader | None]
 
 @cache
 def reader_version() -> str:
-    """Return a digest of everything that could change the reader's answers."""
+    """Return a hash of everything that could change the reader's answers."""
     with zipfile.ZipFile(WEIGHTS) as arrays:
-        return digest(CODE_VERSION, SECRETS_VERSION, [array.CRC for array in arrays.infolist()])
+        return stable_hash(
+            CODE_VERSION, SECRETS_VERSION, [array.CRC for array in arrays.infolist()]
+        )
 
 
 class Readings:
@@ -79,14 +81,14 @@ class Readings:
         self, message: Message, pairs: Sequence[Pair], progress: Progress
     ) -> list[Relation]:
         """Return the relation of each pair. The later statement of each is in this message."""
-        known = {pair: self._relations.get(message.id, digest(*pair)) for pair in pairs}
+        known = {pair: self._relations.get(message.id, stable_hash(*pair)) for pair in pairs}
         missing = [pair for pair, relation in known.items() if relation is None]
         if missing and (reader := self._readers()):
             computed = reader.relate(missing, progress.check)
             with self._db.write(derived=True):
                 for pair, relation in zip(missing, computed, strict=True):
                     known[pair] = relation
-                    self._relations.put(message.id, relation, digest(*pair))
+                    self._relations.put(message.id, relation, stable_hash(*pair))
         return [known[pair] or Relation() for pair in pairs]
 
 

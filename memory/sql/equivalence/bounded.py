@@ -43,11 +43,11 @@ from ctxchat.memory.sql.equivalence.values import (
     Truth,
     Value,
     both,
-    chosen,
     common_kind,
     either,
     first_of,
     how_many,
+    if_then_else,
     negated,
     opaque,
     pick,
@@ -94,13 +94,14 @@ class BoundedEvaluator(Evaluator):
         return count_a != count_b
 
     def subquery(self, node: AnyRow | ScalarSubquery, env: Environment) -> Value:
+        """Return a scalar subquery's first value, or whether any row passes an EXISTS or IN."""
         rows = self._rows(node.source, env)
         if isinstance(node, ScalarSubquery):
             value = first_of([(row.present, row.values[0]) for row in rows])
             return value._replace(affinity=rows[0].values[0].affinity)
         false = Value("truth", False)
         return any_of(
-            [chosen(r.present, self.value(node.test, env.within(r)), false) for r in rows]
+            [if_then_else(r.present, self.value(node.test, env.within(r)), false) for r in rows]
         )
 
     def on_counted_call(
@@ -338,7 +339,7 @@ def _exactly_aggregated(node: Aggregate, members: Sequence[tuple[Truth, Value]])
         def better(best: Value, member: tuple[Truth, Value]) -> Value:
             x, y = terms_of(collated(member[1]), collated(best._replace(collation=first.collation)))
             is_better = either(best.null, x < y if node.name == "min" else x > y)
-            return chosen(both(member[0], is_better), member[1], best)
+            return if_then_else(both(member[0], is_better), member[1], best)
 
         return reduce(better, members, NULL_VALUE)
     count = how_many(is_in for is_in, _ in members)

@@ -24,7 +24,7 @@ _NUMERIC = {"numeric", "real"}
 _OPERATORS = {"=": operator.eq, "<": operator.lt, ">": operator.gt}
 
 
-def compared(name: str, a: Value, b: Value) -> Truth:
+def comparison_holds(name: str, a: Value, b: Value) -> Truth:
     """Return the condition that `a name b` holds, given that neither is NULL."""
     return "null" not in (a.kind, b.kind) and _OPERATORS[name](*_sort_keys(a, b))
 

@@ -10,7 +10,7 @@ import z3
 
 from ctxchat.memory.sql.equivalence.arithmetic import calculated, is_integer
 from ctxchat.memory.sql.equivalence.assumptions import Assumption
-from ctxchat.memory.sql.equivalence.comparisons import CONVERTS, compared, may_round_for_in
+from ctxchat.memory.sql.equivalence.comparisons import CONVERTS, comparison_holds, may_round_for_in
 from ctxchat.memory.sql.equivalence.plan import (
     AnyRow,
     Call,
@@ -32,10 +32,10 @@ from ctxchat.memory.sql.equivalence.values import (
     Truth,
     Value,
     both,
-    chosen,
     either,
     first_of,
     fits,
+    if_then_else,
     negated,
     number,
     opaque,
@@ -195,21 +195,21 @@ def _call_result(name: str, arguments: Sequence[Value], assumed: frozenset[Assum
         case "not", [a]:
             return _opposite(a)
         case "if", [test, a, b]:
-            return chosen(test.is_true, a, b)
+            return if_then_else(test.is_true, a, b)
         case "coalesce", _:
             return first_of(
                 [(negated(value.null), value) for value in arguments[:-1]], arguments[-1]
             )
         case "is", [a, b]:
-            is_equal = both(negated(null), compared("=", a, b))
+            is_equal = both(negated(null), comparison_holds("=", a, b))
             return Value("truth", either(both(a.null, b.null), is_equal))
         case "in", [a, b]:
             if Assumption.EXACT not in assumed and may_round_for_in(a, b):
                 test = opaque(f"in {a.affinity, a.collation, b.affinity, b.collation}", arguments)
                 return Value("truth", test.term != 0, null)
-            return Value("truth", compared("=", a, b), null)
+            return Value("truth", comparison_holds("=", a, b), null)
         case "=" | "<" | ">", [a, b]:
-            return Value("truth", compared(name, a, b), null)
+            return Value("truth", comparison_holds(name, a, b), null)
         case "+" | "-" | "*" | "/", [a, b]:
             return calculated(name, a, b, is_exact=Assumption.EXACT in assumed)
         case "listed", [a]:

@@ -274,5 +274,6 @@ def _columns(bag: Bag) -> list[Sequence[Value]]:
 
 def _column_kind(column: Sequence[Value]) -> Kind:
     kind = common_kind(column)
+    # SQLite turns an integer that overflows into a real. `is_real` can be a formula of the solver.
     may_overflow = kind == "integer" and any(value.is_real is not False for value in column)
     return "number" if may_overflow else kind

@@ -45,6 +45,7 @@ def are_spelled_alike(a: str, b: str) -> bool:
 
 
 def _spelling(sql: str) -> list[str]:
+    """Return the tokens with names in lower case, or the whole text if its layout matters."""
     if _LAYOUT_MATTERS.search(sql):
         return [sql.strip()]
     return [_ascii_lower(t) if t.isidentifier() else t for t in tokens(sql.rstrip("; \n"))]

@@ -179,7 +179,7 @@ def terms_of(a: Value, b: Value) -> tuple[Term, Term]:
     return a.as_kind(kind).term, b.as_kind(kind).term
 
 
-def chosen(test: Truth, then: Value, otherwise: Value) -> Value:
+def if_then_else(test: Truth, then: Value, otherwise: Value) -> Value:
     """Return the value that is `then` where the test holds, and `otherwise` elsewhere."""
     if (kind := common_kind((then, otherwise))) == "null":
         return NULL_VALUE
@@ -191,7 +191,7 @@ def chosen(test: Truth, then: Value, otherwise: Value) -> Value:
 
 def first_of(choices: Sequence[tuple[Truth, Value]], otherwise: Value = NULL_VALUE) -> Value:
     for test, value in reversed(choices):
-        otherwise = chosen(test, value, otherwise)
+        otherwise = if_then_else(test, value, otherwise)
     return otherwise
 
 

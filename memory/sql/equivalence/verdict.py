@@ -182,9 +182,10 @@ class _Pair:
                 return assumption
         return last
 
-    def _may_differ(self, assumed: frozenset[Assumption], size: int) -> bool:
+    def _may_differ(self, assumed: frozenset[Assumption], max_rows: int) -> bool:
+        """Whether, under these assumptions, the queries differ on some database of this size."""
         problem = self._problem_assuming(assumed)
-        database = SymbolicDatabase(problem, self._tables, size)
+        database = SymbolicDatabase(problem, self._tables, max_rows)
         differ = BoundedEvaluator(problem, database).differ(*self._plans_assuming(assumed))
         return problem.solve(database.rules, differ) is not None
 

@@ -151,12 +151,10 @@ class Run:
         assert len(keys) == len(set(keys)), "two pins have one key"
         facts = workspace.cards(chat).facts
         Marks(facts, ChatBranch(chat, history)).apply(history, " ".join(m.text for m in history))
-        assert facts.index.vectors.keys() <= facts.standing.keys(), (
-            "an indexed chain does not stand"
-        )
+        assert facts.index.vectors.keys() <= facts.current.keys(), "an indexed chain does not stand"
         for chain in (chain for chain, pin in facts.pins.items() if not pin.locked):
-            assert chain in facts.standing, "a pin's chain does not stand"
-            assert facts.standing[chain].id not in facts.endings, "a pin's fact has ended"
+            assert chain in facts.current, "a pin's chain does not stand"
+            assert facts.current[chain].id not in facts.endings, "a pin's fact has ended"
         if chat not in [
             other.id for one in self.chats for other in workspace.chats.others_in_project(one)
         ]:

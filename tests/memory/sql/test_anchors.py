@@ -1,7 +1,7 @@
 import pytest
 
-from ctxchat.memory.core.digest import digest
 from ctxchat.memory.core.errors import CtxchatError
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.sql.anchors import lineage
 from ctxchat.memory.sql.equivalent_queries import PROVER_VERSION, EquivalentQueries
@@ -118,7 +118,7 @@ def test_a_proof_that_an_earlier_prover_stored_is_not_trusted(workspace, chat):
     add(workspace, chat, "Who?", fence(queries[0]), "Again?", fence(queries[1]))
     anchors = anchors_of(workspace, chat)
     old_proofs = DerivedCache(workspace.db, "proof", PROVER_VERSION - 1, bool)
-    old_proofs.put(anchors[1].message.id, True, digest(*queries))
+    old_proofs.put(anchors[1].message.id, True, stable_hash(*queries))
     assert EquivalentQueries(workspace.db, anchors).canonical == {}
     EquivalentQueries(workspace.db, anchors).prove(UNWATCHED)
     assert EquivalentQueries(workspace.db, anchors).canonical == {}

@@ -4,11 +4,15 @@ import os
 import pickle
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.store.checkpoints import Checkpoints
+from ctxchat.memory.store.database import now
+from ctxchat.memory.store.edits import SetStage
 from ctxchat.memory.store.fold import SAVE_AFTER, Fold
+from ctxchat.memory.store.projects import ChatBranch
 from support import add, chatter
 
 
@@ -94,10 +98,31 @@ def test_a_damaged_checkpoint_is_passed_over(workspace, chat, tmp_path, damage):
     assert not (tmp_path / "made").exists()
 
 
-@given(st.lists(st.tuples(st.sampled_from(["add", "branch", "switch", "restart"]), st.integers(0))))
-def test_the_state_is_that_of_the_active_branch_whatever_came_before(workspace, monkeypatch, steps):
+@pytest.mark.usefixtures("saved")
+def test_a_checkpoint_cannot_change_a_class(workspace, chat):
+    get_class = b"cctxchat.memory.facts.state\nFacts\n"
+    set_attribute = b"(N}Vplanted\nI1\nstb."
+    with workspace.db.write() as db:
+        db.execute("UPDATE checkpoints SET state = ?", [get_class + set_attribute])
+    assert Run(workspace).state(chat) == workspace.history(chat)
+    assert not hasattr(Facts, "planted")
+
+
+STEPS = st.sampled_from(["add", "branch", "switch", "restart", "edit", "undo"])
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(STEPS, st.integers(0, 20)), min_size=4))
+@example([("add", 0), ("edit", 0), ("branch", 3), ("restart", 0), ("switch", 5)])
+def test_a_resumed_fold_equals_a_fresh_one_whatever_came_before(workspace, monkeypatch, steps):
+    def state(fold):
+        branches = [ChatBranch(chat, workspace.history(chat))]
+        return fold.over_project(
+            branches, {chat: edits}, lambda known, entries: (*known, *(e.item for e in entries))
+        )
+
     monkeypatch.setattr("ctxchat.memory.store.fold.SAVE_AFTER", 2)
-    chat, run = workspace.chats.create().id, Run(workspace)
+    chat, edits, fold = workspace.chats.create().id, [], Run(workspace).fold
     add(workspace, chat, *chatter(2))
     for step, number in steps:
         messages = workspace.log.all_messages(chat)
@@ -108,6 +133,10 @@ def test_the_state_is_that_of_the_active_branch_whatever_came_before(workspace, 
             workspace.log.rewrite(chat, message, "In other words.")
         elif step == "switch":
             workspace.log.switch_to(chat, message.id)
+        elif step == "edit":
+            edits.append(SetStage(stage="Review", after=messages[-1].id, at=now()))
+        elif step == "undo":
+            del edits[-1:]
         else:
-            run = Run(workspace)
-        assert run.state(chat) == workspace.history(chat)
+            fold = Run(workspace).fold
+        assert state(fold) == state(Fold(()))

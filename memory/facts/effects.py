@@ -1,4 +1,4 @@
-"""Decides from the pair model's probabilities what a new statement does to the standing facts."""
+"""Decides from the pair model's probabilities what a new statement does to the current facts."""
 
 import math
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ class Candidate(NamedTuple):
         return self.relation.ends / max(1 - self.relation.ends, MIN_PROBABILITY)
 
 
-class Verdict(NamedTuple):
+class Effect(NamedTuple):
     repeated: Fact | None = None
     ended: Sequence[Candidate] = ()
     """The facts that the statement ends, the likeliest first."""
@@ -73,20 +73,20 @@ def pair_of(old: Fact, new: Fact) -> Pair:
     return Pair(old.subject, old.statement.value, new.subject, *context, new.distance_to(old))
 
 
-def decide(new: Fact, candidates: Sequence[Candidate]) -> Verdict:
+def decide(new: Fact, candidates: Sequence[Candidate]) -> Effect:
     candidates = [_with_setting_rule(new, candidate) for candidate in candidates]
     ranked = sorted(candidates, key=lambda candidate: -candidate.odds)
     if new.statement.kind == "forget":
-        return Verdict(ended=_to_forget(new, ranked))
+        return Effect(ended=_to_forget(new, ranked))
     for old, relation in sorted(ranked, key=lambda candidate: -candidate.relation.repeats):
         if new.statement.is_lasting and _repeats(new, old, relation):
-            return Verdict(repeated=old)
+            return Effect(repeated=old)
     if not ranked or new.statement.lasts == "once":
-        return Verdict()
+        return Effect()
     best, *others = ranked
     # What holds only for a while must not take the place of what will hold again afterwards.
     if new.statement.lasts == "until" and best.fact.statement.lasts == "good":
-        return Verdict()
+        return Effect()
     probability = _end_probability(best, others)
     if new.statement.confidence < SURE:
         to_end, to_doubt = MIN_TO_END_IF_UNSURE, MIN_TO_END
@@ -99,8 +99,8 @@ def decide(new: Fact, candidates: Sequence[Candidate]) -> Verdict:
     is_ambiguous = bool(others) and _fits_both(new, best, others[0])
     if probability >= to_end and not (is_only_possible or is_ambiguous):
         also_ended = (other for other in others if _end_probability(other) >= MIN_TO_END_OTHERS)
-        return Verdict(ended=[best, *also_ended])
-    return Verdict(doubted=best.fact if probability >= to_doubt else None)
+        return Effect(ended=[best, *also_ended])
+    return Effect(doubted=best.fact if probability >= to_doubt else None)
 
 
 def is_named_by(request: Fact, fact: Fact) -> bool:
@@ -167,7 +167,7 @@ def _to_forget(request: Fact, ranked: Sequence[Candidate]) -> list[Candidate]:
     named = [candidate for candidate in ranked if is_named_by(request, candidate.fact)]
     if named or not ranked:
         return named
-    # Words that name no standing fact, as in "nah forget that", must not erase an older one.
+    # Words that name no current fact, as in "nah forget that", must not erase an older one.
     best = ranked[0]
     is_meant = best.fact.terms & terms or request.turn - best.fact.turn <= 1
     needed = MIN_TO_DOUBT if is_meant else MIN_TO_END_OTHERS
