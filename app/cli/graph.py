@@ -49,7 +49,9 @@ def graph(call: Call, chat: str, text: str, form: str, consolidates: bool) -> No
         xml = as_graphml(data)
         call.result({"graphml": xml}, xml)
     else:
-        write(json.dumps(data, ensure_ascii=False, indent=None if call.as_json else 2) + "\n")
+        # With an indent, `json.dumps` is ten times slower.
+        compact = json.dumps(data, ensure_ascii=False)
+        write((compact if call.as_json else msgspec.json.format(compact)) + "\n")
 
 
 @click.command()

@@ -58,7 +58,7 @@ class Archive(msgspec.Struct, frozen=True):
 def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
     branch, everything = Log(db).path(chat.head), Log(db).all_messages(chat.id)
     active = {message.id for message in branch}
-    prompts = ((message.id, Prompts(db).read(message.id)) for message in everything)
+    prompts = Prompts(db).of_chat(chat.id).items()
     archive = Archive(
         "ctxchat-1",
         chat.title,
@@ -76,7 +76,7 @@ def as_archive(db: Database, chat: Chat, pins: Sequence[Pin]) -> Any:
         [_own_origin(chat), *Origins(db).read(chat.id)],
         chat.created_at,
         chat.updated_at,
-        {reply: pack_prompt(_without_other_chats(prompt)) for reply, prompt in prompts if prompt},
+        {reply: pack_prompt(_without_other_chats(prompt)) for reply, prompt in prompts},
     )
     return msgspec.to_builtins(archive, str_keys=True)
 

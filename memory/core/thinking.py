@@ -49,6 +49,7 @@ _NEXT_MARKER = re.compile(
     rf"|(?P<opener>{'|'.join(map(re.escape, _OPENED_BY))})",
     re.S,
 )
+_ANY_MARKER = re.compile("|".join(re.escape(marker) for markers in MARKERS for marker in markers))
 
 
 class Reply(NamedTuple):
@@ -64,6 +65,8 @@ def split_thinking(text: str) -> Reply:
     A thought has no closing marker if the reply was cut off, and no opening marker if the chat
     template opened it.
     """
+    if not _ANY_MARKER.search(text):  # Most replies have none, and this search is much quicker.
+        return Reply("", text)
     thoughts: list[str] = []
     answer, last_thought_end, cursor = "", 0, 0
     taken_as_text: set[Markers] = set()

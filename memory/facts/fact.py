@@ -10,7 +10,7 @@ from ctxchat.memory.facts.reader.labels import DISTANCES
 from ctxchat.memory.facts.reader.statement import Statement, with_subject
 from ctxchat.memory.language.dates import is_one_day, time_anchors
 from ctxchat.memory.language.terms import terms_of
-from ctxchat.memory.language.values import value_of
+from ctxchat.memory.language.values import name_set_by, value_of
 
 FactId = tuple[int, int]
 """A message's id, and a statement's index in it. A fact typed by hand has a negative index."""
@@ -79,6 +79,14 @@ class Fact:
     def sets_same_name(self, other: "Fact") -> bool:
         """Return whether both facts are settings, and give their values to the same name."""
         return bool(self.setting and other.setting and self.setting[0] == other.setting[0])
+
+    def sets_sibling_name(self, other: "Fact") -> bool:
+        """Return whether the facts set two names of one pattern, as "dev port" and "prod port".
+
+        Such facts look alike, but are about different things, and each is true as it is worded.
+        """
+        mine, theirs = name_set_by(self.statement.value), name_set_by(other.statement.value)
+        return mine != theirs and len(mine) == len(theirs) and not mine.isdisjoint(theirs)
 
 
 class Ending(NamedTuple):

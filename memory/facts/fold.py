@@ -68,6 +68,7 @@ def apply_message(
 def _candidates(facts: Facts, new: Fact, relate: Relate) -> list[Candidate]:
     """Return the current facts that the new one may affect, each with its relation to it."""
     log_odds = facts.index.candidates(new, facts.current)
+    log_odds = {old: odds for old, odds in log_odds.items() if not new.sets_sibling_name(old)}
     if new.message and new.message.role in RECORDS:  # A record does not correct itself.
         log_odds = {old: odds for old, odds in log_odds.items() if old.message != new.message}
     if new.statement.kind == "forget":

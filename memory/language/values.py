@@ -1,15 +1,18 @@
 """The names and figures in a clause."""
 
 import re
+from functools import lru_cache
 
 from ctxchat.memory.language.amounts import allowed_range, currency_of, find_amounts, rate_of
 from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.language.lexicon import is_function_word
+from ctxchat.memory.language.terms import keywords
 
 _CAPITALISED = re.compile(r"(?<![\w'’])[A-Z][\w&-]{1,40}(?: [A-Z][\w&-]{1,40}){0,4}")
 _SENTENCE_START = re.compile(r"(?:^|[.!?] )\W{0,3}\Z")
 _DETERMINER = r"(?:(?:my|our|the|mein|unser|das|der|die|mi|el|la|le|mon|notre)e? |我们?的)?"
 _IS = r"(?: (?:is|are|ist|es|est|beträgt) |['’]s | ?[:：=] ?|是|为|改[成为])(?:now )?"
+_SETTING = re.compile(rf"{_DETERMINER}(?P<name>[\w'’ -]{{1,50}}?){_IS}(?=.)", re.I)
 
 
 def figures_in(text: str) -> list[str]:
@@ -57,3 +60,11 @@ def same_value(a: str, b: str) -> bool:
 
 def _is_one_sum(text: str) -> bool:
     return [(a.slot, a.start, a.end) for a in find_amounts(text)] == [("money", 0, len(text))]
+
+
+@lru_cache(maxsize=4096)
+def name_set_by(clause: str) -> frozenset[str]:
+    """Return the keywords of the name in a clause such as "the dev port is 80", or else none."""
+    match = _SETTING.match(clause)
+    is_name = match and not any(map(is_function_word, match["name"].split()))
+    return frozenset(keywords(match["name"])) if match and is_name else frozenset()

@@ -12,6 +12,14 @@ class Prompts:
         row = self._db.row("SELECT prompt FROM prompts WHERE message = ?", reply)
         return unpack_prompt(row[0]) if row else None
 
+    def of_chat(self, chat: str) -> dict[int, Prompt]:
+        """Return the prompts of all of a chat's replies by the reply's id, oldest first."""
+        sql = (
+            "SELECT id, prompt FROM prompts JOIN messages ON id = message"
+            " WHERE chat = ? ORDER BY id"
+        )
+        return {reply: unpack_prompt(data) for reply, data in self._db.rows(sql, chat)}
+
     def add(self, reply: int, prompt: Prompt) -> None:
         with self._db.write() as db:
             for source_chat in {chat for block in prompt.blocks for chat in block.source_chats}:

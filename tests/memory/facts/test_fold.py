@@ -47,6 +47,15 @@ def sent_later(assistant, chat, strategy, asked):
     return prompt_for(assistant, chat, asked).text
 
 
+@pytest.mark.parametrize("name", ["west hall fee", "east hall deposit", "west annex deposit"])
+def test_two_names_of_one_pattern_stay_two_pins_whatever_the_model_says(
+    workspace, chat, tell, name
+):
+    tell("{{The west hall deposit is $500|a fact price|west hall deposit}}.")
+    tell(f"{{{{The {name} is $900|b fact price >a|{name}}}}}.")
+    assert entries(workspace, chat) == ["west hall deposit: $500", f"{name}: $900"]
+
+
 def test_a_replacement_keeps_the_key_and_the_history(workspace, chat, tell):
     tell(BUDGET, RAISED)
     assert entries(workspace, chat) == ["budget: we have $4,200 now"]
