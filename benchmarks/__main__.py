@@ -14,6 +14,7 @@ PAGE = ROOT / "docs" / "benchmarks.md"
 # shown in the list.
 BENCHMARKS = {
     "recall": "recall.evidence:measure",
+    "recall-sentences": "recall.evidence:measure_sentences",
     "answers": "recall.answers:measure",
     "recall-time": "recall.timing:measure",
     "recall-picture": "recall.picture:draw",

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -58,4 +59,14 @@ class Data:
         for chat in chats:
             for question in chat["questions"][1::2]:
                 question["question"] = question["question"].lower().replace("?", "")
+        return chats
+
+    def longmemeval(self) -> list[Row]:
+        """Return LongMemEval, with its dates moved so that its questions are asked today."""
+        chats = self.rows("longmemeval")
+        for chat in chats:
+            shift = date.today() - datetime.fromisoformat(chat["asked_at"]).date()
+            for message in chat["messages"]:
+                moved = datetime.fromisoformat(message["created_at"]) + shift
+                message["created_at"] = moved.isoformat()
         return chats

@@ -22,22 +22,43 @@ def measure(run: Run) -> Iterator[Table]:
     yield Table(["Budget", *map(title, names)], rows)
 
 
+def measure_sentences(run: Run) -> Iterator[Table]:
+    """The share of LongMemEval's key sentences in the prompt, for `auto` and the peers."""
+    names, cells = run.chosen(["auto", "window", "langchain", "llamaindex-tuned"]), []
+    chats = run.sets.longmemeval()[: run.count(5, quick=1)]
+    with scratch_assistant(run.model) as assistant:
+        for name in names:
+            shares = []
+            for chat in chats:
+                questions = [(q["question"], q["sentences"]) for q in chat["questions"]]
+                inputs = (name, 2048, chat["messages"], [q for q in questions if q[1]])
+                shares += run.saved(inputs, partial(shares_in_prompt, assistant, *inputs))
+            cells.append(f"{statistics.mean(shares):.3f}")
+    yield Table(["", *map(title, names)], [[f"{len(shares)} questions", *cells]])
+
+
 def evidence_recall(run: Run, assistant: Assistant, name: str, budget: int) -> float:
     shares = []
     for chat in run.sets.locomo()[: run.count(5, quick=2)]:
-        questions = run.subset(chat["questions"], quick=40)
+        questions = [
+            (row["question"], [chat["messages"][index]["content"] for index in row["evidence"]])
+            for row in run.subset(chat["questions"], quick=40)
+        ]
         inputs = (name, budget, chat["messages"], questions)
         shares += run.saved(inputs, partial(shares_in_prompt, assistant, *inputs))
     return statistics.mean(shares)
 
 
 def shares_in_prompt(
-    assistant: Assistant, name: str, budget: int, messages: Sequence[Row], questions: Sequence[Row]
+    assistant: Assistant,
+    name: str,
+    budget: int,
+    messages: Sequence[Row],
+    questions: Sequence[tuple[str, Sequence[str]]],
 ) -> list[float]:
-    """Return, for each question, the share of its evidence messages that the prompt has."""
+    """Return, for each question with its texts of evidence, the share that the prompt has."""
     memory, shares = contender(name, assistant, messages, budget=budget), []
-    for question in questions:
-        prompt = squeeze(memory.prompt(question["question"]).text)
-        evidence = [squeeze(messages[index]["content"]) for index in question["evidence"]]
-        shares.append(statistics.mean(text in prompt for text in evidence))
+    for question, evidence in questions:
+        prompt = squeeze(memory.prompt(question).text)
+        shares.append(statistics.mean(squeeze(text) in prompt for text in evidence))
     return shares

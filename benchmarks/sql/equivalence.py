@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks.data import Data, Row
+from benchmarks.data import Row
 from benchmarks.run import Run
 from benchmarks.sql.mutants import differing_mutants
 from benchmarks.table import Table
@@ -37,7 +37,7 @@ def measure(run: Run) -> Iterator[Table]:
         if name == "mutants":
             pairs = list(mutant_pairs(run))
         else:
-            pairs = run.subset(list(published_pairs(run.sets, f"pairs_{name}")), quick=20)
+            pairs = run.subset(list(published_pairs(run, f"pairs_{name}")), quick=20)
         counts, times = defaultdict(Counter), []
         for pair in pairs:
             verdict, explanation, seconds = run.saved(pair, partial(timed_verdict, pair))
@@ -73,9 +73,9 @@ def ddl_of(tables: Row, constraints: Row) -> str:
     return "\n".join(statements)
 
 
-def published_pairs(sets: Data, name: str) -> Iterator[Pair]:
-    schemas, constraints = sets.json(name, "schemas"), sets.json(name, "constraints")
-    for row in sets.rows(name):
+def published_pairs(run: Run, name: str) -> Iterator[Pair]:
+    schemas, constraints = run.sets.json(name, "schemas"), run.sets.json(name, "constraints")
+    for row in run.sets.split(name, tune=run.tune):
         ddl = ddl_of(schemas[row["schema"]], constraints.get(row["schema"], {}))
         yield Pair(row["a"], row["b"], ddl, "equivalent" if row["equivalent"] else "different")
 

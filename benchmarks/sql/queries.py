@@ -24,9 +24,8 @@ def measure(run: Run) -> Iterator[Table]:
     strategies, rows = run.chosen(["auto", "summary", "window"]), []
     with scratch_assistant(run.model) as assistant:
         for name, set_title in SETS.items():
-            chats = list(
-                islice(on_different_databases(run.sets.rows(name)), run.count(10, quick=2))
-            )
+            dialogues = run.sets.split(name, tune=run.tune)
+            chats = list(islice(on_different_databases(dialogues), run.count(10, quick=2)))
             cells = []
             for strategy in strategies:
                 kept = []
@@ -36,7 +35,7 @@ def measure(run: Run) -> Iterator[Table]:
                     )
                 cells.append(", ".join(f"{mean(way):.3f}" for way in zip(*kept, strict=True)))
             rows.append([f"{set_title}, {len(kept)} queries", *cells])
-    yield Table(["Quoted, in part", *map(title, strategies)], rows)
+    yield Table(["Question quoted, given in part", *map(title, strategies)], rows)
 
 
 def are_kept(assistant: Assistant, strategy: str, dialogues: Sequence[Row]) -> list[list[bool]]:
