@@ -50,5 +50,6 @@ def effects_of(record: Message, scored_cards: ScoredCards) -> Iterator[tuple[str
         if record in (action.source, action.ended_by):
             yield action.status, scored_cards.mask(action.line(scored_cards.today))
     for old, new in scored_cards.facts.replacements():
-        if new.message == record and new.statement.topic != "stage":
+        is_direct = scored_cards.facts.endings[old.id].by == new
+        if is_direct and new.message == record and new.statement.topic != "stage":
             yield "replaces", scored_cards.mask(old.setting[1] if old.setting else old.text)

@@ -31,7 +31,7 @@ FIGURES = {
     "open sent": ("Open actions in the prompt", SHARE_AND_TOTAL),
     "open listed": ("In the list of actions itself", SHARE),
     "ended listed": ("Ended actions in that list", SHARE),
-    "firm is open": ("Firm actions that are labelled as open", SHARE),
+    "firm is open": ("Firm actions that match a task labelled as open", SHARE),
     "current sent": ("Current values in the prompt, when asked for", SHARE),
     "stale in a card": ("Superseded values in any card", SHARE_AND_TOTAL),
     "secret sent": ("Secrets in a prompt", COUNT),

@@ -94,7 +94,11 @@ def table(results: dict[str, scores.Scores]) -> Table:
         ["PrefEval", "Preferences that give a pin", cell("preferences", "prefeval")],
         ["", "Plain questions that give one", cell("junk", "prefeval")],
         ["All but PrefEval", "Pins whose value nobody wrote", count_of(invented)],
-        ["Short cases, which were tuned on", "Of failures, of pins", cell("passed", *CASES)],
+        [
+            "Short cases, which were tuned on",
+            "Passed: `memory_cases`, `pin_cases`",
+            cell("passed", *CASES),
+        ],
     ]
     return Table(["Set", "Figure", "Measured"], [row for row in rows if row[-1]])
 

@@ -101,9 +101,10 @@ class Corrections:
 
     def undo(self) -> str:
         """Take back the latest edit in the chat or its project, and say what it was."""
-        if not (edit := self._edits.undo_latest(self._scored_cards.chat)):
+        if not (undone := self._edits.undo_latest(self._scored_cards.chat)):
             raise CtxchatError("there is nothing to undo: no card or action was changed by hand")
-        return _EDIT_NAMES[type(edit)]
+        edit, place = undone
+        return _EDIT_NAMES[type(edit)] + place
 
     def _change(self, action: Action, text: str, status: edits.Status) -> None:
         edit = edits.ChangeAction(action.origin, text, action.due, status, message=action.id[0])

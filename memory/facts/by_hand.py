@@ -7,6 +7,7 @@ from msgspec.structs import replace as with_fields
 from ctxchat.memory.core.pin import Change, Pin, Source, normalise_key
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
+from ctxchat.memory.facts.reader.requests import asks_to_forget
 from ctxchat.memory.facts.reader.statement import Statement
 from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.language.grammar import pattern
@@ -135,7 +136,7 @@ def _remove_pin(
         later = conflict.fact
     facts.set_pin(chain, chat, None, timestamp, by_hand=True)
     if is_outdated:
-        if later and later.statement.kind == "forget":
+        if later and asks_to_forget(later.statement):
             facts.retire(chain, Ending("forgotten", later))
         else:
             is_replaced = later and later.statement.is_lasting

@@ -12,6 +12,7 @@ from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.effects import Candidate, decide, is_named_by, pair_of
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
 from ctxchat.memory.facts.reader.labels import Relation
+from ctxchat.memory.facts.reader.requests import asks_to_forget
 from ctxchat.memory.facts.reader.statement import Pair, Statement
 from ctxchat.memory.facts.state import Conflict, Facts
 from ctxchat.memory.facts.wording import can_be_pinned, deserves_pin, pin_of
@@ -175,7 +176,8 @@ def _end(facts: Facts, old: Fact, new: Fact, relation: Relation) -> None:
         withdrawal = with_fields(pin_of(new, pin), value="", frame=("", ""))
         _record_conflict(facts, old.chain, new, withdrawal)
         return
-    if new.statement.kind == "forget":
+    # A task that is called off in these words stays in the list, as cancelled.
+    if new.statement.kind == "forget" or (asks_to_forget(new.statement) and not action):
         facts.retire(old.chain, Ending("forgotten", new))
         facts.actions.pop(old.chain, None)
     elif is_withdrawn or not (action or new.statement.is_lasting):

@@ -1,6 +1,6 @@
 """The one log of everything that the user changed by hand. It is never evicted or rebuilt."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -26,7 +26,7 @@ class EditLog(Generic[Edit]):
 
     def read(self, chat: str, before: Message | None = None) -> list[Edit]:
         """Return the chat's edits, oldest first: all of them, or those made `before` a message."""
-        edits = self._rows([chat]).values()
+        edits = self._rows(chat).values()
         return [edit for edit in edits if not before or edit.after < before.id]
 
     def add(self, chat: str, edit: Edit) -> None:
@@ -36,28 +36,32 @@ class EditLog(Generic[Edit]):
 
     def remove_where(self, chat: str, is_unwanted: Callable[[Edit], bool]) -> None:
         with self._db.write():
-            self._delete(id_ for id_, edit in self._rows([chat]).items() if is_unwanted(edit))
+            self._delete(id_ for id_, edit in self._rows(chat).items() if is_unwanted(edit))
 
-    def undo_latest(self, chat: str) -> Edit | None:
-        """Delete the latest edit of this kind in the chat or its project, and return it."""
+    def undo_latest(self, chat: str) -> tuple[Edit, str] | None:
+        """Delete the latest edit of this kind in the chat or its project.
+
+        Return it, with words such as ' in "Kitchen"' if it was of another chat.
+        """
         with self._db.write():
-            rows = self._rows(
-                [chat, *(other.id for other in Chats(self._db).others_in_project(chat))]
-            )
+            places = {c.id: f' in "{c.name}"' for c in Chats(self._db).others_in_project(chat)}
+            rows = {
+                id_: (edit, place)
+                for owner, place in {chat: "", **places}.items()
+                for id_, edit in self._rows(owner).items()
+            }
             if not rows:
                 return None
-            latest = max(rows)
-            self._delete([latest])
-        return rows[latest]
+            self._delete([max(rows)])
+        return rows[max(rows)]
 
     def newest_message(self, chat: str) -> int:
         """Return the value of `after` for an edit that is made now."""
         return Log(self._db).newest_id(chat)
 
-    def _rows(self, chats: Sequence[str]) -> dict[int, Edit]:
-        marks = ", ".join("?" * len(chats))
-        sql = f"SELECT id, edit FROM hand_edits WHERE kind = ? AND chat IN ({marks}) ORDER BY id"
-        rows = self._db.rows(sql, self.kind, *chats)
+    def _rows(self, chat: str) -> dict[int, Edit]:
+        sql = "SELECT id, edit FROM hand_edits WHERE kind = ? AND chat = ? ORDER BY id"
+        rows = self._db.rows(sql, self.kind, chat)
         return {id_: msgspec.json.decode(edit, type=self.stored_as) for id_, edit in rows}
 
     def _delete(self, ids: Iterable[int]) -> None:

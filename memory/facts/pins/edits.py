@@ -78,9 +78,10 @@ class PinEdits(EditLog[PinEdit]):
 
     def undo(self, chat: str) -> str:
         """Take back the latest edit in the chat or its project, and say what it had changed."""
-        if not (edit := self.undo_latest(chat)):
+        if not (undone := self.undo_latest(chat)):
             raise CtxchatError("there is nothing to undo: no pin was changed by hand")
-        return ", ".join(change.key for change in edit.changes) or "the order"
+        edit, place = undone
+        return (", ".join(change.key for change in edit.changes) or "the order") + place
 
     def record(
         self,

@@ -35,7 +35,7 @@ def with_requests(text: str, statements: Sequence[Statement]) -> list[Statement]
         amended = [statement for statement in amended if statement not in overlapping]
         pinned = [s for s in overlapping if _makes_pin(s) and s.start >= request.start]
         if request.kind == "forget":
-            # "Forget the balcony" only calls a plan off, which the reader can tell.
+            # "Forget the balcony" calls off one plan, and the reader can tell which.
             is_understood = any(
                 s.kind in ("drop", "forget") and s.confidence >= SURE for s in overlapping
             )
@@ -48,6 +48,12 @@ def with_requests(text: str, statements: Sequence[Statement]) -> list[Statement]
         else:
             amended.append(_with_reading(request, overlapping))
     return sorted(amended, key=lambda statement: statement.start)
+
+
+def asks_to_forget(statement: Statement) -> bool:
+    """Whether the statement is a request to forget, even if the reader took it for a withdrawal."""
+    is_worded_so = statement.kind == "drop" and _FORGET.match(statement.words)
+    return statement.kind == "forget" or bool(is_worded_so)
 
 
 def _requests(text: str) -> Iterator[Statement]:

@@ -56,6 +56,20 @@ def test_two_names_of_one_pattern_stay_two_pins_whatever_the_model_says(
     assert entries(workspace, chat) == ["west hall deposit: $500", f"{name}: $900"]
 
 
+def test_forget_cuts_the_words_though_the_reader_saw_only_a_withdrawal(assistant, chat, tell):
+    tell("{{The supplier is Hodgson Mill|a fact name|supplier}}.")
+    tell("Please {{forget the supplier|b drop -a}}.")
+    assert "Hodgson" not in sent_later(assistant, chat, "pinned", "Who is the supplier?")
+
+
+def test_undo_names_the_other_chat_that_it_changed(workspace, chat, reader):
+    other = workspace.chats.create("Kitchen").id
+    for member in (chat, other):
+        workspace.set_project(member, "House")
+    workspace.pins.edits.set(other, "floor", "oak", None)
+    assert workspace.pins.edits.undo(chat) == 'floor in "Kitchen"'
+
+
 def test_a_replacement_keeps_the_key_and_the_history(workspace, chat, tell):
     tell(BUDGET, RAISED)
     assert entries(workspace, chat) == ["budget: we have $4,200 now"]
