@@ -24,7 +24,7 @@ def measure(run: Run) -> Iterator[Table]:
 
 def measure_sentences(run: Run) -> Iterator[Table]:
     """The share of LongMemEval's key sentences in the prompt, for `auto` and the peers."""
-    names, cells = run.chosen(["auto", "window", "langchain", "llamaindex-tuned"]), []
+    names, cells = run.chosen(["auto", "langchain", "llamaindex-tuned"]), []
     chats = run.sets.longmemeval()[: run.count(5, quick=1)]
     with scratch_assistant(run.model) as assistant:
         for name in names:

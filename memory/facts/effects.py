@@ -20,12 +20,14 @@ MIN_TO_END_IF_RISKY = 0.85
 """The probability needed where a mistake is costly or likely.
 
 Losing a task or a fact about health does the most harm. The network is most often wrong about a
-distant fact that shares no term with the statement.
+fact that is out of reach, or that is distant and shares no term with the statement.
 """
+REACH_TURNS = 6
+"""The network learned from short dialogues, and is overconfident about facts further back."""
 MIN_TO_END_IF_UNSURE = 0.9
 """The probability needed if the reader is unsure of the new statement itself."""
 MIN_TO_END_OTHERS = 0.93
-"""The probability needed to end a further fact besides the best candidate."""
+"""The probability needed to end a further fact, within reach, besides the best candidate."""
 MIN_TO_REPEAT = 0.5
 READER_SHARE = 0.4
 """The weight of the reader's log-odds for a link. The pair model's have the rest."""
@@ -93,12 +95,14 @@ def decide(new: Fact, candidates: Sequence[Candidate]) -> Effect:
     else:
         is_costly = best.fact.statement.is_task or best.fact.statement.topic == "health"
         is_far_fetched = new.distance_to(best.fact) > 1 and new.terms.isdisjoint(best.fact.terms)
-        to_end = MIN_TO_END_IF_RISKY if is_costly or is_far_fetched else MIN_TO_END
+        is_risky = is_costly or is_far_fetched or not _is_in_reach(new, best.fact)
+        to_end = MIN_TO_END_IF_RISKY if is_risky else MIN_TO_END
         to_doubt = MIN_TO_DOUBT
     is_only_possible = new.statement.kind == "maybe" and not best.fact.statement.is_task
     is_ambiguous = bool(others) and _fits_both(new, best, others[0])
     if probability >= to_end and not (is_only_possible or is_ambiguous):
-        also_ended = (other for other in others if _end_probability(other) >= MIN_TO_END_OTHERS)
+        in_reach = (other for other in others if _is_in_reach(new, other.fact))
+        also_ended = (other for other in in_reach if _end_probability(other) >= MIN_TO_END_OTHERS)
         return Effect(ended=[best, *also_ended])
     return Effect(doubted=best.fact if probability >= to_doubt else None)
 
@@ -107,6 +111,10 @@ def is_named_by(request: Fact, fact: Fact) -> bool:
     """Return whether the fact has every term that a request to forget names."""
     named = _terms_to_forget(request)
     return bool(named) and named <= fact.terms.union(terms_of(fact.statement.topic))
+
+
+def _is_in_reach(new: Fact, old: Fact) -> bool:
+    return new.turn - old.turn <= REACH_TURNS
 
 
 def _terms_to_forget(request: Fact) -> frozenset[str]:

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import pytest
 
 from ctxchat.memory.cards.corrections import Corrections
+from ctxchat.memory.facts.effects import REACH_TURNS
 from ctxchat.memory.facts.pins.dictionary import Pins
 from ctxchat.memory.facts.pins.settling import settle
 from ctxchat.memory.facts.reader.labels import Relation
@@ -306,3 +307,13 @@ def test_a_secret_that_was_just_given_is_not_pinned_where_it_stands_bare(workspa
     reader.read = lambda passage, _: [Statement("fact", passage.text, 0)]
     add(workspace, chat, "Hi", "What is your password?", "hollyhock77", "OK.", "hollyhock77 is old")
     assert entries(workspace, chat) == ["note: Hi"]
+
+
+@pytest.mark.parametrize(("turns_between", "left"), [(0, 0), (REACH_TURNS, 1)])
+def test_a_statement_ends_several_facts_only_if_they_are_recent(
+    workspace, chat, tell, turns_between, left
+):
+    tell("{{We fly to Oslo|a fact place}}.", "{{We sleep in Oslo|b fact place}}.")
+    tell(*["Hmm."] * turns_between)
+    tell("{{Oslo is off|c drop -a -b}}.")
+    assert len(entries(workspace, chat)) == left
