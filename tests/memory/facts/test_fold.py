@@ -309,11 +309,12 @@ def test_a_secret_that_was_just_given_is_not_pinned_where_it_stands_bare(workspa
     assert entries(workspace, chat) == ["note: Hi"]
 
 
-@pytest.mark.parametrize(("turns_between", "left"), [(0, 0), (REACH_TURNS, 1)])
+@pytest.mark.parametrize(("turns_between", "left", "doubts"), [(0, 0, 0), (REACH_TURNS, 2, 1)])
 def test_a_statement_ends_several_facts_only_if_they_are_recent(
-    workspace, chat, tell, turns_between, left
+    workspace, chat, tell, turns_between, left, doubts
 ):
     tell("{{We fly to Oslo|a fact place}}.", "{{We sleep in Oslo|b fact place}}.")
     tell(*["Hmm."] * turns_between)
     tell("{{Oslo is off|c drop -a -b}}.")
-    assert len(entries(workspace, chat)) == left
+    dictionary = workspace.dictionary(chat)
+    assert (len(dictionary.pins), len(dictionary.doubts)) == (left, doubts)
