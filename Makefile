@@ -23,13 +23,14 @@ setup: .venv/installed
 	@$(BIN)/python -m compileall -q app memory
 	@touch $@
 
-test: setup
+# A model uses every core by itself, so only the tests that need none run in parallel.
+test: quick-test
 	$(BIN)/ctxchat models pull smollm2-135m
 	$(BIN)/ctxchat models pull embedder
-	$(BIN)/pytest
+	$(BIN)/pytest -m models
 
 quick-test: setup
-	$(BIN)/pytest -m "not models"
+	$(BIN)/pytest -m "not models" -n auto --maxprocesses 4 --dist worksteal
 
 # mypy and import-linter cannot follow the package-dir mapping, so they get it as links.
 lint: setup

@@ -13,6 +13,7 @@ def test_a_text_file_goes_with_the_question(tmp_path):
     assert "File notes.md:\nPier 7." in turn["prompt"]["text"]
 
 
+@pytest.mark.usefixtures("reader")
 def test_of_a_long_file_the_part_that_is_asked_about_is_sent(assistant, workspace, chat, tmp_path):
     lines = [f"Shelf {n} holds the ledgers of the year {1500 + n}." for n in range(400)]
     lines[217] = "The ferry leaves from pier 7."

@@ -3,7 +3,7 @@ import pytest
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.tui.message_view import MessageView
 from ctxchat.app.tui.paste import WholePasteParser
-from ctxchat.app.tui.text import tell
+from ctxchat.app.tui.text import notify
 from support import HOLD, add, chatter, opened, screen_text, send, settled, until
 
 AWKWARD = "[/INST] [dbo].[orders] arr[i List<String> \x1b[31m"
@@ -43,7 +43,7 @@ async def test_awkward_text_is_shown_as_text_everywhere(assistant, workspace, ch
     (span,) = assistant.digest(chat).plan.spans
     assistant.edit_summary(chat, span, f"summary {AWKWARD}")
     async with opened(workspace, size=(200, 70)) as pilot:
-        tell(pilot.app, f"Notice {AWKWARD}")
+        notify(pilot.app, f"Notice {AWKWARD}")
         await until(lambda: f"Notice {SHOWN}" in screen_text(pilot.app))
         text = screen_text(pilot.app)
         for place in ("title", "bot", "you", "summary", "[b]key ", "- [b]key:"):

@@ -61,7 +61,7 @@ def test_a_shared_pin_is_corrected_from_any_chat(workspace, chat, other, tell):
         pins = {key: pin.value for key, pin in pins_of(workspace, one).items()}
         assert pins == {"spend": "$1", "to do": "I need to renew the barcode licence"}
         assert workspace.dictionary(one).conflicts["spend"].value == "$9"
-    assert edits.undo(chat) == "ledger_2019"
+    assert edits.undo(chat) == 'ledger_2019 in "Kickoff"'
     assert "ledger_2019" in pins_of(workspace, chat)
 
 
