@@ -42,15 +42,20 @@ def tokenizer() -> Tokenizer:
     return load_tokenizer(embedder_download())
 
 
-def load_dialogues(share: float = 1) -> tuple[list[Dialogue], list[Dialogue]]:
-    """Return a share of the dialogues to train on, and those that are held out."""
+def load_dialogues(
+    share: float = 1, whole: tuple[str, ...] = ()
+) -> tuple[list[Dialogue], list[Dialogue]]:
+    """Return a share of the dialogues to train on, and those that are held out.
+
+    Files of the kinds in `whole` are used in full, whatever the share.
+    """
     trained, held_out = [], []
     for path in sorted((HERE / "data").glob("*.txt")):
         for dialogue in read_dialogues(path):
             number = zlib.crc32(dialogue.turns[0].text.encode())
             if number % HELD_OUT_ONE_IN == 0:
                 held_out.append(dialogue)
-            elif number // HELD_OUT_ONE_IN % 100 < 100 * share:
+            elif path.name.startswith(whole) or number // HELD_OUT_ONE_IN % 100 < 100 * share:
                 trained += [dialogue] * (2 if path.name.startswith(SCARCE) else 1)
     return trained, held_out
 

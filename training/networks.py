@@ -17,7 +17,7 @@ from ctxchat.memory.facts.reader.labels import DISTANCES, FLAGS, KINDS, TOPICS, 
 WIDTH, HEADS, LAYERS = 384, 12, 12
 POINTER_WIDTH, VECTOR_WIDTH, HIDDEN_WIDTH = 64, 128, 128
 UNKNOWN, TOKEN_DROPOUT, DROPOUT = 3, 0.04, 0.1
-STEPS_A_DEVIATION = 4
+STEPS_A_DEVIATION = 12
 """How finely the change to a weight is stored, against the usual size of changes in its row."""
 NEVER = -1e4
 """A logit that is as good as impossible."""

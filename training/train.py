@@ -23,8 +23,8 @@ from ctxchat.memory.facts.reader.statement import WEIGHTS
 
 TASKS = (reading, pairing)
 EPOCHS, LEARNING_RATE, HEADS_FASTER, WARM_UP = 1, 2e-4, 8, 0.06
-DRILLS = 1000
-"""How many are made anew for each epoch."""
+DRILL_ONE_IN = 14
+"""For so many dialogues, one drill is made anew in each epoch."""
 GPU_FEEDERS, STEPS_AHEAD = 3, 100
 """A GPU learns from a batch faster than one process can prepare the next."""
 
@@ -39,7 +39,7 @@ class Steps(IterableDataset):
         chance, feeder = random.Random(0), get_worker_info()
         own = slice(feeder.id, None, feeder.num_workers) if feeder else slice(None)
         for epoch in range(self._epochs):
-            dialogues = self._dialogues + drills(DRILLS, chance)
+            dialogues = self._dialogues + drills(len(self._dialogues) // DRILL_ONE_IN, chance)
             steps = [
                 (number, batch)
                 for number, task in enumerate(TASKS)
@@ -86,6 +86,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=EPOCHS)
     parser.add_argument("--rate", type=float, default=LEARNING_RATE)
     parser.add_argument("--share", type=float, default=1, help="of the data, for a learning curve")
+    parser.add_argument("--whole", nargs="+", default=[], help="kinds of file to use in full")
     parser.add_argument("--resume", action="store_true", help="go on from the shipped weights")
     parser.add_argument("out", type=Path, help="the .npz file to write")
     options = parser.parse_args()
@@ -93,7 +94,7 @@ def main() -> None:
     network = Network()
     if options.resume:
         network.load(WEIGHTS)
-    trained, held_out = examples.load_dialogues(options.share)
+    trained, held_out = examples.load_dialogues(options.share, tuple(options.whole))
     train(network, trained, options.epochs, options.rate)
     network.save(options.out)
     network.load(options.out)  # The figures are those of the weights as they are stored.
