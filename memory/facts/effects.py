@@ -23,7 +23,7 @@ Losing a task or a fact about health does the most harm. The network is most oft
 fact that is out of reach, or that is distant and shares no term with the statement.
 """
 REACH_TURNS = 6
-"""The network learned from short dialogues, and is overconfident about facts further back."""
+"""The network learned mostly from short dialogues, and is overconfident about facts further back."""
 MIN_TO_END_IF_UNSURE = 0.9
 """The probability needed if the reader is unsure of the new statement itself."""
 MIN_TO_END_OTHERS = 0.93
