@@ -14,8 +14,9 @@ PAGE = ROOT / "docs" / "benchmarks.md"
 # shown in the list.
 BENCHMARKS = {
     "recall": "recall.evidence:measure",
-    "recall-sentences": "recall.evidence:measure_sentences",
+    "changes": "recall.changes:measure",
     "answers": "recall.answers:measure",
+    "constraints": "recall.answers:measure_constraints",
     "recall-time": "recall.timing:measure",
     "recall-picture": "recall.picture:draw",
     "pins": "pins.extraction:measure",

@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ctxchat.memory.assembly.selection import Selection
+from ctxchat.memory.blocks.recalled_lines import recallable_lines
+from ctxchat.memory.core.prompt import Line
 from ctxchat.memory.core.protocols import Generator
 from ctxchat.memory.search.pins import pin_vectors
 from ctxchat.memory.strategies import select
@@ -17,6 +19,8 @@ class Upkeep(NamedTuple):
     """Whether the messages should be embedded ahead of the next turn."""
     reads_ahead: bool = False
     """Whether the model should read the start of the next prompt."""
+    splices: bool = False
+    """Whether the model may be given saved keys and values, which is an approximation."""
     consolidates: bool = False
     """Whether the graph's second stage should run."""
 
@@ -25,7 +29,8 @@ def upkeep_for(view: View) -> Upkeep:
     match view.settings.strategy:
         case "auto":
             # Recall is prepared once the chat is half full, so that it is ready on overflow.
-            return Upkeep(bool(view.node_plan.covered) or len(view.branches) > 1, reads_ahead=True)
+            embeds = bool(view.node_plan.covered) or len(view.branches) > 1
+            return Upkeep(embeds, reads_ahead=True, splices=True)
         case "causal":
             return Upkeep(embeds=True, consolidates=True)
         case strategy:
@@ -40,8 +45,10 @@ def catch_up(view: View, generator: Generator, *, embed: bool = False) -> Select
     # The panes show the pins, and the audit log the counts, whichever strategy is in use.
     _ = view.dictionary, view.token_counts
     selection = select(view)
-    if (embed or upkeep_for(view).embeds) and view.embeddings:
+    if upkeep_for(view).embeds:
         embed_project(view)
+    if embed and view.embeddings:  # A search over all chats goes by segments.
+        view.embeddings.by_segment.branch_vectors(view.history, view.progress)
     if view.settings.strategy == "causal":
         view.equivalents.prove(view.progress)
         view.graph_texts.write_gists(generator)
@@ -67,7 +74,15 @@ def warm_up(view: View) -> None:
 def embed_project(view: View) -> None:
     for branch in view.branches:
         if embeddings := view.embeddings_of(branch.chat):
+            is_recalled = view.settings.strategy == "auto" and branch.chat == view.chat
+            embeddings = embeddings.by_segment if is_recalled else embeddings
             embeddings.branch_vectors(branch.history, view.progress)
+
+
+def lines_to_save(view: View) -> list[Line]:
+    """Return the lines whose keys and values are worth saving, the most useful first."""
+    upkeep = upkeep_for(view)
+    return recallable_lines(view) if upkeep.splices and view.node_plan.covered else []
 
 
 def consolidate_graph(view: View, generator: Generator | None) -> View:

@@ -1,6 +1,5 @@
 """A chat's memory as of one message, under one set of settings."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING
 from ctxchat.memory.assembly.plan import Plan, Planner, Span
 from ctxchat.memory.cards.scored import ScoredCards
 from ctxchat.memory.core.messages import Message
-from ctxchat.memory.core.pin import Pin
 from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.core.protocols import Embedder, Tokenizer
 from ctxchat.memory.core.settings import Settings
@@ -19,6 +17,7 @@ from ctxchat.memory.facts.marks import Marks
 from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.facts.retention import worth_keeping
 from ctxchat.memory.facts.state import Facts
+from ctxchat.memory.facts.wording import deserves_pin
 from ctxchat.memory.language.quality import Quality, measure
 from ctxchat.memory.search.query import Query
 from ctxchat.memory.sql.anchors import Anchor
@@ -27,38 +26,22 @@ from ctxchat.memory.sql.equivalent_queries import EquivalentQueries
 from ctxchat.memory.store.counts import TokenCounts
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.edit_log import CardEdits
+from ctxchat.memory.store.edits import CardEdit
 from ctxchat.memory.store.projects import ChatBranch
 from ctxchat.memory.store.scope import Scope
-from ctxchat.memory.summaries.nodes import Summaries
+from ctxchat.memory.summaries.nodes import PinnedWords, Summaries
 
 if TYPE_CHECKING:  # These need NumPy, which is imported only once a view has a use for it.
     from ctxchat.memory.graph.graph import Graph
     from ctxchat.memory.graph.online import Graphs
     from ctxchat.memory.graph.source import GraphSource
     from ctxchat.memory.graph.texts import GraphTexts
+    from ctxchat.memory.search.branch import BranchIndex
     from ctxchat.memory.search.embeddings import Embeddings
     from ctxchat.memory.search.finder import Finder, RecallResult
 
 Embedders = Callable[[str], Embedder | None]
 """It gives the embedder that a value of the `embedder` setting names."""
-
-
-@dataclass(frozen=True)
-class Prefill:
-    """What the model was given to read while the message was still a draft."""
-
-    recalled: tuple[int, ...] = ()
-    """Positions, in the order of the prompt. Those that keep their place need no second reading."""
-    made_room: bool = False
-    """Whether recent messages gave way to them."""
-    query: str | None = None
-    """For a preview between two pauses in typing: recall for this, and not for the message."""
-    ends: tuple[int, ...] = ()
-    """For each of `recalled`, about how many tokens into its prompt it ends."""
-
-    def as_far_as(self, tokens: int) -> "Prefill":
-        """For a changed draft. What the model has not reached is not worth keeping in place."""
-        return Prefill(self.recalled[: bisect_right(self.ends, tokens)], self.made_room)
 
 
 class Memory:
@@ -82,13 +65,11 @@ class Memory:
         settings: Settings,
         message: str = "",
         progress: Progress = UNWATCHED,
-        prefill: Prefill | None = None,
+        recall_for: str | None = None,
         replayed: Message | None = None,
     ) -> "View":
         settings = settings.fitted_to_context(self.tokenizer.context)
-        return View(
-            self, chat, history, settings, message, progress, prefill or Prefill(), replayed
-        )
+        return View(self, chat, history, settings, message, progress, recall_for, replayed)
 
     @cached_property
     def finder(self) -> "Finder":
@@ -132,7 +113,8 @@ class View:
     message: str
     """The new message, which is not in `history`."""
     progress: Progress
-    prefill: Prefill
+    recall_for: str | None
+    """In a preview between two pauses in typing, the draft as it was at the first of them."""
     replayed: Message | None
     """In a replay, the message that came next. Nothing that was done after it is known."""
 
@@ -143,7 +125,7 @@ class View:
     @property
     def asked(self) -> str:
         """The text to recall for, which in a preview can be an earlier form of the message."""
-        return self.message if self.prefill.query is None else self.prefill.query
+        return self.message if self.recall_for is None else self.recall_for
 
     @cached_property
     def branches(self) -> list[ChatBranch]:
@@ -179,13 +161,24 @@ class View:
 
     @cached_property
     def summaries(self) -> Summaries:
-        return Summaries(self._scope)
+        if self.settings.strategy == "summary":  # It sends no pins.
+            return Summaries(self._scope)
+        reader = self._memory.extractors.pins.fact_fold.readings.version
+        return Summaries(self._scope, PinnedWords(reader, self._pinned_words))
+
+    def _pinned_words(self, message: Message) -> list[str]:
+        stated = self.facts.by_message.get(message.id, ())
+        return [fact.statement.value for fact in stated if deserves_pin(fact)]
 
     def summary_quality(self, span: Span, text: str) -> Quality:
-        """Measure a summary against the messages themselves, even if it is made of summaries."""
+        """Measure a summary against the messages themselves, even if it is made of summaries.
+
+        What it leaves to the pins counts as kept.
+        """
         messages = self.history[span.first - 1 : span.last]
         original = worth_keeping(self.facts, messages, span.tokens, self.today)
-        return measure(text, self.tokenizer.count(text), original)
+        pinned = self.summaries.left_to_pins(messages)
+        return measure("\n".join([text, *pinned]), self.tokenizer.count(text), original)
 
     # Facts and cards
 
@@ -209,8 +202,8 @@ class View:
         )
 
     @cached_property
-    def has_card_edits(self) -> bool:
-        return bool(CardEdits(self._memory.db).read(self.chat, self.replayed))
+    def card_edits(self) -> Sequence[CardEdit]:
+        return CardEdits(self._memory.db).read(self.chat, self.replayed)
 
     # Code
 
@@ -237,12 +230,14 @@ class View:
     def embeddings_of(self, chat: str) -> "Embeddings | None":
         return self._memory.embeddings(self.settings, chat)
 
-    def find(
-        self, queries: Sequence[Query], out_of_view: int, most: int, pins: Sequence[Pin]
-    ) -> "RecallResult":
-        """Search the history for the messages that the turn needs; see `Finder.find`."""
+    @cached_property
+    def search_index(self) -> "BranchIndex":
+        return self._memory.finder.index(self._scope)
+
+    def find(self, queries: Sequence[Query], out_of_view: int) -> "RecallResult":
+        """Search the history for what the turn needs; see `Finder.find`."""
         finder, embeddings = self._memory.finder, self.embeddings
-        return finder.find(self._scope, queries, out_of_view, most, embeddings, pins, self.today)
+        return finder.find(self._scope, queries, out_of_view, embeddings, self.facts, self.today)
 
     # The graph
 

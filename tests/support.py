@@ -41,15 +41,16 @@ class ScriptedEngine:
         self.default = "Noted."
         self.requests = []
         self.judged = lambda ids: (5.0, -5.0)
-        self.read, self.tokens_read = [], 0
+        self.read, self.lines = [], []
         self.holding = threading.Event()
         self.released = threading.Event()
 
-    def generate(self, ids, sampling, check, *, background=False, lane=None):
+    def generate(self, ids, sampling, check, *, background=False, reuse=None):
         if sampling.logit_words:
             yield Done(0, "complete", 0, self.judged(ids))
             return
         self.requests.append((list(ids), sampling, background))
+        self.reuse = reuse
         script = self.scripts.pop(0) if self.scripts else self.default
         yield Started(0, 0)
         for piece in script if isinstance(script, list) else [script]:
@@ -63,9 +64,11 @@ class ScriptedEngine:
                 yield Text(0, piece)
         yield Done(0, "complete", 2)
 
-    def read_ahead(self, ids, lane):
+    def read_ahead(self, ids, reuse):
         self.read.append(list(ids))
-        self.tokens_read = len(ids)
+
+    def save_lines(self, folder, opening, lines):
+        self.lines = lines
 
     def stop_reading(self):
         pass

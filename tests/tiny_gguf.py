@@ -14,15 +14,15 @@ BYTES = [gguf.vocab.bytes_to_unicode()[byte] for byte in range(256)]
 START, END = "<|im_start|>", "<|im_end|>"
 
 
-def write_random(path, architecture, head_size=WIDTH // HEADS):
+def write_random(path, architecture, head_size=WIDTH // HEADS, layers=LAYERS):
     """`gemma3` has sliding-window layers, `lfm2` recurrent ones, and `phi3` two position scales.
 
     The model says only letters, and never stops.
     """
     random, tokens = np.random.default_rng(0), [*BYTES, "ĠĠ", START, END]
     out = _writer(path, architecture, tokens, TEMPLATE, head_size)
-    recurrent = [architecture == "lfm2" and layer % 2 == 0 for layer in range(LAYERS)]
-    out.add_block_count(LAYERS)
+    recurrent = [architecture == "lfm2" and layer % 2 == 0 for layer in range(layers)]
+    out.add_block_count(layers)
     out.add_head_count_kv([0 if r else HEADS for r in recurrent] if any(recurrent) else HEADS)
     if architecture == "gemma3":
         out.add_sliding_window(WINDOW)
@@ -45,7 +45,7 @@ def write_random(path, architecture, head_size=WIDTH // HEADS):
     letters = np.zeros((len(tokens), WIDTH), "f4")
     letters[97:123] = random.standard_normal((26, WIDTH))
     out.add_tensor("output.weight", letters)
-    for layer in range(LAYERS):
+    for layer in range(layers):
         block = f"blk.{layer}."
         norm(block + "attn_norm")
         norm(block + "ffn_norm")

@@ -4,23 +4,24 @@ import os
 from collections.abc import Sequence
 from contextlib import closing
 
+from ctxchat.app.chat.model_defaults import model_defaults
+from ctxchat.app.chat.reuse import lines_opening
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.catalogue import CHAT_MODELS
 from ctxchat.app.llm.discover import locate
 from ctxchat.app.llm.engine import Engine
 from ctxchat.app.llm.errors import ModelError
-from ctxchat.app.llm.wire import CacheLane, Done, Sampling, Started, Text
+from ctxchat.app.llm.wire import Done, Sampling, Started, Text
 from ctxchat.memory.assembly.plan import Span
 from ctxchat.memory.assembly.selection import Selection
 from ctxchat.memory.core.errors import SettingsError
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.progress import UNWATCHED, Progress
-from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.core.protocols import Completion, Tokenizer
 from ctxchat.memory.core.settings import MIN_BUDGET, Settings
 from ctxchat.memory.summaries.edits import SummaryEdits
-from ctxchat.memory.upkeep import catch_up, consolidate_graph, warm_up
-from ctxchat.memory.view import Memory, Prefill, View
+from ctxchat.memory.upkeep import catch_up, consolidate_graph, lines_to_save, warm_up
+from ctxchat.memory.view import Memory, View
 
 
 def chosen_model(workspace: Workspace, given: str | None = None) -> str | None:
@@ -51,11 +52,14 @@ class Assistant:
     @classmethod
     def load(cls, workspace: Workspace, name_or_path: str) -> "Assistant":
         """Load the vocabulary only. The weights load when the engine is started or first used."""
-        from ctxchat.app.llm.tokenizer import GgufTokenizer  # llama.cpp is slow to import.
+        from ctxchat.app.llm.native import uses_gpu  # llama.cpp is slow to import.
+        from ctxchat.app.llm.tokenizer import GgufTokenizer
 
         name, path = locate(name_or_path)
-        engine = Engine(path, workspace.config.llama)
-        return cls(workspace, name, GgufTokenizer(path), engine)
+        runtime, tokenizer = workspace.config.llama, GgufTokenizer(path)
+        on_gpu = uses_gpu(runtime.gpu_layers)
+        workspace.model_defaults = model_defaults(tokenizer.context, on_gpu=on_gpu)
+        return cls(workspace, name, tokenizer, Engine(path, runtime))
 
     def view(
         self,
@@ -63,14 +67,11 @@ class Assistant:
         message: str = "",
         progress: Progress = UNWATCHED,
         history: Sequence[Message] | None = None,
-        prefill: Prefill | None = None,
+        recall_for: str | None = None,
     ) -> View:
         history = self.workspace.history(chat) if history is None else history
         settings = self.workspace.settings(chat)
-        return self.memory.view(chat, history, settings, message, progress, prefill)
-
-    def lane(self, chat: str, prompt: Prompt) -> CacheLane:
-        return CacheLane(str(self.workspace.states_folder(chat)), prompt.has_recall)
+        return self.memory.view(chat, history, settings, message, progress, recall_for)
 
     def check(self, settings: Settings) -> None:
         """Refuse settings under which this model could send nothing at all."""
@@ -95,6 +96,9 @@ class Assistant:
         selection = catch_up(view, Summariser(self.engine, progress), embed=embed)
         if warm:
             warm_up(view)
+            if lines := lines_to_save(view):
+                folder = str(self.workspace.states_folder(chat))
+                self.engine.save_lines(folder, lines_opening(view.tokenizer), lines)
         return selection
 
     def consolidate(self, chat: str, progress: Progress = UNWATCHED) -> None:

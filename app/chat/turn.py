@@ -5,8 +5,10 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from ctxchat.app.chat.assistant import Assistant
-from ctxchat.app.chat.read_ahead import reusable_prefill
+from ctxchat.app.chat.reuse import reuse_for
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.wire import Done, Sampling, Started, Text
 from ctxchat.memory.assembly.assembler import assemble
@@ -16,7 +18,6 @@ from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.prompt_log import log_prompt
 from ctxchat.memory.strategies import select
-from ctxchat.memory.view import Prefill
 
 SAVE_SECONDS = 0.25
 """At most this much of a streaming reply is lost if the program is killed."""
@@ -52,7 +53,6 @@ def take_turn(
     text: str,
     progress: Progress = UNWATCHED,
     instead_of: Message | None = None,
-    prefill: Prefill | None = None,
 ) -> Generator[TurnEvent, None, None]:
     """Yield `Sent`, the pieces of the reply, and `Finished`.
 
@@ -68,8 +68,7 @@ def take_turn(
     with workspace.locked(chat, progress):
         history, message = _locate_turn(workspace, chat, text, instead_of)
         assistant.engine.stop_reading()  # The embedder needs the cores for a moment.
-        prefill = None if message or instead_of else reusable_prefill(assistant, prefill, text)
-        view = assistant.view(chat, text, progress, history, prefill)
+        view = assistant.view(chat, text, progress, history)
         selection = select(view)
         prompt = assemble(selection, assistant.memory.tokenizer, view.settings)
         choosing_seconds = time.perf_counter() - began
@@ -87,8 +86,8 @@ def take_turn(
             settings.max_reply, settings.temperature, settings.top_p, settings.repeat_penalty, seed
         )
         reply = _Reply(workspace, chat, message, prompt)
-        lane = assistant.lane(chat, prompt)
-        events = assistant.engine.generate(prompt.ids, sampling, progress.check, lane=lane)
+        reuse = reuse_for(workspace, view, prompt, message)
+        events = assistant.engine.generate(prompt.ids, sampling, progress.check, reuse=reuse)
         reused, first_token_at = 0, 0.0
         # The prompt is logged last, so that the reply does not wait, and also after an error.
         with ExitStack() as ending, closing(events), reply.saved_on_error():
@@ -97,6 +96,7 @@ def take_turn(
                 match event:
                     case Started():
                         reused = event.reused
+                        prompt = reply.prompt = replace(prompt, spliced=event.spliced)
                     case Text():
                         first_token_at = first_token_at or time.perf_counter()
                         reply.add(event.text)
@@ -135,7 +135,7 @@ class _Reply:
         self._log = workspace.log
         self._chat = chat
         self._message = message
-        self._prompt = prompt
+        self.prompt = prompt
         self._text = ""
         self._stored: Message | None = None
         self._saved_at = -SAVE_SECONDS
@@ -155,7 +155,7 @@ class _Reply:
                 "assistant",
                 self._text,
                 status=status,
-                prompt=self._prompt,
+                prompt=self.prompt,
             )
         self._saved_at = time.monotonic()
         return self._stored

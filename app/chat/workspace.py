@@ -30,6 +30,8 @@ class Workspace:
         self.overrides = {name: parse(name, value) for name, value in (overrides or {}).items()}
         if "strategy" in self.overrides:
             strategy_named(self.overrides["strategy"])
+        self.model_defaults: Mapping[str, int] = {}
+        """The defaults that suit the model, once one is loaded. Whatever is set wins over them."""
         self.db = Database(database_path())
         self.chats = Chats(self.db)
         self.log = Log(self.db)
@@ -66,7 +68,11 @@ class Workspace:
     def settings(self, chat: str | None) -> Settings:
         """Return the settings in force for a chat or, given None, outside any chat."""
         stored = {} if chat is None else self.chats.get(chat).settings
-        return combine(self.config.defaults, stored, self.overrides)
+        chosen = self.config.defaults | stored
+        # A threshold that suited one model's budget must not lock the chat under another model.
+        threshold = parse("compact_after_tokens", chosen.get("compact_after_tokens")) or 0
+        budget = max(self.model_defaults.get("budget", Settings().budget), threshold)
+        return combine(self.model_defaults, {"budget": budget}, chosen, self.overrides)
 
     def change_settings(
         self,
@@ -81,7 +87,7 @@ class Workspace:
         stored = self.chats.get(chat).settings
         stored = {name: value for name, value in stored.items() if name not in reset}
         stored |= {name: parse(name, value) for name, value in changes.items()}
-        settings = combine(self.config.defaults, stored)
+        settings = combine(self.model_defaults, self.config.defaults, stored)
         strategy_named(settings.strategy)
         if "embedder" in changes and (folder := embedder_folder(settings.embedder)):
             is_folder = Path(settings.embedder).expanduser().is_dir()

@@ -90,10 +90,10 @@ def settings(call: Call, chat: str, pairs: tuple[str, ...], reset: tuple[str, ..
     """Show a chat's settings, or change them."""
     workspace = call.workspace
     chat = workspace.chats.get(chat).id
+    check = None
+    with suppress(ModelError):  # The model decides some defaults, but there may be none yet.
+        check = call.assistant.check
     if pairs or reset:
-        check = None
-        with suppress(ModelError):  # Settings can be changed before there is a model.
-            check = call.assistant.check
         workspace.change_settings(chat, assignments(pairs), reset, check)
     values = asdict(workspace.settings(chat))
     rows = [

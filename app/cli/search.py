@@ -33,7 +33,7 @@ def search(
         name = workspace.settings(chat).embedder
         with ProgressLine() as progress:
             if embedder := workspace.embedders(name):
-                embeddings = Embeddings(workspace.db, embedder)
+                embeddings = Embeddings(workspace.db, embedder, by_segment=True)
                 results = all_chats.search(workspace.db, text, limit, embeddings, chat, progress)
             elif name == "default":
                 note("Searched by keyword only; `ctxchat models pull embedder` adds meaning.")

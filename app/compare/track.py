@@ -21,7 +21,7 @@ from ctxchat.memory.core.prompt import Prompt, shared_length
 from ctxchat.memory.core.thinking import split_thinking
 from ctxchat.memory.extractors import Extractors
 from ctxchat.memory.strategies import select
-from ctxchat.memory.upkeep import upkeep_for
+from ctxchat.memory.upkeep import embed_project, upkeep_for
 from ctxchat.memory.view import Memory, View
 
 ANSWER_TOKENS = 128
@@ -160,8 +160,8 @@ class Track:
         """
         if not self._is_embedded:
             view = self._view(Step("end", len(self.recording.history), ""), progress)
-            if upkeep_for(view).embeds and view.embeddings:
-                view.embeddings.branch_vectors(view.history, progress)
+            if upkeep_for(view).embeds:
+                embed_project(view)
             self._is_embedded = True
 
     def _view(self, step: Step, progress: Progress) -> View:

@@ -1,7 +1,6 @@
 """The models that ctxchat can download."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -17,11 +16,15 @@ class Entry:
     form: Literal["gguf", "safetensors", "folder", "vocabulary"]
     files: tuple[str, ...]
     download_bytes: int
+    stored_as: str = ""
+    """The name of its file or folder, if another model once had the entry's name."""
+    bits: Literal[4, 8] = 8
+    """How many bits a weight gets when safetensors are converted."""
 
     @property
     def path(self) -> Path:
         suffix = {"folder": "", "vocabulary": ".msgpack"}.get(self.form, ".gguf")
-        return models_folder() / f"{self.name}{suffix}"
+        return models_folder() / f"{self.stored_as or self.name}{suffix}"
 
 
 _LLAMA_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -34,6 +37,15 @@ CHAT_MODELS = (
         "gguf",
         ("qwen2.5-1.5b-instruct-q4_k_m.gguf",),
         1_120_000_000,
+    ),
+    Entry(
+        "smollm2-1.7b",
+        "better answers, but slow without a GPU; English",
+        "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        "safetensors",
+        _LLAMA_FILES,
+        3_425_000_000,
+        bits=4,
     ),
     Entry(
         "smollm2-360m",
@@ -70,11 +82,12 @@ EMBEDDER = Entry(
 )
 RERANKER = Entry(
     "reranker",
-    "sharper recall in English",
-    "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "sharper recall",
+    "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
     "folder",
-    ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"),
-    92_000_000,
+    ("config.json", "model.safetensors"),  # It has the embedder's vocabulary.
+    471_000_000,
+    stored_as="multilingual-reranker",
 )
 RECALL_MODELS = (EMBEDDER, RERANKER)
 HOSTED_VOCABULARY = Entry(
@@ -101,5 +114,6 @@ def comes_with(entry: Entry) -> list[Entry]:
 
 
 def fallback_for(entry: Entry) -> Entry | None:
-    """Return the chat model to offer when this one cannot be downloaded."""
-    return dict(pairwise(CHAT_MODELS)).get(entry)
+    """Return the chat model to offer when this one cannot be downloaded, which is no larger."""
+    later = CHAT_MODELS[CHAT_MODELS.index(entry) + 1 :] if entry in CHAT_MODELS else ()
+    return next((other for other in later if other.download_bytes < entry.download_bytes), None)

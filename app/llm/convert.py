@@ -1,4 +1,4 @@
-"""Converts a Llama-architecture model with a byte-level BPE vocabulary to a Q8_0 GGUF."""
+"""Converts a Llama-architecture model with a byte-level BPE vocabulary to a quantised GGUF."""
 
 import json
 from pathlib import Path
@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 
 from ctxchat.app.llm.errors import ModelError
 
-Q8_0 = gguf.GGMLQuantizationType.Q8_0
+Q4_0, Q8_0 = gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0
 
 
-def convert(source: Path, target: Path, name: str) -> None:
+def convert(source: Path, target: Path, name: str, bits: int = 8) -> None:
     config = json.loads((source / "config.json").read_bytes())
     if config.get("model_type") != "llama":
         raise ModelError(f"{name} is not a Llama-architecture model; get a GGUF of it instead")
     writer = gguf.GGUFWriter(target, "llama")
     writer.add_name(name)
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_Q{bits}_0"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -30,7 +30,7 @@ def convert(source: Path, target: Path, name: str) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
     _add_vocabulary(writer, source, config)
-    _add_tensors(writer, source, config)
+    _add_tensors(writer, source, config, bits)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -56,7 +56,7 @@ def _add_vocabulary(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any
     writer.add_chat_template(settings["chat_template"])
 
 
-def _add_tensors(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
+def _add_tensors(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any], bits: int) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     # `safetensors.numpy` cannot read bfloat16.
     tensors = dict(safetensors.deserialize((source / "model.safetensors").read_bytes()))  # type: ignore[no-untyped-call]
@@ -73,7 +73,9 @@ def _add_tensors(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) 
         if data.ndim == 1:
             writer.add_tensor(target, data)
         else:
-            writer.add_tensor(target, gguf.quantize(data, Q8_0), raw_dtype=Q8_0)
+            # The word vectors also give the logits, and lose most from rounding.
+            kind = Q4_0 if bits == 4 and target.startswith("blk.") else Q8_0
+            writer.add_tensor(target, gguf.quantize(data, kind), raw_dtype=kind)
 
 
 def _interleave(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:

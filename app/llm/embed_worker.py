@@ -21,8 +21,8 @@ from ctxchat.memory.facts.reader.labels import Relation
 from ctxchat.memory.facts.reader.learned import LearnedReader
 from ctxchat.memory.facts.reader.statement import Pair, Passage, Statement
 
-LONGEST_EMBEDDED, LONGEST_RERANKED = 128, 512
-"""The longest inputs, in tokens, that the embedder and the reranker were trained on."""
+LONGEST_EMBEDDED, LONGEST_RERANKED = 128, 160
+"""The most tokens of an input. The embedder was trained on no more, and a segment needs no more."""
 
 _READER = LearnedReader(EMBEDDER.path)
 _encoder = cache(Encoder)
@@ -42,24 +42,27 @@ def _relation(pair: Pair) -> Relation:
 def _embedded(text: str) -> Vectors:
     """Return the text's unit vector from the default embedder, by mean pooling."""
     ids = load_tokenizer(EMBEDDER.path).encode(text).ids
-    truncated = [*ids[:-1][: LONGEST_EMBEDDED - 1], ids[-1]]  # The end marker is kept.
-    mean = _encoder(EMBEDDER.path).states(truncated).mean(axis=0)
+    mean = _encoder(EMBEDDER.path).states(_truncated(ids, LONGEST_EMBEDDED)).mean(axis=0)
     unit: Vectors = mean / np.linalg.norm(mean)
     return unit
 
 
 def _reranked(folder: Path, query: str, texts: list[str]) -> Iterator[Vectors]:
     """Yield the cross-encoder's score of each text for the query."""
-    tokenizer, encoder = load_tokenizer(folder), _encoder(folder)
-    tokenizer.enable_truncation(LONGEST_RERANKED)
-    pooler, classifier = (
-        (encoder.weight(f"{name}.weight"), encoder.weight(f"{name}.bias"))
-        for name in ("pooler.dense", "classifier")
+    tokenizer, encoder = load_tokenizer(EMBEDDER.path), _encoder(folder, quantised=True)
+    hidden, output = (
+        (encoder.weight(f"classifier.{name}.weight"), encoder.weight(f"classifier.{name}.bias"))
+        for name in ("dense", "out_proj")
     )
     for text in texts:
-        encoding = tokenizer.encode(query, text)
-        cls_state = encoder.states(encoding.ids, encoding.type_ids)[0]
-        yield classifier[0] @ np.tanh(pooler[0] @ cls_state + pooler[1]) + classifier[1]
+        first_state = encoder.states(
+            _truncated(tokenizer.encode(query, text).ids, LONGEST_RERANKED)
+        )[0]
+        yield output[0] @ np.tanh(hidden[0] @ first_state + hidden[1]) + output[1]
+
+
+def _truncated(ids: list[int], length: int) -> list[int]:
+    return [*ids[:-1][: length - 1], ids[-1]]  # The end marker is kept.
 
 
 @cache

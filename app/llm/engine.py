@@ -6,8 +6,10 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxchat.app.llm.child import Child
 from ctxchat.app.llm.errors import ModelError
@@ -18,19 +20,32 @@ from ctxchat.app.llm.wire import (
     Event,
     Failed,
     Generate,
-    Read,
+    Job,
     Request,
     Runtime,
     Sampling,
+    SaveLines,
+    Splicing,
     Started,
     Text,
     send,
 )
 from ctxchat.memory.core.errors import CancelledError
 from ctxchat.memory.core.progress import POLL_SECONDS
-from ctxchat.memory.core.prompt import shared_length
+from ctxchat.memory.core.prompt import Line
 
 CLOSE_SECONDS = 3
+
+
+class Reuse(NamedTuple):
+    """How a prompt may use what the model has read before. `Generate` describes the fields."""
+
+    lane: CacheLane | None = None
+    past: int = 0
+    splicing: Splicing | None = None
+
+
+NO_REUSE = Reuse()
 
 
 class Engine:
@@ -42,9 +57,9 @@ class Engine:
         self._outbox: SimpleQueue[Request | None] = SimpleQueue()
         self._closed = False
         self._reads_ahead = runtime.read_ahead
-        self._read_ahead_job: Generate | None = None
-        self.tokens_read = 0
-        """How many tokens the model has read of the prompt last given to `read_ahead`."""
+        self._idle_jobs: set[int] = set()
+        """The unfinished jobs that nobody waits for: reading ahead, and saving lines."""
+        self._unsaved: SaveLines | None = None
         self.child: Child | None = None
 
     def start(self) -> None:
@@ -66,7 +81,7 @@ class Engine:
         check: Callable[[], None],
         *,
         background: bool = False,
-        lane: CacheLane | None = None,
+        reuse: Reuse = NO_REUSE,
     ) -> Generator[Started | Text | Done, None, None]:
         """Queue a job and yield its events, of which `Done` is the last.
 
@@ -79,7 +94,7 @@ class Engine:
                 self.stop_reading()
             number, outbox = next(self._job_numbers), self._outbox
             self._jobs[number] = events
-            outbox.put(Generate(number, list(ids), sampling, background, lane))
+            outbox.put(Generate(number, list(ids), sampling, background, *reuse))
         try:
             event = None
             while not isinstance(event, Done):
@@ -96,21 +111,33 @@ class Engine:
                 del self._jobs[number]
             outbox.put(Cancel(number))
 
-    def read_ahead(self, ids: Sequence[int], lane: CacheLane) -> None:
-        """Have the model prefill these tokens while it is idle, in place of any given before."""
+    @property
+    def is_idle(self) -> bool:
         with self._lock:
-            # A model that died is started again by a turn, which can report why.
-            if self._reads_ahead and self.child and not self._closed:
-                self.stop_reading()
-                shared = shared_length(self._read_ahead_job.ids, ids) if self._read_ahead_job else 0
-                self.tokens_read = min(self.tokens_read, shared)
-                self._read_ahead_job = Generate(next(self._job_numbers), list(ids), None, lane=lane)
-                self._outbox.put(self._read_ahead_job)
+            return not (self._jobs or self._idle_jobs)
+
+    def read_ahead(self, ids: Sequence[int], reuse: Reuse) -> None:
+        """Have the model prefill these tokens while it is idle, in place of any given before.
+
+        After that it goes on saving lines.
+        """
+        with self._lock:
+            self.stop_reading()
+            self._queue_idle(Generate(next(self._job_numbers), list(ids), None, False, *reuse))
+            if self._unsaved:
+                self._unsaved = replace(self._unsaved, job=next(self._job_numbers))
+                self._queue_idle(self._unsaved)
+
+    def save_lines(self, folder: str, opening: list[int], lines: Sequence[Line]) -> None:
+        """Have the model save these lines, in place of any given before, once it has read ahead."""
+        with self._lock:
+            self._unsaved = SaveLines(next(self._job_numbers), folder, opening, lines)
 
     def stop_reading(self) -> None:
+        """Stop reading ahead and saving lines, to leave the cores to other work."""
         with self._lock:
-            if self._read_ahead_job:
-                self._outbox.put(Cancel(self._read_ahead_job.job))
+            while self._idle_jobs:
+                self._outbox.put(Cancel(self._idle_jobs.pop()))
 
     def close(self) -> None:
         with self._lock:
@@ -118,6 +145,12 @@ class Engine:
             self._outbox.put(None)  # The child saves its cache when its input closes.
         if child:
             child.end_within(CLOSE_SECONDS)
+
+    def _queue_idle(self, job: Job) -> None:
+        # A model that died is started again by a turn, which can report why.
+        if self._reads_ahead and self.child and not self._closed:
+            self._idle_jobs.add(job.job)
+            self._outbox.put(job)
 
     def _write(self, child: Child, outbox: SimpleQueue[Request | None]) -> None:
         # Writing has its own thread, since a long prompt fills the pipe while the child starts.
@@ -130,14 +163,16 @@ class Engine:
         for line in child.output:
             event = decode(line)
             with self._lock:
-                if isinstance(event, Read):
-                    if self._read_ahead_job and self._read_ahead_job.job == event.job:
-                        self.tokens_read = event.tokens
-                elif events := self._jobs.get(event.job):
+                if events := self._jobs.get(event.job):
                     events.put(event)
+                elif isinstance(event, Done):
+                    self._idle_jobs.discard(event.job)
+                    if self._unsaved and self._unsaved.job == event.job:
+                        self._unsaved = None
         reason = child.failure("model") or "the model process ended; try again"
         outbox.put(None)
         with self._lock:
             self.child = None
+            self._idle_jobs.clear()
             for number, events in self._jobs.items():
                 events.put(Failed(number, reason))

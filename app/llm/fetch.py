@@ -52,7 +52,7 @@ def _prepared(entry: Entry, staging: Path, report: Callable[[Step], None]) -> Pa
     _download(entry, staging, report)
     if entry.form == "safetensors":
         report(Step("Converting", 0, None))
-        convert(staging, converted, entry.name)
+        convert(staging, converted, entry.name, entry.bits)
         return converted
     return staging if entry.form == "folder" else staging / entry.files[0]
 

@@ -5,12 +5,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import llama_cpp
 
 from ctxchat.app.llm.errors import ModelError
 
+_MAIN, _SPARE, _ASIDE = _SEQUENCES = range(3)
+"""The cache's sequences: the prompt, one to save and load spans through, and one to hold them."""
 _ERROR_LEVEL = 4
 _errors: deque[str] = deque(maxlen=8)
 
@@ -34,6 +38,19 @@ def load_failure(path: Path) -> ModelError:
     )
 
 
+class AbortedError(Exception):
+    """A batch was stopped part of the way, as `abortable` allows."""
+
+
+class SplicingLlama(llama_cpp.Llama):
+    """A model whose cache has the sequences that splicing needs. `Llama` has no option for it."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "context_params":
+            value.n_seq_max, value.kv_unified = len(_SEQUENCES), True
+        super().__setattr__(name, value)
+
+
 class Vocabulary:
     """A GGUF's tokens and metadata, loaded without its weights."""
 
@@ -51,6 +68,8 @@ class Vocabulary:
         self.bos = self.text_of(llama_cpp.llama_vocab_bos(vocab))
         self.eos = self.text_of(llama_cpp.llama_vocab_eos(vocab))
         self.size = llama_cpp.llama_vocab_n_tokens(vocab)
+        self._prompt_piece = cache(lambda token: self.piece(token) or self.text_of(token).encode())
+        self.is_recurrent = _is_recurrent(model)
         self.template = (llama_cpp.llama_model_chat_template(model, None) or b"").decode()
 
     def metadata(self, key: str) -> str:
@@ -86,6 +105,10 @@ class Vocabulary:
     def text_of(self, token: int) -> str:
         return llama_cpp.llama_vocab_get_text(self._vocab, token).decode() if token >= 0 else ""
 
+    def characters(self, ids: list[int]) -> int:
+        """Return the length of the prompt text that these tokens stand for."""
+        return len(b"".join(map(self._prompt_piece, ids)).decode(errors="ignore"))
+
     def ends_reply(self, token: int) -> bool:
         return bool(llama_cpp.llama_vocab_is_eog(self._vocab, token))
 
@@ -100,6 +123,10 @@ class Vocabulary:
         return bool(llama_cpp.llama_vocab_get_attr(self._vocab, token) & flag)
 
 
+def uses_gpu(gpu_layers: int) -> bool:
+    return gpu_layers != 0 and bool(llama_cpp.llama_supports_gpu_offload())
+
+
 def cached_ids(llama: llama_cpp.Llama) -> list[int]:
     return llama.input_ids[: llama.n_tokens].tolist()  # type: ignore[no-any-return]
 
@@ -112,7 +139,10 @@ def logits(llama: llama_cpp.Llama, tokens: list[int]) -> tuple[float, ...]:
 
 def is_recurrent(llama: llama_cpp.Llama) -> bool:
     """Whether some layers keep a running state, from which no token can be taken back."""
-    model = llama.model
+    return _is_recurrent(llama.model)
+
+
+def _is_recurrent(model: llama_cpp.llama_model_p) -> bool:
     return any((llama_cpp.llama_model_is_recurrent(model), llama_cpp.llama_model_is_hybrid(model)))
 
 
@@ -158,8 +188,9 @@ def rewind(llama: llama_cpp.Llama, length: int) -> int:
     """
     memory = llama_cpp.llama_get_memory(llama.ctx)
     window = llama_cpp.llama_model_n_swa(llama.model)
-    is_exact = llama_cpp.llama_memory_seq_rm(memory, 0, length, -1) and (
-        not window or 0 <= llama_cpp.llama_memory_seq_pos_min(memory, 0) <= max(length - window, 0)
+    is_exact = llama_cpp.llama_memory_seq_rm(memory, _MAIN, length, -1) and (
+        not window
+        or 0 <= llama_cpp.llama_memory_seq_pos_min(memory, _MAIN) <= max(length - window, 0)
     )
     if is_exact:
         llama.n_tokens = length
@@ -168,13 +199,103 @@ def rewind(llama: llama_cpp.Llama, length: int) -> int:
     return llama.n_tokens
 
 
+def save_checkpoint(llama: llama_cpp.Llama) -> bytearray:
+    """Return the state of the recurrent layers. The other layers can be rewound without help."""
+    return _save_sequence(llama, _MAIN, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+
+
+def load_checkpoint(llama: llama_cpp.Llama, length: int, data: bytearray) -> None:
+    """Go back to a checkpoint that was saved after `length` tokens, or else clear the cache."""
+    if _load_sequence(llama, _MAIN, data, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY):
+        rewind(llama, length)
+    else:
+        clear(llama)
+
+
+def can_splice(llama: llama_cpp.Llama) -> bool:
+    """Whether keys and values can be moved. Saving a span would lose part of a sliding window."""
+    can_shift = llama_cpp.llama_memory_can_shift(llama_cpp.llama_get_memory(llama.ctx))
+    has_window = llama_cpp.llama_model_n_swa(llama.model)
+    return isinstance(llama, SplicingLlama) and can_shift and not has_window
+
+
+def save_span(llama: llama_cpp.Llama, start: int, end: int, sequence: int = _MAIN) -> bytearray:
+    """Return the keys and values of the tokens from `start` up to `end`."""
+    memory = llama_cpp.llama_get_memory(llama.ctx)
+    llama_cpp.llama_memory_seq_cp(memory, sequence, _SPARE, start, end)
+    data = _save_sequence(llama, _SPARE)
+    llama_cpp.llama_memory_seq_rm(memory, _SPARE, -1, -1)
+    return data
+
+
+def stage_span(llama: llama_cpp.Llama, data: bytearray, first: int, target: int) -> bool:
+    """Load a saved span from its position `first` on, and move that to the position `target`.
+
+    The span waits beside the prompt for `append_staged`. llama.cpp moves the keys of all staged
+    spans in one pass, at the start of the next batch. That batch must not be aborted, and the
+    cache must not be saved before it. Return False if the cache has no room for the span.
+    """
+    memory = llama_cpp.llama_get_memory(llama.ctx)
+    if is_loaded := _load_sequence(llama, _SPARE, data):
+        llama_cpp.llama_memory_seq_rm(memory, _SPARE, 0, first)
+        llama_cpp.llama_memory_seq_add(memory, _SPARE, first, -1, target - first)
+        llama_cpp.llama_memory_seq_cp(memory, _SPARE, _ASIDE, -1, -1)
+    llama_cpp.llama_memory_seq_rm(memory, _SPARE, -1, -1)
+    return is_loaded
+
+
+def append_staged(llama: llama_cpp.Llama, ids: list[int]) -> None:
+    start, end = llama.n_tokens, llama.n_tokens + len(ids)
+    llama_cpp.llama_memory_seq_cp(llama_cpp.llama_get_memory(llama.ctx), _ASIDE, _MAIN, start, end)
+    llama.input_ids[start:end] = ids
+    llama.n_tokens = end
+
+
+def read_aside(llama: llama_cpp.Llama, ids: list[int], kept: int, start: int) -> bytearray:
+    """Read tokens apart from the prompt, and return their keys and values from `start` on.
+
+    The first `kept` of them are still there from the call before.
+    """
+    llama_cpp.llama_memory_seq_rm(llama_cpp.llama_get_memory(llama.ctx), _ASIDE, kept, -1)
+    batch = llama_cpp.llama_batch_init(llama.n_batch, 0, 1)
+    try:
+        for first in range(kept, len(ids), llama.n_batch):
+            tokens = ids[first : first + llama.n_batch]
+            batch.n_tokens = len(tokens)
+            for index, token in enumerate(tokens):
+                batch.token[index], batch.pos[index] = token, first + index
+                batch.n_seq_id[index], batch.seq_id[index][0] = 1, _ASIDE
+                batch.logits[index] = False
+            if code := llama_cpp.llama_decode(llama.ctx, batch):
+                raise RuntimeError(f"llama_decode returned {code}")
+    finally:
+        llama_cpp.llama_batch_free(batch)
+    return save_span(llama, start, len(ids), _ASIDE)
+
+
+def clear_aside(llama: llama_cpp.Llama) -> None:
+    """Drop what was staged or read aside, except for what the prompt has taken."""
+    llama_cpp.llama_memory_seq_rm(llama_cpp.llama_get_memory(llama.ctx), _ASIDE, -1, -1)
+
+
+def _save_sequence(llama: llama_cpp.Llama, sequence: int, flags: int = 0) -> bytearray:
+    data = bytearray(llama_cpp.llama_state_seq_get_size_ext(llama.ctx, sequence, flags))
+    llama_cpp.llama_state_seq_get_data_ext(llama.ctx, _as_array(data), len(data), sequence, flags)
+    return data
+
+
+def _load_sequence(llama: llama_cpp.Llama, sequence: int, data: bytearray, flags: int = 0) -> bool:
+    arguments = (_as_array(data), len(data), sequence, flags)
+    return bool(llama_cpp.llama_state_seq_set_data_ext(llama.ctx, *arguments))
+
+
 def _as_array(data: bytearray) -> "ctypes.Array[ctypes.c_uint8]":
     return (ctypes.c_uint8 * len(data)).from_buffer(data)
 
 
 @contextmanager
 def abortable(llama: llama_cpp.Llama, aborted: Callable[[], bool]) -> Iterator[None]:
-    """Make `eval` raise `RuntimeError` as soon as `aborted` returns true (on a CPU only).
+    """Make a batch raise `AbortedError` as soon as `aborted` returns true (on a CPU only).
 
     llama.cpp calls `aborted` after every graph node, which is too slow for generating tokens.
     """
@@ -182,6 +303,10 @@ def abortable(llama: llama_cpp.Llama, aborted: Callable[[], bool]) -> Iterator[N
     llama_cpp.llama_set_abort_callback(llama.ctx, callback, ctypes.c_void_p())
     try:
         yield
+    except RuntimeError as error:
+        if aborted():
+            raise AbortedError from error
+        raise
     finally:
         llama_cpp.llama_set_abort_callback(
             llama.ctx, llama_cpp.ggml_abort_callback(), ctypes.c_void_p()

@@ -1,35 +1,13 @@
 """Keeps a chat's KV cache while the model does something else, and from one run to the next."""
 
-import os
-import zlib
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
-
-import msgspec
-from llama_cpp import Llama
-
 from ctxchat.app.llm import native
-from ctxchat.app.llm.wire import CacheLane
-from ctxchat.memory.core.prompt import shared_length
+from ctxchat.app.llm.cache import Cache, State
+from ctxchat.app.llm.state_files import StateFiles
+from ctxchat.app.llm.wire import CacheLane, Generate
+from ctxchat.memory.core.prompt import Runs
 
 WORTH_LOADING = 16
-"""A state is loaded only if it saves more tokens than this. Fewer are as quick to evaluate."""
-SUFFIX = ".state"
-"""Files without this suffix are deleted, since their format lost part of a sliding window."""
-
-
-class State(NamedTuple):
-    ids: list[int]
-    data: bytearray
-
-
-class _Header(NamedTuple):
-    """The first line of a file, as JSON. The state's bytes follow it."""
-
-    ids: list[int]
-    checksum: int
-    """Without this check, llama.cpp would load a damaged file and answer nonsense from it."""
+"""A state is copied or loaded only if that saves more tokens. Fewer are as quick to evaluate."""
 
 
 class States:
@@ -38,86 +16,57 @@ class States:
     A chat's main lane goes to disk when another chat is used, and at the end.
     """
 
-    def __init__(self, name: str, max_bytes: int) -> None:
-        """`name` is equal for models whose states are interchangeable."""
-        self._name = name + SUFFIX
-        self._max_bytes = max_bytes
+    def __init__(self, cache: Cache, files: StateFiles) -> None:
+        self._cache = cache
+        self._files = files
         self._folder = ""
         self._current_lane: CacheLane | None = None
         self._copies: dict[bool, State] = {}
         """The saved states of the chat in use, by whether their lane has recall."""
-        self._on_disk: list[int] = []
+        self._on_disk: tuple[list[int], Runs] | None = None
 
-    def enter(self, llama: Llama, lane: CacheLane | None, ids: list[int]) -> None:
-        """Switch lanes: save the previous lane's cache, and load the best match for `ids`."""
-        previous = self._current_lane
-        if lane != previous:
-            self._copy_cache(llama)
-            self._current_lane = lane
+    def enter(self, request: Generate) -> None:
+        """Switch lanes: save the previous lane's cache, and load the best match for the request."""
+        cache, previous, lane = self._cache, self._current_lane, request.lane
+        is_same_chat = bool(previous and lane and previous.folder == lane.folder)
+        lost = cache.llama.n_tokens - cache.reusable(request)
+        if previous and is_same_chat and lane != previous and lost <= WORTH_LOADING:
+            self._copies.pop(previous.recalls, None)  # The cache goes on to hold all of that lane.
+        elif lane != previous:
+            self._copy_cache()
+        self._current_lane = lane
         if not lane:
             return
-        if not previous or previous.folder != lane.folder:
+        if not is_same_chat:
             # Left in the cache, another chat's text would be saved as this one's.
-            native.rewind(llama, shared_length(native.cached_ids(llama), ids))
+            cache.rewind(cache.reusable(request))
         if lane.folder != self._folder:
             self._write()
             self._folder, self._copies = lane.folder, self._read(lane.folder)
-        shared = shared_length(native.cached_ids(llama), ids) + WORTH_LOADING
+        shared = cache.reusable(request) + WORTH_LOADING if cache.llama.n_tokens else 0
         for state in self._copies.values():
-            if (length := shared_length(state.ids, ids)) > shared:
+            if (length := state.notes.reusable(state.ids, request)) > shared:
                 shared = length
-                native.load_state(llama, *state)
+                cache.load(state)
 
-    def close(self, llama: Llama) -> None:
-        self._copy_cache(llama)
+    def close(self) -> None:
+        self._copy_cache()
         self._write()
 
-    def _copy_cache(self, llama: Llama) -> None:
-        if self._current_lane and 0 < native.state_size(llama) <= self._max_bytes:
-            ids, old = native.cached_ids(llama), self._copies.get(self._current_lane.recalls)
-            if ids and not (old and old.ids[: len(ids)] == ids):
-                self._copies[self._current_lane.recalls] = State(ids, native.save_state(llama))
+    def _copy_cache(self) -> None:
+        cache, lane = self._cache, self._current_lane
+        if lane and (ids := cache.ids) and native.state_size(cache.llama) <= self._files.max_bytes:
+            old = self._copies.get(lane.recalls)
+            if not (old and old.ids[: len(ids)] == ids and not old.notes.spliced):
+                self._copies[lane.recalls] = cache.copy()
 
     def _read(self, folder: str) -> dict[bool, State]:
-        self._on_disk = []
-        path = Path(folder, self._name)
-        with suppress(OSError, ValueError, msgspec.DecodeError), path.open("rb") as file:
-            ids, checksum = msgspec.json.decode(file.readline(), type=_Header)
-            state = State(ids, bytearray(path.stat().st_size - file.tell()))
-            file.readinto(state.data)
-            if checksum == _checksum(state):
-                path.touch()
-                self._on_disk = state.ids
-                return {False: state}
-        return {}  # It is only a cache, so a missing or damaged one is no error.
+        state = self._files.read(self._files.cache_path(folder))
+        self._on_disk = (state.ids, state.notes.spliced) if state else None
+        return {False: state} if state else {}
 
     def _write(self) -> None:
         state = self._copies.get(False) or self._copies.get(True)
-        if not state or state.ids == self._on_disk:
-            return
-        # The folder is never made here. If it is gone, its chat was deleted.
-        temporary = Path(self._folder, f"{os.getpid()}.{self._name}")
-        with suppress(OSError):
-            try:
-                temporary.touch(mode=0o600)
-                with temporary.open("wb") as file:
-                    file.write(msgspec.json.encode(_Header(state.ids, _checksum(state))) + b"\n")
-                    file.write(state.data)
-                temporary.replace(temporary.with_name(self._name))
-            finally:
-                temporary.unlink(missing_ok=True)
-            self._evict(temporary.parent.parent)
-
-    def _evict(self, root: Path) -> None:
-        """Delete the least recently used states that exceed the size limit."""
-        files = sorted(((f.stat(), f) for f in root.glob("*/*")), key=lambda f: -f[0].st_mtime_ns)
-        used = 0
-        for stat, file in files:
-            is_current = file.suffix == SUFFIX
-            used += stat.st_size if is_current else 0
-            if used > self._max_bytes or not is_current:
-                file.unlink()
-
-
-def _checksum(state: State) -> int:
-    return zlib.crc32(state.data, zlib.crc32(repr(state.ids).encode()))
+        if state and (state.ids, state.notes.spliced) != self._on_disk:
+            self._files.write(self._files.cache_path(self._folder), state)
+            self._files.evict(self._folder)

@@ -12,7 +12,7 @@ import msgspec
 
 from ctxchat.app.llm.child import serve
 from ctxchat.app.llm.runner import Runner
-from ctxchat.app.llm.wire import Cancel, Done, Generate, Request, Runtime, send
+from ctxchat.app.llm.wire import Cancel, Done, Job, Request, Runtime, SaveLines, send
 
 SAVE_SECONDS = 5
 """How long the process outlives the app, at most, to save its cache."""
@@ -22,9 +22,9 @@ class Queue:
     """Jobs stay here until they finish, so one that is interrupted simply runs again."""
 
     def __init__(self) -> None:
-        self._jobs: list[Generate] = []
+        self._jobs: list[Job] = []
         self._changed = threading.Condition()
-        self._first: Generate | None = None
+        self._first: Job | None = None
         self._closed = False
 
     def close(self) -> None:
@@ -32,7 +32,7 @@ class Queue:
             self._closed = True
             self._set([])
 
-    def add(self, job: Generate) -> None:
+    def add(self, job: Job) -> None:
         with self._changed:
             self._set([*self._jobs, job])
 
@@ -40,21 +40,29 @@ class Queue:
         with self._changed:
             self._set([job for job in self._jobs if job.job != number])
 
-    def wait(self) -> Generate | None:
+    def wait(self) -> Job | None:
         """Wait for the next job and return it, or return None once the queue is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._first or self._closed)
             return self._first
 
-    def displaced(self, job: Generate) -> bool:
+    def displaced(self, job: Job) -> bool:
         """Return whether the job was cancelled, or must give way to a more urgent one."""
         return self._first is not job
 
-    def _set(self, jobs: list[Generate]) -> None:
-        # Replies go first, then reading ahead, and then background jobs.
-        self._jobs = sorted(jobs, key=lambda job: (job.background, not job.sampling))
+    def _set(self, jobs: list[Job]) -> None:
+        self._jobs = sorted(jobs, key=_urgency)
         self._first = next(iter(self._jobs), None)
         self._changed.notify()
+
+
+def _urgency(job: Job) -> int:
+    """Replies go first, then reading ahead, then background jobs, and saving lines last."""
+    if isinstance(job, SaveLines):
+        return 3
+    if job.background:
+        return 2
+    return 0 if job.sampling else 1
 
 
 def _listen(queue: Queue, loaded: threading.Event) -> None:

@@ -16,6 +16,8 @@ from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.store.log import Log
 
+SPLICED = "Underlined text was spliced in from saved keys and values, and not read again."
+
 
 @dataclass(frozen=True)
 class _Shown:
@@ -109,6 +111,8 @@ class PromptPane(Vertical):
             title += f"  {prompt.tokens:,} / {prompt.budget:,}"
             meters.append(token_bar(prompt, width))
             meters += (plain(f"Left out: {item}", "$text-warning") for item in prompt.left_out)
+            if prompt.spliced:
+                meters.append(plain(SPLICED, MUTED))
             if self._as_diff:
                 title += "  diff"
                 text = difference(self._previous_prompt(), prompt)
@@ -134,4 +138,4 @@ def _gauges(load: VerbatimLoad, width: int) -> Content:
 
 def _draft_of(snapshot: Snapshot) -> tuple[str, str | None]:
     """Return the draft, and the form of it that recall last ran for."""
-    return snapshot.view.message, snapshot.view.prefill.query
+    return snapshot.view.message, snapshot.view.recall_for

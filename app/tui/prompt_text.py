@@ -18,6 +18,7 @@ COLOURS = {
     "actions": "$text-warning",
     "loose": "$text-warning",
     "latest": "$text-warning",
+    "date": "$text-secondary",
     "stage": "$text-secondary",
     "working": "$text-success",
     "task": "$text-error",
@@ -30,12 +31,23 @@ EMPTY = "$border-blurred"
 
 
 def coloured(prompt: Prompt, *, reasons: bool) -> Content:
-    """Colour each block by its kind. With `reasons`, add a line that says why it was recalled."""
+    """Colour each block by its kind, and underline what was spliced.
+
+    With `reasons`, add a line that says why a block was recalled.
+    """
+
+    def part(start: int, end: int, style: str) -> Content:
+        content = plain(prompt.text[start:end], style)
+        for first, last in prompt.spliced:
+            if first < end and start < last:
+                content = content.stylize("underline", max(first - start, 0), last - start)
+        return content
+
     parts = []
     drawn_to = 0
     is_past_recent = False
     for block in prompt.blocks:
-        parts.append(plain(prompt.text[drawn_to : block.start], MUTED))
+        parts.append(part(drawn_to, block.start, MUTED))
         is_past_recent = is_past_recent or block.kind == "recent"
         is_recalled = block.kind in RECALLED
         # Pins that come after the recent messages were chosen for the new message.
@@ -44,7 +56,7 @@ def coloured(prompt: Prompt, *, reasons: bool) -> Content:
                 f"{runs_label(block.messages)} " if is_recalled and len(block.messages) == 1 else ""
             )
             parts.append(plain(f"▌{source}{block.why}\n", "italic $text-secondary"))
-        parts.append(plain(prompt.text[block.start : block.end], COLOURS.get(block.kind, "")))
+        parts.append(part(block.start, block.end, COLOURS.get(block.kind, "")))
         drawn_to = block.end
     return Content.assemble(*parts, plain(prompt.text[drawn_to:], MUTED))
 

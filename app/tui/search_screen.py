@@ -69,7 +69,7 @@ class SearchScreen(Dialog[Result]):
         note = "by keyword; searching by meaning…" if embeddings else "by keyword only"
         self.post_message(_Searched(text, by_keyword, note))
         if embeddings:
-            results = search(db, text, LIMIT, embeddings, progress=progress)
+            results = search(db, text, LIMIT, embeddings.by_segment, progress=progress)
             note = "by keyword and meaning"
             if results.unembedded:
                 note += f"; {results.unembedded:,} messages await `ctxchat digest`"

@@ -3,7 +3,7 @@
 import importlib
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from textual.message import Message as Event
@@ -26,7 +26,6 @@ from ctxchat.memory.facts.pins.dictionary import Dictionary
 from ctxchat.memory.facts.reader.statement import Pair, Passage
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.sql.attachment import Attachment
-from ctxchat.memory.view import Prefill
 
 REPORT_SECONDS = 0.2
 CONSOLIDATING = "consolidating"
@@ -111,7 +110,7 @@ class Workers:
         self._last_report = ("", 0.0)
         self._model = ""
         self._last_consolidated: object = None
-        self._last_prefill: dict[tuple[str, int | None], Prefill] = {}
+        self._prefilled_draft: dict[tuple[str, int | None], str] = {}
         self.assistant: Assistant | None = None
         self.turn: Turn | None = None
         # Each kind of work has a thread, so a preview waits for no reply, nor a reply for a digest.
@@ -168,8 +167,8 @@ class Workers:
         def preview(progress: Progress) -> None:
             if self.assistant:
                 # Recall is too slow for every key press, so that of the last prefill is shown.
-                prefill = self._prefill_for(chat) if draft else None
-                view = self.assistant.view(chat, draft, progress, prefill=prefill)
+                earlier = self._prefilled_draft.get(self._branch(chat), "") if draft else None
+                view = self.assistant.view(chat, draft, progress, recall_for=earlier)
                 snapshot = take_snapshot(view)
                 dictionary, anchors, attached = view.dictionary, view.anchors, view.attachment
             else:
@@ -187,13 +186,10 @@ class Workers:
         def prefill(progress: Progress) -> None:
             if not self.assistant or self.turn:
                 return
-            earlier = self._prefill_for(chat) if draft else None
             branch = self._branch(chat)
-            try:
-                latest = read_ahead(self.assistant, chat, draft, earlier, progress)
-            except CtxchatError:  # The preview meets the same error, and shows it.
-                latest = Prefill(query=draft)
-            self._last_prefill = {branch: latest}
+            with suppress(CtxchatError):  # The preview meets the same error, and shows it.
+                read_ahead(self.assistant, chat, draft, progress)
+            self._prefilled_draft = {branch: draft}
             self._post(PreviewOutdated(chat))
 
         self._prefills.submit(chat, prefill)
@@ -249,18 +245,11 @@ class Workers:
         """Return the chat and the id of its last message, which together name the branch."""
         return chat, self._workspace.chats.get(chat).head
 
-    def _prefill_for(self, chat: str) -> Prefill:
-        """Return the last prefill, or an empty one if that was for another branch."""
-        return self._last_prefill.get(self._branch(chat), Prefill(query=""))
-
     def _take_turn(self, turn: Turn) -> None:
         try:
             if not self.assistant:
                 raise CancelledError  # The failure to load has been reported.
-            prefill = self._prefill_for(turn.chat)
-            events = take_turn(
-                self.assistant, turn.chat, turn.text, turn.progress, turn.instead_of, prefill
-            )
+            events = take_turn(self.assistant, turn.chat, turn.text, turn.progress, turn.instead_of)
             with closing(events):
                 for event in events:
                     match event:

@@ -1,85 +1,84 @@
-"""Scores the real model's answers. A full run takes up to 40 minutes a strategy or peer."""
+"""Scores the real model's answers. A full run takes up to an hour for each strategy or peer."""
 
 import random
 import re
 import statistics
-from collections import Counter
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 from Stemmer import Stemmer
 
-from benchmarks.data import Row, read_rows
-from benchmarks.recall.contenders import contender, title
+from benchmarks.recall.cases import SETS, Case, constraints
+from benchmarks.recall.contenders import EXACT, OurMemory, contender, title
+from benchmarks.recall.release import RELEASE, release_prompts
 from benchmarks.run import Run
-from benchmarks.scratch import scratch_assistant
+from benchmarks.scratch import kept_assistant
 from benchmarks.table import Table
 from ctxchat.app.chat.assistant import Assistant
+from ctxchat.app.chat.read_ahead import read_ahead
+from ctxchat.app.chat.reuse import lines_opening, reuse_for
+from ctxchat.app.llm.engine import NO_REUSE
 from ctxchat.app.llm.wire import Sampling, Text
+from ctxchat.memory.blocks.recalled_lines import lines_of, recallable_lines
 from ctxchat.memory.core.progress import UNWATCHED
 
-GREEDY = Sampling(max_tokens=48, temperature=0, top_p=1, repeat_penalty=1.1, seed=0)
+QUESTIONS = 150
+BE_BRIEF = " Answer in a few words."
+GREEDY = Sampling(max_tokens=28, temperature=0, top_p=1, repeat_penalty=1.1, seed=0)
 # Nearly all the time goes on reading prompts, which flash attention does faster.
-CONFIG = "[llama]\nflash_attention = true\n"
-CONSTRAINTS = Path(__file__).with_name("constraints.jsonl")
-CONSTRAINTS_PER_CHAT = 10
+CONFIG = "[llama]\nflash_attention = true\nstates_mb = 4096\n"
+ESSAYS = "single-session-preference"
 
-Case = tuple[Sequence[Row], Sequence[Row]]
-"""A chat's messages, and the questions to ask at its end."""
+Score = Callable[[str, str], float]
 
 
 def measure(run: Run) -> Iterator[Table]:
-    """The model's answers to LoCoMo's questions, and to questions about early constraints."""
-    names, chats, rows = (
-        run.chosen(["auto", "langchain", "llamaindex-tuned"]),
-        run.sets.locomo(),
-        [],
-    )
-    figures = (
-        ("Token F1 on {} LoCoMo questions", locomo_cases, token_f1),
-        ("The value is in the reply, for {} constraints", constraint_cases, has_value),
-    )
-    with scratch_assistant(run.model, CONFIG) as assistant:
-        for label, make_cases, score in figures:
-            cases = [
-                (messages, run.subset(questions, quick=5))
-                for messages, questions in make_cases(chats, run.tune)
-            ][: run.count(5, quick=1)]
-            results = [list(scores(run, assistant, name, cases, score)) for name in names]
-            rows.append([label.format(len(results[0])), *map(mean_and_error, results)])
-    yield Table(["", *map(title, names)], rows)
+    """The share of the answer's words that the model's reply has."""
+    sets = {name: sample(make(run), run.count(QUESTIONS, quick=6)) for name, make in SETS.items()}
+    yield table(run, sets, answer_words, BE_BRIEF)
 
 
-def locomo_cases(chats: Sequence[Row], tune: bool) -> Iterator[Case]:
-    for chat in chats:
-        drawn = random.Random(0).sample(chat["questions"], 26)
-        yield chat["messages"], drawn[20:] if tune else drawn[:20]
+def measure_constraints(run: Run) -> Iterator[Table]:
+    """Whether the model answers with a constraint that was stated 100 messages before."""
+    yield table(run, {"Constraints": constraints(run)[: run.count(5, quick=1)]}, has_value, "")
 
 
-def constraint_cases(chats: Sequence[Row], tune: bool) -> Iterator[Case]:
-    """Yield chats that state ten constraints after 20 messages, and go on for 100 more."""
-    rows = [row for row in read_rows(CONSTRAINTS) if (row["part"] == "tune") == tune]
-    for chat, start in zip(chats, range(0, len(rows), CONSTRAINTS_PER_CHAT), strict=False):
-        constraints, filler = rows[start : start + CONSTRAINTS_PER_CHAT], chat["messages"]
-        stated = [
-            {"role": role, "content": content, "created_at": filler[19]["created_at"]}
-            for row in constraints
-            for sentence in row["said"]
-            for role, content in (("user", sentence), ("assistant", "Got it."))
-        ]
-        yield [*filler[:20], *stated, *filler[20:120]], constraints
+def table(run: Run, sets: dict[str, list[Case]], score: Score, suffix: str) -> Table:
+    """Each column after the first also has its difference from the first, question by question."""
+    names, rows = run.chosen(["auto", EXACT, "window", "llamaindex-tuned"]), []
+    with kept_assistant(run.model, CONFIG) as assistant:
+        for label, cases in sets.items():
+            first, *others = (
+                [x for case in cases for x in scores(run, assistant, name, case, score, suffix)]
+                for name in names
+            )
+            cells = (f"{statistics.mean(own):.2f} ({difference(own, first)})" for own in others)
+            rows.append(
+                [f"{label}, {len(first)} questions", f"{statistics.mean(first):.2f}", *cells]
+            )
+    return Table(["", *map(title, names)], rows)
 
 
-def token_f1(reply: str, answer: object) -> float:
-    """Return the F1 score of the reply's stems, leaving out punctuation and articles."""
+def sample(cases: Sequence[Case], size: int) -> list[Case]:
+    """Take as many questions from each chat. A larger sample has those of a smaller one."""
+    sampled = []
+    for case in cases:
+        questions = [question for question in case.questions if question.kind != ESSAYS]
+        random.Random(0).shuffle(questions)
+        sampled.append(case._replace(questions=questions[: -(-size // len(cases))]))
+    return sampled
 
-    def stems(text: str) -> Counter[str]:
-        words = re.sub(r"[^\w\s]|\b(?:a|an|the)\b", "", text.lower()).split()
-        return Counter(Stemmer("english").stemWords(words))
 
-    given, wanted = stems(reply), stems(str(answer))
-    return 2 * (given & wanted).total() / max(given.total() + wanted.total(), 1)
+def answer_words(reply: str, answer: str) -> float:
+    """Return the share of the answer's stems, articles aside, that the reply has."""
+
+    def stems(text: str) -> set[str]:
+        words = re.findall(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+", text.lower())
+        return set(Stemmer("english").stemWords(words)) - {"a", "an", "the"}
+
+    return len(stems(reply) & stems(answer)) / max(len(stems(answer)), 1)
 
 
 def has_value(reply: str, pattern: str) -> float:
@@ -87,31 +86,46 @@ def has_value(reply: str, pattern: str) -> float:
 
 
 def scores(
-    run: Run,
-    assistant: Assistant,
-    name: str,
-    cases: Sequence[Case],
-    score: Callable[[str, str], float],
-) -> Iterator[float]:
-    for messages, questions in cases:
-        memory = contender(name, assistant, messages)
-        prompts = [(memory.prompt(row["question"]).ids, row) for row in questions]
-        # In sorted order, each prompt reuses the most of the KV cache from the one before.
-        for ids, row in sorted(prompts, key=lambda pair: pair[0]):
-            # A reply depends only on its prompt, so it outlives a change to the rest of the code.
-            generate = partial(reply_to, assistant, ids)
-            reply = run.saved((ids, GREEDY, CONFIG), generate, depends_on=("app/llm",))
-            result = score(reply, row["answer"])
-            run.detail(f"{name} {result:.2f} {row['question']} {reply!r}")
-            yield result
+    run: Run, assistant: Assistant, name: str, case: Case, score: Score, suffix: str
+) -> list[float]:
+    texts, memory = [question.text + suffix for question in case.questions], None
+    if name == RELEASE:
+        prompts = release_prompts(run, assistant, case.messages, texts)
+    else:
+        memory = contender(name, assistant, case.messages)
+        prompts = [memory.prompt(text) for text in texts]
+    results = [0.0] * len(texts)
+    # In sorted order, each prompt reuses the most of the KV cache from the one before.
+    for index in sorted(range(len(texts)), key=lambda index: prompts[index].ids):
+        prompt, question = prompts[index], case.questions[index]
+        generate = partial(reply_to, assistant, prompt, memory if name == "auto" else None)
+        # A reply depends only on its prompt, so it outlives a change to the code.
+        reply = run.saved((prompt.ids, name == "auto", GREEDY, CONFIG), generate, depends_on=())
+        results[index] = score(reply, question.answer)
+        run.detail(f"{name} {results[index]:.2f} {question.text} [{question.answer}] {reply!r}")
+    return results
 
 
-def reply_to(assistant: Assistant, ids: list[int]) -> str:
-    events = assistant.engine.generate(ids, GREEDY, UNWATCHED.check)
+def reply_to(assistant: Assistant, prompt: Any, spliced_from: OurMemory | None) -> str:
+    """Given a memory, every line that could be spliced is, as if there were room to save all."""
+    engine, reuse = assistant.engine, NO_REUSE
+    if spliced_from:
+        view = assistant.view(spliced_from.chat)
+        reuse, recallable = (
+            reuse_for(assistant.workspace, view, prompt),
+            set(recallable_lines(view)),
+        )
+        lines = [line for line in lines_of(prompt) if line in recallable]
+        engine.start()
+        engine.save_lines(reuse.lane.folder, lines_opening(view.tokenizer), lines)
+        read_ahead(assistant, view.chat)
+        while not engine.is_idle:
+            time.sleep(0.02)
+    events = engine.generate(prompt.ids, GREEDY, UNWATCHED.check, reuse=reuse)
     return "".join(event.text for event in events if isinstance(event, Text))
 
 
-def mean_and_error(values: Sequence[float]) -> str:
-    if len(values) == 1:
-        return f"{values[0]:.3f}"
-    return f"{statistics.mean(values):.3f} ± {statistics.stdev(values) / len(values) ** 0.5:.3f}"
+def difference(values: Sequence[float], base: Sequence[float]) -> str:
+    differences = [value - other for value, other in zip(values, base, strict=True)]
+    error = statistics.stdev(differences) / len(differences) ** 0.5
+    return f"{statistics.mean(differences):+.2f} ± {error:.2f}"

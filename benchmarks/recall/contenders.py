@@ -9,6 +9,7 @@ from benchmarks.scratch import store_chat
 from ctxchat.app.chat.assistant import Assistant
 from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.embedder import EncoderProcess, ProcessEmbedder
+from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.core.prompt import Prompt
 from ctxchat.memory.core.settings import combine
@@ -19,6 +20,8 @@ PEER_TITLES = {
     "llamaindex": "LlamaIndex",
     "llamaindex-tuned": "LlamaIndex, tuned",
 }
+EXACT = "auto-exact"
+"""This is `auto` with every token read, and none spliced."""
 CONTENDERS = ("auto", "semantic", "pinned", "window", *PEER_TITLES)
 
 
@@ -26,8 +29,12 @@ class OurMemory:
     def __init__(
         self, assistant: Assistant, messages: Sequence[Row], settings: Mapping[str, object]
     ) -> None:
-        self.assistant = assistant
-        self.chat = store_chat(assistant.workspace, messages, settings)
+        """A chat of these very messages is used again, with all that was derived from it."""
+        self.assistant, chats, name = assistant, assistant.workspace.chats, stable_hash(messages)
+        known = (chat for chat in chats.all() if (chat.title, chat.length) == (name, len(messages)))
+        self.chat = next((c.id for c in known), "") or store_chat(assistant.workspace, messages)
+        chats.rename(self.chat, name)
+        chats.save_settings(self.chat, settings)
         assistant.digest(self.chat)
 
     def prompt(self, text: str) -> Prompt:
@@ -35,11 +42,13 @@ class OurMemory:
 
 
 def title(name: str) -> str:
-    return PEER_TITLES.get(name, f"`{name}`")
+    others = {EXACT: "`auto`, not spliced", "release": "Release 0.1.0", "shifted": "Shifted window"}
+    return (PEER_TITLES | others).get(name, f"`{name}`")
 
 
 def contender(name: str, assistant: Assistant, messages: Sequence[Row], **settings: Any) -> Any:
     """Return the strategy or peer of this name, after giving it the messages."""
+    name = "auto" if name == EXACT else name
     if name in STRATEGIES:
         return OurMemory(assistant, messages, {"strategy": name, **settings})
     if name not in PEER_TITLES:

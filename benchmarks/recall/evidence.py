@@ -1,64 +1,62 @@
 """Measures how much of the evidence for a question reaches the prompt. No chat model runs."""
 
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
+from statistics import mean, median
+from typing import Any, NamedTuple
 
-from benchmarks.data import Row, squeeze
-from benchmarks.recall.contenders import CONTENDERS, contender, title
+from benchmarks.data import squeeze
+from benchmarks.recall.cases import SETS, Case
+from benchmarks.recall.contenders import contender, title
 from benchmarks.run import Run
-from benchmarks.scratch import scratch_assistant
-from benchmarks.table import Table
+from benchmarks.scratch import kept_assistant
+from benchmarks.table import Table, count_of
 from ctxchat.app.chat.assistant import Assistant
 
 
+class Sent(NamedTuple):
+    share: float
+    """The share of the question's evidence that is in the prompt, word for word."""
+    recalled_tokens: int
+
+
 def measure(run: Run) -> Iterator[Table]:
-    """Evidence recall on LoCoMo at three budgets, for our strategies and the peers."""
-    names, rows = run.chosen(CONTENDERS), []
-    with scratch_assistant(run.model) as assistant:
-        for budget in (2048,) if run.quick else (1024, 2048, 4096):
-            recalls = [evidence_recall(run, assistant, name, budget) for name in names]
-            rows.append([budget, *(f"{recall:.3f}" for recall in recalls)])
-    yield Table(["Budget", *map(title, names)], rows)
-
-
-def measure_sentences(run: Run) -> Iterator[Table]:
-    """The share of LongMemEval's key sentences in the prompt, for `auto` and the peers."""
-    names, cells = run.chosen(["auto", "langchain", "llamaindex-tuned"]), []
-    chats = run.sets.longmemeval()[: run.count(5, quick=1)]
-    with scratch_assistant(run.model) as assistant:
-        for name in names:
-            shares = []
-            for chat in chats:
-                questions = [(q["question"], q["sentences"]) for q in chat["questions"]]
-                inputs = (name, 2048, chat["messages"], [q for q in questions if q[1]])
-                shares += run.saved(inputs, partial(shares_in_prompt, assistant, *inputs))
-            cells.append(f"{statistics.mean(shares):.3f}")
-    yield Table(["", *map(title, names)], [[f"{len(shares)} questions", *cells]])
-
-
-def evidence_recall(run: Run, assistant: Assistant, name: str, budget: int) -> float:
-    shares = []
-    for chat in run.sets.locomo()[: run.count(5, quick=2)]:
-        questions = [
-            (row["question"], [chat["messages"][index]["content"] for index in row["evidence"]])
-            for row in run.subset(chat["questions"], quick=40)
+    """The share of the evidence that is sent, and the tokens recalled for it."""
+    names, rows = run.chosen(["auto", "semantic", "langchain", "llamaindex-tuned"]), []
+    with kept_assistant(run.model) as assistant:
+        for label, cases in ((label, make(run)) for label, make in SETS.items()):
+            results = [
+                [
+                    sent
+                    for case in cases
+                    for sent in run.saved((name, case), partial(ask, run, assistant, name, case))
+                ]
+                for name in names
+            ]
+            shares = [f"{mean(sent.share for sent in own):.3f}" for own in results]
+            tokens = round(median(sent.recalled_tokens for sent in results[0]))
+            rows.append([f"{label}, {len(results[0])} questions", *shares, tokens])
+        recalls = [
+            recalled_tokens(memory.prompt(remark)) > 0
+            for case in SETS["Long replies"](run)
+            for memory in [contender(names[0], assistant, case.messages)]
+            for remark in case.remarks
         ]
-        inputs = (name, budget, chat["messages"], questions)
-        shares += run.saved(inputs, partial(shares_in_prompt, assistant, *inputs))
-    return statistics.mean(shares)
+    yield Table(["", *map(title, names), f"Median tokens that {title(names[0])} recalls"], rows)
+    yield Table(["", title(names[0])], [["Needless recall, on remarks", count_of(recalls)]])
 
 
-def shares_in_prompt(
-    assistant: Assistant,
-    name: str,
-    budget: int,
-    messages: Sequence[Row],
-    questions: Sequence[tuple[str, Sequence[str]]],
-) -> list[float]:
-    """Return, for each question with its texts of evidence, the share that the prompt has."""
-    memory, shares = contender(name, assistant, messages, budget=budget), []
-    for question, evidence in questions:
-        prompt = squeeze(memory.prompt(question).text)
-        shares.append(statistics.mean(squeeze(text) in prompt for text in evidence))
-    return shares
+def ask(run: Run, assistant: Assistant, name: str, case: Case) -> list[Sent]:
+    memory, results = contender(name, assistant, case.messages), []
+    for question in (question for question in case.questions if question.evidence):
+        prompt = memory.prompt(question.text)
+        missed = [text for text in question.evidence if squeeze(text) not in squeeze(prompt.text)]
+        results.append(Sent(1 - len(missed) / len(question.evidence), recalled_tokens(prompt)))
+        if missed:
+            run.detail(f"{name} {question.kind}: {question.text} lacks {missed}")
+    return results
+
+
+def recalled_tokens(prompt: Any) -> int:
+    """Return 0 for a peer's prompt, which does not say what is recalled."""
+    return sum(block.tokens for block in getattr(prompt, "blocks", ()) if block.kind == "recall")

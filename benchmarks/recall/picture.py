@@ -1,43 +1,44 @@
-"""Draws evidence recall against the time to first token, from those benchmarks' saved results."""
+"""Draws the model's answers against the wait for them, from those benchmarks' saved results."""
 
 from dataclasses import replace
+from statistics import mean
 
-from benchmarks.recall.contenders import CONTENDERS, PEER_TITLES
-from benchmarks.recall.evidence import evidence_recall
+from benchmarks.recall.answers import BE_BRIEF, CONFIG, QUESTIONS, answer_words, sample, scores
+from benchmarks.recall.cases import locomo
+from benchmarks.recall.contenders import title
 from benchmarks.run import RESULTS, Run
-from benchmarks.scratch import scratch_assistant
-from benchmarks.speed.first_token import KINDS, median_seconds, race
+from benchmarks.scratch import kept_assistant
+from benchmarks.speed.first_token import QUESTION, SHIFTED, median_seconds, race
 from benchmarks.table import Table
 
 PICTURE = RESULTS / "recall.png"
-LABEL_OFFSETS = {"window": (8, -14), "llamaindex": (-36, -4), "llamaindex-tuned": (-14, 7)}
-"""Labels go above their points, except for these, which would overlap or pass the edge."""
 
 
 def draw(run: Run) -> list[Table]:
-    """The picture of recall against time. It runs `recall` and `first-token-peers` if need be."""
+    """The picture of answers against the wait. It runs `answers` and `first-token` if need be."""
     import matplotlib.pyplot as plt  # It is installed only with the peers.
 
-    names = run.chosen(CONTENDERS)
-    turns = race(replace(run, name="first-token-peers"), names)
-    with scratch_assistant(run.model) as assistant:
-        recall_run = replace(run, name="recall")
-        recalls = {name: evidence_recall(recall_run, assistant, name, 2048) for name in names}
-    figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), sharex=True, sharey=True)
-    for panel, kind in zip(panels, KINDS, strict=True):
-        for name, recall in recalls.items():
-            point = (median_seconds(turns, kind, name), recall)
-            colour = (
-                "#1f6fd0" if name == "auto" else "#c2571a" if name in PEER_TITLES else "#666666"
-            )
+    names = run.chosen(["auto", "semantic", SHIFTED, "llamaindex-tuned"])
+    turns = race(replace(run, name="first-token", size=None), names)
+    answers = replace(run, name="answers")
+    cases = sample(locomo(answers), run.count(QUESTIONS, quick=6))
+    figure, panel = plt.subplots(figsize=(6, 3.6))
+    with kept_assistant(run.model, CONFIG) as assistant:
+        for name in names:
+            # Shifting only saves time, so that window's answers are taken to be any window's.
+            asked = "window" if name == SHIFTED else name
+            own = [scores(answers, assistant, asked, c, answer_words, BE_BRIEF) for c in cases]
+            point = (median_seconds(turns, QUESTION, name), mean(x for xs in own for x in xs))
+            colour = "#1f6fd0" if name == "auto" else "#666666"
             panel.scatter(*point, color=colour)
-            offset, label = LABEL_OFFSETS.get(name, (0, 7)), PEER_TITLES.get(name, name)
-            panel.annotate(label, point, offset, textcoords="offset points", ha="center", c=colour)
-        panel.set(title=kind, xlabel="Median seconds to the first token", ylim=(-0.04, 1))
-        panel.margins(x=0.18)
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.grid(alpha=0.2)
-    panels[0].set_ylabel("Evidence recall")
+            panel.annotate(
+                title(name).strip("`"), point, (7, 3), textcoords="offset points", c=colour
+            )
+    panel.set(xlabel="Median seconds to the first token, on questions", xscale="log")
+    panel.set(ylabel="Share of the answer's words", ylim=(0, None))
+    panel.margins(x=0.25)
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.grid(alpha=0.2)
     figure.savefig(PICTURE, dpi=130, bbox_inches="tight")
     print(f"Wrote {PICTURE}")
     return []

@@ -37,7 +37,7 @@ def time_questions(
     chat = store_chat(workspace, messages)
     view = assistant.view(chat)
     assert view.embeddings
-    view.embeddings.branch_vectors(view.history, UNWATCHED)
+    view.embeddings.by_segment.branch_vectors(view.history, UNWATCHED)
     with patch.object(view.embeddings.embedder, "rerank", return_value=None):
         for question in questions:
             for role in ("user", "assistant"):

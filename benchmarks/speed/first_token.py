@@ -5,15 +5,17 @@ import re
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from benchmarks.data import Row
 from benchmarks.recall.contenders import CONTENDERS, OurMemory, contender, title
 from benchmarks.run import Run
 from benchmarks.scratch import scratch_assistant, store_chat
+from benchmarks.speed.shifted_window import ShiftedWindow
 from benchmarks.speed.terminal import Terminal, pasted
 from benchmarks.table import Table
 from ctxchat.app.chat.assistant import Assistant
@@ -26,16 +28,23 @@ from ctxchat.memory.core.protocols import Rendered, Turn
 from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.upkeep import upkeep_for
 
-KINDS = ORDINARY, QUESTION = ("Ordinary turns", "Questions")
+KINDS = ORDINARY, QUESTION = ("Remarks", "Questions")
+SHIFTED = "shifted"
 EARLIER_MESSAGES, PAUSE_SECONDS, KEYS_A_SECOND = 400, 3, 4
+SETTLING_SECONDS = 240
+"""In this time the screen loads the models, reads the chat and saves its lines."""
 SETTINGS = {"max_reply": 40, "seed": 1}
 """With this limit, replies are about as long as LoCoMo's own."""
+SAMPLING = Sampling(SETTINGS["max_reply"], 0.7, 0.95, 1.1, SETTINGS["seed"])
+"""These are the defaults, which our strategies use."""
 
 
 class Reply(NamedTuple):
     text: str
     seconds: float
     tokens_read: int
+    own_seconds: float = 0
+    """The time until the prompt was ready."""
 
 
 class TimedTurn(NamedTuple):
@@ -46,21 +55,18 @@ class TimedTurn(NamedTuple):
 
 
 def measure(run: Run) -> Iterator[Table]:
-    """The time to first token under `auto`, with no history, and under `window`."""
-    names, rows = run.chosen(["auto", "alone", "window"]), []
+    """The time to first token under `auto`, with no history, and with a shifted window."""
+    names, rows = run.chosen(["auto", "alone", SHIFTED]), []
     turns = race(run, names)
-    for kind in KINDS:
-        medians = [median_seconds(turns, kind, name) for name in names]
-        rows.append([kind, *(f"{m:.2f}" for m in medians), f"{medians[-1] / medians[0]:.1f}"])
-        for name in names:
-            replies = [turn.replies[name] for turn in turns if turn.kind == kind]
-            mean = statistics.mean(reply.seconds for reply in replies)
-            read = statistics.median(reply.tokens_read for reply in replies)
-            run.detail(
-                f"{kind}, {name}: a mean of {mean:.2f} s, a median of {read:.0f} tokens read"
-            )
+    for kind, average in product(KINDS, (statistics.median, statistics.mean)):
+        replies = [[turn.replies[name] for turn in turns if turn.kind == kind] for name in names]
+        seconds = [average(reply.seconds for reply in own) for own in replies]
+        cells = (f"{time:.2f}" for time in (*seconds, seconds[0] / seconds[-1]))
+        rows.append([f"{kind}, {average.__name__}", *cells])
+        read, own_work = (average(reply[field] for reply in replies[0]) for field in (2, 3))
+        run.detail(f"{rows[-1][0]}: {read:.0f} tokens read, {1000 * own_work:.0f} ms of own work")
     titles = ["The message alone" if name == "alone" else title(name) for name in names]
-    yield Table(["Median seconds", *titles, f"{titles[-1]} over {titles[0]}"], rows)
+    yield Table(["Seconds", *titles, f"{titles[0]} over {titles[-1].lower()}"], rows)
 
 
 def measure_peers(run: Run) -> Iterator[Table]:
@@ -83,7 +89,7 @@ def measure_typed(run: Run) -> Iterator[Table]:
             copy = store_chat(assistant.workspace, chat["messages"][:EARLIER_MESSAGES], SETTINGS)
             assistant.digest(copy)
             screen = stack.enter_context(closing(Terminal("--chat", copy, "--model", run.model)))
-            screen.watch(30)  # The models load, and the chat is read.
+            screen.watch(SETTLING_SECONDS)
             screens[way] = (screen, copy)
         for question in questions_about(chat)[: run.count(10, quick=2)]:
             for way, (screen, copy) in screens.items():
@@ -132,29 +138,37 @@ def race(run: Run, names: Sequence[str]) -> list[TimedTurn]:
     earlier, later = chat["messages"][:EARLIER_MESSAGES], chat["messages"][EARLIER_MESSAGES:]
     remarks = (message["content"] for message in later if message["role"] == "user")
 
-    def start(name: str) -> tuple[Any, Assistant]:
+    def start(name: str) -> Callable[[str], Reply]:
         """Load a model for the contender, and tell it the chat with any resumed turns."""
-        assistant = stack.enter_context(scratch_assistant(run.model))
-        list(assistant.engine.generate([1], Sampling(1, 0, 1, 1, 0), UNWATCHED.check))
-        if name == "alone":
-            return NoMemory(assistant), assistant
-        resumed = [
+        messages = earlier + [
             {"role": role, "content": content}
             for turn in turns
             for role, content in (("user", turn.text), ("assistant", turn.replies[name].text))
         ]
-        return contender(name, assistant, earlier + resumed, **SETTINGS), assistant
+        if name == SHIFTED:
+            window = ShiftedWindow(run.model, messages, Settings())
+            return lambda text: Reply(*window.reply(text, SAMPLING))
+        assistant = stack.enter_context(scratch_assistant(run.model))
+        list(assistant.engine.generate([1], Sampling(1, 0, 1, 1, 0), UNWATCHED.check))
+        if name == "alone":
+            return partial(peer_reply, NoMemory(assistant), assistant)
+        memory = contender(name, assistant, messages, **SETTINGS)
+        if not isinstance(memory, OurMemory):
+            return partial(peer_reply, memory, assistant)
+        # A chat that grew turn by turn would have had the idle time for this.
+        read_ahead(assistant, memory.chat)
+        while not assistant.engine.is_idle:
+            time.sleep(0.1)
+        return partial(our_reply, memory)
 
     def take(kind: str, text: str) -> TimedTurn:
         if not running:
             running.update({name: start(name) for name in names})
-        replies = {
-            name: our_reply(memory, text)
-            if isinstance(memory, OurMemory)
-            else peer_reply(memory, assistant, text)
-            for name, (memory, assistant) in running.items()
-        }
-        run.detail(f"{kind}: " + ", ".join(f"{n} {r.seconds:.1f} s" for n, r in replies.items()))
+        replies = {name: reply_to(text) for name, reply_to in running.items()}
+        run.detail(
+            f"{kind}: "
+            + ", ".join(f"{n} {r.seconds:.2f} s ({r.tokens_read})" for n, r in replies.items())
+        )
         return TimedTurn(kind, text, replies)
 
     with ExitStack() as stack:
@@ -188,19 +202,21 @@ def our_reply(memory: OurMemory, text: str) -> Reply:
     if upkeep_for(assistant.view(chat)).reads_ahead:
         read_ahead(assistant, chat)
         time.sleep(max(0, resume_at - time.monotonic()))
-    *_, finished = take_turn(assistant, chat, text)
+    began, events = time.perf_counter(), take_turn(assistant, chat, text)
+    next(events)
+    own_seconds = time.perf_counter() - began
+    *_, finished = events
     assert isinstance(finished, Finished)
-    return Reply(finished.reply.text, finished.first_token_s, finished.evaluated_tokens)
+    return Reply(
+        finished.reply.text, finished.first_token_s, finished.evaluated_tokens, own_seconds
+    )
 
 
 def peer_reply(peer: Any, assistant: Assistant, text: str) -> Reply:
     """Take a turn through our engine, so that a peer too gains from the KV cache."""
-    settings, began = Settings(**SETTINGS), time.perf_counter()
+    began = time.perf_counter()
     ids, reply, first_token_at, reused = peer.prompt(text).ids, "", 0.0, 0
-    sampling = Sampling(
-        settings.max_reply, settings.temperature, settings.top_p, settings.repeat_penalty, 1
-    )
-    for event in assistant.engine.generate(ids, sampling, UNWATCHED.check):
+    for event in assistant.engine.generate(ids, SAMPLING, UNWATCHED.check):
         if isinstance(event, Started):
             reused = event.reused
         else:

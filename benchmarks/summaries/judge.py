@@ -20,7 +20,8 @@ from ctxchat.memory.core.progress import UNWATCHED
 from ctxchat.memory.core.settings import Settings
 from ctxchat.memory.language.text import words
 from ctxchat.memory.summaries.asker import Asker
-from ctxchat.memory.summaries.extractive import SpeakerText, transcript
+from ctxchat.memory.summaries.extractive import transcript
+from ctxchat.memory.summaries.points import SpeakerText
 
 MESSAGES = 8
 TUNING_PAIRS = 40

@@ -169,7 +169,8 @@ def _turns(
             role = "user"
         if role == "assistant" and not has_dialogue_begun:
             turns.append(OPENER)
-        before = turns.pop().content + SEPARATOR if turns and turns[-1].role == role else ""
+        separator = "\n" if block.continues else SEPARATOR
+        before = turns.pop().content + separator if turns and turns[-1].role == role else ""
         places.append((len(turns), len(before)))
         turns.append(Turn(role, before + block.text))
     if not turns or turns[-1].role != "user":

@@ -89,7 +89,7 @@ class Planner:
     def nodes(self, scope: Scope, counts: Sequence[int]) -> Plan:
         """Plan a few nodes for the old messages, rolled up so that they stay few."""
         history, settings = scope.history, scope.settings
-        cap = max(int(settings.budget * NODES_SHARE / MAX_NODES), SMALLEST_SUMMARY)
+        room = int(settings.budget * NODES_SHARE)
 
         def step(before: _Planned, messages: Sequence[Message]) -> _Planned:
             plan, verbatim_tokens = before
@@ -101,9 +101,9 @@ class Planner:
                 if last > plan.covered:
                     tokens = sum(counts[plan.covered : last])
                     leaf = Span.covering(
-                        (), plan.covered + 1, last, history[last - 1].id, tokens, cap
+                        (), plan.covered + 1, last, history[last - 1].id, tokens, room
                     )
-                    plan = Plan(_rolled_up((*plan.spans, leaf), cap), message)
+                    plan = Plan(_sharing(_rolled_up((*plan.spans, leaf)), room), message)
                     verbatim_tokens -= tokens
             return _Planned(plan, verbatim_tokens)
 
@@ -168,7 +168,7 @@ def _is_compaction_due(
     return newest.position - plan.compacted_at.position > EXCHANGE + 1
 
 
-def _rolled_up(spans: tuple[Span, ...], cap: int) -> tuple[Span, ...]:
+def _rolled_up(spans: tuple[Span, ...]) -> tuple[Span, ...]:
     """If there are too many spans, merge the two neighbours that cover the fewest messages.
 
     The newest span is never merged, so that its summary keeps its detail.
@@ -178,5 +178,13 @@ def _rolled_up(spans: tuple[Span, ...], cap: int) -> tuple[Span, ...]:
     index = min(range(len(spans) - 2), key=lambda i: spans[i + 1].last - spans[i].first)
     left, right = spans[index : index + 2]
     tokens = left.tokens + right.tokens
-    parent = Span.covering((left, right), left.first, right.last, right.last_id, tokens, cap)
+    parent = Span.covering((left, right), left.first, right.last, right.last_id, tokens, left.limit)
     return (*spans[:index], parent, *spans[index + 2 :])
+
+
+def _sharing(spans: tuple[Span, ...], room: int) -> tuple[Span, ...]:
+    """Give each span an equal part of the room, so that a lone summary has all of it."""
+    cap = max(room // len(spans), SMALLEST_SUMMARY)
+    return tuple(
+        Span.covering(s.children, s.first, s.last, s.last_id, s.tokens, cap) for s in spans
+    )

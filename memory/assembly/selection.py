@@ -18,8 +18,6 @@ class Selection:
     left_out: Sequence[LeftOut] = ()
     plan: Plan | None = None
     """The summaries in use, if the strategy has any."""
-    made_room: bool = False
-    """Whether recent messages gave way to recalled ones."""
     steps: Sequence[Step] = ()
     """The steps that led to this selection, for the audit log."""
     compressions: Callable[[], Iterable[tuple[str, AuditEntry]]] = tuple

@@ -9,6 +9,8 @@ from ctxchat.memory.assembly.assembler import separator_tokens
 from ctxchat.memory.blocks.schema_text import schema_text
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Block, Fit, LeftOut, positions, runs_at
+from ctxchat.memory.language.dates import full_date
+from ctxchat.memory.search.query import reckons_from_today
 from ctxchat.memory.view import View
 
 SCHEMA_SHARE = 0.25
@@ -44,6 +46,18 @@ def new_message(view: View, fit: Fit = "clip") -> Block:
     return Block(
         "message", view.message, "the new message", "user", runs, fit=fit, rank=Rank.MESSAGE
     )
+
+
+def today_blocks(view: View) -> list[Block]:
+    """Return today's date, if the new message reckons from it.
+
+    At the start of the prompt the date would void the KV cache each day. Beside every message, a
+    small model gives it as the answer to any "when".
+    """
+    if not reckons_from_today(view.asked):
+        return []
+    text = f"Today is {view.today:%A}, {full_date(view.today)}."
+    return beside_message([Block("date", text, "the message counts from today")], "date")
 
 
 def verbatim(messages: Sequence[Message], why: str, fit: Fit) -> list[Block]:

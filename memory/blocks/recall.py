@@ -1,51 +1,62 @@
-"""The blocks that `auto` recalls for the new message: old messages, and the relevant pins.
+"""The blocks that `auto` recalls for the new message: parts of old messages, and relevant pins.
 
 The wording and the order were chosen with the `answers` benchmark.
 """
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
 
-from ctxchat.memory.assembly.assembler import SEPARATOR, separator_tokens
+from ctxchat.memory.assembly.assembler import SEPARATOR
 from ctxchat.memory.assembly.room import Room
 from ctxchat.memory.blocks.messages import BY_KEYWORD, beside_message, block_tokens
 from ctxchat.memory.blocks.pins import pin_blocks
-from ctxchat.memory.blocks.recalled_lines import RecalledLines
+from ctxchat.memory.blocks.recalled_lines import (
+    HEADING,
+    PINS_HEADING,
+    anchor_lines,
+    date_line,
+    segment_line,
+)
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Block, LeftOut
 from ctxchat.memory.graph.dependencies import needed_steps
-from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.search.anchors import RequestedAnchor, anchors_described_in, anchors_named_in
-from ctxchat.memory.search.finder import Hit, RecallResult
+from ctxchat.memory.search.finder import RecallResult
 from ctxchat.memory.search.pins import relevant_pins
 from ctxchat.memory.search.query import GOES_BACK, queries_for
-from ctxchat.memory.sql.find import replace_code
+from ctxchat.memory.search.ranking import LIKELY, Hit
+from ctxchat.memory.search.segments import segments
+from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
-HEADING, BEST_HEADING = "From earlier in this chat:", "Most relevant:"
-PINS_HEADING = "Keep in mind what I told you:"
-PREFILLED = "read ahead for the draft"
-
+USUAL_TOKENS, USUAL_BUDGET = 380, 2048
+"""Recall's room at this budget. It grows with the root of the budget, as more adds ever less."""
+MORE_TO_COUNT = 1.5
+"""A question that counts or lists gets so many times the room."""
 MAX_SHARE = 0.42
-"""Recall takes at most this share of the budget, since every token of it delays the reply."""
-LONGEST_SHARE = 0.7
-"""One message takes at most this share of recall's room. A longer one is cut to an excerpt."""
-TOKEN_PRICE = 0.17
-"""A message is worth sending if probability * need >= TOKEN_PRICE * tokens / budget."""
-DISTRACTION_TOKENS = 30
-"""These are added to each message's cost: however short it is, it can mislead a small model."""
-MIN_OF_BEST = 0.01
-"""A message is never sent if its probability is below this share of the highest."""
-LIKELY = 0.1
+"""Recall never takes more of the budget than this, even for a likely piece of code."""
+TOKEN_PRICE = 0.2
+"""A segment is worth sending if probability * need >= TOKEN_PRICE * tokens / budget."""
+DISTRACTION_TOKENS = 20
+"""These are added to each segment's cost: however short it is, it can mislead a small model."""
+MAX_HITS = 60
 SOME_NEED = 0.3
-MAX_BEST, NEAR_BEST = 3, 0.3
-"""Up to so many messages go under `BEST_HEADING`, if they have this share of the top score."""
-TOKENS_PER_CANDIDATE, FEWEST_CANDIDATES, MAX_CANDIDATES = 50, 20, 100
-DATE_TOKENS = 10
 MIN_RELATED_NEED, MAX_RELATED = 0.3, 8
-LONGEST_LEAD_IN = 40
-"""Up to this many characters of prose, as in "Here is the query:", add nothing to a query."""
+FIRST_MESSAGE = "The first message of this chat:\n"
+
+
+class _Part(NamedTuple):
+    """A recalled segment, or a message's anchors."""
+
+    message: Message
+    segment_index: int
+    text: str
+    why: str
 
 
 class Recall:
@@ -53,21 +64,18 @@ class Recall:
         """Search for the view's message. The prompt lacks the first `out_of_view` messages."""
         self._view = view
         self._count = view.tokenizer.count
-        self._gap = separator_tokens(view.tokenizer)
-        queries, budget = queries_for(view.asked, view.history), view.settings.budget
-        query = queries[0]
+        queries = queries_for(view.asked, view.history)
         named = anchors_named_in(view.asked, view.anchors)
         # There is no search while the whole chat is in view, which spares loading the embedder.
         # Nor is there one if the message names an anchor, since other hits would only mislead.
         searches = bool(out_of_view) and not named
         embeddings = view.embeddings if searches else None
         self._lacks_embedder = searches and not embeddings and view.settings.embedder != "off"
-        self._pins = relevant_pins(view.dictionary, query, embeddings, view.progress)
-        self._found = RecallResult(query)
-        if searches and not query.is_small_talk:
-            most = min(max(budget // TOKENS_PER_CANDIDATE, FEWEST_CANDIDATES), MAX_CANDIDATES)
-            pins = [match.pin for match in self._pins]
-            self._found = view.find(queries, out_of_view, most, pins)
+        self._pins = relevant_pins(view.dictionary, queries[0], embeddings, view.progress)
+        self._found = RecallResult(queries[0])
+        # The summaries serve a request to sum up, and recall could only push them out.
+        if searches and not (queries[0].is_small_talk or queries[0].asks_for_summary):
+            self._found = view.find(queries, out_of_view)
         likely = {hit.message.id for hit in self._found.hits if hit.probability >= LIKELY}
         if self._found.hits:  # A pin that only sounds like the message would drown out the answer.
             self._pins = [m for m in self._pins if m.is_certain or m.pin.message_id in likely]
@@ -78,10 +86,7 @@ class Recall:
             with_code = {n for a in view.anchors for n in (a.question_position, a.message.position)}
             hits = [hit for hit in self._found.hits if hit.message.position not in with_code]
             self._found = replace(self._found, hits=hits)
-        longest = int(budget * MAX_SHARE * LONGEST_SHARE)
-        self._lines = RecalledLines(
-            view, self._found, longest, [match.anchor for match in self._requested]
-        )
+        self._lines: dict[tuple[int, int], str] = {}
 
     def pins(self) -> list[Block]:
         """Return the block of relevant pins. The best match goes last, nearest to the message."""
@@ -105,137 +110,156 @@ class Recall:
         return [LeftOut("recall", why)] if self._found.unembedded else []
 
     def all_within(self, in_view: Sequence[Block], room: int) -> list[Block] | None:
-        """Return the blocks of all the wanted messages, or None if they need more than `room`."""
-        blocks = self._laid_out(self._wanted(in_view), in_view, room)
+        """Return the blocks of all that is wanted, or None if they need more than `room`."""
+        blocks = self._blocks(self._wanted(in_view))
         return None if (blocks or self._requested) and self._size(blocks) > room else blocks
 
     def least_room(self) -> int:
         """Return the room for the best requested anchor, or for all within recall's usual share."""
-        hits, most = self._anchor_hits([]), int(self._view.settings.budget * MAX_SHARE)
-        first, all_ = (self._size(self._blocks([], some)) for some in (hits[:1], hits))
+        parts, most = self._anchor_parts([]), int(self._view.settings.budget * MAX_SHARE)
+        first, all_ = (self._size(self._blocks(some)) for some in (parts[:1], parts))
         return max(first, min(all_, most))
 
     def best_within(self, in_view: Sequence[Block], room: int) -> list[Block]:
-        """Return the blocks of as many wanted messages as fit in `room`."""
+        """Return the blocks of as much that is wanted as fits in `room`."""
         wanted = self._wanted(in_view)
-        while (blocks := self._laid_out(wanted, in_view, room)) and self._size(blocks) > room:
+        while (blocks := self._blocks(wanted)) and self._size(blocks) > room:
             wanted.pop()
         return blocks
 
-    def _wanted(self, in_view: Sequence[Block]) -> list[Hit]:
-        """Return the messages that are worth their tokens and are not `in_view` already.
+    def _wanted(self, in_view: Sequence[Block]) -> list[_Part]:
+        """Return the parts that are worth their tokens and are not `in_view` already.
 
-        Requested anchors come first. The rest are in order of probability per token.
+        Requested anchors come first. The rest are in order of probability per token, each after its
+        lead-in.
         """
-        found, budget = self._found, self._view.settings.budget
-        most = budget * MAX_SHARE
-        room = Room(most * found.need, self._count)
-        # The likeliest message gets room of its own, even beyond what the need would allow.
-        if found.hits and found.need >= SOME_NEED:
-            likeliest = max(found.hits, key=lambda hit: hit.probability).message
-            room.left = min(room.left + self._count(self._lines.line(likeliest).text), most)
-        prompt_text = SEPARATOR.join(block.text for block in in_view)
-        threshold = MIN_OF_BEST * max((hit.probability for hit in found.hits), default=0)
-        wanted = self._anchor_hits(in_view)
-        days: set[date] = set()
-        for line in (self._lines.line(hit.message) for hit in wanted):
-            room.reserve(line.text, gap=0)
-            prompt_text += SEPARATOR + line.text
-        shown = _verbatim_positions(in_view) | {hit.message.position for hit in wanted}
-        shown |= {
-            m.anchor.question_position
-            for m in self._requested
-            if m.anchor.message.position in shown
-        }
-
-        def probability_per_token(hit: Hit) -> float:
-            tokens = self._count(self._lines.line(hit.message).text)
-            return hit.probability / (tokens + DISTRACTION_TOKENS)
-
-        candidates = (hit for hit in found.hits if hit.probability >= threshold)
-        for hit in sorted(candidates, key=probability_per_token, reverse=True):
-            line, day = self._lines.line(hit.message), hit.message.day
-            gap = self._gap + (0 if day in days else DATE_TOKENS)
-            is_worth_it = probability_per_token(hit) * budget * found.need >= TOKEN_PRICE
-            is_new = hit.message.position not in shown and not line.is_in(prompt_text)
-            is_wanted = is_worth_it and is_new and not self._has_equivalent(hit.message, shown)
-            if is_wanted and room.take(line.text, gap=gap):
-                wanted.append(hit)
-                shown.add(hit.message.position)
+        view, found, wanted = self._view, self._found, self._anchor_parts(in_view)
+        room = Room(self._usual_room() * found.need, self._count)
+        room.reserve(HEADING, *(part.text for part in wanted))
+        # Likely segments get room of their own, since code or a list is of no use in part.
+        spare = view.settings.budget * MAX_SHARE - self._usual_room() * found.need
+        shown = _verbatim_positions(in_view) | {part.message.position for part in wanted}
+        questions = {m.anchor.message.position: m.anchor.question_position for m in self._requested}
+        shown |= {question for position, question in questions.items() if position in shown}
+        prompt_text = SEPARATOR.join([*(b.text for b in in_view), *(part.text for part in wanted)])
+        taken, days = set[tuple[int, int]](), {""}
+        for hit in self._worth_their_tokens:
+            message, day = hit.message, date_line(view, hit.message)
+            if message.position in shown or _is_in(hit.segment.text, prompt_text):
+                continue
+            indexes = [i for i in _with_lead_ins(hit) if (message.id, i) not in taken]
+            parts = [_Part(message, i, self._line(message, i), hit.why) for i in indexes]
+            texts = [part.text for part in parts] + ([] if day in days else [day])
+            if hit.probability >= LIKELY and found.need >= SOME_NEED:
+                extra = max(room.size_of(*texts) - max(room.left, 0), 0)
+                if extra <= spare:
+                    room.left, spare = max(room.left, 0) + extra, spare - extra
+            if not self._has_equivalent(hit, shown) and room.take(*texts):
+                wanted += parts
+                taken.update((message.id, index) for index in indexes)
                 days.add(day)
-                prompt_text += SEPARATOR + line.text
+                prompt_text += SEPARATOR + SEPARATOR.join(texts)
         return wanted
 
-    def _anchor_hits(self, in_view: Sequence[Block]) -> list[Hit]:
-        """Return a hit for each message with a requested anchor that is not `in_view`.
+    def _usual_room(self) -> float:
+        budget, factor = self._view.settings.budget, 1.0
+        if self._found.query.counts_or_lists:
+            factor = MORE_TO_COUNT
+        return min(factor * USUAL_TOKENS * math.sqrt(budget / USUAL_BUDGET), budget * MAX_SHARE)
 
-        An anchor is skipped if an equivalent query is shown, unless it is the best match. Each hit
-        gets a probability above 1, so that it outranks those of the search.
+    @cached_property
+    def _worth_their_tokens(self) -> list[Hit]:
+        """The hits that are worth sending if there is room, by probability per token."""
+        found = self._found
+        price = TOKEN_PRICE / self._view.settings.budget / max(found.need, 1e-9)
+        if found.query.counts_or_lists:
+            price /= MORE_TO_COUNT
+
+        def per_token(hit: Hit) -> float:
+            return hit.probability / (self._count(hit.segment.text) + DISTRACTION_TOKENS)
+
+        hits = (hit for hit in found.hits[:MAX_HITS] if per_token(hit) >= price)
+        return sorted(hits, key=per_token, reverse=True)
+
+    def _line(self, message: Message, index: int) -> str:
+        """Return a segment's line. If the user repaired its query, the line has the repair."""
+        if (message.id, index) not in self._lines:
+            anchors = self._anchors_in(message, index)
+            if any(anchor.is_repaired for anchor in anchors):
+                line = "\n".join(anchor.fenced for anchor in anchors)
+            else:
+                line = segment_line(self._view, message, index)
+            self._lines[message.id, index] = line
+        return self._lines[message.id, index]
+
+    def _anchors_in(self, message: Message, index: int) -> list[Anchor]:
+        segment = segments(message.text)[index]
+        anchors = self._view.anchors if segment.form == "code" else ()
+        own = (anchor for anchor in anchors if anchor.message.id == message.id)
+        return [anchor for anchor in own if segment.start <= anchor.code.start < segment.end]
+
+    def _anchor_parts(self, in_view: Sequence[Block]) -> list[_Part]:
+        """Return a part for each message with a requested anchor that is not `in_view`.
+
+        An anchor is skipped if an equivalent query is shown, unless it is the best match.
         """
-        shown, hits = _verbatim_positions(in_view), dict[int, Hit]()
+        shown, parts = _verbatim_positions(in_view), dict[int, _Part]()
         for rank, (anchor, why, _) in enumerate(self._requested):
             position = anchor.message.position
+            own = [m.anchor for m in self._requested if m.anchor.message.position == position]
             is_new = position not in shown or anchor.is_repaired
-            if is_new and not (rank and self._has_equivalent(anchor.message, shown | set(hits))):
-                hits.setdefault(position, Hit(anchor.message, 1 + 1 / (1 + rank), why))
-        return list(hits.values())
+            if is_new and not (rank and self._are_shown(own, shown | set(parts))):
+                parts.setdefault(position, _Part(anchor.message, 0, anchor_lines(own), why))
+        return list(parts.values())
 
-    def _has_equivalent(self, message: Message, shown: set[int]) -> bool:
-        """Whether the message is only code, and the messages at `shown` have equivalents of it."""
-        canonical, anchors = self._view.equivalents.canonical, self._view.anchors
-        if not canonical or len(replace_code(message.text, "").strip()) > LONGEST_LEAD_IN:
+    def _has_equivalent(self, hit: Hit, shown: set[int]) -> bool:
+        return self._are_shown(self._anchors_in(hit.message, hit.index), shown)
+
+    def _are_shown(self, anchors: Sequence[Anchor], shown: set[int]) -> bool:
+        """Whether there are anchors, and other messages at `shown` have an equivalent of each."""
+        if not anchors or not (canonical := self._view.equivalents.canonical):
             return False
-        in_message, in_shown = (
-            {canonical.get(a.name, a.name) for a in anchors if a.message.position in positions}
-            for positions in ({message.position}, shown - {message.position})
-        )
-        return bool(in_message) and in_message <= in_shown
+        positions = shown - {anchors[0].message.position}
+        in_shown = (anchor for anchor in self._view.anchors if anchor.message.position in positions)
+        names = {canonical.get(anchor.name, anchor.name) for anchor in in_shown}
+        return all(canonical.get(anchor.name, anchor.name) in names for anchor in anchors)
 
-    def _laid_out(self, wanted: Sequence[Hit], in_view: Sequence[Block], room: int) -> list[Block]:
-        """Return the blocks of the wanted messages in time order, but with the best few last.
-
-        Messages that were prefilled for the draft keep their places, so that the KV cache stays
-        valid, as long as all that is wanted still fits in `room`.
-        """
-        current = [hit for hit in wanted if not self._lines.line(hit.message).is_outdated]
-        best = sorted(current, key=lambda hit: hit.probability)[-MAX_BEST:]
-        best = [hit for hit in best if hit.probability >= NEAR_BEST * best[-1].probability]
-        in_order = sorted(wanted, key=lambda hit: hit.message.position)
-        rest = {hit.message.position: hit for hit in in_order if hit not in best}
-        elsewhere = {hit.message.position for hit in best} | _verbatim_positions(in_view)
-        blocks = self._blocks(list(rest.values()), best)
-        prefilled: list[Hit] = []
-        for position in self._view.prefill.recalled:
-            if position in elsewhere:
-                break
-            hit = rest.pop(position, None)
-            prefilled.append(hit or Hit(self._view.history[position - 1], 0, PREFILLED))
-            if hit:
-                longer = self._blocks([*prefilled, *rest.values()], best)
-                if self._size(longer) > room:
-                    break
-                blocks = longer
-        return blocks
-
-    def _blocks(self, rest: Sequence[Hit], best: Sequence[Hit]) -> list[Block]:
-        """Return a block for each hit, under the headings, and with a date wherever it changes."""
-        history, blocks = self._view.history, []
-        is_one_day = bool(history) and history[0].day == history[-1].day
-        day = None
-        for index, hit in enumerate([*rest, *best]):
-            above = [HEADING] if index == 0 else []
-            if index == len(rest) > 0:
-                above, day = [BEST_HEADING], None
-            if hit.message.day != day and not is_one_day:
-                day = hit.message.day
-                above.append(f"[{full_date(day)}]")
-            text = "\n".join([*above, self._lines.line(hit.message).text])
-            position = hit.message.position
-            blocks.append(Block("recall", text, hit.why, messages=((position, position),)))
+    def _blocks(self, parts: Sequence[_Part]) -> list[Block]:
+        """Return a block for each message in time order, with a date wherever it changes."""
+        view, blocks, last_day = self._view, list[Block](), ""
+        reasons = {part.message.id: part.why for part in reversed(parts)}
+        in_order = sorted(parts, key=lambda part: (part.message.position, part.segment_index))
+        for message, own in groupby(in_order, key=lambda part: part.message):
+            day, runs = date_line(view, message), ((message.position,) * 2,)
+            above = "" if blocks else f"{HEADING}\n"
+            if self._found.query.asks_for_first_message and self._is_first(message):
+                above += FIRST_MESSAGE
+            text = above + ("" if day == last_day else day) + "\n".join(part.text for part in own)
+            why, continues = reasons[message.id], bool(blocks)
+            blocks.append(Block("recall", text, why, messages=runs, continues=continues))
+            last_day = day
         return beside_message(blocks, "recall")
+
+    def _is_first(self, message: Message) -> bool:
+        return bool(self._view.search_index.first_of_the_user()[message.position - 1])
 
     def _size(self, blocks: Sequence[Block]) -> int:
         return block_tokens(self._view, blocks)
+
+
+def _with_lead_ins(hit: Hit) -> list[int]:
+    """Return the index of the hit's segment, after those of the segments that introduce it."""
+    own, indexes = segments(hit.message.text), [hit.index]
+    while (lead_in := own[indexes[0]].lead_in) is not None:
+        indexes.insert(0, lead_in)
+    return indexes
+
+
+def _is_in(words: str, text: str) -> bool:
+    """Whether the text has these as whole words. "42" is not in "1425"."""
+    return words in text and bool(
+        re.search(rf"(?<![A-Za-z\d]){re.escape(words)}(?![A-Za-z\d])", text)
+    )
 
 
 def _verbatim_positions(blocks: Sequence[Block]) -> set[int]:

@@ -1,80 +1,96 @@
-"""Writes a recalled message for a prompt: its speaker, the relevant part, and what is outdated."""
+"""Writes recalled segments as lines of a prompt.
+
+A segment always gives the same line, whatever else is recalled. So its keys and values can be
+saved while the model is idle, and spliced in when it is recalled.
+"""
 
 import re
-from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import islice
 
+from ctxchat.memory.blocks.pins import NEW_PINS_HEADING
 from ctxchat.memory.core.messages import SPEAKERS, Message
-from ctxchat.memory.facts.marks import OUTDATED
-from ctxchat.memory.search.chunks import embedded_chunks
-from ctxchat.memory.search.excerpt import excerpt_for_prompt
-from ctxchat.memory.search.finder import RecallResult
+from ctxchat.memory.core.prompt import Line, Prompt
+from ctxchat.memory.core.protocols import Turn
+from ctxchat.memory.language.dates import full_date
+from ctxchat.memory.search.segments import segments
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
+HEADING, PINS_HEADING = "From earlier in this chat:", "Keep in mind what I told you:"
+LINES_OPENING = (
+    Turn("user", "Hello."),
+    Turn("assistant", "Hello! How can I help you today?"),
+    Turn(
+        "user",
+        f"{HEADING}\nUser: I have been meaning to ask you about something.\n"
+        "Assistant: Of course, there are several ways to look at it.\n"
+        "User: That makes sense, and I will think it over.\n",
+    ),
+)
+"""A line is saved as if it came after these turns, which say nothing.
 
-class RecalledLine(NamedTuple):
-    text: str
-    content: str
-    """The message's own words, without the speaker and the marks."""
-    is_outdated: bool
+Read at the start of a turn, each line draws too much attention, and the model goes on with the list
+where it should answer.
+"""
+MAX_SAVED_LINES, MAX_SAVED_PINS = 1500, 100
+"""More lines than this would not fit in the default space for saved states, with any model."""
 
-    def is_in(self, text: str) -> bool:
-        """Whether the text has this line's content as whole words. "42" is not in "1425"."""
-        whole = rf"(?<![A-Za-z\d]){re.escape(self.content)}(?![A-Za-z\d])"
-        return self.content in text and bool(re.search(whole, text))
-
-
-class RecalledLines:
-    def __init__(
-        self, view: View, found: RecallResult, longest: int, requested: Sequence[Anchor]
-    ) -> None:
-        """A message with more than `longest` tokens is cut to the part that matches the query.
-
-        A message with `requested` anchors is cut to those anchors and their question.
-        """
-        self._requested = requested
-        self._view = view
-        self._found = found
-        self._longest = longest
-        self._lines: dict[int, RecalledLine] = {}
-
-    def line(self, message: Message) -> RecalledLine:
-        if message.id not in self._lines:
-            requested = [anchor for anchor in self._requested if anchor.message.id == message.id]
-            if anchors := requested or self._repaired.get(message.id):
-                content = "\n".join(anchor.fenced for anchor in anchors)
-                text = _with_question(anchors[0], content)
-            else:
-                content = self._passage(message)
-                text = f"{SPEAKERS[message.role]}: {self._view.marks.apply([message], content)}"
-            self._lines[message.id] = RecalledLine(text, content, is_outdated=OUTDATED in text)
-        return self._lines[message.id]
-
-    @cached_property
-    def _repaired(self) -> dict[int, list[Anchor]]:
-        """By message id, all the anchors of each message that has a repaired one."""
-        anchors = self._view.anchors
-        ids = {anchor.message.id for anchor in anchors if anchor.is_repaired}
-        return {id_: [anchor for anchor in anchors if anchor.message.id == id_] for id_ in ids}
-
-    def _passage(self, message: Message) -> str:
-        view, found = self._view, self._found
-        if (tokens := view.tokens_of(message)) <= self._longest:
-            return message.text
-        meaning = {}
-        if view.embeddings and found.vector is not None:
-            for rows in view.embeddings.vectors([message], view.progress, most=0).values():
-                cosines = (rows @ found.vector).tolist()
-                meaning = dict(zip(embedded_chunks(message.text), cosines, strict=True))
-        # The excerpt stays below the limit, so that two long messages can both fit.
-        width = len(message.text) * self._longest // tokens * 2 // 3
-        return excerpt_for_prompt(message.text, found.query.terms, width, meaning)
+_DATE_LINE = re.compile(r"\[\d{1,2} \w+ \d{1,4}\]\n")
 
 
-def _with_question(anchor: Anchor, code: str) -> str:
-    speaker = SPEAKERS[anchor.message.role]
-    if anchor.question_position == anchor.message.position or not anchor.question:
-        return f"{speaker}: {anchor.question}".rstrip() + f"\n{code}"
-    return f"{SPEAKERS['user']}: {anchor.question}\n{speaker}:\n{code}"
+def date_line(view: View, message: Message) -> str:
+    """Return the line that dates the message, or "" if the whole chat is from today."""
+    return "" if view.history[0].day == view.today else f"[{full_date(message.day)}]\n"
+
+
+def segment_line(view: View, message: Message, index: int) -> str:
+    """Return the segment with its marks, and with its speaker unless its lead-in names that."""
+    segment = segments(message.text)[index]
+    text = view.marks.apply([message], segment.text)
+    if segment.lead_in is not None:
+        return text
+    if name := view.search_index.speaker_named(message):
+        return f"{name}: {text}" if index else text
+    gap = "\n" if segment.form == "code" else " "
+    return f"{SPEAKERS[message.role]}:{gap}{text}"
+
+
+def anchor_lines(anchors: list[Anchor]) -> str:
+    """Return one message's anchors, after the question that they answered."""
+    first, code = anchors[0], "\n".join(anchor.fenced for anchor in anchors)
+    speaker = SPEAKERS[first.message.role]
+    if first.question_position == first.message.position or not first.question:
+        return f"{speaker}: {first.question}".rstrip() + f"\n{code}"
+    return f"{SPEAKERS['user']}: {first.question}\n{speaker}:\n{code}"
+
+
+def recallable_lines(view: View) -> list[Line]:
+    """Return the lines that a turn may add to the prompt, those that it likeliest will first."""
+    pins = view.dictionary.by_priority[:MAX_SAVED_PINS]
+    texts = [HEADING, PINS_HEADING, NEW_PINS_HEADING, *(pin.line for pin in pins)]
+    lines = [Line(f"{text}\n") for text in texts]
+    return list(dict.fromkeys([*lines, *islice(_message_lines(view), MAX_SAVED_LINES)]))
+
+
+def lines_of(prompt: Prompt) -> list[Line]:
+    """Return the prompt's lines of pins and recall, as `recallable_lines` would give them."""
+    lines, day = [], ""
+    for block in (block for block in prompt.blocks if block.kind in ("pins", "recall")):
+        for text in (f"{text}\n" for text in prompt.text[block.start : block.end].split("\n")):
+            is_date = bool(_DATE_LINE.fullmatch(text))
+            lines.append(Line(text, "" if is_date or block.kind == "pins" else day))
+            day = text if is_date else day
+    return lines
+
+
+def _message_lines(view: View) -> Iterator[Line]:
+    """Yield the user's lines and then the others, newest first. Code is always read exactly."""
+    newest = view.history[::-1][:MAX_SAVED_LINES]
+    for message in sorted(newest, key=lambda message: message.role != "user"):
+        view.progress.check()
+        if day := date_line(view, message):
+            yield Line(day)
+        for index, segment in enumerate(segments(message.text)):
+            if segment.form != "code":
+                yield Line(f"{segment_line(view, message, index)}\n", day)

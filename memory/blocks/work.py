@@ -98,7 +98,7 @@ def _mentioned_actions(view: View) -> list[Action]:
 
 def _edited_cards(view: View) -> list[Hit]:
     """Return this chat's cards that were written by hand and are relevant to the message."""
-    cards = view.cards.ledger.cards.values() if view.has_card_edits else ()
+    cards = view.cards.ledger.cards.values() if view.card_edits else ()
     edited_ids = {card.id for card in cards if card.text_by_hand and card.chat == view.chat}
     hits = rank_cards(view.cards, view.asked, {}) if edited_ids else []
     return [hit for hit in hits if hit.card.id in edited_ids and hit.relevance > 0]

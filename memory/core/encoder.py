@@ -14,6 +14,7 @@ import numpy as np
 from onnx import TensorProto, helper
 from tokenizers import Tokenizer
 
+from ctxchat.memory.core.cpus import allowed_cpus
 from ctxchat.memory.core.protocols import Vectors
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads this when it is imported.
@@ -21,6 +22,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads this when it is 
 import onnxruntime
 
 MAX_THREADS = 4
+LARGEST_QUANTISED = 63
+"""Weights get 7 bits, since with 8 the sums of two products can overflow on AVX2."""
 _CONTRIB = "com.microsoft"
 
 
@@ -36,16 +39,24 @@ def load_tokenizer(folder: Path) -> Tokenizer:
 class Encoder:
     """A BERT encoder. It never batches, so that a result never depends on other inputs."""
 
-    def __init__(self, folder: Path, changes: Mapping[str, Any] | None = None) -> None:
-        """`changes` are what fine-tuning added to the weights."""
+    def __init__(
+        self, folder: Path, changes: Mapping[str, Any] | None = None, *, quantised: bool = False
+    ) -> None:
+        """`changes` are what fine-tuning added to the weights.
+
+        A `quantised` encoder multiplies in 8 bits, which is quicker and a little less exact.
+        """
         self._tensors = _Tensors(folder / "model.safetensors")
         self._changes = changes or {}
-        self._positions = self.weight("embeddings.position_embeddings.weight")
-        self._segments = self.weight("embeddings.token_type_embeddings.weight")
-        graph = _Graph(self, json.loads((folder / "config.json").read_bytes()))
+        config = json.loads((folder / "config.json").read_bytes())
+        # RoBERTa counts positions from after its padding token.
+        first = config["pad_token_id"] + 1 if "roberta" in config["model_type"] else 0
+        self._positions = self.weight("embeddings.position_embeddings.weight")[first:]
+        self._segment = self.weight("embeddings.token_type_embeddings.weight")[0]
+        graph = _Graph(self, config, quantised)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        options.intra_op_num_threads = min(os.cpu_count() or 1, MAX_THREADS)
+        options.intra_op_num_threads = min(allowed_cpus(), MAX_THREADS)
         # Threads that wait by spinning would take cores from the chat model.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         arrays = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, graph.constants.values())]
@@ -62,12 +73,10 @@ class Encoder:
             weight = weight + self._changes[name] * self._changes.get(f"{name}.step", 1)
         return weight
 
-    def states(
-        self, ids: Sequence[int], segments: Sequence[int] | int = 0, added: Vectors | int = 0
-    ) -> Vectors:
+    def states(self, ids: Sequence[int], added: Vectors | int = 0) -> Vectors:
         """Return each token's last hidden state. `added` is added to the input embeddings."""
         words = self._tensors.rows("embeddings.word_embeddings.weight", ids)
-        rows = words + self._positions[: len(ids)] + self._segments[np.array(segments)] + added
+        rows = words + self._positions[: len(ids)] + self._segment + added
         states: Vectors = self._session.run(None, {"rows": rows[None]})[0][0]
         return states
 
@@ -84,7 +93,7 @@ class _Tensors:
         with path.open("rb") as file:
             header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
             self._start = file.tell()
-        self._entries = {name.removeprefix("bert."): entry for name, entry in header.items()}
+        self._entries = {name.removeprefix("roberta."): entry for name, entry in header.items()}
 
     def whole(self, name: str) -> Vectors:
         shape, (first, last) = self._entries[name]["shape"], self._entries[name]["data_offsets"]
@@ -104,7 +113,8 @@ class _Tensors:
 class _Graph:
     """BERT's layers, in ONNX Runtime's fused operators."""
 
-    def __init__(self, encoder: Encoder, config: Mapping[str, Any]) -> None:
+    def __init__(self, encoder: Encoder, config: Mapping[str, Any], quantised: bool) -> None:
+        self._quantised = quantised
         self._weight = encoder.weight
         self._epsilon = config["layer_norm_eps"]
         self._nodes: list[Any] = []
@@ -147,7 +157,13 @@ class _Graph:
 
     def _linear(self, name: str, rows: str) -> str:
         matrix, bias = self._weight(f"{name}.weight"), self._weight(f"{name}.bias")
-        return self._node("Add", self._node("MatMul", rows, matrix.T), bias)
+        if not self._quantised:
+            return self._node("Add", self._node("MatMul", rows, matrix.T), bias)
+        scales = np.abs(matrix).max(axis=1) / LARGEST_QUANTISED
+        steps, zeros = np.rint(matrix.T / scales).astype(np.int8), np.zeros(len(scales), np.int8)
+        return self._node(
+            "DynamicQuantizeMatMul", rows, steps, scales, zeros, bias, domain=_CONTRIB
+        )
 
     def _dense_add_norm(self, name: str, rows: str, residual: str) -> str:
         operands = (self._linear(f"{name}.dense", rows), residual, *self._norm_weights(name))

@@ -30,6 +30,14 @@ class CardUse(NamedTuple):
     """The indexes that found the card. Feedback on the reply strengthens or weakens them."""
 
 
+class Line(NamedTuple):
+    """A line of a prompt, with its line break, whose keys and values can be saved for later."""
+
+    text: str
+    context: str = ""
+    """The line that the model reads it after, which is the date of a recalled message."""
+
+
 class Block(msgspec.Struct, frozen=True):
     kind: str
     text: str
@@ -43,6 +51,8 @@ class Block(msgspec.Struct, frozen=True):
     cards: tuple[CardUse, ...] = ()
     source_chats: tuple[str, ...] = ()
     """The ids of the other chats that the block has text from."""
+    continues: bool = False
+    """Whether the block follows the one before it with no blank line between them."""
 
 
 class LeftOut(msgspec.Struct, frozen=True):
@@ -75,7 +85,7 @@ class PlacedBlock(msgspec.Struct, frozen=True):
         return cls(block.kind, start, start + len(block.text), tokens, block.why, *sources)
 
 
-class Prompt(msgspec.Struct, frozen=True):
+class Prompt(msgspec.Struct, frozen=True, omit_defaults=True):
     """The model gets `ids`; everything shown to the user comes from the same value."""
 
     text: str
@@ -84,6 +94,8 @@ class Prompt(msgspec.Struct, frozen=True):
     strategy: str
     blocks: list[PlacedBlock]
     left_out: list[LeftOut]
+    spliced: Runs = ()
+    """The (start, end) of each part of `text` that the model got as saved keys and values."""
 
     @property
     def tokens(self) -> int:
@@ -109,7 +121,7 @@ class Prompt(msgspec.Struct, frozen=True):
             blocks.append(replace(block, start=len(text), end=len(text) + len(content)))
             text += content
         text += self.text[previous_end:]
-        return replace(self, text=text, ids=[0] * self.tokens, blocks=blocks)
+        return replace(self, text=text, ids=[0] * self.tokens, blocks=blocks, spliced=())
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -131,14 +143,15 @@ class Prompt(msgspec.Struct, frozen=True):
                 {"kind": item.kind, "messages": positions(item.messages), "why": item.why}
                 for item in self.left_out
             ],
+            "spliced": [self.text[start:end] for start, end in self.spliced],
         }
 
 
-def join_runs(runs: Iterable[tuple[int, int]]) -> Runs:
-    """Return the runs in order, with those that touch or overlap merged."""
+def join_runs(runs: Iterable[tuple[int, int]], gap: int = 1) -> Runs:
+    """Return the runs in order, with each that starts within `gap` of another's end merged in."""
     joined: list[tuple[int, int]] = []
     for first, last in sorted(runs):
-        if joined and first <= joined[-1][1] + 1:
+        if joined and first <= joined[-1][1] + gap:
             joined[-1] = (joined[-1][0], max(last, joined[-1][1]))
         else:
             joined.append((first, last))

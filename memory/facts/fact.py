@@ -40,6 +40,15 @@ class Fact:
         return frozenset(terms_of(self.text))
 
     @cached_property
+    def keys(self) -> frozenset[str]:
+        """The terms that should find the fact, though its words lack them.
+
+        "Make it Friday" is found by the subject of the fact that it replaced.
+        """
+        about = terms_of(f"{self.subject} {self.statement.topic}")
+        return frozenset(about).difference(terms_of(self.statement.words))
+
+    @cached_property
     def setting(self) -> tuple[str, str] | None:
         """The name and the value, if the fact does no more than set one, as "the port is 80"."""
         for name in (self.statement.about, self.statement.topic):

@@ -12,7 +12,7 @@ from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.facts.wording import date_note
 from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.language.terms import terms_of
-from ctxchat.memory.language.text import FENCE, sentences, shorten
+from ctxchat.memory.language.text import FENCE, sentence_ranges, sentences, shorten
 from ctxchat.memory.language.values import values_in
 from ctxchat.memory.store.projects import ChatBranch
 
@@ -43,12 +43,14 @@ class Marks:
         text, insertions = self.without_forgotten(messages, text), dict[int, str]()
         code = [fence.span() for fence in FENCE.finditer(text)]
         for mark in self._marks_for(messages, text):
+            # A note on what may still hold follows its sentence, so that the quote stays whole.
+            whole = [*sentence_ranges(text)] if mark.fact.id not in self._facts.endings else []
             for end in _mention_ends(mark, messages, text):
                 # Code is sent byte for byte, so its mark goes after it.
-                place = next((last for first, last in code if first < end < last), end)
-                insertions.setdefault(
-                    place, mark.note if place == end else f"\n{mark.note.strip()}"
-                )
+                after_code = _end_of_range(code, end)
+                place = after_code or _end_of_range(whole, end) or end
+                note = f"\n{mark.note.strip()}" if after_code else mark.note
+                insertions[place] = insertions.get(place, "").replace(note, "") + note
         for place in sorted(insertions, reverse=True):
             text = text[:place] + insertions[place] + text[place:]
         return text
@@ -118,6 +120,10 @@ class Marks:
         pin = self._facts.pins.get(fact.chain)
         is_current = (current := self._facts.current.get(fact.chain)) and current.id == fact.id
         return shorten(pin.full_value if pin and is_current else fact.text, LONGEST_NOTE)
+
+
+def _end_of_range(ranges: Iterable[tuple[int, int]], inside: int) -> int | None:
+    return next((last for first, last in ranges if first < inside < last), None)
 
 
 def _in_reach(marks: Iterable[_Mark], messages: Sequence[Message]) -> Iterator[_Mark]:

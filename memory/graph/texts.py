@@ -16,7 +16,8 @@ from ctxchat.memory.store.audit import Audit
 from ctxchat.memory.store.derived import DerivedCache
 from ctxchat.memory.store.scope import Scope
 from ctxchat.memory.summaries.compressor import Compressed, Compressor
-from ctxchat.memory.summaries.extractive import SpeakerText, summarise
+from ctxchat.memory.summaries.extractive import summarise
+from ctxchat.memory.summaries.points import SpeakerText
 
 VERSION = 1
 GIST_SHARE, THEME_SHARE, SMALLEST_LIMIT = 0.08, 0.15, 32

@@ -1,6 +1,7 @@
 """Sentences and words, in spaced scripts and in Chinese and Japanese."""
 
 import re
+from collections.abc import Iterator
 
 CJK = r"\u3040-\u30ff\u3400-\u9fff"
 
@@ -44,6 +45,15 @@ def without_code(text: str, instead: str = "") -> str:
 def sentences(text: str) -> list[str]:
     """Return the text's sentences, each an exact slice of it. A line break also ends a sentence."""
     return [stripped for part in _SENTENCE_END.split(text) if (stripped := part.strip())]
+
+
+def sentence_ranges(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and the end of each of the text's `sentences`."""
+    end = 0
+    for sentence in sentences(text):
+        start = text.index(sentence, end)
+        end = start + len(sentence)
+        yield start, end
 
 
 def words(text: str) -> list[str]:

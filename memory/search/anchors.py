@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ctxchat.memory.language.scoring import shared_weight, term_weights
 from ctxchat.memory.language.terms import search_terms
-from ctxchat.memory.search.finder import Hit
 from ctxchat.memory.search.query import CODE_WORD, GOES_BACK, message_numbers_in, quoted_questions
+from ctxchat.memory.search.ranking import Hit
 from ctxchat.memory.sql.anchors import Anchor, anchors_named
 
 MAX_ANCHORS = 3
@@ -67,13 +67,15 @@ def anchors_described_in(
 ) -> list[RequestedAnchor]:
     """Return the anchors that best fit a message which asks for code.
 
-    `hits` are the messages that recall found. An anchor scores higher if it is in one of them.
+    `hits` are the segments that recall found. An anchor scores higher if it is in one of them.
     """
     if not anchors or len(message) > LONGEST_REQUEST or not _wants_code(message):
         return []
     terms = set(search_terms(_MENTIONS_CODE.sub(" ", GOES_BACK.sub(" ", message)))) - _REQUEST_TERMS
     weights = term_weights(terms, [anchor.terms for anchor in anchors])
-    probabilities = defaultdict(float, {hit.message.position: hit.probability for hit in hits})
+    probabilities = defaultdict[int, float](float)
+    for hit in hits:
+        probabilities[hit.message.position] += hit.probability
 
     def score(anchor: Anchor) -> float:
         in_question = shared_weight(weights, anchor.question_terms)
@@ -84,7 +86,9 @@ def anchors_described_in(
         probability = max(
             probabilities[anchor.question_position], probabilities[anchor.message.position]
         )
-        return shared / (math.fsum(weights.values()) or 1) + (question_share + probability) / 2
+        return (
+            shared / (math.fsum(weights.values()) or 1) + (question_share + min(probability, 1)) / 2
+        )
 
     scored = sorted(((score(a), a) for a in reversed(anchors)), key=lambda pair: -pair[0])
     threshold = max(MIN_SCORE, NEAR_BEST * scored[0][0])

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from ctxchat.memory.core.messages import Message
 from ctxchat.memory.language.dates import periods
 from ctxchat.memory.language.scoring import idf
 from ctxchat.memory.language.terms import keywords
+from ctxchat.memory.search.segments import has_list
 from ctxchat.memory.store.checkpoints import Checkpoints
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.fold import Fold
@@ -25,6 +26,8 @@ Scores = NDArray[np.float64]
 BM25_K1, BM25_B = 1.2, 0.3
 LONE_CHARACTER_WEIGHT = 0.3
 """A single Chinese character counts for less than a pair, since it turns up in unrelated words."""
+COMMON_TERM_WEIGHT = 2
+"""This is added to a query's weight, so that one of only common terms matches nothing fully."""
 RARE_SHARE, RARE_COUNT = 0.01, 6
 """A term is rare if at most this share, or at most this many, of the messages have it."""
 NEIGHBOUR_SHARES = {1: 0.8, 2: 0.6, 3: 0.4, 4: 0.3, -1: 0.5, -2: 0.4}
@@ -33,8 +36,14 @@ NEIGHBOUR_SHARES = {1: 0.8, 2: 0.6, 3: 0.4, 4: 0.3, -1: 0.5, -2: 0.4}
 An answer seldom repeats the words of its question, so it has to be found through them.
 """
 
+TRANSCRIPT_SHARE = 0.15
+"""A word that opens this share of the messages, with a colon after it, is a speaker's name."""
+
 _FEATURES = np.dtype(
-    [("id", "i8"), ("length", "f8"), ("day", "i4"), ("speaker", "i8"), ("asks", "?")]
+    [
+        *[("id", "i8"), ("length", "f8"), ("day", "i4"), ("speaker", "i8")],
+        *[("asks", "?"), ("is_user", "?"), ("has_list", "?")],
+    ]
 )
 _SPEAKER = re.compile(r"(\w{2,20})[:：]")
 
@@ -46,6 +55,10 @@ class Matches(NamedTuple):
     """For each message, the share of the query's weight that it or its neighbours have."""
     last_seen: dict[str, int]
     """For each rare term, the position of the last message that has it."""
+    weights: dict[str, float]
+    """The share of each term that the chat has, other than a speaker's name. The sum is below 1."""
+    known_share: float
+    """What those terms weigh, as a share of the whole query."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +67,17 @@ class BranchIndex:
     features: NDArray[np.void]
     """One record of `_FEATURES` for each message."""
 
-    def matches(self, db: Database, terms: Sequence[str]) -> Matches:
+    def matches(self, db: Database, terms: Sequence[str], further_keys: Collection[str]) -> Matches:
         """Score every message of the branch by BM25, from the postings of the keyword index.
 
         FTS5's own `bm25()` takes its statistics from the whole table, so other chats and abandoned
-        branches would change this chat's prompt.
+        branches would change this chat's prompt. `further_keys` are terms that find a message which
+        does not have them.
         """
         ids, lengths = self.features["id"], self.features["length"]
         damping = BM25_K1 * (1 - BM25_B + BM25_B * lengths / max(lengths.mean(), 1))
         bm25, covered, total_weight = np.zeros(len(ids)), np.zeros(len(ids)), 1e-9
-        last_seen = {}
+        last_seen, weights = {}, {}
         for term in terms:
             postings = np.array(occurrences(db, term), np.int64)
             # Ids grow along a branch, so they are sorted.
@@ -74,12 +88,16 @@ class BranchIndex:
             if len(term) == 1 and not term.isascii():
                 weight *= LONE_CHARACTER_WEIGHT
             total_weight += weight
+            if (frequency or term in further_keys) and not self.spoken_by([term]).any():
+                weights[term] = weight
             if 0 < frequency <= max(RARE_SHARE * len(ids), RARE_COUNT):
                 last_seen[term] = int(np.flatnonzero(counts)[-1]) + 1
             if frequency:
                 bm25 += weight * _spread_to_neighbours(counts * (BM25_K1 + 1) / (counts + damping))
                 covered += weight * _spread_to_neighbours(np.sign(counts).astype(float))
-        return Matches(bm25, covered / total_weight, last_seen)
+        known = sum(weights.values()) + COMMON_TERM_WEIGHT
+        shares = {term: weight / known for term, weight in weights.items()}
+        return Matches(bm25, covered / total_weight, last_seen, shares, known / total_weight)
 
     def dated(self, text: str, today: date) -> Scores:
         """Score each message by how near it was written to a day that the text names.
@@ -98,6 +116,22 @@ class BranchIndex:
         """Score 1 for each message that opens with "Name:", if that name is one of the terms."""
         codes = [_speaker_code(term) for term in terms]
         return np.isin(self.features["speaker"], codes).astype(float)
+
+    def speaker_named(self, message: Message) -> str:
+        """Return the name that the message opens with, if the chat is a transcript with names."""
+        code, name = self.features["speaker"][message.position - 1], _SPEAKER.match(message.text)
+        share = np.count_nonzero(self.features["speaker"] == code) / len(self.features)
+        return name[1] if name and share >= TRANSCRIPT_SHARE else ""
+
+    def first_of_the_user(self) -> Scores:
+        is_user = self.features["is_user"]
+        return (is_user & (is_user.cumsum() == 1)).astype(float)  # type: ignore[no-any-return]
+
+    def latest_lists(self) -> Scores:
+        """Score 1 for the latest message with a list, and less for each such message before it."""
+        has_list = self.features["has_list"]
+        scores: Scores = has_list * (0.5 + 0.5 / has_list[::-1].cumsum()[::-1].clip(1))
+        return scores
 
 
 class BranchIndexer:
@@ -132,8 +166,9 @@ def _speaker_code(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
-def _features(message: Message) -> tuple[int, int, int, int, bool]:
+def _features(message: Message) -> tuple[int, int, int, int, bool, bool, bool]:
     name = _SPEAKER.match(message.text)
     speaker = _speaker_code("".join(keywords(name[1])[-1:])) if name else 0
     asks = "?" in message.text or "？" in message.text
-    return message.id, len(message.text), message.day.toordinal(), speaker, asks
+    flags = (asks, message.role == "user", has_list(message.text))
+    return message.id, len(message.text), message.day.toordinal(), speaker, *flags

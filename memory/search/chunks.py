@@ -1,7 +1,11 @@
 """Cuts long messages into chunks that an embedder can read whole."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeVar
+
+T = TypeVar("T")
 
 CHUNK_BYTES = 400
 """This is about 100 of the default embedder's 128 tokens, in English and in Chinese alike."""
@@ -26,5 +30,10 @@ def chunks(text: str) -> list[str]:
 
 
 def embedded_chunks(text: str) -> list[str]:
-    all_chunks, half = chunks(text), MAX_CHUNKS // 2
-    return all_chunks if len(all_chunks) <= MAX_CHUNKS else all_chunks[:half] + all_chunks[-half:]
+    return both_ends(chunks(text))
+
+
+def both_ends(parts: Sequence[T]) -> list[T]:
+    """Return those of a message's parts that are embedded."""
+    half = MAX_CHUNKS // 2
+    return [*parts] if len(parts) <= MAX_CHUNKS else [*parts[:half], *parts[-half:]]

@@ -13,6 +13,7 @@ from ctxchat.memory.core.messages import Message, shared_messages
 from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.core.protocols import Embedder, Vectors
 from ctxchat.memory.search.chunks import embedded_chunks
+from ctxchat.memory.search.segments import SEGMENTS_VERSION, embedded_segments
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.derived import DerivedCache
 
@@ -22,7 +23,7 @@ BATCH = 16
 
 @dataclass(frozen=True)
 class BranchVectors:
-    """The vectors of a branch's messages, with one row for each chunk."""
+    """The vectors of a branch's messages, with one row for each chunk or segment."""
 
     messages: Sequence[Message] = ()
     message_indexes: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
@@ -33,23 +34,32 @@ class BranchVectors:
 
     def cosines(self, query: Vectors) -> Vectors:
         """Return the cosine of each message's best chunk with the query, or NaN if it has none."""
-        return self._best_by_message(self.rows @ query if len(self.rows) else [])
+        return self.best_by_message(self.rows @ query if len(self.rows) else [])
 
-    def similarities(self, query: Vectors) -> Vectors:
-        """Return the `cosines` after the chat's mean vector is subtracted from chunks and query.
+    def centred_cosines(self, query: Vectors) -> Vectors:
+        """Return each row's cosine with the query, after the chat's mean is taken from both.
 
         What all messages have in common then counts for nothing, and embedders whose cosines lie in
         different ranges give comparable figures.
         """
         if not len(self.rows):
-            return self._best_by_message([])
+            return np.zeros(0, np.float32)
         mean, rows_dot_mean = self._centre
         mean_squared = mean @ mean
         products = self.rows @ query - rows_dot_mean - query @ mean + mean_squared
         squared_norms = (1 - 2 * rows_dot_mean + mean_squared) * (
             1 - 2 * query @ mean + mean_squared
         )
-        return self._best_by_message(products / np.sqrt(np.maximum(squared_norms, 1e-6)))
+        cosines: Vectors = products / np.sqrt(np.maximum(squared_norms, 1e-6))
+        return cosines
+
+    def centred_row(self, row: int) -> Vectors:
+        centred = self.rows[row] - self._centre[0]
+        unit: Vectors = centred / max(np.linalg.norm(centred), 1e-3)
+        return unit
+
+    def rows_of(self, message_index: int) -> slice:
+        return slice(*np.searchsorted(self.message_indexes, [message_index, message_index + 1]))
 
     @cached_property
     def _centre(self) -> tuple[Vectors, Vectors]:
@@ -58,19 +68,26 @@ class BranchVectors:
         mean = self.rows.sum(axis=0) / np.float32(len(self.rows) + 8)
         return mean, self.rows @ mean
 
-    def _best_by_message(self, by_chunk: ArrayLike) -> Vectors:
+    def best_by_message(self, by_chunk: ArrayLike) -> Vectors:
         best = np.full(len(self.messages), np.nan, np.float32)
         np.fmax.at(best, self.message_indexes, by_chunk)
         return best
 
 
 class Embeddings:
-    def __init__(self, db: Database, embedder: Embedder) -> None:
+    def __init__(self, db: Database, embedder: Embedder, *, by_segment: bool = False) -> None:
+        """A message has a vector for each of its chunks or, `by_segment`, each of its segments."""
         self._db = db
         self.embedder = embedder
+        self._split = embedded_segments if by_segment else embedded_chunks
+        self._key = f"{embedder.id}, segments {SEGMENTS_VERSION}" if by_segment else embedder.id
         self._text_vectors = DerivedCache(db, "text vector", 1, bytes)
         # The next turn then reads only the vectors of the new messages.
         self._last_branch = BranchVectors()
+
+    @cached_property
+    def by_segment(self) -> "Embeddings":
+        return Embeddings(self._db, self.embedder, by_segment=True)
 
     def branch_vectors(
         self, history: Sequence[Message], progress: Progress, most: int | None = None
@@ -109,7 +126,7 @@ class Embeddings:
             for message, count, data in self._db.rows(
                 "SELECT message, chunks, vectors FROM embeddings"
                 " WHERE embedder = ? AND message IN (SELECT value FROM json_each(?))",
-                self.embedder.id,
+                self._key,
                 json.dumps([message.id for message in messages]),
             )
         }
@@ -126,7 +143,7 @@ class Embeddings:
             " AND NOT EXISTS (SELECT 1 FROM embeddings WHERE message = id AND embedder = ?)"
             " AND (SELECT terms FROM keywords WHERE rowid = id) != '' ORDER BY id DESC",
             chat,
-            self.embedder.id,
+            self._key,
         )
         return [id_ for (id_,) in rows]
 
@@ -135,7 +152,7 @@ class Embeddings:
         rows = self._db.rows(
             "SELECT message, chunks, vectors FROM embeddings JOIN messages ON id = message"
             " WHERE embedder = ? AND coalesce(chat = ?, TRUE)",
-            self.embedder.id,
+            self._key,
             chat,
         )
         if not rows:
@@ -180,7 +197,7 @@ class Embeddings:
     def _embed_and_store(
         self, messages: Sequence[Message], progress: Progress
     ) -> dict[int, NDArray[np.float16]]:
-        chunked = [embedded_chunks(message.text) for message in messages]
+        chunked = [self._split(message.text) for message in messages]
         rows = self.embed([chunk for chunks in chunked for chunk in chunks], progress)
         ends = np.cumsum([len(chunks) for chunks in chunked[:-1]])
         split = np.split(rows.astype(np.float16), ends)
@@ -188,7 +205,7 @@ class Embeddings:
         with self._db.write(derived=True) as db:
             db.conn.executemany(
                 "INSERT OR IGNORE INTO embeddings VALUES (?, ?, ?, ?)",
-                [(id_, self.embedder.id, len(rows), rows.tobytes()) for id_, rows in made.items()],
+                [(id_, self._key, len(rows), rows.tobytes()) for id_, rows in made.items()],
             )
         return made
 

@@ -1,14 +1,12 @@
 """Cuts a long message down to the part that matters for a query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from ctxchat.memory.assembly.cut import Range, code_that_fits, cut
-from ctxchat.memory.assembly.room import Room
-from ctxchat.memory.language.scoring import idf, shared_weight, term_weights
+from ctxchat.memory.assembly.cut import Range
+from ctxchat.memory.language.scoring import shared_weight, term_weights
 from ctxchat.memory.language.terms import keywords, matches
 from ctxchat.memory.language.text import shorten
 from ctxchat.memory.search.chunks import chunks
-from ctxchat.memory.sql.find import find_code
 
 GAP = "[…]"
 SNIPPET_WIDTH, SNIPPET_LEAD = 160, 30
@@ -26,35 +24,22 @@ def snippet(text: str, terms: Sequence[str]) -> str:
 
 def excerpt(text: str, terms: Sequence[str], width: int) -> str:
     """Return the text if it fits `width` characters, or else the passage around its best chunk."""
-    start, end = _best_range(text, terms, width, {})
+    start, end = _best_range(text, terms, width)
     before = f"{GAP} " if start > 0 else ""
     after = f" {GAP}" if end < len(text) else ""
     return before + text[start:end].strip() + after
 
 
-def excerpt_for_prompt(
-    text: str, terms: Sequence[str], width: int, cosines: Mapping[str, float]
-) -> str:
-    """Return an excerpt in which each piece of code is either whole or only named.
-
-    `cosines` has the cosine of each chunk with the query, by the chunk's text.
-    """
-    start, end = _best_range(text, terms, width, cosines)
-    crossing = [c for c in find_code(text) if c.start < start < c.end or c.start < end < c.end]
-    kept = [(start, end), *code_that_fits(text, crossing, Room(width // 2, len))]
-    return cut(text, kept, lambda lost: f" [… {lost} …] " if lost else f" {GAP} ").strip()
-
-
-def _best_range(text: str, terms: Sequence[str], width: int, cosines: Mapping[str, float]) -> Range:
+def _best_range(text: str, terms: Sequence[str], width: int) -> Range:
     """Start from the best chunk, and add the better of its neighbours for as long as one fits."""
     if len(text) <= width:
         return 0, len(text)
     pieces = chunks(text)
     matched = [set(keywords(piece)).intersection(terms) for piece in pieces]
-    weights, rarest = term_weights(terms, matched), idf(len(pieces), 1)
+    weights = term_weights(terms, matched)
 
     def score(index: int) -> float:
-        return shared_weight(weights, matched[index]) / rarest + 2 * cosines.get(pieces[index], 0)
+        return shared_weight(weights, matched[index])
 
     first = last = max(range(len(pieces)), key=score)
     room = width - len(pieces[first])

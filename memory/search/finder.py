@@ -1,45 +1,38 @@
-"""Hybrid recall: decides how much a turn needs the past, and which old messages it needs."""
+"""Hybrid recall: decides how much a turn needs the past, and which parts of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 
 from ctxchat.memory.core.messages import EXCHANGE, Message
-from ctxchat.memory.core.pin import Pin
-from ctxchat.memory.core.progress import Progress
 from ctxchat.memory.core.protocols import Vectors
-from ctxchat.memory.language.lexicon import is_known
-from ctxchat.memory.language.text import words
-from ctxchat.memory.search.branch import BranchIndexer, shifted
+from ctxchat.memory.facts.state import Facts
+from ctxchat.memory.language.scoring import shared_weight
+from ctxchat.memory.search.branch import BranchIndex, BranchIndexer, Matches, Scores
 from ctxchat.memory.search.chunks import chunks
-from ctxchat.memory.search.embeddings import Embeddings
-from ctxchat.memory.search.excerpt import excerpt
+from ctxchat.memory.search.embeddings import BranchVectors, Embeddings
 from ctxchat.memory.search.query import Query
+from ctxchat.memory.search.ranking import Hit, rank
 from ctxchat.memory.search.signals import Signals
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.scope import Scope
 
-EMBED_AT_ONCE = 64
+EMBED_AT_ONCE = 32
 """A reply waits for at most this many messages to be embedded. Idle time does the rest."""
 SENTENCE_PENALTY = -1.5
 """This is added to the log odds of a query that is only one sentence of the message."""
-RERANK_CHARACTERS = 600
+CANDIDATES = 40
+"""The segments of so many of the best messages are ranked, and those of the replies to them."""
+MEANING_IN_CHOICE = 4
+"""A segment's meaning will add to its message's log odds, so it does when messages are chosen."""
 
 # The need for recall grows from 0 to 1 between the two ends of each of these ranges.
-LOG_ODDS_RAMP = (-1.4, 1.4)
-RERANKER_RAMP = (-8.0, -4.0)
+LOG_ODDS_RAMP = (-1.4, 0.8)
 MEANING_RAMP = (0.35, 0.55)
-MATCH_RAMP = (0.3, 0.5)
-
-
-@dataclass(frozen=True)
-class Hit:
-    message: Message
-    probability: float
-    """The probability that this is the message which the turn needs, given that it needs one."""
-    why: str
+WORDS_RAMP = (0.3, 0.5)
+MEANING_AND_WORDS_RAMP = (0.55, 0.85)
 
 
 @dataclass(frozen=True)
@@ -48,8 +41,7 @@ class RecallResult:
     need: float = 0
     """How much the turn needs recall, from 0 if the past has nothing for it, to 1."""
     hits: Sequence[Hit] = ()
-    vector: Vectors | None = None
-    """The embedding of the query."""
+    """The likeliest comes first."""
     unembedded: int = 0
 
 
@@ -57,40 +49,46 @@ class Finder:
     def __init__(self, db: Database) -> None:
         self._indexer = BranchIndexer(db)
 
+    def index(self, scope: Scope) -> BranchIndex:
+        return self._indexer.index(scope)
+
     def find(
         self,
         scope: Scope,
         queries: Sequence[Query],
         out_of_view: int,
-        most: int,
         embeddings: Embeddings | None,
-        pins: Sequence[Pin],
+        facts: Facts,
         today: date,
     ) -> RecallResult:
-        """Return up to `most` messages from before the last exchange that the turn may need.
+        """Return the segments from before the last exchange that the turn may need.
 
         `queries` has the whole new message and then some of its sentences. The one that most likely
-        refers to the past is searched for. `pins` are those that are relevant to the message. The
-        prompt lacks the first `out_of_view` messages.
+        refers to the past is searched for. The prompt lacks the first `out_of_view` messages.
         """
-        history, progress, branch = scope.history, scope.progress, self._indexer.index(scope)
-        embedded = (
-            embeddings.branch_vectors(history, progress, EMBED_AT_ONCE) if embeddings else None
-        )
+        history, progress, branch = scope.history, scope.progress, self.index(scope)
+        vectors = BranchVectors(history)
+        if embeddings:
+            vectors = embeddings.by_segment.branch_vectors(history, progress, EMBED_AT_ONCE)
 
         def signals_of(query: Query) -> Signals:
-            vector, meaning = None, np.full(len(history), np.nan)
-            if embeddings and embedded:
-                vector = embeddings.embed([query.text], progress)[0]
-                meaning[:] = embedded.similarities(vector)
-            pin_sources = [pin.message_id or 0 for pin in pins]
+            cosines = np.zeros(0, np.float32)
+            if embeddings:
+                cosines = vectors.centred_cosines(embeddings.embed([query.text], progress)[0])
+            keyed = _facts_by_key(scope, facts, query)
+            matches = branch.matches(scope.db, query.terms, {k for _, keys in keyed for k in keys})
             boosts = {
                 "date": branch.dated(query.text, today),
                 "speaker": branch.spoken_by(query.terms),
-                "pin": np.isin(branch.features["id"], pin_sources).astype(float),
+                "first message": branch.first_of_the_user() * query.asks_for_first_message,
+                "list": branch.latest_lists() * bool(query.ordinal) * query.brevity,
+                "fact": _key_matches(keyed, matches, len(history)),
             }
-            matches = branch.matches(scope.db, query.terms)
-            return Signals(branch, query, vector, matches, meaning, boosts)
+            return Signals(branch, query, matches, vectors, cosines, boosts)
+
+        def rerank(texts: Sequence[str]) -> Vectors | None:
+            query = chunks(signals.query.text)[0]
+            return embeddings.embedder.rerank(query, texts, progress.check) if embeddings else None
 
         whole, *sentences = map(signals_of, queries)
         best_odds, signals = whole.recall_log_odds(out_of_view, whole.continuity), whole
@@ -99,68 +97,51 @@ class Finder:
             odds = sentence.recall_log_odds(out_of_view, continuity) + SENTENCE_PENALTY
             if odds > best_odds:
                 best_odds, signals = odds, sentence
-        need = _ramp(LOG_ODDS_RAMP, best_odds)
-        found = RecallResult(
-            signals.query, need, (), signals.vector, embedded.missing if embedded else 0
-        )
-        return _with_hits(found, signals, most, embeddings, progress) if need else found
+        need, hits = _ramp(LOG_ODDS_RAMP, best_odds), []
+        if need and (hits := rank(signals, _candidates(signals), facts.by_message, rerank)):
+            need *= _relatedness(signals, hits)
+        return RecallResult(signals.query, need, hits if need else (), vectors.missing)
 
 
-def _with_hits(
-    found: RecallResult,
-    signals: Signals,
-    most: int,
-    embeddings: Embeddings | None,
-    progress: Progress,
-) -> RecallResult:
-    """Add the best messages to `found`, and lower its need if even they match poorly."""
-    relevance, branch = signals.relevance(), signals.branch
-    eligible = np.flatnonzero(branch.features["length"][:-EXCHANGE])
-    best = eligible[np.argsort(-relevance[eligible], kind="stable")[:most]]
-    if not len(best):
-        return found
-    messages = [branch.messages[index] for index in best]
-    reranked = _rerank(signals.query, messages, embeddings, progress) if embeddings else None
-    if reranked is None:
-        scores = 0.8 * relevance[best]
-        related = _ramp(MATCH_RAMP, np.fmax(signals.meaning, signals.matches.coverage)[best].max())
-    else:
-        # The reranker sees each message alone, so its neighbours get a share of its score.
-        lift = np.zeros(len(relevance))
-        lift[best] = (reranked + 11).clip(0)  # The reranker's scores go down to about -11.
-        nearby = np.max([shifted(lift, by) for by in (-2, -1, 1, 2)], axis=0)
-        scores = (0.42 * relevance + 0.23 * lift + 0.09 * nearby)[best]
-        # The reranker relies on shared words, so a close embedding is enough by itself.
-        closest = np.nan_to_num(signals.meaning[best]).max()
-        related = max(_ramp(RERANKER_RAMP, reranked.max()), _ramp(MEANING_RAMP, closest))
-    probabilities = np.exp(scores - scores.max())
-    probabilities /= probabilities.sum()
-    hits = []
-    for place, probability in enumerate(probabilities.tolist()):
-        reasons = signals.reasons(best[place])
-        if reranked is not None:
-            reasons.append(f"reranker {reranked[place]:.1f}")
-        why = f"{probability:.1%} likely: {', '.join(reasons)}"
-        hits.append(Hit(messages[place], probability, why))
-    # No single message matches "what did we talk about yesterday", or "remind me" of three topics.
-    dated = signals.boosts["date"][best].max()
-    need = found.need * max(related, dated, signals.query.refers_back / 2)
-    return replace(found, need=need, hits=hits)
+def _facts_by_key(scope: Scope, facts: Facts, query: Query) -> list[tuple[int, frozenset[str]]]:
+    """Return the position of each current fact that the query names by keys, and those keys."""
+    return [
+        (fact.message.position, keys)
+        for fact in facts.current.values()
+        if fact.message and fact.chat == scope.chat
+        if (keys := fact.keys.intersection(query.terms))
+    ]
 
 
-def _rerank(
-    query: Query, messages: Sequence[Message], embeddings: Embeddings, progress: Progress
-) -> Vectors | None:
-    texts = [excerpt(message.text, query.terms, RERANK_CHARACTERS) for message in messages]
-    # The reranker knows only English, and would spoil the order of anything else.
-    if not (_is_english(query.text) and _is_english(" ".join(texts[:5]))):
-        return None
-    return embeddings.embedder.rerank(chunks(query.text)[0], texts, progress.check)
+def _key_matches(keyed: list[tuple[int, frozenset[str]]], matches: Matches, length: int) -> Scores:
+    scores = np.zeros(length)
+    for position, keys in keyed:
+        scores[position - 1] = max(scores[position - 1], shared_weight(matches.weights, keys))
+    return scores
 
 
-def _is_english(text: str) -> bool:
-    alphabetic = [word for word in words(text) if word.isalpha()]
-    return sum(map(is_known, alphabetic)) > len(alphabetic) / 2
+def _candidates(signals: Signals) -> list[Message]:
+    messages = signals.branch.messages[:-EXCHANGE]
+    scores = signals.relevance + MEANING_IN_CHOICE * np.nan_to_num(signals.meaning)
+    best = np.argsort(-scores[: len(messages)], kind="stable")[:CANDIDATES].tolist()
+    replies = (index + 1 for index in best[: CANDIDATES // 4] if index + 1 < len(messages))
+    return [messages[index] for index in sorted({*best, *replies})]
+
+
+def _relatedness(signals: Signals, hits: Sequence[Hit]) -> float:
+    """Return 0 if even the best segments are unrelated to the query, and 1 if they match well."""
+    meaning = float(np.nan_to_num([hit.meaning for hit in hits]).max())
+    words = max(hit.words for hit in hits) * signals.matches.known_share
+    # No segment's words match "what did we talk about yesterday", or "remind me" of three topics.
+    placed = max(signals.boosts[name].max() for name in ("date", "first message", "list"))
+    return max(
+        _ramp(MEANING_RAMP, meaning),
+        _ramp(WORDS_RAMP, words),
+        _ramp(MEANING_AND_WORDS_RAMP, meaning + words),
+        float(placed),
+        # People seldom ask about their own affairs in the words in which they told of them.
+        signals.query.refers_back or (signals.query.asks and signals.query.is_personal),
+    )
 
 
 def _ramp(ends: tuple[float, float], value: float) -> float:

@@ -13,21 +13,68 @@ from ctxchat.memory.language.text import CJK, sentences, without_code, words
 LONGEST_QUERY = 1000
 """A longer message is cut to this many characters from its two ends, where its question stands."""
 MAX_FOLLOW_UPS = 3
+LONGEST_PLAIN_QUESTION = 7
+"""Up to this `Query.length`, a question mark or a question word in any clause makes a question."""
 
 _NUMBER = r"#\d{1,9}(?:\.\d+)?"
 _WHICH = "what|when|where|which|who|whose|why|how"
 _OPENS_A_QUESTION = "did|does|do|is|are|was|were|has|have|had|would"
 _WHICH_IN_CHINESE = "为什么|什么时候|在?哪[里儿个]?|多少钱?|多久|几|怎么样?|是?谁|是?什么"
+_WHICH_IN_OTHERS = (
+    "wann|wo|wer|wen|wem|wie|warum|welche[mnrs]?|wieviele?|quand|où|qui|quel(?:le)?s?|combien"
+    "|comment|pourquoi|qu[eé]|cu[aá]l(?:es)?|cu[aá]ndo|cu[aá]nt[oa]s?|d[oó]nde|c[oó]mo|qui[eé]n"
+    "|qual[ei]?|quando|quant[oaie]s?|onde|dove|что|где|когда|кто|как\\w{0,3}|сколько|почему|напомни"
+)
+"""These ask in German, French, Spanish, Portuguese, Italian and Russian."""
 _ASKS = re.compile(
     rf"^(?:\w+[,:] )?(?:(?:\w+ ){{0,2}}(?:{_WHICH})s?|{_OPENS_A_QUESTION})\b|\btell me\b"
-    rf"|{_WHICH_IN_CHINESE}|[吗呢]$"
+    rf"|^¿|^(?:\w+,? ){{0,2}}(?:{_WHICH_IN_OTHERS})\b|{_WHICH_IN_CHINESE}|啥|[吗呢]$|来着$"
 )
 _REFERS_BACK = re.compile(
     r"(?:^|please |you )remind me\b"
     r"|\b(?:remember|recall|earlier|mentioned|back to|from before|previous(?:ly)?|forgot"
     r"|last time|(?:i|you|we) (?:said|told|wrote|gave|suggested|discussed|decided|chose))\b"
-    "|记得|之前|刚才|上次|回到|说过|提到"
+    r"|\b(?:(?:give|show|send|tell) me\b.*\bagain|so far|noch ?mal|otra vez|de nuevo|ещ[её] раз)\b"
+    r"|\b(?:du (?:meintest|sagtest|hattest)|dijiste|tu as dit|ты (?:говорил|писал|советовал)а?)\b"
+    "|再[发说讲]|记得|之前|刚才|上次|回到|说过|提到"
 )
+_ORDINALS = tuple(
+    re.compile(rf"\b(?:{words}|(?:option|number|step|point|item) #?{n})\b|第[{n}{numeral}]")
+    for n, numeral, words in (
+        (1, "一", r"first|1st|erste\w?|premi[eè]re?|prime[ir]\w{0,2}|перв\w+"),
+        (2, "二", r"second|2nd|zweite\w?|deuxième|segund[oa]|second[oa]|втор(?:ой|ая|ое|ую|ым)"),
+        (3, "三", r"third|3rd|dritte\w?|troisième|terce[ir]\w{0,2}|terz[oa]|трет\w+"),
+        (4, "四", r"fourth|4th|vierte\w?|quatrième|[cq]uart[oa]|четв[её]рт\w+"),
+        (5, "五", r"fifth|5th|fünfte\w?|cinquième|quint[oa]|пят(?:ый|ая|ое|ую|ым)"),
+    )
+)
+_AT_THE_START = re.compile(r"\b(?:at the (?:very )?(?:start|beginning)|originally)\b|[最一]开始")
+_MESSAGE_WORD = re.compile(
+    r"\b(?:message|question|prompt|ask(?:ed)?|frage|gefragt|nachricht|pregunt\w+|pergunt\w+"
+    r"|mensa[gj]em?|domanda|вопрос|сообщение|спр[ао]\w+)\b"
+    r"|\bthing i (?:said|wrote|typed)|消息|问|句话"
+)
+_FROM_TODAY = re.compile(
+    r"\b(?:today'?s date|what(?:'?s| is) (?:the date|today)|(?:what|which) (?:day|date|year|month)"
+    r" (?:is|will) (?:it|that|today|tomorrow|this)|how (?:long|many \w+) (?:ago|until|till|since"
+    r"|left|to go|(?:\w+ ){1,3}(?:until|till|since))|overdue)\b"
+    "|今天(?:是)?(?:几|星期几|周几|多少)|还[有剩](?:几|多少)[天周个]|多久以?前"
+)
+_SUMS_UP = re.compile(r"\b(?:sum(?: \w+)? up|summar\w+|recap|tl;?dr|overview)\b|总结|概括|回顾")
+_WHOLE_CHAT = re.compile(
+    r"\b(?:give|quick|short|brief\w*|so far|everything|whole|chat|conversation|thread|discussed"
+    r"|talked|covered)\b|请|帮?我们?|一下|到?目前为止|对话|聊天?|内容"
+)
+_COUNTS = re.compile(
+    r"\b(?:how many|how often|list|all (?:the|of|my|our)|every|total|altogether|order of|which ones"
+    r"|wie viele|alle|combien|cu[aá]nt[oa]s|todos|сколько|все)\b|哪些|几[个次件种]|所有|一共|总共"
+)
+_PERSONAL = re.compile(
+    r"\b(?:my|our|(?:did|was|were|am|are|have|had) (?:i|we)|did you|(?:mein|unser)\w*|mon|ma|mes"
+    r"|notre|nos|mis?|nuestr\w+|me[ui]s?|minhas?|noss\w+|mi[oa]|nostr\w|мо[йяеёи]\w*|наш\w*"
+    r"|у (?:меня|нас))\b|我"
+)
+_YOU = re.compile(r"\b(?:your?|how are|how's)\b", re.I)
 _GREETS = re.compile(r"^(?:\w+,? )?(?:how are you|how(?:'s| is) it going|what'?s up)\b|你好吗")
 # This finds definite references: "the Dockerfile", "Maya's flight", 把请假邮件, and names in code.
 _NAMES = re.compile(
@@ -64,6 +111,7 @@ _CHINESE_STOP_WORDS = re.compile(f"{_WHICH_IN_CHINESE}|[他她它们那这个是
 class Query:
     text: str
     is_follow_up: bool = False
+    has_question_mark: bool = False
 
     @cached_property
     def terms(self) -> list[str]:
@@ -81,6 +129,29 @@ class Query:
         return bool(_REFERS_BACK.search(self.text.lower()))
 
     @cached_property
+    def ordinal(self) -> int:
+        """Which item of a list the text names, as "the second option" does, or else 0."""
+        text = self.text.lower()
+        return next((n for n, words in enumerate(_ORDINALS, 1) if words.search(text)), 0)
+
+    @property
+    def asks_for_first_message(self) -> bool:
+        is_short = self.length <= 4
+        is_first = self.ordinal == 1 or bool(_AT_THE_START.search(self.text.lower()))
+        return is_short and is_first and bool(_MESSAGE_WORD.search(self.text.lower()))
+
+    @property
+    def asks_for_summary(self) -> bool:
+        """Whether the text wants the whole chat summed up, and names no subject of it."""
+        rest, requests = _SUMS_UP.subn(" ", self.text.lower())
+        return bool(requests) and not Query(_WHOLE_CHAT.sub(" ", rest)).length
+
+    @property
+    def counts_or_lists(self) -> bool:
+        """Whether the answer may have to be gathered from many messages."""
+        return bool(_COUNTS.search(self.text.lower()))
+
+    @cached_property
     def length(self) -> float:
         """The number of words that carry meaning. Two Chinese characters count as one word."""
         terms = search_terms(_CHINESE_STOP_WORDS.sub(" ", self.text))
@@ -88,16 +159,33 @@ class Query:
         characters = sum(len(term) == 1 for term in chinese)  # The others are pairs of these.
         return len(terms) - len(chinese) + characters / 2
 
+    @property
+    def brevity(self) -> float:
+        """It falls from 1 to 0, since a long message names all sorts of things in passing."""
+        return min(max((10 - self.length) / 5, 0), 1)
+
     @cached_property
     def asks(self) -> bool:
         """Whether the text is worded as a question, or speaks of something that was said before."""
+        if self.is_follow_up or self.refers_back:
+            return True
         text = _GREETS.sub("", self.text.lower())
-        return self.is_follow_up or self.refers_back or bool(_ASKS.search(text))
+        # A long message often has a question in passing, which does not need the past.
+        if self.length > LONGEST_PLAIN_QUESTION:
+            return bool(_ASKS.search(text))
+        is_marked = self.has_question_mark and not _YOU.search(self.text)
+        return is_marked or any(_ASKS.search(clause) for clause in re.split("[,:] |[，：]", text))
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether the text speaks of the user, or of what the assistant did."""
+        return bool(_PERSONAL.search(self.text.lower()))
 
     @property
     def is_small_talk(self) -> bool:
         """Whether the text names nothing to look for, like "sounds good"."""
-        return not self.length or (not self.asks and all(map(is_function_word, words(self.text))))
+        is_vague = not (self.asks or self.ordinal) and all(map(is_function_word, words(self.text)))
+        return not self.length or is_vague
 
 
 def queries_for(message: str, history: Sequence[Message]) -> list[Query]:
@@ -105,7 +193,7 @@ def queries_for(message: str, history: Sequence[Message]) -> list[Query]:
 
     A follow-up such as "and when was that" gives one query, joined to the question before it.
     """
-    whole = Query(_normalised(message))
+    whole = Query(_normalised(message), has_question_mark=message.rstrip().endswith(("?", "？")))
     if _is_follow_up(whole) and (earlier := _asked_before(history)):
         return [Query(f"{earlier} {whole.text}", is_follow_up=True)]
     parts = sentences(without_code(_both_ends(message)))
@@ -119,6 +207,11 @@ def queries_for(message: str, history: Sequence[Message]) -> list[Query]:
 def is_continuation(message: str) -> bool:
     """Whether the message is worded as the next step of what was just said."""
     return bool(_CONTINUES.search(_normalised(message).lower()))
+
+
+def reckons_from_today(message: str) -> bool:
+    """Whether the answer depends on today's date, as that to "how many days until Friday" does."""
+    return bool(_FROM_TODAY.search(_both_ends(message).lower()))
 
 
 def message_numbers_in(message: str) -> list[str]:
@@ -152,7 +245,7 @@ def _letters(text: str) -> str:
 
 def _stands_alone(sentence: Query) -> bool:
     """Whether the sentence is worth a search by itself. A polite "how have you been?" is not."""
-    is_put_to_you = re.search(r"\byour?\b", sentence.text, re.I) and not sentence.refers_back
+    is_put_to_you = _YOU.search(sentence.text) and not sentence.refers_back
     return sentence.asks and sentence.length >= 1 and not is_put_to_you
 
 

@@ -2,15 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ctxchat.memory.core.messages import EXCHANGE
 from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.search.branch import BranchIndex, Matches, Scores, shifted
+from ctxchat.memory.search.chunks import MAX_CHUNKS
+from ctxchat.memory.search.embeddings import BranchVectors
 from ctxchat.memory.search.query import Query
+from ctxchat.memory.search.segments import segments
 
-BOOST_WEIGHTS = {"date": 7.0, "speaker": 2.3, "pin": 2.0}
+BOOST_WEIGHTS = {"date": 2.2, "speaker": 1.8, "fact": 1.5, "first message": 12.0, "list": 1.5}
 TOPIC_KERNEL = np.exp(-np.abs(np.arange(-12, 13)) / 4)
 """Scores are smoothed with this over the messages on both sides, since a topic spans several."""
 
@@ -19,16 +23,32 @@ TOPIC_KERNEL = np.exp(-np.abs(np.arange(-12, 13)) / 4)
 class Signals:
     branch: BranchIndex
     query: Query
-    vector: Vectors | None
     matches: Matches
-    meaning: Scores
-    """The similarity of each message's embedding to the query's, or NaN if it has none."""
+    vectors: BranchVectors
+    cosines: Vectors
+    """The similarity of the query to each row of `vectors`, which is a segment."""
     boosts: dict[str, Scores]
     """Scores from 0 to 1 for each message, under the names in `BOOST_WEIGHTS`.
 
-    They tell whether the query names the day or the speaker of the message, and whether the message
-    is the source of a relevant pin.
+    They tell whether the query names the message's day, speaker or place in the chat, how well it
+    matches a fact of the message, and whether it asks for an item of a list that the message has.
     """
+
+    @cached_property
+    def meaning(self) -> Scores:
+        """The similarity of each message's best segment to the query, or NaN if it has none."""
+        return self.vectors.best_by_message(self.cosines).astype(float)
+
+    def segment_meanings(self, message_index: int) -> list[float]:
+        return self.cosines[self.vectors.rows_of(message_index)].tolist()  # type: ignore[no-any-return]
+
+    def segment_vector(self, message_index: int, segment_index: int) -> Vectors:
+        """Return the centred vector of a segment that has one."""
+        rows = self.vectors.rows_of(message_index)
+        count = len(segments(self.branch.messages[message_index].text))
+        is_at_start = segment_index < MAX_CHUNKS // 2
+        row = rows.start + segment_index if is_at_start else rows.stop - count + segment_index
+        return self.vectors.centred_row(row)
 
     @property
     def continuity(self) -> float:
@@ -44,14 +64,15 @@ class Signals:
         """Return the log odds that the turn needs one of the first `out_of_view` messages."""
         bm25 = self.matches.bm25 / math.log(len(self.meaning) + 2)
         lead_of_old = bm25[:out_of_view].max() - bm25[out_of_view:].max(initial=0)
-        coverage = np.maximum(self.matches.coverage, self.boosts["date"])[:out_of_view].max()
+        placed = (self.boosts[name] for name in ("date", "first message", "list"))
+        coverage = np.max([self.matches.coverage, *placed], axis=0)[:out_of_view].max()
         last_seen = self.matches.last_seen
         names_something_old = any(
             last_seen.get(term, math.inf) <= out_of_view for term in self.query.known_terms
         )
-        # A long message names all sorts of things in passing.
-        brevity = float(np.interp(self.query.length, (5, 10), (1, 0)))
-        points_back = max(self.query.asks, names_something_old * brevity)
+        points_back = max(
+            self.query.asks, (names_something_old or bool(self.query.ordinal)) * self.query.brevity
+        )
         return float(
             -2.6
             + 2.5 * coverage
@@ -62,28 +83,23 @@ class Signals:
             - (0.7 if self.query.asks else 1.2) * math.log1p(self.query.length)
         )
 
+    @cached_property
     def relevance(self) -> Scores:
-        """Return, for each message, the log odds that it is the one which the query needs."""
+        """For each message, the log odds that it has what the query needs."""
         meaning, words = _z_scores(self.meaning), _z_scores(self.matches.bm25)
         both, features, reach = (meaning + words) / 2, self.branch.features, len(TOPIC_KERNEL) // 2
         answers_a_match = shifted(both.clip(0) * features["asks"], 1)
         scores: Scores = (
-            0.6 * meaning
-            + 0.6 * words
-            + 0.3 * _z_scores(np.convolve(both, TOPIC_KERNEL)[reach:-reach])
-            + 0.2 * answers_a_match
-            + 0.7 * np.log(features["length"].clip(1, 500))  # A longer message says more.
+            0.1 * meaning
+            + 0.44 * words
+            + 0.15 * _z_scores(np.convolve(both, TOPIC_KERNEL)[reach:-reach])
+            + 0.1 * answers_a_match
             + sum(BOOST_WEIGHTS[name] * boost for name, boost in self.boosts.items())
         )
         return scores
 
-    def reasons(self, index: int) -> list[str]:
-        meaning = self.meaning[index]
-        return [
-            "keywords only" if np.isnan(meaning) else f"meaning {meaning:.2f}",
-            f"BM25 {self.matches.bm25[index]:.1f}",
-            *(name for name, boost in self.boosts.items() if boost[index] > 0.3),
-        ]
+    def boosts_of(self, index: int) -> list[str]:
+        return [name for name, boost in self.boosts.items() if boost[index] > 0.3]
 
 
 def _z_scores(scores: Scores) -> Scores:

@@ -8,7 +8,13 @@ from ctxchat.memory.assembly.assembler import estimate, fits
 from ctxchat.memory.assembly.plan import Plan
 from ctxchat.memory.assembly.selection import Selection
 from ctxchat.memory.blocks.code import code_references, named_tables
-from ctxchat.memory.blocks.messages import HAND_SET_REMEDY, new_message, preamble, verbatim
+from ctxchat.memory.blocks.messages import (
+    HAND_SET_REMEDY,
+    new_message,
+    preamble,
+    today_blocks,
+    verbatim,
+)
 from ctxchat.memory.blocks.pins import (
     dictionary_blocks,
     new_pin_blocks,
@@ -34,8 +40,8 @@ class _Layout(NamedTuple):
     past: list[Block]
     """The blocks that come before the recalled messages."""
     recalled: list[Block]
-    displaced: list[Block] | None = None
-    """The recent messages that were dropped for recall, or None if no room had to be made."""
+    displaced: Sequence[Block] = ()
+    """The recent messages that were dropped for recall."""
 
 
 def choose(view: View) -> Selection:
@@ -55,11 +61,13 @@ def _whole_chat(view: View) -> Selection | None:
 
     def is_needed(block: Block) -> bool:
         """Reminders of what the chat itself says are sent only if there is room to spare."""
-        is_reminder = block.kind in ("pins", "actions", "latest") and block.fit != "required"
+        is_reminder = (
+            block.kind in ("pins", "actions", "latest", "date") and block.fit != "required"
+        )
         return (
             not is_reminder
             or bool(block.source_chats)
-            or (view.has_card_edits and block.kind != "pins")
+            or (bool(view.card_edits) and block.kind not in ("pins", "date"))
         )
 
     if not fits([*filter(is_needed, selection.blocks)], view.tokenizer, settings.budget):
@@ -92,7 +100,7 @@ def _selection_for(view: View, plan: Plan) -> Selection:
     recalled = Recall(view, plan.covered)
     work, unlisted = work_blocks(view, plan.covered)
     tables = named_tables(view, start)
-    end = [*tables, *recalled.pins(), *work, new_message(view)]
+    end = [*tables, *recalled.pins(), *work, *today_blocks(view), new_message(view)]
     if plan.waits_for_overflow:
         layout = _Layout([*prefix, *recent], recalled.best_within(recent, view.settings.budget))
     else:
@@ -103,11 +111,10 @@ def _selection_for(view: View, plan: Plan) -> Selection:
     left_out = [
         *recalled.left_out(blocks),
         *unlisted,
-        *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.displaced or ()),
+        *(LeftOut("recent", MADE_ROOM, block.messages) for block in layout.displaced),
         *pins_left_out(sum(pin.key not in sent for pin in (*waiting, *new_pins))),
     ]
-    made_room = layout.displaced is not None
-    return Selection(blocks, HAND_SET_REMEDY, left_out, plan, made_room=made_room)
+    return Selection(blocks, HAND_SET_REMEDY, left_out, plan)
 
 
 def _lay_out(
@@ -126,9 +133,7 @@ def _lay_out(
     past = [*prefix, *recent]
     room = room_beside(past)
     blocks = recalled.all_within(past, room)
-    # If room was made for the draft, going back would discard what the model has prefilled.
-    is_prefilled = any(block.messages[0][0] in view.prefill.recalled for block in blocks or ())
-    if blocks is not None and not (view.prefill.made_room and is_prefilled):
+    if blocks is not None:
         if room < 0:  # The assembler may drop the messages that state the new pins.
             past = [*prefix, *new_pin_blocks(view, new_pins), *recent]
         return _Layout(past, blocks)
@@ -141,5 +146,4 @@ def _lay_out(
     # A summary that may be dropped cannot stand in for the messages that it quotes.
     in_view = past if room >= least_room else [block for block in past if block.kind != "summary"]
     blocks = recalled.best_within(in_view, max(room, least_room))
-    recalled_runs = {block.messages for block in blocks}
-    return _Layout(past, blocks, [b for b in recent[:-EXCHANGE] if b.messages not in recalled_runs])
+    return _Layout(past, blocks, recent[:-EXCHANGE])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.derived import DerivedCache
 
-VERSION = 2
+VERSION = 3
 """Raise this version when the same source would give another summary."""
 
 

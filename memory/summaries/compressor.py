@@ -14,7 +14,8 @@ from ctxchat.memory.sql.find import find_code
 from ctxchat.memory.sql.guard import Restoration
 from ctxchat.memory.store.audit import AuditEntry, Step
 from ctxchat.memory.summaries.asker import Asker
-from ctxchat.memory.summaries.extractive import SpeakerText, summarise
+from ctxchat.memory.summaries.extractive import summarise
+from ctxchat.memory.summaries.points import SpeakerText
 from ctxchat.memory.summaries.written import RejectedError, Writer
 
 MODEL_FAILED = "the model failed"
@@ -115,9 +116,9 @@ def _halves(source: Sequence[SpeakerText]) -> list[Sequence[SpeakerText]]:
     """Split the source in two. A lone passage is cut after a sentence, and never inside code."""
     if len(source) > 1:
         return [source[: len(source) // 2], source[len(source) // 2 :]]
-    speaker, text = source[0]
+    text = source[0].text
     sentence_end = re.compile(r"(?<=[.!?])\s|(?<=[。\n])|\Z").search(text, len(text) // 2)
     cut = sentence_end.end() if sentence_end else len(text)
     frames = (code.frame for code in find_code(text))
     cut = next((end for start, end in frames if start < cut < end), cut)
-    return [[SpeakerText(speaker, part)] for part in (text[:cut], text[cut:]) if part.strip()]
+    return [[source[0]._replace(text=part)] for part in (text[:cut], text[cut:]) if part.strip()]

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from ctxchat.memory.assembly.plan import Span
 from ctxchat.memory.core.hashing import stable_hash
-from ctxchat.memory.core.messages import SPEAKERS
+from ctxchat.memory.core.messages import SPEAKERS, Message
 from ctxchat.memory.core.prompt import Runs
 from ctxchat.memory.core.protocols import Generator
 from ctxchat.memory.language.quality import Quality
@@ -16,7 +16,8 @@ from ctxchat.memory.store.scope import Scope
 from ctxchat.memory.summaries.cache import VERSION, StoredSummary, summary_cache
 from ctxchat.memory.summaries.compressor import MODEL_FAILED, Compressed, Compressor, extract
 from ctxchat.memory.summaries.edits import SummaryEdits, is_inside
-from ctxchat.memory.summaries.extractive import SpeakerText, passages
+from ctxchat.memory.summaries.extractive import passages
+from ctxchat.memory.summaries.points import SpeakerText
 
 BY_HAND = "by hand"
 NOT_YET = "the model has yet to write one"
@@ -36,15 +37,23 @@ class Summary:
     """The messages that the summary stands for. An automatic one omits those of any edit."""
 
 
+class PinnedWords(NamedTuple):
+    version: object
+    """It differs if the same message may have other pins."""
+    of: Callable[[Message], Sequence[str]]
+
+
 class Summaries:
     """The summaries of one branch. Reading one that is missing makes it."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, pins: PinnedWords | None = None) -> None:
+        """With `pins`, the summaries are sent beside pins, and so leave out what those say."""
+        self._pins = pins
         self._scope = scope
         self._tokenizer = scope.tokenizer
         self._cache = summary_cache(scope.db)
         self._audit = Audit(scope.db, scope.chat)
-        self._edits = SummaryEdits(scope.db).in_force(scope)
+        self.edits = SummaryEdits(scope.db).in_force(scope)
 
     def with_edits(self, spans: Sequence[Span]) -> list[Summary]:
         """Return the spans' summaries and those that the user wrote, in the order of the chat.
@@ -52,7 +61,7 @@ class Summaries:
         An edit stands by itself whatever the settings, and is never merged into a higher summary.
         """
         summaries = []
-        for edit in self._edits:
+        for edit in self.edits:
             span = Span.covering((), edit.first, edit.last, edit.last_id, edit.tokens, edit.tokens)
             tokens, messages = self._tokenizer.count(edit.text), ((edit.first, edit.last),)
             summaries.append(Summary(span, edit.text, tokens, BY_HAND, "", messages))
@@ -76,9 +85,12 @@ class Summaries:
                 )
         return summaries
 
+    def left_to_pins(self, messages: Sequence[Message]) -> list[str]:
+        return [words for m in messages for words in self._pins.of(m)] if self._pins else []
+
     def draft_for(self, summary: Summary) -> str:
         """Return the text to start an edit from, with the earlier edits that it will replace."""
-        inside = [edit.text for edit in self._edits if is_inside(edit, summary.span)]
+        inside = [edit.text for edit in self.edits if is_inside(edit, summary.span)]
         return summary.text if summary.method == BY_HAND else "\n".join([*inside, summary.text])
 
     def improve(self, spans: Sequence[Span], generator: Generator) -> None:
@@ -148,21 +160,21 @@ class Summaries:
         start = span.children[-1].last if span.children else span.first - 1
         for message in self._scope.history[start : span.last]:
             if any(first <= message.position <= last for first, last in runs):
-                source.append(SpeakerText(SPEAKERS[message.role], message.text))
+                pinned = self.left_to_pins([message])
+                source.append(SpeakerText(SPEAKERS[message.role], message.text, pinned))
         return [passage for passage in source if passage.text]
 
     def _stored(self, span: Span, method: Method) -> StoredSummary | None:
         return self._cache.get(span.last_id, self._key(span, method))
 
     def _key(self, span: Span, method: Method) -> str:
-        return stable_hash(
-            VERSION, span.identity, method, self._tokenizer.id, self._uncovered(span)
-        )
+        pins, uncovered = self._pins and [self._pins.version], self._uncovered(span)
+        return stable_hash(VERSION, span.identity, method, self._tokenizer.id, uncovered, pins)
 
     def _uncovered(self, span: Span) -> Runs:
         """Return the runs of the span's messages that no edit stands for."""
         runs, first = [], span.first
-        for edit in self._edits:
+        for edit in self.edits:
             runs.append((first, min(edit.first - 1, span.last)))
             first = max(first, edit.last + 1)
         return tuple(run for run in (*runs, (first, span.last)) if run[0] <= run[1])

@@ -13,13 +13,8 @@ from ctxchat.memory.sql.find import find_code, replace_code
 from ctxchat.memory.sql.guard import Guard, Restoration, UnrestorableCodeError
 from ctxchat.memory.store.audit import PASSED, Step
 from ctxchat.memory.summaries.asker import Asker
-from ctxchat.memory.summaries.extractive import (
-    CODE_MENTION,
-    SpeakerText,
-    passages,
-    summarise,
-    transcript,
-)
+from ctxchat.memory.summaries.extractive import passages, summarise, transcript
+from ctxchat.memory.summaries.points import CODE_MENTION, SpeakerText
 
 ATTEMPTS = 2
 INSTRUCTION_ROOM = 96

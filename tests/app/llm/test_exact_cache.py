@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from ctxchat.app.llm import native
+from ctxchat.app.llm.cache import Cache
 from ctxchat.app.llm.runner import Runner
+from ctxchat.app.llm.state_files import StateFiles
 from ctxchat.app.llm.states import States
 from ctxchat.app.llm.wire import CacheLane, Generate, Runtime, Sampling
 from tiny_gguf import WINDOW, write_random
@@ -33,24 +35,24 @@ def text(length, seed=0):
     return random.Random(seed).choices(range(97, 123), k=length)
 
 
-def weigh(runner, ids, lane=None, room=1):
+def weigh(runner, ids, lane=None, room=1, past=0):
     """How many tokens were reused, and the logits."""
     started, done = runner.run(
-        Generate(0, ids, Sampling(room, 0, 1, 1, 0, LETTERS), lane=lane), bool
+        Generate(0, ids, Sampling(room, 0, 1, 1, 0, LETTERS), lane=lane, past=past), bool
     )
     return started.reused, np.array(done.logits)
 
 
-def reused_exactly(runner, model, ids, lane, room=1):
-    reused, logits = weigh(runner, ids, lane, room)
+def reused_exactly(runner, model, ids, lane, room=1, past=0):
+    reused, logits = weigh(runner, ids, lane, room, past)
     _, fresh = weigh(Runner(model, RUNTIME), ids, room=room)
     assert logits == pytest.approx(fresh, abs=0.05)
     return reused
 
 
-def abort(runner, ids, lane, after, sampling=None):
+def abort(runner, ids, lane, after, sampling=None, past=0):
     asked = count()
-    list(runner.run(Generate(0, ids, sampling, lane=lane), lambda: next(asked) >= after))
+    list(runner.run(Generate(0, ids, sampling, lane=lane, past=past), lambda: next(asked) >= after))
 
 
 @pytest.mark.parametrize("between", ["restart", "background", "recall", "other chat", "growth"])
@@ -84,9 +86,22 @@ def test_a_short_prompt_reads_the_same_after_the_context_has_grown(model, lanes)
 def test_an_aborted_batch_leaves_nothing_behind(model, lanes, sampling, after):
     runner, ids = Runner(model, RUNTIME), text(300)
     weigh(runner, ids[:200], lanes[0])
-    abort(runner, ids, lanes[0], after, sampling)
-    reused = reused_exactly(runner, model, [*ids, 65], lanes[0])
-    assert reused >= 200 or (model.stem == "lfm2" and sampling)
+    abort(runner, ids, lanes[0], after, sampling, past=200)
+    assert reused_exactly(runner, model, [*ids, 65], lanes[0]) >= 200
+
+
+@pytest.mark.parametrize("between", ["nothing", "background", "restart"])
+def test_a_changed_draft_or_reply_costs_no_model_its_past(model, lanes, between):
+    runner, past, draft, lane = Runner(model, RUNTIME), text(200), text(30, seed=1), lanes[0]
+    for ids in (past, past + draft[:10] + [32], past + draft + [32]):
+        list(runner.run(Generate(0, ids, None, lane=lane, past=len(past)), bool))
+    if between == "background":
+        weigh(runner, text(300, seed=2))
+    elif between == "restart":
+        runner.close()
+        runner = Runner(model, RUNTIME)
+    assert reused_exactly(runner, model, past + draft + [65] * 9, lane, past=200) >= 225
+    assert reused_exactly(runner, model, past + [66] * 9, lane, past=200) == 200
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -96,14 +111,15 @@ def test_any_run_of_requests_stays_exact(model, lanes, seed):
         kept = chance.choice([len(ids), len(ids), chance.randrange(len(ids))])
         ids = ids[: min(kept, 600)] + text(chance.randrange(1, 150), step)
         lane = chance.choice([None, *lanes, lanes[0], lanes[0]])
+        past = chance.randrange(len(ids))
         match chance.choice(["check", "check", "reply", "abort", "restart"]):
             case "check":
-                reused_exactly(runner, model, ids, lane, room=chance.choice([1, 1, 1, 5000]))
+                reused_exactly(runner, model, ids, lane, chance.choice([1, 1, 1, 5000]), past)
             case "reply":
                 list(runner.run(Generate(0, ids, Sampling(5, 0, 1, 1, 0), lane=lane), bool))
             case "abort":
                 sampling = chance.choice([None, Sampling(5, 0, 1, 1, 0)])
-                abort(runner, ids, lane, chance.randrange(300), sampling)
+                abort(runner, ids, lane, chance.randrange(300), sampling, past)
             case "restart":
                 runner.close()
                 runner = Runner(model, RUNTIME)
@@ -131,12 +147,13 @@ def test_a_state_of_over_two_gibibytes_is_saved_and_loaded(tmp_path, monkeypatch
     monkeypatch.setattr(native, "state_size", lambda _: size)
     monkeypatch.setattr(native.llama_cpp, "llama_state_get_data", lambda *a: write(*a) and size)
     (tmp_path / "chat").mkdir()
-    lane, states = CacheLane(str(tmp_path / "chat")), States("m", 2**32)
-    states.enter(llama, lane, ids)
-    states.close(llama)
+    request = Generate(0, ids, None, lane=CacheLane(str(tmp_path / "chat")))
+    states = States(Cache(llama), StateFiles("m", 2**32))
+    states.enter(request)
+    states.close()
     del states
     native.clear(llama)
-    States("m", 2**32).enter(llama, lane, ids)
+    States(Cache(llama), StateFiles("m", 2**32)).enter(request)
     (file,) = (tmp_path / "chat").iterdir()
     assert file.stat().st_size > size
     file.unlink()

@@ -1,6 +1,8 @@
 """Recall under `auto` and `semantic`, with the real embedder and reranker."""
 
+import re
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,10 +11,11 @@ from hypothesis import strategies as st
 
 from ctxchat.memory.core.errors import CtxchatError
 from ctxchat.memory.core.progress import UNWATCHED
-from ctxchat.memory.language.dates import periods
+from ctxchat.memory.language.dates import full_date, periods
 from ctxchat.memory.search.chunks import CHUNK_BYTES, chunks
 from ctxchat.memory.search.embeddings import Embeddings
 from ctxchat.memory.search.query import queries_for
+from ctxchat.memory.search.segments import segments
 from support import add, blocks, chatter, prompt_for, recalled, say
 
 TRIP = [
@@ -81,14 +84,66 @@ def test_a_message_is_embedded_once_for_each_embedder(workspace, chat, embedders
 )
 def test_an_old_message_comes_back_with_its_scores(assistant, long_chat, asked):
     found = {b["messages"][0]: b for b in blocks(prompt_for(assistant, long_chat, asked), "recall")}
-    assert TRIP[0] in found[21]["text"]
-    assert all(score in found[21]["why"] for score in ("likely", "meaning", "BM25", "reranker"))
+    assert "We finally saw the puffins on Skomer." in found[21]["text"]
+    assert all(score in found[21]["why"] for score in ("likely", "meaning", "words"))
 
 
-def test_a_question_mark_changes_nothing(assistant, long_chat):
-    for text in ("Where did we see the puffins", "That is a lovely lamp"):
-        with_mark, without = (prompt_for(assistant, long_chat, text + end) for end in ("?", ""))
-        assert blocks(with_mark, "recall") == blocks(without, "recall")
+@pytest.mark.parametrize(
+    "asked", ["island with the puffins?", "wo haben wir die Papageitaucher gesehen", "海鹦在哪个岛"]
+)
+def test_a_question_needs_no_english_question_word(assistant, long_chat, asked):
+    assert 21 in recalled(prompt_for(assistant, long_chat, asked))
+
+
+def test_close_candidates_are_reranked_in_any_language(assistant, long_chat):
+    found = blocks(prompt_for(assistant, long_chat, "Wann wurde die Lampe restauriert?"), "recall")
+    assert any("reranker" in block["why"] for block in found)
+
+
+OPTIONS = """There are three ways.
+
+### Option 1: Background tasks
+Reply at once, and work afterwards.
+
+### Option 2: A staging table
+Stream the rows in with COPY. That is forty times faster.
+
+### Option 3: A queue
+It brings retries, and a broker to run."""
+
+
+@pytest.mark.parametrize("asked", ["lets go with the second option", "第二个方案是什么"])
+def test_an_option_is_found_by_its_number(assistant, workspace, chat, asked):
+    workspace.change_settings(chat, {"budget": 1024})
+    add(workspace, chat, *chatter(3), "The import is slow.", OPTIONS, *chatter(40, start=3))
+    assistant.digest(chat)
+    assert "Stream the rows in with COPY." in prompt_for(assistant, chat, asked).text
+
+
+def test_a_list_comes_back_whole_through_the_request_for_it(assistant, workspace, chat):
+    items = "- Passport\n- Two chargers\n- Wool socks\n- Earplugs"
+    workspace.change_settings(chat, {"budget": 1024})
+    add(workspace, chat, "make me a packing list for oslo", f"Take these:\n{items}", *chatter(40))
+    assistant.digest(chat)
+    assert items in prompt_for(assistant, chat, "give me the oslo packing list again").text
+
+
+def test_the_first_message_is_found_by_its_place(assistant, long_chat):
+    first, *_ = blocks(prompt_for(assistant, long_chat, "what was my first message"), "recall")
+    assert f"The first message of this chat:\nUser: {next(chatter(1))}" in first["text"]
+
+
+def test_a_request_to_sum_up_gets_the_summaries(assistant, long_chat):
+    prompt = prompt_for(assistant, long_chat, "can you sum up so far?")
+    assert (recalled(prompt), prompt.left_out) == ([], [])
+    assert blocks(prompt, "summary")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_sent"), [("how many days until 3 March?", True), ("When did we go?", False)]
+)
+def test_today_s_date_is_sent_when_it_is_needed(assistant, chat, text, is_sent):
+    assert (full_date(date.today()) in prompt_for(assistant, chat, text).text) == is_sent
 
 
 @pytest.mark.parametrize(
@@ -175,7 +230,7 @@ def test_of_a_long_message_the_part_that_matters_is_recalled(assistant, workspac
     found = blocks(prompt_for(assistant, chat, "Which certificate expired?"), "recall")
     (text,) = (block["text"] for block in found if block["messages"] == [1])
     assert lines[217] in text
-    assert "[…]" in text
+    assert len(text) < 600
 
 
 @pytest.mark.parametrize(
@@ -261,3 +316,15 @@ def test_chunks_join_up_and_fit_the_embedder(pieces):
     found = chunks(text := "".join(pieces))
     assert "".join(found) == text
     assert all(0 < len(chunk.encode()) <= CHUNK_BYTES for chunk in found)
+
+
+PARTS = ["Word. ", "a b", "\n", "\n\n", "- ", "2. ", "# ", "| x |", "```", "`", "迁移。", "x" * 90]
+
+
+@given(st.lists(st.sampled_from(PARTS), max_size=60).map("".join))
+def test_segments_are_slices_in_order_that_lose_no_word(text):
+    found = segments(text)
+    assert all(one.text and text[one.start : one.end] == one.text for one in found)
+    assert all(one.end <= other.start for one, other in pairwise(found))
+    assert all(one.lead_in is None or one.lead_in < index for index, one in enumerate(found))
+    assert re.findall(r"[^\W_]", "".join(one.text for one in found)) == re.findall(r"[^\W_]", text)

@@ -1,13 +1,9 @@
 """How `auto` keeps the start of its prompt the same."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from ctxchat.app.chat.read_ahead import read_ahead
 from ctxchat.memory.core.prompt import shared_length
-from ctxchat.memory.strategies import build_prompt
-from ctxchat.memory.view import Prefill
 from support import add, blocks, chatter, prompt_for, recalled, say
 
 pytestmark = pytest.mark.usefixtures("compacting")
@@ -44,7 +40,7 @@ def test_a_relevant_pin_stands_beside_the_message(assistant, workspace, chat):
 
 
 def test_a_new_pin_is_sent_when_its_source_makes_room(assistant, workspace, chat):
-    workspace.change_settings(chat, {"budget": 900})
+    workspace.change_settings(chat, {"budget": 700})
     add(workspace, chat, *chatter(62))
     while len(blocks(prompt_for(assistant, chat, ""), "recent")) > 8:
         add(workspace, chat, *chatter(1, start=70))
@@ -66,7 +62,7 @@ def test_many_new_pins_cannot_refuse_a_turn(assistant, workspace, chat):
 
 
 def test_new_pins_that_find_no_room_are_reported(assistant, workspace, chat, reader):
-    workspace.change_settings(chat, {"budget": 900})
+    workspace.change_settings(chat, {"budget": 700})
     add(workspace, chat, *chatter(62))
     while len(blocks(prompt_for(assistant, chat, ""), "recent")) > 8:
         add(workspace, chat, *chatter(1, start=70))
@@ -94,38 +90,27 @@ def test_the_baselines_are_not_read_ahead(assistant, engine, workspace, chat):
     assert engine.read == []
 
 
-def test_what_was_read_for_a_draft_keeps_its_place(assistant, engine, workspace, chat):
+def test_a_draft_is_read_ahead_as_it_will_be_sent(assistant, engine, workspace, chat):
     add(workspace, chat, *chatter(40))
     assistant.digest(chat)
-    prefill = read_ahead(assistant, chat, "When was each bronze lamp ")
-    text = "When was each bronze lamp from the harbour restored?"
-    plain = prompt_for(assistant, chat, text)
-    sent = say(assistant, chat, text, prefill=prefill).prompt
-    assert shared_length(engine.read[-1], sent.ids) > shared_length(engine.read[-1], plain.ids)
+    read_ahead(assistant, chat, QUESTION)
+    prompt = say(assistant, chat, QUESTION).prompt
+    assert recalled(prompt)
+    assert shared_length(engine.read[-1], prompt.ids) == len(engine.read[-1]) > prompt.tokens - 8
 
 
-def test_what_the_model_did_not_reach_is_not_kept(assistant, engine, workspace, chat):
-    add(workspace, chat, *chatter(40))
+def test_each_recalled_line_was_offered_for_saving(assistant, engine, workspace, chat):
+    workspace.log.append(chat, None, "user", "Hello.", created_at="2024-03-09T10:00:00")
+    add(workspace, chat, "Hello.", *chatter(40))
     assistant.digest(chat)
-    prefill = read_ahead(assistant, chat, "When was each bronze lamp ")
-    engine.tokens_read, plain = 0, prompt_for(assistant, chat, QUESTION)
-    assert recalled(say(assistant, chat, QUESTION, prefill=prefill).prompt) == recalled(plain)
+    say(assistant, chat, QUESTION)
+    lines = engine.reuse.splicing.lines
+    assert any("restored in 1803" in line.text and line.context for line in lines)
+    assert set(lines) <= set(engine.lines)
 
 
-def test_room_is_not_kept_for_a_draft_that_is_gone(assistant, workspace, chat):
+def test_the_past_ends_just_before_the_new_turn(assistant, engine, workspace, chat):
     add(workspace, chat, *chatter(40))
-    prompt = build_prompt(assistant.view(chat, "Thanks.", prefill=Prefill((3, 4), made_room=True)))
-    assert prompt == prompt_for(assistant, chat, "Thanks.")
-
-
-@settings(max_examples=30)
-@given(st.lists(st.integers(1, 78), unique=True, max_size=40), st.booleans())
-def test_reading_ahead_never_costs_a_recalled_message(assistant, workspace, chat, read, made_room):
-    if not workspace.history(chat):
-        add(workspace, chat, *chatter(40))
-        assistant.digest(chat)
-    prompt = build_prompt(assistant.view(chat, QUESTION, prefill=Prefill(tuple(read), made_room)))
-    assert set(recalled(prompt)) >= set(recalled(prompt_for(assistant, chat, QUESTION))) != set()
-    sent = [*recalled(prompt), *(block["messages"][0] for block in blocks(prompt, "recent"))]
-    assert len(sent) == len(set(sent))
-    assert prompt.tokens <= prompt.budget
+    plain = prompt_for(assistant, chat, "Thanks.").ids
+    shared = shared_length(plain, say(assistant, chat, "When was exhibit 3 restored?").prompt.ids)
+    assert shared - 3 <= engine.reuse.past <= shared

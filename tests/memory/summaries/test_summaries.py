@@ -13,7 +13,8 @@ from ctxchat.memory.core.protocols import Completion
 from ctxchat.memory.language.text import without_code
 from ctxchat.memory.strategies import select
 from ctxchat.memory.summaries import written
-from ctxchat.memory.summaries.extractive import SpeakerText, passages, summarise
+from ctxchat.memory.summaries.extractive import passages, summarise
+from ctxchat.memory.summaries.points import SpeakerText
 from support import add, blocks, chatter, prompt_for, say
 
 RULE = "Never alter ledger_2019"
@@ -236,6 +237,31 @@ def test_an_unusable_edit_is_refused(assistant, workspace, chat, text, cause):
     add(workspace, chat, *chatter(14))
     with pytest.raises(CtxchatError, match=cause):
         assistant.edit_summary(chat, spans(assistant, chat)[0], text)
+
+
+def test_a_summary_has_a_line_for_each_point_and_nothing_pasted(tokenizer):
+    log = "ERROR: upload failed\nTraceback (most recent call last):\nKeyError: 'sku'"
+    reply = (
+        "Good question! The header row is missing, because the export drops it.\n\n"
+        "1. **Add the header** by hand before each upload.\n"
+        "2. **Name the columns** in the reader, which needs no change to the files.\n\n"
+        "Hope this helps!"
+    )
+    source = [SpeakerText("User", f"{log}\n\nuploads from the warehouse fail")]
+    assert summarise([*source, SpeakerText("Assistant", reply)], 200, tokenizer).split("\n") == [
+        "User: uploads from the warehouse fail",
+        "Assistant: The header row is missing, because the export drops it.",
+        "Assistant: 1. Add the header; 2. Name the columns",
+    ]
+
+
+@pytest.mark.parametrize(("strategy", "times"), [("pinned", 0), ("summary", 1)])
+def test_a_summary_leaves_to_the_pins_what_they_say(assistant, workspace, chat, strategy, times):
+    workspace.change_settings(chat, {"strategy": strategy, "compact_after_messages": 8})
+    add(workspace, chat, "Our budget is $3,000.", "Noted.", *chatter(5))
+    prompt = prompt_for(assistant, chat)
+    assert sum("$3,000" in block["text"] for block in blocks(prompt, "summary")) == times
+    assert "$3,000" in prompt.text
 
 
 prose = st.lists(st.sampled_from([*" ".join(TRIP).split(), "\n", "预算五千。", "$3,500.25"])).map(

@@ -1,0 +1,81 @@
+"""Tells the model process how a prompt may use what the model has read before."""
+
+from functools import lru_cache
+
+from ctxchat.app.chat.workspace import Workspace
+from ctxchat.app.llm.engine import Reuse
+from ctxchat.app.llm.wire import CacheLane, Splicing
+from ctxchat.memory.blocks.recalled_lines import LINES_OPENING, lines_of
+from ctxchat.memory.core.hashing import stable_hash
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.prompt import Prompt, shared_length
+from ctxchat.memory.core.protocols import Tokenizer, Turn
+from ctxchat.memory.upkeep import upkeep_for
+from ctxchat.memory.view import View
+
+ANCESTORS = 24
+"""A cache from further back on the branch than so many messages has nothing worth splicing."""
+
+
+def reuse_for(
+    workspace: Workspace, view: View, prompt: Prompt, message: Message | None = None
+) -> Reuse:
+    """`message` is the new message, if it has been sent."""
+    lane = CacheLane(str(workspace.states_folder(view.chat)), prompt.has_recall)
+    splicing = _splicing(view, prompt, message) if upkeep_for(view).splices else None
+    return Reuse(lane, _tokens_before_new_turn(prompt, view.tokenizer), splicing)
+
+
+@lru_cache(maxsize=1)
+def lines_opening(tokenizer: Tokenizer) -> list[int]:
+    """Return the tokens that a line is read after, when its keys and values are saved."""
+    *before, last = LINES_OPENING
+    endings = ([*before, last._replace(content=last.content + text)] for text in "xy")
+    one, other = (tokenizer.render(turns).ids for turns in endings)
+    return one[: shared_length(one, other)]
+
+
+@lru_cache(maxsize=1)
+def tokens_after_message(tokenizer: Tokenizer) -> int:
+    """Return how many tokens the chat template adds after the user's last message."""
+    empty, other = (tokenizer.render([Turn("user", text)]).ids for text in ("", "x"))
+    return max(len(empty) - shared_length(empty, other), 1)
+
+
+def _tokens_before_new_turn(prompt: Prompt, tokenizer: Tokenizer) -> int:
+    """The count errs low, since the new turn's first token may differ from prompt to prompt."""
+    message = prompt.blocks[-1]
+    past_end = max((block.end for block in prompt.blocks if block.kind == "recent"), default=0)
+    start = next(block.start for block in prompt.blocks if block.start >= past_end)
+    new_tokens = tokenizer.count(prompt.text[start : message.end]) + tokens_after_message(tokenizer)
+    return max(prompt.tokens - new_tokens - 1, 0)
+
+
+def _splicing(view: View, prompt: Prompt, message: Message | None) -> Splicing:
+    """Name the prompt's sources so that any removal leaves one of them no longer allowed.
+
+    The names are hashed, because they are saved with the cache.
+    """
+    facts = view.facts
+    # A change to any of these can take text away, so they are allowed only exactly as they are.
+    setting = stable_hash(
+        view.chat,
+        view.settings.system,
+        view.attachment and view.attachment.path,
+        [(branch.chat, [m.id for m in branch.history[-1:]]) for branch in view.branches[1:]],
+        [
+            id_
+            for id_, ending in facts.endings.items()
+            if ending.how == "forgotten" or not ending.by
+        ],
+        len(facts.dismissed),
+        view.summaries.edits,
+        view.card_edits,
+    )
+    branch = [str(m.id) for m in (*view.history[-ANCESTORS:], message) if m]
+    sent = {key for block in prompt.blocks for key in block.pins}
+    return Splicing(
+        sources=frozenset([setting, *branch[-1:], *map(stable_hash, sent)]),
+        allowed=frozenset([setting, *branch, *map(stable_hash, view.dictionary.chains)]),
+        lines=lines_of(prompt),
+    )

@@ -1,0 +1,182 @@
+"""Ranks the segments of the messages that a search found, and gives each a probability.
+
+The weights are those of log odds. `docs/recall.md` says how they were chosen.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.protocols import Vectors
+from ctxchat.memory.facts.fact import Fact
+from ctxchat.memory.language.scoring import shared_weight
+from ctxchat.memory.language.terms import search_terms
+from ctxchat.memory.search.chunks import both_ends
+from ctxchat.memory.search.segments import Segment, segments
+from ctxchat.memory.search.signals import Signals
+
+WEIGHTS = {
+    "meaning": 5.5,
+    "words": 1.6,
+    "log of length": 1.2,
+    "log of the message's length": -0.45,
+    "question": -0.5,
+    "figure": 0.8,
+    "user": 0.9,
+    "ordinal": 2.6,
+}
+RERANKED, RERANKER_WEIGHT = 8, 0.2
+CLEAR_LEAD = 2.5
+"""The reranker takes most of a search's time, so it skips segments this far behind the best."""
+LEAD_IN_CHARACTERS = 80
+ANSWER_SHARE = 0.5
+"""A question that matches passes this share of its probability on to the reply."""
+LEAD_IN_SHARE, SIBLING_SHARE = 0.5, 0.15
+"""An item is at least this likely, as a share of its lead-in and of the list's best item."""
+LIKELY = 0.08
+UPDATE_COSINE, UPDATE_SHARE = 0.5, 0.5
+"""Later words of the user's that are this close to a likely segment may well have changed it."""
+
+Rerank = Callable[[Sequence[str]], Vectors | None]
+
+
+@dataclass
+class Hit:
+    message: Message
+    index: int
+    """Which of the message's segments this is."""
+    meaning: float = math.nan
+    words: float = 0
+    """The share of `Matches.weights` that the segment has, with its lead-in and its facts."""
+    score: float = 0
+    probability: float = 0
+    """The probability that the turn needs this segment, given that it needs one."""
+    reason: str = ""
+    """What spoke for the segment besides its meaning and its words."""
+
+    @property
+    def segment(self) -> Segment:
+        return segments(self.message.text)[self.index]
+
+    @property
+    def text_in_context(self) -> str:
+        own, segment = segments(self.message.text), self.segment
+        lead_in = "" if segment.lead_in is None else own[segment.lead_in].text[-LEAD_IN_CHARACTERS:]
+        return f"{lead_in} {segment.text}".lstrip()
+
+    @property
+    def why(self) -> str:
+        meaning = "keywords only" if math.isnan(self.meaning) else f"meaning {self.meaning:.2f}"
+        reasons = filter(None, [meaning, f"words {self.words:.2f}", self.reason])
+        return f"{self.probability:.1%} likely: {', '.join(reasons)}"
+
+    def raise_to(self, probability: float, reason: str) -> None:
+        if probability > self.probability:
+            self.probability, self.reason = probability, reason
+
+
+def rank(
+    signals: Signals,
+    messages: Sequence[Message],
+    facts: dict[int, tuple[Fact, ...]],
+    rerank: Rerank,
+) -> list[Hit]:
+    """Return a hit for each segment of the messages. `facts` has each message's, by its id."""
+    by_position = {m.position: _scored(signals, m, facts.get(m.id, ())) for m in messages}
+    hits = sorted((hit for own in by_position.values() for hit in own), key=lambda h: -h.score)
+    if not hits:
+        return []
+    best = [hit for hit in hits[:RERANKED] if hit.score > hits[0].score - CLEAR_LEAD]
+    if len(best) > 1 and (scores := rerank([hit.text_in_context for hit in best])) is not None:
+        for hit, score, lift in zip(best, scores, scores - scores.mean(), strict=True):
+            hit.score += RERANKER_WEIGHT * float(lift)
+            hit.reason = ", ".join(filter(None, [hit.reason, f"reranker {score:.1f}"]))
+    for hit, probability in zip(hits, _softmax(hits), strict=True):
+        hit.probability = probability
+    for position, own in by_position.items():
+        _pass_on_to_answer(own, by_position.get(position + 1, []), facts)
+    for own in by_position.values():
+        _complete_lists(own)
+    _add_updates(signals, hits)
+    return sorted(hits, key=lambda hit: -hit.probability)
+
+
+def _scored(signals: Signals, message: Message, facts: Sequence[Fact]) -> list[Hit]:
+    index, own = message.position - 1, segments(message.text)
+    meanings = dict(zip(both_ends(range(len(own))), signals.segment_meanings(index), strict=False))
+    weights, reason = signals.matches.weights, ", ".join(signals.boosts_of(index))
+    hits = []
+    for number, segment in enumerate(own):
+        hit = Hit(message, number, meanings.get(number, math.nan), reason=reason)
+        held = (fact for fact in facts if fact.statement.words[:20] in segment.text)
+        terms = set(search_terms(hit.text_in_context)).union(*(fact.keys for fact in held))
+        hit.words = words = shared_weight(weights, terms)
+        features = {
+            "meaning": meanings.get(number, words / 2),
+            "words": words,
+            "log of length": math.log(min(len(segment.text.encode()), 200)),
+            "log of the message's length": math.log(min(len(message.text.encode()), 3000)),
+            "question": _is_question(segment),
+            "figure": bool(re.search(r"\w.*\d", segment.text)),
+            "user": message.role == "user",
+            "ordinal": 0 < segment.ordinal == signals.query.ordinal,
+        }
+        weighted = (WEIGHTS[name] * value for name, value in features.items())
+        hit.score = signals.relevance[index] + sum(weighted)
+        hits.append(hit)
+    return hits
+
+
+def _is_question(segment: Segment) -> bool:
+    return segment.text.endswith(("?", "？"))
+
+
+def _softmax(hits: Sequence[Hit]) -> list[float]:
+    scores = np.array([hit.score for hit in hits])
+    odds = np.exp(scores - scores.max())
+    return (odds / odds.sum()).tolist()  # type: ignore[no-any-return]
+
+
+def _pass_on_to_answer(
+    asked: Sequence[Hit], answer: Sequence[Hit], facts: dict[int, tuple[Fact, ...]]
+) -> None:
+    """An answer seldom repeats the words of its question, so it is found through the question."""
+    if not (asked and answer and answer[0].message.role == "assistant"):
+        return
+    is_request = not facts.get(asked[0].message.id)
+    passed = sum(hit.probability for hit in asked if is_request or _is_question(hit.segment))
+    for hit, share in zip(answer, _softmax(answer), strict=True):
+        hit.raise_to(ANSWER_SHARE * passed * share, "it answers a match")
+
+
+def _complete_lists(hits: Sequence[Hit]) -> None:
+    """Raise the segments that a likely one introduces, and the siblings of a likely item."""
+    best_item = defaultdict[int | None, float](float)
+    for hit in hits:
+        if hit.segment.form == "item":
+            above = hit.segment.lead_in
+            best_item[above] = max(best_item[above], hit.probability)
+    for hit in hits:
+        segment = hit.segment
+        if segment.form == "item":
+            hit.raise_to(SIBLING_SHARE * best_item[segment.lead_in], "it is in a matching list")
+        lead_in = None if segment.lead_in is None else hits[segment.lead_in]
+        if lead_in and (lead_in.segment.introduces or segment.form == "code"):
+            hit.raise_to(LEAD_IN_SHARE * lead_in.probability, "a match introduces it")
+
+
+def _add_updates(signals: Signals, hits: Sequence[Hit]) -> None:
+    """Raise what the user said later on the subject of a likely segment, in case it is a change."""
+    own = [hit for hit in hits if hit.message.role == "user" and not math.isnan(hit.meaning)]
+    if likely := [(n, hit.probability) for n, hit in enumerate(own) if hit.probability >= LIKELY]:
+        vectors = np.array([signals.segment_vector(h.message.position - 1, h.index) for h in own])
+        for number, probability in likely:
+            position = own[number].message.position
+            for hit, cosine in zip(own, (vectors @ vectors[number]).tolist(), strict=True):
+                if cosine >= UPDATE_COSINE and hit.message.position > position:
+                    hit.raise_to(UPDATE_SHARE * probability, f"it may update #{position}")
