@@ -203,7 +203,10 @@ class View:
 
     @cached_property
     def card_edits(self) -> Sequence[CardEdit]:
-        return CardEdits(self._memory.db).read(self.chat, self.replayed)
+        return self.card_edits_of(self.chat)
+
+    def card_edits_of(self, chat: str) -> Sequence[CardEdit]:
+        return CardEdits(self._memory.db).read(chat, self.replayed)
 
     # Code
 

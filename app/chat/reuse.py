@@ -52,30 +52,32 @@ def _tokens_before_new_turn(prompt: Prompt, tokenizer: Tokenizer) -> int:
 
 
 def _splicing(view: View, prompt: Prompt, message: Message | None) -> Splicing:
-    """Name the prompt's sources so that any removal leaves one of them no longer allowed.
-
-    The names are hashed, because they are saved with the cache.
-    """
-    facts = view.facts
+    """Name the prompt's sources so that any removal leaves one of them no longer allowed."""
+    facts, chains, attached = view.facts, view.dictionary.chains, view.attachment
+    forgotten_or_ended_by_hand = [
+        (id_, ending.how)
+        for id_, ending in facts.endings.items()
+        if ending.how == "forgotten" or not ending.by
+    ]
     # A change to any of these can take text away, so they are allowed only exactly as they are.
     setting = stable_hash(
         view.chat,
         view.settings.system,
-        view.attachment and view.attachment.path,
+        attached and attached.tables,
         [(branch.chat, [m.id for m in branch.history[-1:]]) for branch in view.branches[1:]],
-        [
-            id_
-            for id_, ending in facts.endings.items()
-            if ending.how == "forgotten" or not ending.by
-        ],
-        len(facts.dismissed),
+        forgotten_or_ended_by_hand,
+        len(facts.dismissed),  # These are the automatic pins that were deleted.
         view.summaries.edits,
-        view.card_edits,
+        [view.card_edits_of(branch.chat) for branch in view.branches],
+        [anchor.text for anchor in view.anchors if anchor.is_repaired],
     )
     branch = [str(m.id) for m in (*view.history[-ANCESTORS:], message) if m]
-    sent = {key for block in prompt.blocks for key in block.pins}
+    sent = (chains[key] for block in prompt.blocks for key in block.pins if key in chains)
+    last = prompt.blocks[-1]
+    message_tokens = view.tokenizer.count(prompt.text[last.start : last.end])
     return Splicing(
-        sources=frozenset([setting, *branch[-1:], *map(stable_hash, sent)]),
-        allowed=frozenset([setting, *branch, *map(stable_hash, view.dictionary.chains)]),
+        sources=frozenset([setting, *branch[-1:], *map(str, sent)]),
+        allowed=frozenset([setting, *branch, *map(str, chains.values())]),
         lines=lines_of(prompt),
+        until=prompt.tokens - tokens_after_message(view.tokenizer) - message_tokens,
     )

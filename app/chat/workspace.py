@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
 
 from filelock import FileLock, Timeout
 
@@ -129,4 +130,7 @@ class Workspace:
     def _delete_states(self, chats: Sequence[str]) -> None:
         """Delete saved KV caches, whose prompts may hold text from the project's other chats."""
         for chat in chats:
-            shutil.rmtree(self.states_folder(chat), ignore_errors=True)
+            folder = self.states_folder(chat)
+            # Under another name, the folder gets no new files from a model that is saving lines.
+            with suppress(OSError):
+                shutil.rmtree(folder.rename(folder.with_name(f"deleted-{token_hex(4)}")))

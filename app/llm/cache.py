@@ -21,7 +21,7 @@ class Notes(msgspec.Struct, frozen=True):
     sources: frozenset[str] = frozenset()
     """All that the keys and values may have traces of; see `Splicing.sources`."""
     committed: int = 0
-    """How many tokens are known to be in the log. The rest may be a draft or a discarded reply."""
+    """The tokens after so many may be those of an unsent draft or of a discarded reply."""
     checkpoints: dict[int, bytearray] = {}
     """By number of tokens, the state of a recurrent model's layers after reading so many."""
 

@@ -124,7 +124,7 @@ class Engine:
         with self._lock:
             self.stop_reading()
             self._queue_idle(Generate(next(self._job_numbers), list(ids), None, False, *reuse))
-            if self._unsaved:
+            if self._unsaved and reuse.lane and reuse.lane.folder == self._unsaved.folder:
                 self._unsaved = replace(self._unsaved, job=next(self._job_numbers))
                 self._queue_idle(self._unsaved)
 

@@ -14,7 +14,11 @@ import llama_cpp
 from ctxchat.app.llm.errors import ModelError
 
 _MAIN, _SPARE, _ASIDE = _SEQUENCES = range(3)
-"""The cache's sequences: the prompt, one to save and load spans through, and one to hold them."""
+"""The cache's sequences. The main one is the prompt.
+
+llama.cpp saves and loads only whole sequences, so a span passes through the spare one. The third
+holds spans that are about to be spliced, and lines that are read apart from the prompt.
+"""
 _ERROR_LEVEL = 4
 _errors: deque[str] = deque(maxlen=8)
 

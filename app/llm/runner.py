@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 from llama_cpp import Llama, __version__
+from msgspec.structs import replace
 
 from ctxchat.app.llm import native
 from ctxchat.app.llm.cache import Cache
@@ -22,7 +23,7 @@ SMALLEST_CONTEXT, CONTEXT_STEP = 4096, 2048
 READ_AHEAD_BATCH = 32
 """The batch is small, since reading ahead is often interrupted and loses its current batch."""
 FIRST_BATCH_AFTER_SPLICING = 64
-"""This batch cannot be aborted, so it is kept short."""
+"""This batch moves the spliced keys, and so must not be aborted. It is therefore kept short."""
 UNSETTLED_TOKENS = 4
 """So many tokens at the end of a draft may change as the user types on."""
 
@@ -74,7 +75,8 @@ class Runner:
     def run(self, request: Job, interrupted: Callable[[], bool]) -> Iterator[Event]:
         """Yield the request's events. They end without `Done` if the request is interrupted."""
         if isinstance(request, Generate):
-            yield from self._generate(request, interrupted)
+            allowed = request.splicing if self._splicer else None
+            yield from self._generate(replace(request, splicing=allowed), interrupted)
             return
         if self._splicer:
             self._splicer.save_lines(request, interrupted)
@@ -150,7 +152,7 @@ class Runner:
                 self._cache.add_checkpoint(drop_after=request.past)
             limit = at + (FIRST_BATCH_AFTER_SPLICING if must_finish else size)
             end = min(stop for stop in (limit, len(ids), *spans, *checkpoints) if stop > at)
-            # An aborted batch sends a recurrent model back to a checkpoint, so a short one ends.
+            # A recurrent model finishes each short batch, as an abort would undo earlier ones.
             must_finish = must_finish or (self._vocabulary.is_recurrent and not request.sampling)
             self._evaluate(ids[at:end], (lambda: False) if must_finish else interrupted)
             at, must_finish = self._llama.n_tokens, False

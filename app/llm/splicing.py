@@ -20,9 +20,9 @@ from ctxchat.memory.core.prompt import Line, shared_length
 
 SHORTEST_STAND_IN = 12
 """Fewer tokens are as quick to read as to splice."""
-LONGEST_LINE = 256
+LONGEST_LINE, EVICT_EVERY = 256, 25
 LINES_SHARE = 0.75
-"""A chat's lines may take this share of the space for saved states, if its cache needs no more."""
+"""A chat's lines take at most this share of the space on disk, and leave room for its cache."""
 
 
 class SavedSpan(NamedTuple):
@@ -47,6 +47,10 @@ class Splicer:
         self._vocabulary = vocabulary
         self._files = files
         self._stand_ins: list[SavedSpan] = []
+        self._read_aside: list[int] = []
+        """The opening and the date that the last line was read after, which the next can reuse."""
+        self._written = 0
+        """How many lines have been written since old files were last deleted."""
 
     def keep_moved(self, request: Generate, reused: int) -> None:
         """Before the cache is cut to `reused` tokens, save what the prompt has further on."""
@@ -62,6 +66,8 @@ class Splicer:
             for start, end in _moved(cached, past, reused, cache.notes.committed):
                 data = native.save_span(cache.llama, start, end)
                 self._stand_ins.append(SavedSpan(cached[start:end], start, data, sources))
+        while sum(len(span.data) for span in self._stand_ins) > self._files.max_bytes:
+            del self._stand_ins[0]
 
     def stage(self, request: Generate) -> list[Placed]:
         """Load the saved spans that the rest of the prompt has, and return them in order.
@@ -81,38 +87,45 @@ class Splicer:
         """Read and save the lines that are not saved yet, in order, while there is room."""
         llama, limit = self._cache.llama, self._files.max_bytes
         room = min(limit * LINES_SHARE, limit - native.state_size(llama))
-        read: list[int] = []
-        try:
+        kept: list[Path] = []
+        self._read_aside = []
+        with suppress(native.AbortedError):
             for line in request.lines:
                 path = self._files.line_path(request.folder, line)
-                if room <= 0 or interrupted() or not Path(request.folder).is_dir():
+                if room <= 0 or interrupted():
                     break
-                if not path.exists():
-                    read = self._save_line(request.opening, line, path, read, interrupted)
+                # A write fails if the disk is full or the chat was deleted, and so would the rest.
+                if not path.exists() and not self._save_line(request, line, path, interrupted):
+                    break
                 room -= self._files.touch(path)
-        finally:
-            native.clear_aside(llama)
-            self._files.evict(request.folder)
+                kept.append(path)
+                if self._written >= EVICT_EVERY:
+                    self._evict(request.folder, [])
+        native.clear_aside(llama)
+        self._evict(request.folder, kept)
+
+    def _evict(self, folder: str, kept: Sequence[Path]) -> None:
+        """Make room, so that the chat's cache would go last, and its best lines just before."""
+        if self._written:
+            for path in (*reversed(kept), self._files.cache_path(folder)):
+                self._files.touch(path)
+            self._files.evict(folder)
+        self._written = 0
 
     def _save_line(
-        self,
-        opening: list[int],
-        line: Line,
-        path: Path,
-        read: list[int],
-        interrupted: Callable[[], bool],
-    ) -> list[int]:
-        """`read` has the tokens that are beside the cache already. Return those that then are."""
+        self, request: SaveLines, line: Line, path: Path, interrupted: Callable[[], bool]
+    ) -> bool:
+        """Return False if the line could not be written. One that is too long is passed over."""
         llama, ids = self._cache.llama, self._encode(line.text)
-        before = opening + self._encode(line.context)
-        free = llama.n_ctx() - llama.n_tokens - len(before)
-        if not 0 < len(ids) <= min(LONGEST_LINE, free):
-            return read
-        kept = shared_length(read, before)
-        with suppress(native.AbortedError), native.abortable(llama, interrupted):
-            data = native.read_aside(llama, before + ids, kept, len(before))
-            self._files.write(path, State(before + ids, Notes(), data))
-        return before
+        before = request.opening + self._encode(line.context)
+        if not 0 < len(ids) <= min(LONGEST_LINE, llama.n_ctx() - llama.n_tokens - len(before)):
+            return True
+        with native.abortable(llama, interrupted):
+            shared = shared_length(self._read_aside, before)
+            data = native.read_aside(llama, before + ids, shared, len(before))
+        self._read_aside, self._written = before, self._written + 1
+        self._files.write(path, State(before + ids, Notes(), data))
+        return path.exists()
 
     def _found_stand_ins(self, request: Generate) -> Iterator[tuple[int, SavedSpan]]:
         past, reused = request.ids[: request.past], self._cache.llama.n_tokens
@@ -124,14 +137,14 @@ class Splicer:
     def _found_lines(self, request: Generate) -> Iterator[tuple[int, SavedSpan]]:
         assert request.splicing
         assert request.lane
-        reused, after = self._cache.llama.n_tokens, 0
-        for line in request.splicing.lines:
-            ids = self._encode(line.text)
-            if not ids or (at := _find(ids, request.ids, after)) < 0:
-                continue
-            after, path = at + len(ids), self._files.line_path(request.lane.folder, line)
-            if after > reused and (state := self._files.read(path)):
+        before_message, reused = request.ids[: request.splicing.until], self._cache.llama.n_tokens
+        for line in dict.fromkeys(request.splicing.lines):
+            ids, path = self._encode(line.text), self._files.line_path(request.lane.folder, line)
+            at = _find(ids, before_message, reused - len(ids) + 1) if ids else -1
+            state = self._files.read(path) if at >= 0 else None
+            while state and at >= 0:
                 yield at, SavedSpan(ids, len(state.ids) - len(ids), state.data)
+                at = _find(ids, before_message, at + 1)
 
     def _encode(self, line: str) -> list[int]:
         """Return the tokens that the line has between other lines. Alone, it can have others."""

@@ -49,6 +49,8 @@ class StateFiles:
             if checksum == _checksum(state):
                 self.touch(path)
                 return state
+        with suppress(OSError):
+            path.unlink()  # A damaged file would keep a sound one from being saved.
         return None
 
     def write(self, path: Path, state: State) -> None:
@@ -78,8 +80,9 @@ class StateFiles:
             used = 0
             for stat, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
                 is_current = path.suffix in (CACHE_SUFFIX, LINE_SUFFIX)
-                used += stat.st_size if is_current else 0
-                if used > self.max_bytes or not is_current:
+                if is_current and used + stat.st_size <= self.max_bytes:
+                    used += stat.st_size
+                else:
                     path.unlink()
 
 

@@ -31,7 +31,7 @@ class States:
         is_same_chat = bool(previous and lane and previous.folder == lane.folder)
         lost = cache.llama.n_tokens - cache.reusable(request)
         if previous and is_same_chat and lane != previous and lost <= WORTH_LOADING:
-            self._copies.pop(previous.recalls, None)  # The cache goes on to hold all of that lane.
+            self._copies.pop(previous.recalls, None)  # The cache itself is a newer copy of it.
         elif lane != previous:
             self._copy_cache()
         self._current_lane = lane

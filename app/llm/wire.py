@@ -58,7 +58,9 @@ class Splicing(msgspec.Struct, frozen=True):
     allowed: frozenset[str]
     """The names of all that may still reach a reply. Nothing else may leave a trace in it."""
     lines: Sequence[Line] = ()
-    """The prompt's lines that may have been saved, in order."""
+    """The prompt's lines that may have been saved."""
+    until: int = 0
+    """Lines are spliced only before this token, at which the new message begins."""
 
 
 class Generate(_Envelope, frozen=True):

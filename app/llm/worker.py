@@ -4,7 +4,6 @@ import os
 import threading
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -25,7 +24,7 @@ class Queue:
         self._jobs: list[Job] = []
         self._changed = threading.Condition()
         self._first: Job | None = None
-        self._closed = False
+        self._closed = self._was_displaced = False
 
     def close(self) -> None:
         with self._changed:
@@ -44,15 +43,18 @@ class Queue:
         """Wait for the next job and return it, or return None once the queue is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._first or self._closed)
+            self._was_displaced = False
             return self._first
 
-    def displaced(self, job: Job) -> bool:
-        """Return whether the job was cancelled, or must give way to a more urgent one."""
-        return self._first is not job
+    def displaced(self) -> bool:
+        """Return whether the job that `wait` gave was cancelled, or had to give way since then."""
+        return self._was_displaced
 
     def _set(self, jobs: list[Job]) -> None:
         self._jobs = sorted(jobs, key=_urgency)
-        self._first = next(iter(self._jobs), None)
+        first = next(iter(self._jobs), None)
+        self._was_displaced = self._was_displaced or first is not self._first
+        self._first = first
         self._changed.notify()
 
 
@@ -89,7 +91,7 @@ def main(events: IO[bytes], path: str, runtime: str) -> None:
     loaded.set()
     with suppress(BrokenPipeError):
         while job := queue.wait():
-            for event in runner.run(job, partial(queue.displaced, job)):
+            for event in runner.run(job, queue.displaced):
                 if isinstance(event, Done):
                     queue.remove(job.job)
                 send(events, event)

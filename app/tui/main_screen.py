@@ -221,6 +221,7 @@ class MainScreen(Screen[None]):
             await self._show_chat(stay=True)
         else:
             self.work.digest(turn.chat)
+            self._scheduler.update_memory()  # The open chat's digest waited for the reply.
 
     @on(workers.MemoryRead)
     def _show_memory(self, event: workers.MemoryRead) -> None:

@@ -197,6 +197,7 @@ class Workers:
     def digest(self, chat: str) -> None:
         def digest(progress: Progress) -> None:
             if self.assistant:
+                self.assistant.engine.stop_reading()  # The reader needs the cores first.
                 self.assistant.digest(chat, progress)
                 self._post(Digested(chat))
 

@@ -35,7 +35,7 @@ from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
 USUAL_TOKENS, USUAL_BUDGET = 380, 2048
-"""Recall's room at this budget. It grows with the root of the budget, as more adds ever less."""
+"""Recall's room at this budget. It grows only with the square root, as later hits help less."""
 MORE_TO_COUNT = 1.5
 """A question that counts or lists gets so many times the room."""
 MAX_SHARE = 0.42
@@ -145,7 +145,11 @@ class Recall:
         taken, days = set[tuple[int, int]](), {""}
         for hit in self._worth_their_tokens:
             message, day = hit.message, date_line(view, hit.message)
-            if message.position in shown or _is_in(hit.segment.text, prompt_text):
+            # An item, or the first message, is also wanted for its place, which a summary lacks.
+            is_placed = hit.segment.form == "item" or self._is_asked_for_as_first(message)
+            if message.position in shown or (
+                not is_placed and _is_in(hit.segment.text, prompt_text)
+            ):
                 continue
             indexes = [i for i in _with_lead_ins(hit) if (message.id, i) not in taken]
             parts = [_Part(message, i, self._line(message, i), hit.why) for i in indexes]
@@ -186,7 +190,8 @@ class Recall:
         if (message.id, index) not in self._lines:
             anchors = self._anchors_in(message, index)
             if any(anchor.is_repaired for anchor in anchors):
-                line = "\n".join(anchor.fenced for anchor in anchors)
+                code = "\n".join(anchor.fenced for anchor in anchors)
+                line = self._view.marks.without_forgotten([message], code)
             else:
                 line = segment_line(self._view, message, index)
             self._lines[message.id, index] = line
@@ -209,7 +214,9 @@ class Recall:
             own = [m.anchor for m in self._requested if m.anchor.message.position == position]
             is_new = position not in shown or anchor.is_repaired
             if is_new and not (rank and self._are_shown(own, shown | set(parts))):
-                parts.setdefault(position, _Part(anchor.message, 0, anchor_lines(own), why))
+                parts.setdefault(
+                    position, _Part(anchor.message, 0, anchor_lines(self._view, own), why)
+                )
         return list(parts.values())
 
     def _has_equivalent(self, hit: Hit, shown: set[int]) -> bool:
@@ -232,7 +239,7 @@ class Recall:
         for message, own in groupby(in_order, key=lambda part: part.message):
             day, runs = date_line(view, message), ((message.position,) * 2,)
             above = "" if blocks else f"{HEADING}\n"
-            if self._found.query.asks_for_first_message and self._is_first(message):
+            if self._is_asked_for_as_first(message):
                 above += FIRST_MESSAGE
             text = above + ("" if day == last_day else day) + "\n".join(part.text for part in own)
             why, continues = reasons[message.id], bool(blocks)
@@ -240,7 +247,9 @@ class Recall:
             last_day = day
         return beside_message(blocks, "recall")
 
-    def _is_first(self, message: Message) -> bool:
+    def _is_asked_for_as_first(self, message: Message) -> bool:
+        if not self._found.query.asks_for_first_message:
+            return False
         return bool(self._view.search_index.first_of_the_user()[message.position - 1])
 
     def _size(self, blocks: Sequence[Block]) -> int:

@@ -30,11 +30,15 @@ LINES_OPENING = (
 )
 """A line is saved as if it came after these turns, which say nothing.
 
-Read at the start of a turn, each line draws too much attention, and the model goes on with the list
-where it should answer.
+A line that was read at the start of a turn draws too much attention. Given several, a small model
+writes more recalled lines in place of an answer.
 """
 MAX_SAVED_LINES, MAX_SAVED_PINS = 1500, 100
 """More lines than this would not fit in the default space for saved states, with any model."""
+MAX_SAVED_OF_A_MESSAGE = 100
+"""A long paste must not take the place of all other messages."""
+LONGEST_MARKED_WHOLE = 4000
+"""The words around a value tell whether it is outdated. In a longer message, only the near ones."""
 
 _DATE_LINE = re.compile(r"\[\d{1,2} \w+ \d{1,4}\]\n")
 
@@ -46,8 +50,12 @@ def date_line(view: View, message: Message) -> str:
 
 def segment_line(view: View, message: Message, index: int) -> str:
     """Return the segment with its marks, and with its speaker unless its lead-in names that."""
-    segment = segments(message.text)[index]
-    text = view.marks.apply([message], segment.text)
+    own = segments(message.text)
+    segment, context = own[index], (0, len(message.text))
+    if len(message.text) > LONGEST_MARKED_WHOLE:
+        around = own[max(index - 2, 0) : index + 3]
+        context = (around[0].start, around[-1].end)
+    text = view.marks.apply_to_part(message, (segment.start, segment.end), context)
     if segment.lead_in is not None:
         return text
     if name := view.search_index.speaker_named(message):
@@ -56,13 +64,15 @@ def segment_line(view: View, message: Message, index: int) -> str:
     return f"{SPEAKERS[message.role]}:{gap}{text}"
 
 
-def anchor_lines(anchors: list[Anchor]) -> str:
+def anchor_lines(view: View, anchors: list[Anchor]) -> str:
     """Return one message's anchors, after the question that they answered."""
-    first, code = anchors[0], "\n".join(anchor.fenced for anchor in anchors)
-    speaker = SPEAKERS[first.message.role]
-    if first.question_position == first.message.position or not first.question:
-        return f"{speaker}: {first.question}".rstrip() + f"\n{code}"
-    return f"{SPEAKERS['user']}: {first.question}\n{speaker}:\n{code}"
+    first, cut = anchors[0], view.marks.without_forgotten
+    speaker, asked_in = SPEAKERS[first.message.role], view.history[first.question_position - 1]
+    code = cut([first.message], "\n".join(anchor.fenced for anchor in anchors))
+    question = cut([asked_in], first.question)
+    if asked_in.id == first.message.id or not question:
+        return f"{speaker}: {question}".rstrip() + f"\n{code}"
+    return f"{SPEAKERS['user']}: {question}\n{speaker}:\n{code}"
 
 
 def recallable_lines(view: View) -> list[Line]:
@@ -91,6 +101,6 @@ def _message_lines(view: View) -> Iterator[Line]:
         view.progress.check()
         if day := date_line(view, message):
             yield Line(day)
-        for index, segment in enumerate(segments(message.text)):
+        for index, segment in enumerate(segments(message.text)[:MAX_SAVED_OF_A_MESSAGE]):
             if segment.form != "code":
                 yield Line(f"{segment_line(view, message, index)}\n", day)

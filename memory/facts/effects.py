@@ -9,7 +9,7 @@ from ctxchat.memory.facts.reader.labels import Relation
 from ctxchat.memory.facts.reader.statement import SURE, Pair
 from ctxchat.memory.language.amounts import find_amounts
 from ctxchat.memory.language.terms import terms_of
-from ctxchat.memory.language.values import figures_in, same_value
+from ctxchat.memory.language.values import are_opposites, figures_in, same_value
 
 MIN_TO_END, MIN_TO_DOUBT = 0.6, 0.35
 """The probability that the best candidate needs to be ended, and to be put in doubt.
@@ -20,12 +20,11 @@ MIN_TO_END_IF_RISKY = 0.85
 """The probability needed where a mistake is costly or likely.
 
 Losing a task or a fact about health does the most harm. The network is most often wrong about a
-fact that is out of reach, or that is distant and shares no term with the statement.
+fact that is out of reach, or that is distant and shares no term with the statement, and about a
+statement that the reader is unsure of.
 """
 REACH_TURNS = 6
-"""The network learned mostly from short dialogues, and is overconfident about facts further back."""
-MIN_TO_END_IF_UNSURE = 0.9
-"""The probability needed if the reader is unsure of the new statement itself."""
+"""The network learned mostly from short dialogues, and is overconfident about older facts."""
 MIN_TO_END_OTHERS = 0.93
 """The probability needed to end a further fact, within reach, besides the best candidate."""
 MIN_TO_REPEAT = 0.5
@@ -76,7 +75,7 @@ def pair_of(old: Fact, new: Fact) -> Pair:
 
 
 def decide(new: Fact, candidates: Sequence[Candidate]) -> Effect:
-    candidates = [_with_setting_rule(new, candidate) for candidate in candidates]
+    candidates = [_with_negation_rule(new, _with_setting_rule(new, one)) for one in candidates]
     ranked = sorted(candidates, key=lambda candidate: -candidate.odds)
     if new.statement.kind == "forget":
         return Effect(ended=_to_forget(new, ranked))
@@ -91,7 +90,7 @@ def decide(new: Fact, candidates: Sequence[Candidate]) -> Effect:
         return Effect()
     probability = _end_probability(best, others)
     if new.statement.confidence < SURE:
-        to_end, to_doubt = MIN_TO_END_IF_UNSURE, MIN_TO_END
+        to_end, to_doubt = MIN_TO_END_IF_RISKY, MIN_TO_END
     else:
         is_costly = best.fact.statement.is_task or best.fact.statement.topic == "health"
         is_far_fetched = new.distance_to(best.fact) > 1 and new.terms.isdisjoint(best.fact.terms)
@@ -137,6 +136,16 @@ def _with_setting_rule(new: Fact, candidate: Candidate) -> Candidate:
     is_only_a_figure = len(new_slots) == 1 and all(len(value.split()) <= 3 for value in values)
     is_replaced = is_only_a_figure and old_slots == new_slots
     return Candidate(old, Relation(0, replaces=1)) if is_replaced else candidate
+
+
+def _with_negation_rule(new: Fact, candidate: Candidate) -> Candidate:
+    """The same words with and without a negation look like a repeat to the model, and never are."""
+    old, relation = candidate
+    if not are_opposites(old.statement.value, new.statement.value, f"{old.subject} {new.subject}"):
+        return candidate
+    return Candidate(
+        old, relation._replace(repeats=0, replaces=relation.replaces + relation.repeats)
+    )
 
 
 def _fits_both(new: Fact, best: Candidate, other: Candidate) -> bool:

@@ -6,15 +6,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ctxchat.memory.core.messages import Message
+from ctxchat.memory.core.prompt import Runs, join_runs
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.fact import Fact
 from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.facts.wording import date_note
 from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.language.terms import terms_of
-from ctxchat.memory.language.text import FENCE, sentence_ranges, sentences, shorten
+from ctxchat.memory.language.text import FENCE, sentence_ranges, shorten
 from ctxchat.memory.language.values import values_in
 from ctxchat.memory.store.projects import ChatBranch
+
+Range = tuple[int, int]
 
 FORGOTTEN, OUTDATED = "[forgotten]", "[outdated"
 LONGEST_NOTE = 120
@@ -31,40 +34,66 @@ class _Mark(NamedTuple):
     successor_text: str = ""
 
 
+class _Edits(NamedTuple):
+    cuts: Runs
+    notes: dict[int, str]
+    """By the index that it goes before, each note."""
+
+
 class Marks:
     """Applies marks to text from the messages of one branch."""
 
     def __init__(self, facts: Facts, branch: ChatBranch) -> None:
         self._facts = facts
         self._chat, self._history, _ = branch
+        self._edits_in_context: dict[tuple[int, Range], _Edits] = {}
 
     def apply(self, messages: Sequence[Message], text: str) -> str:
         """Return `text` with its marks. It quotes or summarises these consecutive messages."""
-        text, insertions = self.without_forgotten(messages, text), dict[int, str]()
-        code = [fence.span() for fence in FENCE.finditer(text)]
+        return _edited(text, self._edits(messages, text), (0, len(text)))
+
+    def apply_to_part(self, message: Message, part: Range, context: Range) -> str:
+        """Return a part of the message, with the marks that it has when it is read in context."""
+        text, key = message.text[slice(*context)], (message.id, context)
+        if key not in self._edits_in_context:
+            self._edits_in_context[key] = self._edits([message], text)
+        inside = (part[0] - context[0], part[1] - context[0])
+        return _edited(text, self._edits_in_context[key], inside)
+
+    def without_forgotten(self, messages: Sequence[Message], text: str) -> str:
+        return _edited(text, _Edits(self._cuts(messages, text), {}), (0, len(text)))
+
+    def _edits(self, messages: Sequence[Message], text: str) -> _Edits:
+        notes, code = dict[int, str](), [fence.span() for fence in FENCE.finditer(text)]
         for mark in self._marks_for(messages, text):
-            # A note on what may still hold follows its sentence, so that the quote stays whole.
+            # The note on a fact that has not ended follows the sentence, which is then unbroken.
             whole = [*sentence_ranges(text)] if mark.fact.id not in self._facts.endings else []
             for end in _mention_ends(mark, messages, text):
                 # Code is sent byte for byte, so its mark goes after it.
                 after_code = _end_of_range(code, end)
                 place = after_code or _end_of_range(whole, end) or end
                 note = f"\n{mark.note.strip()}" if after_code else mark.note
-                insertions[place] = insertions.get(place, "").replace(note, "") + note
-        for place in sorted(insertions, reverse=True):
-            text = text[:place] + insertions[place] + text[place:]
-        return text
+                notes[place] = notes.get(place, "").replace(note, "") + note
+        return _Edits(self._cuts(messages, text), notes)
 
-    def without_forgotten(self, messages: Sequence[Message], text: str) -> str:
+    def _cuts(self, messages: Sequence[Message], text: str) -> Runs:
+        """Return the ranges of forgotten words, and of sentences and code that echo them."""
+        cuts: list[Range] = []
         for mark in _in_reach(self._forgotten, messages):
+            rest, value = text, mark.fact.statement.value
             if _is_near(mark, messages):
-                text = text.replace(mark.fact.statement.value, FORGOTTEN)
-            for sentence in sentences(text):
-                if _echoes(mark, messages, sentence) or any(
-                    _mention_ends(mark, messages, sentence)
-                ):
-                    text = text.replace(sentence, FORGOTTEN)
-        return text
+                cuts += (match.span() for match in re.finditer(re.escape(value), text))
+                rest = text.replace(value, " " * len(value))
+            mentions = list(_mention_ends(mark, messages, rest))
+            cuts += (
+                (start, end)
+                for start, end in sentence_ranges(text)
+                if _echoes(mark, messages, rest[start:end])
+                or any(start < m <= end for m in mentions)
+            )
+        fences = [fence.span() for fence in FENCE.finditer(text)] if cuts else []
+        cut_code = [(a, b) for a, b in fences if any(a < end and start < b for start, end in cuts)]
+        return join_runs([*cuts, *cut_code], gap=0)
 
     def _marks_for(self, messages: Sequence[Message], text: str) -> Iterator[_Mark]:
         """Yield the marks that the text may need. A long chat has too many to try them all."""
@@ -122,7 +151,25 @@ class Marks:
         return shorten(pin.full_value if pin and is_current else fact.text, LONGEST_NOTE)
 
 
-def _end_of_range(ranges: Iterable[tuple[int, int]], inside: int) -> int | None:
+def _edited(text: str, edits: _Edits, part: Range) -> str:
+    """Return a part of the text, with the cuts and the notes that fall within it."""
+    first, last = part
+    cuts = [
+        (max(a, first), min(b, last), FORGOTTEN) for a, b in edits.cuts if a < last and first < b
+    ]
+    notes = [
+        (place, place, note)
+        for place, note in edits.notes.items()
+        if first < place <= last and not any(start < place <= end for start, end, _ in cuts)
+    ]
+    pieces = []
+    for start, end, instead in sorted([*cuts, *notes]):
+        pieces += [text[first:start], instead]
+        first = end
+    return "".join([*pieces, text[first:last]])
+
+
+def _end_of_range(ranges: Iterable[Range], inside: int) -> int | None:
     return next((last for first, last in ranges if first < inside < last), None)
 
 

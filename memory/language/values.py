@@ -6,13 +6,17 @@ from functools import lru_cache
 from ctxchat.memory.language.amounts import allowed_range, currency_of, find_amounts, rate_of
 from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.language.lexicon import is_function_word
-from ctxchat.memory.language.terms import keywords
+from ctxchat.memory.language.terms import keywords, terms_of
 
 _CAPITALISED = re.compile(r"(?<![\w'’])[A-Z][\w&-]{1,40}(?: [A-Z][\w&-]{1,40}){0,4}")
 _SENTENCE_START = re.compile(r"(?:^|[.!?] )\W{0,3}\Z")
 _DETERMINER = r"(?:(?:my|our|the|mein|unser|das|der|die|mi|el|la|le|mon|notre)e? |我们?的)?"
 _IS = r"(?: (?:is|are|ist|es|est|beträgt) |['’]s | ?[:：=] ?|是|为|改[成为])(?:now )?"
 _SETTING = re.compile(rf"{_DETERMINER}(?P<name>[\w'’ -]{{1,50}}?){_IS}(?=.)", re.I)
+_NEGATION = re.compile(
+    r"\b(?:never|not|no|cannot|\w{2,6}n['’]t|dont|nicht|nie|keine?|nunca|jamais|pas|не)\b|不要|不|别",
+    re.I,
+)
 
 
 def figures_in(text: str) -> list[str]:
@@ -68,3 +72,12 @@ def name_set_by(clause: str) -> frozenset[str]:
     match = _SETTING.match(clause)
     is_name = match and not any(map(is_function_word, match["name"].split()))
     return frozenset(keywords(match["name"])) if match and is_name else frozenset()
+
+
+def are_opposites(one: str, other: str, subject: str) -> bool:
+    """Whether just one text is negated, and they have the same terms besides the subject's."""
+    if bool(_NEGATION.search(one)) == bool(_NEGATION.search(other)):
+        return False
+    ignored = {*terms_of(f"{subject} always")}
+    first, second = ({*terms_of(_NEGATION.sub(" ", text))} - ignored for text in (one, other))
+    return first == second

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,8 @@ NEIGHBOUR_SHARES = {1: 0.8, 2: 0.6, 3: 0.4, 4: 0.3, -1: 0.5, -2: 0.4}
 An answer seldom repeats the words of its question, so it has to be found through them.
 """
 
-TRANSCRIPT_SHARE = 0.15
-"""A word that opens this share of the messages, with a colon after it, is a speaker's name."""
+SPEAKER_SHARE = 0.08
+"""A word that opens this share of the messages, with a colon after it, may be a name."""
 
 _FEATURES = np.dtype(
     [
@@ -45,7 +46,7 @@ _FEATURES = np.dtype(
         *[("asks", "?"), ("is_user", "?"), ("has_list", "?")],
     ]
 )
-_SPEAKER = re.compile(r"(\w{2,20})[:：]")
+_SPEAKER = re.compile(r"(\w{2,20})(?:: |：)")
 
 
 class Matches(NamedTuple):
@@ -88,7 +89,7 @@ class BranchIndex:
             if len(term) == 1 and not term.isascii():
                 weight *= LONE_CHARACTER_WEIGHT
             total_weight += weight
-            if (frequency or term in further_keys) and not self.spoken_by([term]).any():
+            if (frequency or term in further_keys) and _speaker_code(term) not in self._speakers:
                 weights[term] = weight
             if 0 < frequency <= max(RARE_SHARE * len(ids), RARE_COUNT):
                 last_seen[term] = int(np.flatnonzero(counts)[-1]) + 1
@@ -114,14 +115,20 @@ class BranchIndex:
 
     def spoken_by(self, terms: Sequence[str]) -> Scores:
         """Score 1 for each message that opens with "Name:", if that name is one of the terms."""
-        codes = [_speaker_code(term) for term in terms]
-        return np.isin(self.features["speaker"], codes).astype(float)
+        codes = self._speakers.intersection(map(_speaker_code, terms))
+        return np.isin(self.features["speaker"], list(codes)).astype(float)
 
     def speaker_named(self, message: Message) -> str:
         """Return the name that the message opens with, if the chat is a transcript with names."""
         code, name = self.features["speaker"][message.position - 1], _SPEAKER.match(message.text)
-        share = np.count_nonzero(self.features["speaker"] == code) / len(self.features)
-        return name[1] if name and share >= TRANSCRIPT_SHARE else ""
+        return name[1] if name and code in self._speakers else ""
+
+    @cached_property
+    def _speakers(self) -> set[int]:
+        """The codes of the speakers' names. One recurring word, such as "Translate:", is none."""
+        codes, counts = np.unique(self.features["speaker"], return_counts=True)
+        names = set(codes[counts >= SPEAKER_SHARE * len(self.features)].tolist()) - {0}
+        return names if len(names) > 1 else set()
 
     def first_of_the_user(self) -> Scores:
         is_user = self.features["is_user"]

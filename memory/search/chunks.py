@@ -10,7 +10,7 @@ T = TypeVar("T")
 CHUNK_BYTES = 400
 """This is about 100 of the default embedder's 128 tokens, in English and in Chinese alike."""
 MAX_CHUNKS = 256
-"""If a message has more chunks, only its two ends are embedded. Keywords still find its middle."""
+"""Of a message with more chunks or segments, the two ends are embedded. Keywords find the rest."""
 
 _SENTENCE_BREAK = re.compile(r".*(?:\n|[.!?]\s|[。！？；])", re.S)
 _WORD_BREAK = re.compile(r".*[\s，、]", re.S)

@@ -1,8 +1,7 @@
-"""Cuts a long message down to the part that matters for a query."""
+"""Cuts a message down to the line that a search shows of it."""
 
 from collections.abc import Sequence
 
-from ctxchat.memory.assembly.cut import Range
 from ctxchat.memory.language.scoring import shared_weight, term_weights
 from ctxchat.memory.language.terms import keywords, matches
 from ctxchat.memory.language.text import shorten
@@ -14,7 +13,7 @@ SNIPPET_WIDTH, SNIPPET_LEAD = 160, 30
 
 def snippet(text: str, terms: Sequence[str]) -> str:
     """Return one line of the text that starts shortly before the first match."""
-    line = " ".join(excerpt(text, terms, 2 * SNIPPET_WIDTH).split())
+    line = " ".join(_excerpt(text, terms, 2 * SNIPPET_WIDTH).split())
     first = next((start for start, _ in matches(line, terms)), 0)
     if first < 2 * SNIPPET_LEAD:
         return shorten(line, SNIPPET_WIDTH)
@@ -22,7 +21,7 @@ def snippet(text: str, terms: Sequence[str]) -> str:
     return "…" + shorten(line[start:], SNIPPET_WIDTH)
 
 
-def excerpt(text: str, terms: Sequence[str], width: int) -> str:
+def _excerpt(text: str, terms: Sequence[str], width: int) -> str:
     """Return the text if it fits `width` characters, or else the passage around its best chunk."""
     start, end = _best_range(text, terms, width)
     before = f"{GAP} " if start > 0 else ""
@@ -30,7 +29,7 @@ def excerpt(text: str, terms: Sequence[str], width: int) -> str:
     return before + text[start:end].strip() + after
 
 
-def _best_range(text: str, terms: Sequence[str], width: int) -> Range:
+def _best_range(text: str, terms: Sequence[str], width: int) -> tuple[int, int]:
     """Start from the best chunk, and add the better of its neighbours for as long as one fits."""
     if len(text) <= width:
         return 0, len(text)

@@ -26,7 +26,7 @@ SENTENCE_PENALTY = -1.5
 CANDIDATES = 40
 """The segments of so many of the best messages are ranked, and those of the replies to them."""
 MEANING_IN_CHOICE = 4
-"""A segment's meaning will add to its message's log odds, so it does when messages are chosen."""
+"""The weight of a message's best segment's meaning, in choosing the messages to rank further."""
 
 # The need for recall grows from 0 to 1 between the two ends of each of these ranges.
 LOG_ODDS_RAMP = (-1.4, 0.8)
@@ -140,7 +140,8 @@ def _relatedness(signals: Signals, hits: Sequence[Hit]) -> float:
         _ramp(MEANING_AND_WORDS_RAMP, meaning + words),
         float(placed),
         # People seldom ask about their own affairs in the words in which they told of them.
-        signals.query.refers_back or (signals.query.asks and signals.query.is_personal),
+        signals.query.asks and signals.query.is_personal,
+        signals.query.refers_back * 0.7,
     )
 
 

@@ -31,28 +31,38 @@ _ASKS = re.compile(
     rf"|^¿|^(?:\w+,? ){{0,2}}(?:{_WHICH_IN_OTHERS})\b|{_WHICH_IN_CHINESE}|啥|[吗呢]$|来着$"
 )
 _REFERS_BACK = re.compile(
-    r"(?:^|please |you )remind me\b"
+    r"(?:^|please |you )remind me\b(?! to)"
     r"|\b(?:remember|recall|earlier|mentioned|back to|from before|previous(?:ly)?|forgot"
     r"|last time|(?:i|you|we) (?:said|told|wrote|gave|suggested|discussed|decided|chose))\b"
-    r"|\b(?:(?:give|show|send|tell) me\b.*\bagain|so far|noch ?mal|otra vez|de nuevo|ещ[её] раз)\b"
+    r"|\b(?:(?:give|show|send|tell) me\b.{0,99}\bagain|noch ?mal|otra vez|de nuevo|ещ[её] раз)\b"
     r"|\b(?:du (?:meintest|sagtest|hattest)|dijiste|tu as dit|ты (?:говорил|писал|советовал)а?)\b"
     "|再[发说讲]|记得|之前|刚才|上次|回到|说过|提到"
 )
+_ARTICLE = (
+    "the|your|that|d(?:er|ie|as|en)|dein\\w*|an|l[ae]|el|tu|ton|ta|il|[oa](?= (?:prim|seg|ter))"
+)
 _ORDINALS = tuple(
-    re.compile(rf"\b(?:{words}|(?:option|number|step|point|item) #?{n})\b|第[{n}{numeral}]")
-    for n, numeral, words in (
-        (1, "一", r"first|1st|erste\w?|premi[eè]re?|prime[ir]\w{0,2}|перв\w+"),
-        (2, "二", r"second|2nd|zweite\w?|deuxième|segund[oa]|second[oa]|втор(?:ой|ая|ое|ую|ым)"),
-        (3, "三", r"third|3rd|dritte\w?|troisième|terce[ir]\w{0,2}|terz[oa]|трет\w+"),
-        (4, "四", r"fourth|4th|vierte\w?|quatrième|[cq]uart[oa]|четв[её]рт\w+"),
-        (5, "五", r"fifth|5th|fünfte\w?|cinquième|quint[oa]|пят(?:ый|ая|ое|ую|ым)"),
+    re.compile(
+        rf"\b(?:(?:{_ARTICLE}) (?:{words})|(?:option|number|step|point|item) #?{n}"
+        rf"|{russian})\b(?!-)"
+        rf"|第[{n}{numeral}][个条种点项步]"
+    )
+    for n, numeral, words, russian in (
+        (1, "一", r"first|erste\w?|premi[eè]re?|prime[ir]\w{0,2}", r"перв(?:ый|ая|ое|ую|ым)"),
+        (2, "二", r"second[oa]?|zweite\w?|deuxième|segund[oa]", r"втор(?:ой|ая|ое|ую|ым)"),
+        (3, "三", r"third|dritte\w?|troisième|terce[ir]\w{0,2}|terz[oa]", r"трет(?:ий|ь\w+)"),
+        (4, "四", r"fourth|vierte\w?|quatrième|[cq]uart[oa]", r"четв[её]рт\w+"),
+        (5, "五", r"fifth|fünfte\w?|cinquième|quint[oa]", r"пят(?:ый|ая|ое|ую|ым)"),
     )
 )
-_AT_THE_START = re.compile(r"\b(?:at the (?:very )?(?:start|beginning)|originally)\b|[最一]开始")
-_MESSAGE_WORD = re.compile(
-    r"\b(?:message|question|prompt|ask(?:ed)?|frage|gefragt|nachricht|pregunt\w+|pergunt\w+"
-    r"|mensa[gj]em?|domanda|вопрос|сообщение|спр[ао]\w+)\b"
-    r"|\bthing i (?:said|wrote|typed)|消息|问|句话"
+_FIRST_MESSAGE = re.compile(
+    r"\bmy (?:very )?(?:first|opening|original) (?:message|question|prompt)"
+    r"|\bfirst (?:thing|message|question) (?:that )?i (?:said|asked|wrote|typed|sent)"
+    r"|\b(?:did i (?:ask|say|write)|i (?:asked|said|wrote))(?: you)?"
+    r" (?:first|originally|at the (?:very )?(?:start|beginning))"
+    r"|\bmeine (?:aller)?erste (?:frage|nachricht)|\bmi primera? (?:pregunta|mensaje)"
+    r"|\bma première question|\bмо[йё] (?:сам\w+ )?перв\w+ (?:вопрос|сообщение)"
+    "|我.{0,4}(?:第一[个条句]|[最一]开始).{0,3}(?:问|消息|话|说)"
 )
 _FROM_TODAY = re.compile(
     r"\b(?:today'?s date|what(?:'?s| is) (?:the date|today)|(?:what|which) (?:day|date|year|month)"
@@ -63,7 +73,7 @@ _FROM_TODAY = re.compile(
 _SUMS_UP = re.compile(r"\b(?:sum(?: \w+)? up|summar\w+|recap|tl;?dr|overview)\b|总结|概括|回顾")
 _WHOLE_CHAT = re.compile(
     r"\b(?:give|quick|short|brief\w*|so far|everything|whole|chat|conversation|thread|discussed"
-    r"|talked|covered)\b|请|帮?我们?|一下|到?目前为止|对话|聊天?|内容"
+    r"|talked|covered|said|discussion|main|key|points)\b|请|帮?我们?|一下|到?目前为止|对话|聊天?|内容"
 )
 _COUNTS = re.compile(
     r"\b(?:how many|how often|list|all (?:the|of|my|our)|every|total|altogether|order of|which ones"
@@ -74,7 +84,7 @@ _PERSONAL = re.compile(
     r"|notre|nos|mis?|nuestr\w+|me[ui]s?|minhas?|noss\w+|mi[oa]|nostr\w|мо[йяеёи]\w*|наш\w*"
     r"|у (?:меня|нас))\b|我"
 )
-_YOU = re.compile(r"\b(?:your?|how are|how's)\b", re.I)
+_YOU = re.compile(r"\b(?:(?<!can )(?<!could )your?|how are|how's)\b", re.I)
 _GREETS = re.compile(r"^(?:\w+,? )?(?:how are you|how(?:'s| is) it going|what'?s up)\b|你好吗")
 # This finds definite references: "the Dockerfile", "Maya's flight", 把请假邮件, and names in code.
 _NAMES = re.compile(
@@ -136,9 +146,7 @@ class Query:
 
     @property
     def asks_for_first_message(self) -> bool:
-        is_short = self.length <= 4
-        is_first = self.ordinal == 1 or bool(_AT_THE_START.search(self.text.lower()))
-        return is_short and is_first and bool(_MESSAGE_WORD.search(self.text.lower()))
+        return bool(_FIRST_MESSAGE.search(self.text.lower()))
 
     @property
     def asks_for_summary(self) -> bool:

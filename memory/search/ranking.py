@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -34,6 +35,7 @@ RERANKED, RERANKER_WEIGHT = 8, 0.2
 CLEAR_LEAD = 2.5
 """The reranker takes most of a search's time, so it skips segments this far behind the best."""
 LEAD_IN_CHARACTERS = 80
+MAX_TERMS_IN_A_PASTE, MAX_LINES_A_TERM = 6, 50
 ANSWER_SHARE = 0.5
 """A question that matches passes this share of its probability on to the reply."""
 LEAD_IN_SHARE, SIBLING_SHARE = 0.5, 0.15
@@ -50,18 +52,16 @@ class Hit:
     message: Message
     index: int
     """Which of the message's segments this is."""
+    segment: Segment
     meaning: float = math.nan
     words: float = 0
     """The share of `Matches.weights` that the segment has, with its lead-in and its facts."""
+    reranked: float | None = None
     score: float = 0
     probability: float = 0
     """The probability that the turn needs this segment, given that it needs one."""
     reason: str = ""
     """What spoke for the segment besides its meaning and its words."""
-
-    @property
-    def segment(self) -> Segment:
-        return segments(self.message.text)[self.index]
 
     @property
     def text_in_context(self) -> str:
@@ -72,7 +72,8 @@ class Hit:
     @property
     def why(self) -> str:
         meaning = "keywords only" if math.isnan(self.meaning) else f"meaning {self.meaning:.2f}"
-        reasons = filter(None, [meaning, f"words {self.words:.2f}", self.reason])
+        reranked = "" if self.reranked is None else f"reranker {self.reranked:.1f}"
+        reasons = filter(None, [meaning, f"words {self.words:.2f}", reranked, self.reason])
         return f"{self.probability:.1%} likely: {', '.join(reasons)}"
 
     def raise_to(self, probability: float, reason: str) -> None:
@@ -95,7 +96,7 @@ def rank(
     if len(best) > 1 and (scores := rerank([hit.text_in_context for hit in best])) is not None:
         for hit, score, lift in zip(best, scores, scores - scores.mean(), strict=True):
             hit.score += RERANKER_WEIGHT * float(lift)
-            hit.reason = ", ".join(filter(None, [hit.reason, f"reranker {score:.1f}"]))
+            hit.reranked = float(score)
     for hit, probability in zip(hits, _softmax(hits), strict=True):
         hit.probability = probability
     for position, own in by_position.items():
@@ -110,19 +111,20 @@ def _scored(signals: Signals, message: Message, facts: Sequence[Fact]) -> list[H
     index, own = message.position - 1, segments(message.text)
     meanings = dict(zip(both_ends(range(len(own))), signals.segment_meanings(index), strict=False))
     weights, reason = signals.matches.weights, ", ".join(signals.boosts_of(index))
-    hits = []
-    for number, segment in enumerate(own):
-        hit = Hit(message, number, meanings.get(number, math.nan), reason=reason)
+    hits, length = [], min(len(message.text[:3000].encode()), 3000)
+    for number in _worth_scoring(own, weights):
+        segment = own[number]
+        hit = Hit(message, number, segment, meanings.get(number, math.nan), reason=reason)
         held = (fact for fact in facts if fact.statement.words[:20] in segment.text)
         terms = set(search_terms(hit.text_in_context)).union(*(fact.keys for fact in held))
         hit.words = words = shared_weight(weights, terms)
         features = {
             "meaning": meanings.get(number, words / 2),
             "words": words,
-            "log of length": math.log(min(len(segment.text.encode()), 200)),
-            "log of the message's length": math.log(min(len(message.text.encode()), 3000)),
+            "log of length": math.log(min(len(segment.text[:200].encode()), 200)),
+            "log of the message's length": math.log(length),
             "question": _is_question(segment),
-            "figure": bool(re.search(r"\w.*\d", segment.text)),
+            "figure": bool(re.search(r"\d", segment.text[3:])),
             "user": message.role == "user",
             "ordinal": 0 < segment.ordinal == signals.query.ordinal,
         }
@@ -130,6 +132,18 @@ def _scored(signals: Signals, message: Message, facts: Sequence[Fact]) -> list[H
         hit.score = signals.relevance[index] + sum(weighted)
         hits.append(hit)
     return hits
+
+
+def _worth_scoring(own: Sequence[Segment], weights: dict[str, float]) -> list[int]:
+    """Return the indexes of all segments, or of a long paste's ends and its lines with a term."""
+    indexes = both_ends(range(len(own)))
+    if len(indexes) < len(own):
+        # A search for the stems as plain text is far quicker than cutting each line into terms.
+        texts = [segment.text.casefold() for segment in own]
+        for term in sorted(weights, key=lambda term: -weights[term])[:MAX_TERMS_IN_A_PASTE]:
+            having = (index for index, text in enumerate(texts) if term.removesuffix("i") in text)
+            indexes += islice(having, MAX_LINES_A_TERM)
+    return sorted(set(indexes))
 
 
 def _is_question(segment: Segment) -> bool:
@@ -156,6 +170,7 @@ def _pass_on_to_answer(
 
 def _complete_lists(hits: Sequence[Hit]) -> None:
     """Raise the segments that a likely one introduces, and the siblings of a likely item."""
+    by_index = {hit.index: hit for hit in hits}
     best_item = defaultdict[int | None, float](float)
     for hit in hits:
         if hit.segment.form == "item":
@@ -165,7 +180,7 @@ def _complete_lists(hits: Sequence[Hit]) -> None:
         segment = hit.segment
         if segment.form == "item":
             hit.raise_to(SIBLING_SHARE * best_item[segment.lead_in], "it is in a matching list")
-        lead_in = None if segment.lead_in is None else hits[segment.lead_in]
+        lead_in = None if segment.lead_in is None else by_index.get(segment.lead_in)
         if lead_in and (lead_in.segment.introduces or segment.form == "code"):
             hit.raise_to(LEAD_IN_SHARE * lead_in.probability, "a match introduces it")
 

@@ -46,6 +46,7 @@ class Signals:
         """Return the centred vector of a segment that has one."""
         rows = self.vectors.rows_of(message_index)
         count = len(segments(self.branch.messages[message_index].text))
+        # Of a long message, only `both_ends` have rows.
         is_at_start = segment_index < MAX_CHUNKS // 2
         row = rows.start + segment_index if is_at_start else rows.stop - count + segment_index
         return self.vectors.centred_row(row)

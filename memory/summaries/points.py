@@ -1,8 +1,8 @@
 """Cuts a message into the points that a summary can make, and says how much each one matters."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from ctxchat.memory.language.lexicon import is_function_word
@@ -10,22 +10,27 @@ from ctxchat.memory.language.pasted import without_pasted
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.text import without_code
 from ctxchat.memory.language.text import words as words_in
+from ctxchat.memory.search.chunks import both_ends
 from ctxchat.memory.search.segments import Segment, segments
 from ctxchat.memory.sql.find import replace_code
 
 CODE_MENTION = "[code]"
 LONGEST_POINT, LONGEST_OPTION, MAX_OPTIONS = 300, 50, 6
-MAX_SEGMENTS = 400
-"""A text with more segments was probably pasted, so only its two ends are used."""
 PINNED_SHARE = 0.6
 """A sentence with this share of its terms in pins adds too little to them."""
-DETAIL = 0.4
-"""The emphasis of a sentence that cannot be understood without its neighbours."""
+OPTIONS, DETAIL = 2.2, 0.4
+"""The emphasis of a line of options, and of a sentence that is unclear without its neighbours."""
 
-_MARKUP = re.compile(r"^(?:[#>*+•-]+\s+)+|\*\*")
+_MARKUP = re.compile(r"^(?:[#>*+•-]+\s+)+|(?<!\w)\*\*|\*\*(?![A-Za-z\d])")
 _LONE_MENTION = re.compile(rf"^[^\S\n]*{re.escape(CODE_MENTION)}[^\S\n]*$", re.M)
-_OPTION_NAME = re.compile(r"(.{0,12}?\*\*.+?\*\*|.{15,}?(?=[:：,，;；(（。]|\. | [–—-] )|.*)")
-_COURTESY = re.compile(r"^[^.!！。]{1,24}[!！] ?(?=\S)")
+_OPTION_NAME = re.compile(
+    r"^(?:.{0,12}?\*\*.{1,99}?\*\*|.{15,99}?(?=[：，；（。]|[:,;.] | [(–—-])|.*)"
+)
+_COURTESY = re.compile(
+    r"^(?:(?:good|great|excellent) (?:question|idea|choice|news)|great|sure|of course|absolutely"
+    r"|certainly|thanks|thank you|hi|hello|hey|wow|perfect|好的|当然|好问题)[!！] ?(?=\w)",
+    re.I,
+)
 _OFFER = re.compile(
     r"^(?:let me know|hope th|feel free|(?:would|do) you (?:like|want)|shall i)", re.I
 )
@@ -64,20 +69,18 @@ def points_of(source: SpeakerText) -> Iterator[Point]:
         yield Point(speaker, text, _emphasis(speaker, text, is_opening=True))
         return
     own = segments(without_pasted(text) if speaker == "User" else text)
-    if len(own) > MAX_SEGMENTS:
-        own = (*own[: MAX_SEGMENTS // 2], *own[-MAX_SEGMENTS // 2 :])
     pinned = {term for words in source.pinned for term in terms_of(words)}
     lists = _lists(own) if speaker == "Assistant" else {}
     is_opening = True
-    for segment in own:
+    for segment in both_ends(own):
         if segment in lists:
             if line := lists[segment]:
-                yield Point(speaker, line, 2.2)
+                yield Point(speaker, line, OPTIONS)
             continue
         words = _COURTESY.sub("", _MARKUP.sub("", segment.text))
         if _says_something(words, pinned) and not (speaker == "Assistant" and _OFFER.search(words)):
             emphasis = _emphasis(speaker, words, is_opening=is_opening)
-            # The line of options stands for the text under each, unless that draws a conclusion.
+            # The options are named in a line of their own, so what is said of each is detail.
             if lists and segment.lead_in is not None and not _CONCLUDES.search(words):
                 emphasis *= DETAIL
             yield Point(speaker, cut(words, LONGEST_POINT), emphasis)
@@ -99,13 +102,17 @@ def cut(text: str, width: int) -> str:
 def _lists(own: Sequence[Segment]) -> dict[Segment, str]:
     """Return, for the first of each run of options, a line that names them all. The rest get ""."""
     lines: dict[Segment, str] = {}
-    options = (s for s in own if s.ordinal and s.form in ("heading", "item"))
-    for (_, lead_in), run in groupby(options, key=lambda s: (s.form, s.lead_in)):
-        if len(items := list(run)) > 1:
+    options = defaultdict[tuple[str, int | None], list[Segment]](list)
+    for segment in own:
+        is_nested = segment.lead_in is not None and own[segment.lead_in].form == "item"
+        if segment.ordinal and segment.form in ("heading", "item") and not is_nested:
+            options[segment.form, segment.lead_in].append(segment)
+    for (_, lead_in), items in options.items():
+        if len(items) > 1:
             names = (_option_name(item) for item in items[:MAX_OPTIONS])
             line = "; ".join(names) + ("; …" if len(items) > MAX_OPTIONS else "")
             lines |= dict.fromkeys(items, "") | {items[0]: line}
-            if lead_in is not None and lead_in < len(own) and own[lead_in].introduces:
+            if lead_in is not None and own[lead_in].introduces:
                 above = cut(_MARKUP.sub("", own[lead_in].text), 2 * LONGEST_OPTION)
                 lines |= {
                     own[lead_in]: lines.get(own[lead_in], ""),

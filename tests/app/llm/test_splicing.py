@@ -28,7 +28,7 @@ class Chat:
         self.encode = native.Vocabulary(model).encode
 
     def run(self, past, new, sampling, sources, allowed, lines, stop):
-        splicing = allowed and Splicing(frozenset(sources), frozenset(allowed), lines)
+        splicing = allowed and Splicing(frozenset(sources), frozenset(allowed), lines, 10**6)
         lane, ids = CacheLane(str(self.folder)), self.encode(past + new)
         request = Generate(0, ids, sampling, False, lane, len(self.encode(past)), splicing)
         return list(self.runner.run(request, stop))

@@ -107,10 +107,16 @@ def test_every_strategy_agrees_after_a_write_back(assistant, workspace, chat, te
 
 def test_a_mark_stands_beside_its_value_in_a_summary(assistant, chat, tell):
     tell(f"We sail from Oban with Morag on 4 June. {BUDGET} The boat is called Selkie.")
+    add(
+        assistant.workspace,
+        chat,
+        "Is that enough?",
+        "A budget of $3,000 covers the boat for a week.",
+    )
     add(assistant.workspace, chat, *chatter(4))
     tell(RAISED)
     assistant.workspace.change_settings(chat, {"strategy": "pinned", "compact_after_messages": 8})
-    (summary,) = blocks(prompt_for(assistant, chat), "summary")
+    summary, *_ = blocks(prompt_for(assistant, chat), "summary")
     assert "$3,000 [outdated, now we have $4,200 now]" in summary["text"]
     assert summary["text"].count("[outdated") == 1
 

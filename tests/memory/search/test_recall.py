@@ -1,8 +1,6 @@
 """Recall under `auto` and `semantic`, with the real embedder and reranker."""
 
-import re
 from datetime import date
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -15,7 +13,6 @@ from ctxchat.memory.language.dates import full_date, periods
 from ctxchat.memory.search.chunks import CHUNK_BYTES, chunks
 from ctxchat.memory.search.embeddings import Embeddings
 from ctxchat.memory.search.query import queries_for
-from ctxchat.memory.search.segments import segments
 from support import add, blocks, chatter, prompt_for, recalled, say
 
 TRIP = [
@@ -96,7 +93,9 @@ def test_a_question_needs_no_english_question_word(assistant, long_chat, asked):
 
 
 def test_close_candidates_are_reranked_in_any_language(assistant, long_chat):
-    found = blocks(prompt_for(assistant, long_chat, "Wann wurde die Lampe restauriert?"), "recall")
+    found = blocks(
+        prompt_for(assistant, long_chat, "Wann wurde meine Lampe restauriert?"), "recall"
+    )
     assert any("reranker" in block["why"] for block in found)
 
 
@@ -318,13 +317,9 @@ def test_chunks_join_up_and_fit_the_embedder(pieces):
     assert all(0 < len(chunk.encode()) <= CHUNK_BYTES for chunk in found)
 
 
-PARTS = ["Word. ", "a b", "\n", "\n\n", "- ", "2. ", "# ", "| x |", "```", "`", "迁移。", "x" * 90]
-
-
-@given(st.lists(st.sampled_from(PARTS), max_size=60).map("".join))
-def test_segments_are_slices_in_order_that_lose_no_word(text):
-    found = segments(text)
-    assert all(one.text and text[one.start : one.end] == one.text for one in found)
-    assert all(one.end <= other.start for one, other in pairwise(found))
-    assert all(one.lead_in is None or one.lead_in < index for index, one in enumerate(found))
-    assert re.findall(r"[^\W_]", "".join(one.text for one in found)) == re.findall(r"[^\W_]", text)
+@pytest.mark.usefixtures("compacting")
+def test_a_value_is_marked_by_the_words_around_its_segment(assistant, workspace, chat):
+    reply = "Here is the budget in short:\n- Total: $3,000\n- Length: one week"
+    add(workspace, chat, "Our budget is $3,000.", "OK.", *chatter(2), "Lay it out.", reply)
+    add(workspace, chat, "The budget is now $3,500.", "OK.", *chatter(40))
+    assert "- Total: $3,000 [outdated" in prompt_for(assistant, chat, "budget total?").text

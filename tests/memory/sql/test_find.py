@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxchat.memory.assembly.assembler import clip
-from ctxchat.memory.search.excerpt import excerpt_for_prompt
+from ctxchat.memory.search.segments import segments
 from ctxchat.memory.sql.find import find_code
 from support import fence
 
@@ -124,9 +124,9 @@ def test_clipping_never_cuts_code(tokenizer, pieces, limit):
     assert is_whole_or_absent(clipped)
 
 
-@given(PIECES, st.integers(50, 900), st.sampled_from(["harbour", "zork", "user"]))
-def test_an_excerpt_never_cuts_code(pieces, width, term):
-    assert is_whole_or_absent(excerpt_for_prompt("\n".join(pieces), [term], width, {}))
+@given(PIECES)
+def test_a_segment_never_cuts_code(pieces):
+    assert all(is_whole_or_absent(segment.text) for segment in segments("\n".join(pieces)))
 
 
 def test_clipping_keeps_code_before_prose(tokenizer):

@@ -9,6 +9,8 @@ from support import add, blocks, chatter, prompt_for, recalled, say
 pytestmark = pytest.mark.usefixtures("compacting")
 
 QUESTION = "Which exhibits were restored in 1803 and 1811?"
+CROWDING = "When was each bronze lamp restored?" + " ." * 200
+"""A question that is so long that its recall does not fit beside the recent messages."""
 
 
 def system_turn(assistant, chat):
@@ -40,14 +42,14 @@ def test_a_relevant_pin_stands_beside_the_message(assistant, workspace, chat):
 
 
 def test_a_new_pin_is_sent_when_its_source_makes_room(assistant, workspace, chat):
-    workspace.change_settings(chat, {"budget": 700})
+    workspace.change_settings(chat, {"budget": 900})
     add(workspace, chat, *chatter(62))
     while len(blocks(prompt_for(assistant, chat, ""), "recent")) > 8:
         add(workspace, chat, *chatter(1, start=70))
     add(workspace, chat, "Never alter ledger_2019.", "Noted.", *chatter(3, start=80))
     assert "ledger_2019" not in system_turn(assistant, chat)
 
-    prompt = prompt_for(assistant, chat, "When was each bronze lamp restored?")
+    prompt = prompt_for(assistant, chat, CROWDING)
     assert any("made room" in item.why for item in prompt.left_out)
     assert len(blocks(prompt, "recent")) == 2
     assert "Never alter ledger_2019" in blocks(prompt, "pins")[0]["text"]
@@ -62,7 +64,7 @@ def test_many_new_pins_cannot_refuse_a_turn(assistant, workspace, chat):
 
 
 def test_new_pins_that_find_no_room_are_reported(assistant, workspace, chat, reader):
-    workspace.change_settings(chat, {"budget": 700})
+    workspace.change_settings(chat, {"budget": 900})
     add(workspace, chat, *chatter(62))
     while len(blocks(prompt_for(assistant, chat, ""), "recent")) > 8:
         add(workspace, chat, *chatter(1, start=70))
@@ -70,7 +72,7 @@ def test_new_pins_that_find_no_room_are_reported(assistant, workspace, chat, rea
     stated = reader.script("user", marked, unsure=False)
     add(workspace, chat, stated, "Noted.", *chatter(1, start=80))
 
-    prompt = prompt_for(assistant, chat, "When was each bronze lamp restored?")
+    prompt = prompt_for(assistant, chat, CROWDING)
     sent = {key for block in prompt.blocks for key in block.pins}
     assert 0 < len(sent) < 14
     assert any(item.why.startswith(f"{14 - len(sent)} wait") for item in prompt.left_out)

@@ -255,6 +255,20 @@ def test_a_summary_has_a_line_for_each_point_and_nothing_pasted(tokenizer):
     ]
 
 
+@pytest.mark.parametrize(
+    ("speaker", "text", "kept"),
+    [
+        ("Assistant", "- The Hilton costs $1,250 a night\n- The Ibis costs $90", "$1,250"),
+        ("User", "I'm allergic to nuts! What can I cook tonight?", "allergic to nuts"),
+        ("User", "WARNING: I am allergic to nuts", "allergic to nuts"),
+        ("User", "我叫王明,住在北京,对花生过敏", "花生过敏"),
+        ("User", "> you said Friday\nNo, it is Monday.\n> and 3pm\nNo, 4pm.", "Monday"),
+    ],
+)
+def test_a_summary_neither_cuts_a_figure_nor_loses_typed_words(tokenizer, speaker, text, kept):
+    assert kept in summarise([SpeakerText(speaker, text)], 200, tokenizer)
+
+
 @pytest.mark.parametrize(("strategy", "times"), [("pinned", 0), ("summary", 1)])
 def test_a_summary_leaves_to_the_pins_what_they_say(assistant, workspace, chat, strategy, times):
     workspace.change_settings(chat, {"strategy": strategy, "compact_after_messages": 8})
