@@ -1,5 +1,6 @@
 import threading
 from contextlib import closing
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import hypothesis
@@ -12,6 +13,7 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.discover import locate
 from ctxchat.app.llm.embedder import Embedders
 from ctxchat.app.llm.tokenizer import GgufTokenizer
+from ctxchat.app.llm.wire import Runtime
 from support import MODEL, ScriptedEngine
 
 hypothesis.settings.register_profile(
@@ -163,3 +165,8 @@ def hub(monkeypatch):
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def splicing(workspace):
+    workspace.config = replace(workspace.config, llama=Runtime(splice=True))

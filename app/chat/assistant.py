@@ -96,7 +96,7 @@ class Assistant:
         selection = catch_up(view, Summariser(self.engine, progress), embed=embed)
         if warm:
             warm_up(view)
-            if lines := lines_to_save(view):
+            if self.workspace.config.llama.splice and (lines := lines_to_save(view)):
                 folder = str(self.workspace.states_folder(chat))
                 self.engine.save_lines(folder, lines_opening(view.tokenizer), lines)
         return selection

@@ -22,7 +22,8 @@ def reuse_for(
 ) -> Reuse:
     """`message` is the new message, if it has been sent."""
     lane = CacheLane(str(workspace.states_folder(view.chat)), prompt.has_recall)
-    splicing = _splicing(view, prompt, message) if upkeep_for(view).splices else None
+    splices = workspace.config.llama.splice and upkeep_for(view).splices
+    splicing = _splicing(view, prompt, message) if splices else None
     return Reuse(lane, _tokens_before_new_turn(prompt, view.tokenizer), splicing)
 
 

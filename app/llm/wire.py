@@ -23,7 +23,7 @@ class Runtime(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Whether the model reads the next prompt while the user reads or types."""
     states_mb: Annotated[int, Meta(ge=0)] = 1024
     """The most that saved caches and lines may take on disk, and one cache in memory."""
-    splice: bool = True
+    splice: bool = False
     """Whether `auto` may use saved keys and values for text that has moved or is recalled."""
 
 

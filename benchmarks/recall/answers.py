@@ -11,7 +11,7 @@ from typing import Any
 from Stemmer import Stemmer
 
 from benchmarks.recall.cases import SETS, Case, constraints
-from benchmarks.recall.contenders import EXACT, OurMemory, contender, title
+from benchmarks.recall.contenders import SPLICED, SPLICING, OurMemory, contender, title
 from benchmarks.recall.release import RELEASE, release_prompts
 from benchmarks.run import Run
 from benchmarks.scratch import kept_assistant
@@ -28,7 +28,7 @@ QUESTIONS = 150
 BE_BRIEF = " Answer in a few words."
 GREEDY = Sampling(max_tokens=28, temperature=0, top_p=1, repeat_penalty=1.1, seed=0)
 # Nearly all the time goes on reading prompts, which flash attention does faster.
-CONFIG = "[llama]\nflash_attention = true\nstates_mb = 4096\n"
+CONFIG = f"[llama]\nflash_attention = true\n{SPLICING}"
 ESSAYS = "single-session-preference"
 
 Score = Callable[[str, str], float]
@@ -47,7 +47,7 @@ def measure_constraints(run: Run) -> Iterator[Table]:
 
 def table(run: Run, sets: dict[str, list[Case]], score: Score, suffix: str) -> Table:
     """Each column after the first also has its difference from the first, question by question."""
-    names, rows = run.chosen(["auto", EXACT, "window", "llamaindex-tuned"]), []
+    names, rows = run.chosen(["auto", SPLICED, "window", "llamaindex-tuned"]), []
     with kept_assistant(run.model, CONFIG) as assistant:
         for label, cases in sets.items():
             first, *others = (
@@ -98,9 +98,9 @@ def scores(
     # In sorted order, each prompt reuses the most of the KV cache from the one before.
     for index in sorted(range(len(texts)), key=lambda index: prompts[index].ids):
         prompt, question = prompts[index], case.questions[index]
-        generate = partial(reply_to, assistant, prompt, memory if name == "auto" else None)
+        generate = partial(reply_to, assistant, prompt, memory if name == SPLICED else None)
         # A reply depends only on its prompt, so it outlives a change to the code.
-        reply = run.saved((prompt.ids, name == "auto", GREEDY, CONFIG), generate, depends_on=())
+        reply = run.saved((prompt.ids, name == SPLICED, GREEDY, CONFIG), generate, depends_on=())
         results[index] = score(reply, question.answer)
         run.detail(f"{name} {results[index]:.2f} {question.text} [{question.answer}] {reply!r}")
     return results

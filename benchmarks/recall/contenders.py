@@ -20,8 +20,8 @@ PEER_TITLES = {
     "llamaindex": "LlamaIndex",
     "llamaindex-tuned": "LlamaIndex, tuned",
 }
-EXACT = "auto-exact"
-"""This is `auto` with every token read, and none spliced."""
+SPLICED, SPLICING = "auto-spliced", "splice = true\n"
+"""The name of `auto` with splicing, and the line under `[llama]` that turns that on."""
 CONTENDERS = ("auto", "semantic", "pinned", "window", *PEER_TITLES)
 
 
@@ -42,13 +42,13 @@ class OurMemory:
 
 
 def title(name: str) -> str:
-    others = {EXACT: "`auto`, not spliced", "release": "Release 0.1.0", "shifted": "Shifted window"}
+    others = {SPLICED: "`auto`, spliced", "release": "Release 0.1.0", "shifted": "Shifted window"}
     return (PEER_TITLES | others).get(name, f"`{name}`")
 
 
 def contender(name: str, assistant: Assistant, messages: Sequence[Row], **settings: Any) -> Any:
     """Return the strategy or peer of this name, after giving it the messages."""
-    name = "auto" if name == EXACT else name
+    name = "auto" if name == SPLICED else name
     if name in STRATEGIES:
         return OurMemory(assistant, messages, {"strategy": name, **settings})
     if name not in PEER_TITLES:

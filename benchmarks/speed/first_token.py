@@ -12,7 +12,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from benchmarks.data import Row
-from benchmarks.recall.contenders import CONTENDERS, OurMemory, contender, title
+from benchmarks.recall.contenders import CONTENDERS, SPLICED, SPLICING, OurMemory, contender, title
 from benchmarks.run import Run
 from benchmarks.scratch import scratch_assistant, store_chat
 from benchmarks.speed.shifted_window import ShiftedWindow
@@ -31,8 +31,8 @@ from ctxchat.memory.upkeep import upkeep_for
 KINDS = ORDINARY, QUESTION = ("Remarks", "Questions")
 SHIFTED = "shifted"
 EARLIER_MESSAGES, PAUSE_SECONDS, KEYS_A_SECOND = 400, 3, 4
-SETTLING_SECONDS = 240
-"""In this time the screen loads the models, reads the chat and saves its lines."""
+SETTLING_SECONDS = 30
+"""In this time the screen loads the models and reads the chat."""
 SETTINGS = {"max_reply": 40, "seed": 1}
 """With this limit, replies are about as long as LoCoMo's own."""
 SAMPLING = Sampling(SETTINGS["max_reply"], 0.7, 0.95, 1.1, SETTINGS["seed"])
@@ -56,17 +56,19 @@ class TimedTurn(NamedTuple):
 
 def measure(run: Run) -> Iterator[Table]:
     """The time to first token under `auto`, with no history, and with a shifted window."""
-    names, rows = run.chosen(["auto", "alone", SHIFTED]), []
+    names, rows = run.chosen(["auto", SPLICED, "alone", SHIFTED]), []
     turns = race(run, names)
     for kind, average in product(KINDS, (statistics.median, statistics.mean)):
         replies = [[turn.replies[name] for turn in turns if turn.kind == kind] for name in names]
         seconds = [average(reply.seconds for reply in own) for own in replies]
-        cells = (f"{time:.2f}" for time in (*seconds, seconds[0] / seconds[-1]))
+        cells = (f"{own:.2f} ({own / seconds[-1]:.1f})" for own in seconds)
         rows.append([f"{kind}, {average.__name__}", *cells])
-        read, own_work = (average(reply[field] for reply in replies[0]) for field in (2, 3))
-        run.detail(f"{rows[-1][0]}: {read:.0f} tokens read, {1000 * own_work:.0f} ms of own work")
+        for name, own in zip(names, replies, strict=True):
+            read = average(reply.tokens_read for reply in own)
+            milliseconds = 1000 * average(reply.own_seconds for reply in own)
+            run.detail(f"{rows[-1][0]}, {name}: {read:.0f} tokens, {milliseconds:.0f} ms our own")
     titles = ["The message alone" if name == "alone" else title(name) for name in names]
-    yield Table(["Seconds", *titles, f"{titles[0]} over {titles[-1].lower()}"], rows)
+    yield Table(["Seconds (over the last column's)", *titles], rows)
 
 
 def measure_peers(run: Run) -> Iterator[Table]:
@@ -148,7 +150,8 @@ def race(run: Run, names: Sequence[str]) -> list[TimedTurn]:
         if name == SHIFTED:
             window = ShiftedWindow(run.model, messages, Settings())
             return lambda text: Reply(*window.reply(text, SAMPLING))
-        assistant = stack.enter_context(scratch_assistant(run.model))
+        config = f"[llama]\n{SPLICING}" if name == SPLICED else ""
+        assistant = stack.enter_context(scratch_assistant(run.model, config))
         list(assistant.engine.generate([1], Sampling(1, 0, 1, 1, 0), UNWATCHED.check))
         if name == "alone":
             return partial(peer_reply, NoMemory(assistant), assistant)

@@ -16,6 +16,7 @@ from ctxchat.memory.assembly.room import Room
 from ctxchat.memory.blocks.messages import BY_KEYWORD, beside_message, block_tokens
 from ctxchat.memory.blocks.pins import pin_blocks
 from ctxchat.memory.blocks.recalled_lines import (
+    BEST_HEADING,
     HEADING,
     PINS_HEADING,
     anchor_lines,
@@ -24,6 +25,7 @@ from ctxchat.memory.blocks.recalled_lines import (
 )
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Block, LeftOut
+from ctxchat.memory.facts.marks import OUTDATED
 from ctxchat.memory.graph.dependencies import needed_steps
 from ctxchat.memory.search.anchors import RequestedAnchor, anchors_described_in, anchors_named_in
 from ctxchat.memory.search.finder import RecallResult
@@ -34,17 +36,19 @@ from ctxchat.memory.search.segments import segments
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
-USUAL_TOKENS, USUAL_BUDGET = 380, 2048
+USUAL_TOKENS, USUAL_BUDGET = 340, 2048
 """Recall's room at this budget. It grows only with the square root, as later hits help less."""
 MORE_TO_COUNT = 1.5
 """A question that counts or lists gets so many times the room."""
 MAX_SHARE = 0.42
 """Recall never takes more of the budget than this, even for a likely piece of code."""
-TOKEN_PRICE = 0.2
+TOKEN_PRICE = 0.3
 """A segment is worth sending if probability * need >= TOKEN_PRICE * tokens / budget."""
 DISTRACTION_TOKENS = 20
 """These are added to each segment's cost: however short it is, it can mislead a small model."""
 MAX_HITS = 60
+MAX_BEST, NEAR_BEST = 3, 0.3
+"""Up to so many messages go under `BEST_HEADING`, with this share of the top probability."""
 SOME_NEED = 0.3
 MIN_RELATED_NEED, MAX_RELATED = 0.3, 8
 FIRST_MESSAGE = "The first message of this chat:\n"
@@ -57,6 +61,7 @@ class _Part(NamedTuple):
     segment_index: int
     text: str
     why: str
+    probability: float
 
 
 class Recall:
@@ -152,7 +157,9 @@ class Recall:
             ):
                 continue
             indexes = [i for i in _with_lead_ins(hit) if (message.id, i) not in taken]
-            parts = [_Part(message, i, self._line(message, i), hit.why) for i in indexes]
+            parts = [
+                _Part(message, i, self._line(message, i), hit.why, hit.probability) for i in indexes
+            ]
             texts = [part.text for part in parts] + ([] if day in days else [day])
             if hit.probability >= LIKELY and found.need >= SOME_NEED:
                 extra = max(room.size_of(*texts) - max(room.left, 0), 0)
@@ -214,9 +221,8 @@ class Recall:
             own = [m.anchor for m in self._requested if m.anchor.message.position == position]
             is_new = position not in shown or anchor.is_repaired
             if is_new and not (rank and self._are_shown(own, shown | set(parts))):
-                parts.setdefault(
-                    position, _Part(anchor.message, 0, anchor_lines(self._view, own), why)
-                )
+                text, above_any_hit = anchor_lines(self._view, own), 1 + 1 / (1 + rank)
+                parts.setdefault(position, _Part(anchor.message, 0, text, why, above_any_hit))
         return list(parts.values())
 
     def _has_equivalent(self, hit: Hit, shown: set[int]) -> bool:
@@ -232,13 +238,20 @@ class Recall:
         return all(canonical.get(anchor.name, anchor.name) in names for anchor in anchors)
 
     def _blocks(self, parts: Sequence[_Part]) -> list[Block]:
-        """Return a block for each message in time order, with a date wherever it changes."""
+        """Return a block for each message, with a date wherever it changes.
+
+        They are in time order, but the best few go last, where a small model heeds them most.
+        """
         view, blocks, last_day = self._view, list[Block](), ""
-        reasons = {part.message.id: part.why for part in reversed(parts)}
-        in_order = sorted(parts, key=lambda part: (part.message.position, part.segment_index))
+        reasons, best = {part.message.id: part.why for part in reversed(parts)}, _best(parts)
+        in_order = sorted(
+            parts, key=lambda p: (best.get(p.message.id, -1), p.message.position, p.segment_index)
+        )
         for message, own in groupby(in_order, key=lambda part: part.message):
             day, runs = date_line(view, message), ((message.position,) * 2,)
             above = "" if blocks else f"{HEADING}\n"
+            if blocks and best.get(message.id) == 0:
+                above, last_day = f"{BEST_HEADING}\n", ""
             if self._is_asked_for_as_first(message):
                 above += FIRST_MESSAGE
             text = above + ("" if day == last_day else day) + "\n".join(part.text for part in own)
@@ -254,6 +267,17 @@ class Recall:
 
     def _size(self, blocks: Sequence[Block]) -> int:
         return block_tokens(self._view, blocks)
+
+
+def _best(parts: Sequence[_Part]) -> dict[int, int]:
+    """Return the place of each of the best few messages by its id. The very best comes last."""
+    outdated = {part.message.id for part in parts if OUTDATED in part.text}
+    ranked = sorted(
+        (part for part in parts if part.message.id not in outdated), key=lambda p: -p.probability
+    )
+    near = (p.message.id for p in ranked if p.probability >= NEAR_BEST * ranked[0].probability)
+    ids = [*dict.fromkeys(near)][:MAX_BEST]
+    return {id_: place for place, id_ in enumerate(reversed(ids))}
 
 
 def _with_lead_ins(hit: Hit) -> list[int]:

@@ -17,7 +17,8 @@ from ctxchat.memory.search.segments import segments
 from ctxchat.memory.sql.anchors import Anchor
 from ctxchat.memory.view import View
 
-HEADING, PINS_HEADING = "From earlier in this chat:", "Keep in mind what I told you:"
+HEADING, BEST_HEADING = "From earlier in this chat:", "Most relevant:"
+PINS_HEADING = "Keep in mind what I told you:"
 LINES_OPENING = (
     Turn("user", "Hello."),
     Turn("assistant", "Hello! How can I help you today?"),
@@ -78,7 +79,7 @@ def anchor_lines(view: View, anchors: list[Anchor]) -> str:
 def recallable_lines(view: View) -> list[Line]:
     """Return the lines that a turn may add to the prompt, those that it likeliest will first."""
     pins = view.dictionary.by_priority[:MAX_SAVED_PINS]
-    texts = [HEADING, PINS_HEADING, NEW_PINS_HEADING, *(pin.line for pin in pins)]
+    texts = [HEADING, BEST_HEADING, PINS_HEADING, NEW_PINS_HEADING, *(pin.line for pin in pins)]
     lines = [Line(f"{text}\n") for text in texts]
     return list(dict.fromkeys([*lines, *islice(_message_lines(view), MAX_SAVED_LINES)]))
 

@@ -41,6 +41,8 @@ ANSWER_SHARE = 0.5
 LEAD_IN_SHARE, SIBLING_SHARE = 0.5, 0.15
 """An item is at least this likely, as a share of its lead-in and of the list's best item."""
 LIKELY = 0.08
+SHORT_MESSAGE = 400
+"""A message of at most so many characters is recalled whole, if there is room."""
 UPDATE_COSINE, UPDATE_SHARE = 0.5, 0.5
 """Later words of the user's that are this close to a likely segment may well have changed it."""
 
@@ -103,6 +105,7 @@ def rank(
         _pass_on_to_answer(own, by_position.get(position + 1, []), facts)
     for own in by_position.values():
         _complete_lists(own)
+        _complete_short_message(own)
     _add_updates(signals, hits)
     return sorted(hits, key=lambda hit: -hit.probability)
 
@@ -183,6 +186,14 @@ def _complete_lists(hits: Sequence[Hit]) -> None:
         lead_in = None if segment.lead_in is None else by_index.get(segment.lead_in)
         if lead_in and (lead_in.segment.introduces or segment.form == "code"):
             hit.raise_to(LEAD_IN_SHARE * lead_in.probability, "a match introduces it")
+
+
+def _complete_short_message(hits: Sequence[Hit]) -> None:
+    """The sentences of a short message lean on one another, as "It was great" does."""
+    if hits and len(hits[0].message.text) <= SHORT_MESSAGE:
+        best = max(hit.probability for hit in hits)
+        for hit in hits if best >= LIKELY else ():
+            hit.raise_to(SIBLING_SHARE * best, "it is beside a match")
 
 
 def _add_updates(signals: Signals, hits: Sequence[Hit]) -> None:

@@ -14,8 +14,9 @@ from ctxchat.app.llm.catalogue import EMBEDDER
 from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.llm.runner import Runner
 from ctxchat.app.llm.wire import CacheLane, Generate, Runtime, Sampling, Text
+from ctxchat.app.tui.prompt_text import coloured
 from ctxchat.memory.core.progress import UNWATCHED
-from support import MODEL, add, chatter, recalled, say
+from support import MODEL, add, chatter, recalled, say, wait_until
 
 pytestmark = pytest.mark.models
 
@@ -60,6 +61,25 @@ def test_after_an_edit_and_after_recall_the_prefix_is_read_ahead(real, workspace
         turn = say(real, chat, text)
         assert bool(recalled(turn.prompt)) == text.endswith("?")
         assert recalled(turn.prompt) or turn.evaluated_tokens < 12
+
+
+@pytest.mark.usefixtures("splicing")
+def test_recall_and_a_corrected_pin_are_spliced_and_marked(workspace, chat):
+    add(workspace, chat, "The boat to Skomer left at noon.", "Good.", *chatter(22))
+    workspace.pins.edits.set(chat, "tone", "formal")
+    with closing(Assistant.load(workspace, MODEL)) as assistant:
+        assistant.engine.start()
+        assistant.digest(chat)
+        read_ahead(assistant, chat)
+        wait_until(lambda: assistant.engine.is_idle)
+        asked = say(assistant, chat, "When was exhibit 3 restored?")
+        workspace.pins.edits.set(chat, "tone", "casual")
+        corrected = say(assistant, chat, "Thanks.")
+    assert "restored in 1803" in "".join(workspace.log.prompt_of(asked.reply).as_json()["spliced"])
+    assert asked.evaluated_tokens < 60
+    assert corrected.evaluated_tokens < corrected.prompt.tokens / 3
+    underlined = coloured(corrected.prompt, reasons=False).spans
+    assert any(span.style == "underline" for span in underlined)
 
 
 def test_a_reopened_chat_starts_warm_and_its_state_goes_with_it(workspace, chat, home):

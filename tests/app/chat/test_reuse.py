@@ -4,7 +4,7 @@ import pytest
 
 from support import add, chatter, pins_of, say
 
-pytestmark = pytest.mark.usefixtures("compacting")
+pytestmark = pytest.mark.usefixtures("compacting", "splicing")
 
 
 @pytest.fixture

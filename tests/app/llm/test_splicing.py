@@ -9,7 +9,7 @@ from ctxchat.app.llm.wire import CacheLane, Generate, Runtime, Sampling, SaveLin
 from ctxchat.memory.core.prompt import Line
 from tiny_gguf import write_random
 
-RUNTIME = Runtime(threads=1)
+RUNTIME = Runtime(threads=1, splice=True)
 LOGITS = Sampling(1, 0, 1, 1, 0, tuple("abcdefghijklmnopqrstuvwxyz"))
 OPENING, ASKED = "the opening of a turn\n", "\nwhat was it"
 LINES = [Line("puffins nest on the island\n"), Line("the boat leaves at noon\n", "on monday\n")]
@@ -138,7 +138,7 @@ def test_a_reply_that_is_cancelled_while_splicing_leaves_a_sound_cache(chat, exa
 
 
 def test_lines_stay_within_the_limit_and_a_damaged_one_is_read(model, tmp_path):
-    chat = Chat(model, tmp_path / "chat", Runtime(threads=1, states_mb=1))
+    chat = Chat(model, tmp_path / "chat", Runtime(threads=1, splice=True, states_mb=1))
     many = [Line(f"{'a long line ' * 15}{n}\n") for n in range(60)]
     chat.save([LINES[0], *many])
     files = sorted(chat.folder.iterdir(), key=lambda file: file.stat().st_size)

@@ -101,6 +101,7 @@ def test_a_draft_is_read_ahead_as_it_will_be_sent(assistant, engine, workspace, 
     assert shared_length(engine.read[-1], prompt.ids) == len(engine.read[-1]) > prompt.tokens - 8
 
 
+@pytest.mark.usefixtures("splicing")
 def test_each_recalled_line_was_offered_for_saving(assistant, engine, workspace, chat):
     workspace.log.append(chat, None, "user", "Hello.", created_at="2024-03-09T10:00:00")
     add(workspace, chat, "Hello.", *chatter(40))
