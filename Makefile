@@ -27,7 +27,7 @@ setup: .venv/installed
 test: quick-test
 	$(BIN)/ctxchat models pull smollm2-135m
 	$(BIN)/ctxchat models pull embedder
-	$(BIN)/pytest -m models
+	$(BIN)/pytest -m models -n 2
 
 quick-test: setup
 	$(BIN)/pytest -m "not models" -n auto --maxprocesses 4 --dist worksteal

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ctxchat.memory.assembly.plan import Plan, Planner, Span
@@ -164,11 +164,7 @@ class View:
         if self.settings.strategy == "summary":  # It sends no pins.
             return Summaries(self._scope)
         reader = self._memory.extractors.pins.fact_fold.readings.version
-        return Summaries(self._scope, PinnedWords(reader, self._pinned_words))
-
-    def _pinned_words(self, message: Message) -> list[str]:
-        stated = self.facts.by_message.get(message.id, ())
-        return [fact.statement.value for fact in stated if deserves_pin(fact)]
+        return Summaries(self._scope, PinnedWords(reader, partial(_pinned_words, self.facts)))
 
     def summary_quality(self, span: Span, text: str) -> Quality:
         """Measure a summary against the messages themselves, even if it is made of summaries.
@@ -280,3 +276,8 @@ class View:
             self.progress,
             self.replayed,
         )
+
+
+def _pinned_words(facts: Facts, message: Message) -> list[str]:
+    stated = facts.by_message.get(message.id, ())
+    return [fact.statement.value for fact in stated if deserves_pin(fact)]

@@ -90,7 +90,8 @@ def lines_of(prompt: Prompt) -> list[Line]:
     for block in (block for block in prompt.blocks if block.kind in ("pins", "recall")):
         for text in (f"{text}\n" for text in prompt.text[block.start : block.end].split("\n")):
             is_date = bool(_DATE_LINE.fullmatch(text))
-            lines.append(Line(text, "" if is_date or block.kind == "pins" else day))
+            is_dated = block.kind == "recall" and not is_date and text != f"{BEST_HEADING}\n"
+            lines.append(Line(text, day if is_dated else ""))
             day = text if is_date else day
     return lines
 

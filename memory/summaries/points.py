@@ -138,7 +138,7 @@ def _emphasis(speaker: str, text: str, *, is_opening: bool) -> float:
     """A reply opens with its answer, and its later sentences are detail unless they conclude."""
     concludes = bool(_CONCLUDES.search(text))
     if speaker == "User":
-        return 8 if _RULE.search(text) else 3.5 if concludes else 2.5
+        return 8 if _RULE.search(text) else 4.5 if concludes else 3.5
     if speaker != "Assistant":
         return 1
     if concludes:

@@ -76,10 +76,10 @@ async def test_the_first_start_offers_models_and_the_next_when_one_fails(
         await until(lambda: "1.1 GB" in screen_text(pilot.app))
         await pilot.press("enter")
         await until(lambda: "404" in screen_text(pilot.app))
-        assert pilot.app.screen.query_one("OptionList").highlighted == 1
+        assert pilot.app.screen.query_one("OptionList").highlighted == 2  # The next smaller one.
 
         hub.body = model_path.read_bytes()
-        await pilot.press("up", "enter")
+        await pilot.press("up", "up", "enter")
         await until(lambda: "embedder" in pilot.app.screen.query_one("#step").content)
         await pilot.press("escape")  # The chat model is used without it.
         await until(lambda: pilot.app.main.snapshot)

@@ -83,7 +83,7 @@ def test_prompt_and_one_off_settings_leave_the_chat_alone(workspace, chat, tmp_p
         (["ask", "--chat", "nowhere", "Hi"], "no chat 'nowhere'"),
         (["ask", "Hi", "--model", "nothing.gguf"], "no model or GGUF file"),
         (["ask", "Hi", "--set", "budget"], "KEY=VALUE"),
-        (["ask", "Hi", "--set", "system=" + "word " * 3000], "does not fit"),
+        (["ask", "Hi", "--set", "system=" + "word " * 5000], "does not fit"),
         (["ask", "--each", "nothing.txt"], "No such file"),
         (["ask"], "empty"),
         (["ask", "caf\udce9"], "not valid UTF-8"),

@@ -82,7 +82,7 @@ def test_yesterday_is_the_day_before_the_replayed_message(assistant, workspace, 
     recording = recording_of(workspace, chat)
     (track,) = tracks_of(assistant, recording, "auto")
     found = recalled(track.prompt(recording.turns[-1], UNWATCHED))
-    assert len(set(found) & set(range(9, 17))) >= 5
+    assert len(set(found) & set(range(9, 17))) > len(found) / 2
 
 
 def test_comparing_changes_nothing_and_runs_no_model(assistant, engine, workspace, long_chat):

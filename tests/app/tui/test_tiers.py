@@ -9,7 +9,7 @@ async def test_the_tiers_view_shows_and_corrects_actions_cards_and_the_stage(wor
     add(
         workspace,
         chat,
-        "We are in the planning phase. I need to call the bank by 2031-05-06. "
+        "I need to call the bank by 2031-05-06. We are in the planning phase. "
         "Our client is [bold]Norvik.",
         "OK.",
     )

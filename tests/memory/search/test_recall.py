@@ -128,7 +128,7 @@ def test_a_list_comes_back_whole_through_the_request_for_it(assistant, workspace
 
 
 def test_the_first_message_is_found_by_its_place(assistant, long_chat):
-    first, *_ = blocks(prompt_for(assistant, long_chat, "what was my first message"), "recall")
+    *_, first = blocks(prompt_for(assistant, long_chat, "what was my first message"), "recall")
     assert f"The first message of this chat:\nUser: {next(chatter(1))}" in first["text"]
 
 
