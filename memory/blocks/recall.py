@@ -146,15 +146,17 @@ class Recall:
         shown = _verbatim_positions(in_view) | {part.message.position for part in wanted}
         questions = {m.anchor.message.position: m.anchor.question_position for m in self._requested}
         shown |= {question for position, question in questions.items() if position in shown}
-        prompt_text = SEPARATOR.join([*(b.text for b in in_view), *(part.text for part in wanted)])
+        summaries = SEPARATOR.join(block.text for block in in_view if block.kind == "summary")
+        others = [block.text for block in in_view if block.kind != "summary"]
+        prompt_text = SEPARATOR.join([*others, *(part.text for part in wanted)])
         taken, days = set[tuple[int, int]](), {""}
         for hit in self._worth_their_tokens:
             message, day = hit.message, date_line(view, hit.message)
             # An item, or the first message, is also wanted for its place, which a summary lacks.
             is_placed = hit.segment.form == "item" or self._is_asked_for_as_first(message)
-            if message.position in shown or (
-                not is_placed and _is_in(hit.segment.text, prompt_text)
-            ):
+            # A likely segment is wanted beside the message, or lesser ones would be the "best".
+            known = prompt_text if hit.probability >= LIKELY else summaries + prompt_text
+            if message.position in shown or (not is_placed and _is_in(hit.segment.text, known)):
                 continue
             indexes = [i for i in _with_lead_ins(hit) if (message.id, i) not in taken]
             parts = [

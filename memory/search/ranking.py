@@ -198,7 +198,8 @@ def _complete_short_message(hits: Sequence[Hit]) -> None:
 
 def _add_updates(signals: Signals, hits: Sequence[Hit]) -> None:
     """Raise what the user said later on the subject of a likely segment, in case it is a change."""
-    own = [hit for hit in hits if hit.message.role == "user" and not math.isnan(hit.meaning)]
+    stated = (hit for hit in hits if hit.message.role == "user" and not _is_question(hit.segment))
+    own = [hit for hit in stated if not math.isnan(hit.meaning)]
     if likely := [(n, hit.probability) for n, hit in enumerate(own) if hit.probability >= LIKELY]:
         vectors = np.array([signals.segment_vector(h.message.position - 1, h.index) for h in own])
         for number, probability in likely:

@@ -291,8 +291,8 @@ def test_recall_finds_both_scripts(assistant, workspace, chat, embedder, asked):
     workspace.change_settings(chat, {"embedder": embedder, "budget": 1024})
     add(workspace, chat, *chatter(3), "明天迁移orders表", "好的。", *chatter(60, start=3))
     assistant.digest(chat)
-    summary_has_it = "明天迁移orders表" in prompt_for(assistant, chat, "").text
-    assert summary_has_it != (7 in recalled(prompt_for(assistant, chat, asked)))
+    prompt = prompt_for(assistant, chat, asked)
+    assert 7 in recalled(prompt) or "明天迁移orders表" in blocks(prompt, "summary")[0]["text"]
 
 
 def test_without_the_embedder_recall_is_by_keyword_and_says_so(assistant, long_chat, empty_machine):
