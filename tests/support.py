@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 import gguf
@@ -153,6 +153,14 @@ async def until(condition, seconds=90):
     async with asyncio.timeout(seconds):
         while not condition():
             await asyncio.sleep(0.02)
+
+
+async def see(pilot, *texts):
+    """Assert that the texts come to be on the screen, which can draw them a frame apart."""
+    with suppress(TimeoutError):
+        await until(lambda: all(text in screen_text(pilot.app) for text in texts))
+    screen = screen_text(pilot.app)
+    assert all(text in screen for text in texts), f"{texts} are not all on this screen:\n{screen}"
 
 
 async def settled(pilot):

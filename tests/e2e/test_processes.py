@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from ctxchat.app.chat.workspace import Workspace
-from support import CTXCHAT, MODEL, opened, run, run_json, screen_text, wait_until
+from support import CTXCHAT, MODEL, opened, run, run_json, screen_text, see, wait_until
 
 pytestmark = pytest.mark.models
 
@@ -116,7 +116,7 @@ async def test_after_a_kill_the_chat_reopens_with_its_draft_and_partial_reply(wo
     assert partial.content
     async with opened(Workspace()) as pilot:
         assert pilot.app.main.editor.text == "half a\n␛[1mthought"
-        assert "interrupted" in screen_text(pilot.app)
+        await see(pilot, "interrupted")
         assert partial.content.split()[0] in screen_text(pilot.app)
 
 

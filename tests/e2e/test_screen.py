@@ -8,7 +8,7 @@ from ctxchat.app.llm import engine
 from ctxchat.app.llm.wire import Generate
 from ctxchat.app.tui.app import ChatApp
 from ctxchat.app.tui.editor import Editor
-from support import add, chatter, opened, screen_text, send, settled, until
+from support import add, chatter, opened, see, send, settled, until
 
 pytestmark = pytest.mark.models
 
@@ -73,9 +73,9 @@ async def test_the_first_start_offers_models_and_the_next_when_one_fails(
 ):
     monkeypatch.delenv("CTXCHAT_MODEL")
     async with ChatApp(workspace, None, None).run_test(size=(140, 42)) as pilot:
-        await until(lambda: "1.1 GB" in screen_text(pilot.app))
+        await see(pilot, "1.1 GB")
         await pilot.press("enter")
-        await until(lambda: "404" in screen_text(pilot.app))
+        await see(pilot, "404")
         assert pilot.app.screen.query_one("OptionList").highlighted == 2  # The next smaller one.
 
         hub.body = model_path.read_bytes()

@@ -6,7 +6,7 @@ from textual.widgets import Input, Select
 from ctxchat.app.tui.compare.demo_app import DemoApp
 from ctxchat.app.tui.editor import Editor
 from ctxchat.memory.store.probes import Probe, Probes
-from support import HOLD, add, chatter, opened, screen_text, until
+from support import HOLD, add, chatter, opened, screen_text, see, until
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ async def test_answers_come_on_request_and_can_be_stopped(workspace, long_chat, 
     async with opened(workspace, long_chat) as pilot:
         await shown(pilot, "f6")
         await pilot.press("a")
-        await until(lambda: "Answer: Second" in screen_text(pilot.app))
+        await see(pilot, "Answer: Second")
         text = await shown(pilot, "escape")
         assert "Answer: First [b]reply." in text
         assert "Second" not in text
@@ -87,7 +87,7 @@ async def test_a_probe_is_written_checked_and_deleted(workspace, long_chat, engi
         question.fill("When was exhibit 2 restored?")
         fact.fill("1902")
         await pilot.press("enter")
-        assert "No earlier message has the fact" in screen_text(pilot.app)
+        await see(pilot, "No earlier message has the fact")
         fact.fill("1802")
         assert "not in the prompt" in await shown(pilot, "enter")
         assert Probes(workspace.db).read(long_chat) == [Probe(question.text, "1802")]
@@ -107,7 +107,7 @@ async def test_a_page_is_saved_but_over_no_other_file(workspace, long_chat, tmp_
         await shown(pilot, "w", "enter")
         assert "In the answer" in (tmp_path / "comparison.html").read_text("utf-8")
         await pilot.press("w", "enter")
-        assert "does not exist yet" in screen_text(pilot.app)
+        await see(pilot, "does not exist yet")
 
 
 async def test_leaving_during_a_save_says_that_it_stopped(
@@ -127,7 +127,7 @@ async def test_leaving_during_a_save_says_that_it_stopped(
 async def test_an_empty_chat_has_nothing_to_compare(workspace, chat):
     async with opened(workspace, chat) as pilot:
         await pilot.press("f6")
-        await until(lambda: "no message of yours" in screen_text(pilot.app))
+        await see(pilot, "no message of yours")
 
 
 async def test_one_key_plays_a_demo_from_the_menu_to_its_verdict(assistant, engine, workspace):

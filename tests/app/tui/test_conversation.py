@@ -4,7 +4,7 @@ from ctxchat.app.llm.errors import ModelError
 from ctxchat.app.tui.message_view import MessageView
 from ctxchat.app.tui.paste import WholePasteParser
 from ctxchat.app.tui.text import notify
-from support import HOLD, add, chatter, opened, screen_text, send, settled, until
+from support import HOLD, add, chatter, opened, screen_text, see, send, settled, until
 
 AWKWARD = "[/INST] [dbo].[orders] arr[i List<String> \x1b[31m"
 SHOWN = AWKWARD.replace("\x1b", "␛")
@@ -44,7 +44,7 @@ async def test_awkward_text_is_shown_as_text_everywhere(assistant, workspace, ch
     assistant.edit_summary(chat, span, f"summary {AWKWARD}")
     async with opened(workspace, size=(200, 70)) as pilot:
         notify(pilot.app, f"Notice {AWKWARD}")
-        await until(lambda: f"Notice {SHOWN}" in screen_text(pilot.app))
+        await see(pilot, f"Notice {SHOWN}")
         text = screen_text(pilot.app)
         for place in ("title", "bot", "you", "summary", "[b]key ", "- [b]key:"):
             assert f"{place} {SHOWN}" in text
@@ -62,7 +62,7 @@ async def test_a_split_fence_matches_the_stored_text(workspace, chat, engine, st
     async with opened(workspace) as pilot:
         conversation = pilot.app.main.conversation
         await pilot.press("a", "enter")
-        await until(lambda: "x = a[0]" in screen_text(pilot.app))
+        await see(pilot, "x = a[0]")
         assert [fence.code for fence in conversation.query("MarkdownFence")] == ["x = a[0]\ny"]
         if stop:
             await pilot.press("escape")
@@ -83,13 +83,13 @@ async def test_thinking_is_folded(workspace, engine, reply):
     engine.scripts = [[reply, HOLD]]
     async with opened(workspace) as pilot:
         await pilot.press("a", "enter")
-        await until(lambda: "▸ Thinking" in screen_text(pilot.app))
+        await see(pilot, "▸ Thinking")
         engine.released.set()
         await settled(pilot)
-        assert "▸ Thinking" in screen_text(pilot.app)
+        await see(pilot, "▸ Thinking")
         assert "Xanadu" not in screen_text(pilot.app)
         await pilot.press("up", "t")
-        await until(lambda: "Xanadu" in screen_text(pilot.app))
+        await see(pilot, "Xanadu")
 
 
 async def test_regenerate_edit_and_move_between_branches(workspace, chat, engine):
@@ -98,7 +98,7 @@ async def test_regenerate_edit_and_move_between_branches(workspace, chat, engine
         await send(pilot, "Hello")
         await pilot.press("ctrl+r")
         await settled(pilot)
-        assert "‹ 2/2 ›" in screen_text(pilot.app)
+        await see(pilot, "‹ 2/2 ›")
         await pilot.press("up", "left")
         await settled(pilot)
         assert contents(workspace, chat) == ["Hello", "First."]
@@ -116,7 +116,7 @@ async def test_an_edited_reply_gets_a_branch_and_asks_the_model_nothing(workspac
     add(workspace, chat, "Hello", "Hi")
     async with opened(workspace) as pilot:
         await pilot.press("up", "e", "!", "enter")
-        await until(lambda: "‹ 2/2 ›" in screen_text(pilot.app))
+        await see(pilot, "‹ 2/2 ›")
     assert contents(workspace, chat) == ["Hello", "Hi!"]
     assert engine.requests == []
 
@@ -126,7 +126,7 @@ async def test_a_refused_message_goes_back_to_its_author(workspace, chat):
     async with opened(workspace) as pilot:
         await send(pilot, "Hello")
         assert pilot.app.main.editor.text == "Hello"
-        assert "Nothing would be sent" in screen_text(pilot.app)
+        await see(pilot, "Nothing would be sent")
     assert contents(workspace, chat) == []
 
 
@@ -135,7 +135,7 @@ async def test_after_a_failure_the_draft_is_intact_and_retry_works(workspace, ch
     async with opened(workspace) as pilot:
         await pilot.press("a", "enter", "b")
         engine.released.set()
-        await until(lambda: "(Aborted)" in screen_text(pilot.app))
+        await see(pilot, "(Aborted)")
         await pilot.press("ctrl+r")
         await settled(pilot)
         assert pilot.app.main.editor.text == "b"
@@ -163,7 +163,7 @@ async def test_a_long_chat_mounts_a_window_and_marks_where_verbatim_begins(works
         covered = main.snapshot.summaries[-1].span.last
         assert len(main.query(MessageView)) <= 20
         await main.conversation.go_to(covered + 1)
-        await until(lambda: f"#1–{covered} summarised" in screen_text(pilot.app))
+        await see(pilot, f"#1–{covered} summarised")
         await pilot.press("f3", "g")
         await until(lambda: main.conversation.has_focus)
         assert main.conversation.selected.position == 1
@@ -186,9 +186,9 @@ async def test_the_end_of_a_reply_leaves_the_reader_where_they_are(workspace, ch
     engine.scripts = [["One", HOLD]]
     async with opened(workspace) as pilot:
         await pilot.press("a", "enter")
-        await until(lambda: "One" in screen_text(pilot.app))
+        await see(pilot, "One")
         await pilot.press("up", "home")
         engine.released.set()
         await settled(pilot)
         assert pilot.app.main.conversation.selected.position == 1
-        assert "exhibit 0 " in screen_text(pilot.app)
+        await see(pilot, "exhibit 0 ")

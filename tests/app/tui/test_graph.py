@@ -1,4 +1,4 @@
-from support import add, chatter, interleave, opened, screen_text, send, until
+from support import add, chatter, interleave, opened, screen_text, see, send, until
 
 
 async def test_the_graph_shows_what_is_kept_and_what_a_node_depends_on(workspace, chat):
@@ -6,13 +6,10 @@ async def test_the_graph_shows_what_is_kept_and_what_a_node_depends_on(workspace
     async with opened(workspace, chat) as pilot:
         pilot.app.main.editor.fill("go back to the late flights")
         await pilot.press("f8")
-        await until(lambda: "It depends on" in screen_text(pilot.app))
-        assert "○ #1    intent     List the singers." in screen_text(pilot.app)
+        await see(pilot, "It depends on", "○ #1    intent     List the singers.")
         await pilot.press("k", "down", "down")
-        text = screen_text(pilot.app)
-        assert "● #9    intent     Which flights were late?" in text
-        assert "#3 intent (" in text
-        assert "○ #1 " not in text
+        await see(pilot, "● #9    intent     Which flights were late?", "#3 intent (")
+        assert "○ #1 " not in screen_text(pilot.app)
 
 
 async def test_an_idle_screen_consolidates_and_the_audit_shows_it(workspace, chat, monkeypatch):
@@ -27,4 +24,4 @@ async def test_an_idle_screen_consolidates_and_the_audit_shows_it(workspace, cha
         await send(pilot, "Thanks")
         await pilot.press("f9")
         await pilot.pause()
-        assert all(word in screen_text(pilot.app) for word in ("theme", "prompt", "prune"))
+        await see(pilot, "theme", "prompt", "prune")

@@ -4,7 +4,7 @@ from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.keymap import groups, load_keymap
 from ctxchat.memory.core.errors import SettingsError
-from support import opened, screen_text, settled
+from support import opened, see, settled
 
 
 async def test_a_users_keys_work_and_are_shown_in_the_help(write_file, home, chat):
@@ -15,7 +15,7 @@ async def test_a_users_keys_work_and_are_shown_in_the_help(write_file, home, cha
         await settled(pilot)
         assert workspace.history(chat)[0].content == "a\nb"
         await pilot.press("f1")
-        assert "f10      This chat's strategy" in screen_text(pilot.app)
+        await see(pilot, "f10      This chat's strategy")
         await pilot.press("escape", "f2", "asterisk")
         assert isinstance(pilot.app.screen, Form)
 

@@ -3,7 +3,7 @@ import re
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.tui.dialogs import Form
 from ctxchat.app.tui.editor import Editor
-from support import add, chatter, opened, pins_of, screen_text, send, settled, until
+from support import add, chatter, opened, pins_of, screen_text, see, send, settled, until
 
 
 async def fill_form(pilot, *texts):
@@ -24,33 +24,32 @@ async def test_pins_are_added_edited_locked_deleted_and_undone(workspace, chat):
         await fill_form(pilot, "budget", "$5")
         await pilot.press("a")
         await fill_form(pilot, "Budget", "formal")
-        assert "a pin 'budget' already" in screen_text(pilot.app)
+        await see(pilot, "a pin 'budget' already")
         await fill_form(pilot, "tone", "formal")
-        assert "- budget: $5" in screen_text(pilot.app)
-        assert "- tone: formal" in screen_text(pilot.app)
+        await see(pilot, "- budget: $5", "- tone: formal")
         await pilot.press("d")
         await settled(pilot)
         assert list(pins_of(workspace, chat)) == ["tone"]
         await pilot.press("u")
         await settled(pilot)
-        assert "- budget: $5" in screen_text(pilot.app)
+        await see(pilot, "- budget: $5")
 
 
 async def test_one_key_accepts_a_near_miss(workspace, chat, reader):
     message = reader.script("user", "{{I like blue doors|a want may|doors}}.", unsure=False)
     add(workspace, chat, message, "OK.")
     async with opened(workspace, size=(160, 60)) as pilot:
-        assert "pin it?" in screen_text(pilot.app)
+        await see(pilot, "pin it?")
         assert "- doors" not in screen_text(pilot.app)
         await pilot.press("f2", "y")
-        await until(lambda: "- doors: I like blue doors" in screen_text(pilot.app))
+        await see(pilot, "- doors: I like blue doors")
 
 
 async def test_one_key_settles_a_pin_in_doubt(workspace, chat, reader):
     for marked in ("{{We go by train|a want|train}}.", "{{We take the car|b want >a|car}}."):
         add(workspace, chat, reader.script("user", marked, unsure=True), "OK.")
     async with opened(workspace, size=(160, 60)) as pilot:
-        assert "1 in doubt" in screen_text(pilot.app)
+        await see(pilot, "1 in doubt")
         await pilot.press("f2", "y")
         await until(lambda: "in doubt" not in screen_text(pilot.app))
     assert [pin.full_value for pin in workspace.dictionary(chat).pins] == ["We take the car"]
@@ -60,7 +59,7 @@ async def test_without_the_embedder_the_pane_offers_it(workspace, chat, monkeypa
     monkeypatch.setattr("ctxchat.app.llm.embedder.ProcessReader", lambda _: None)
     add(workspace, chat, "Our budget is $3,000.", "OK.", "Remember that the key is in the shed.")
     async with opened(workspace, size=(160, 60)) as pilot:
-        assert "Automatic pins need the embedder" in screen_text(pilot.app)
+        await see(pilot, "Automatic pins need the embedder")
     (pin,) = workspace.dictionary(chat).pins
     assert "in the shed" in pin.full_value
 
@@ -70,7 +69,7 @@ async def test_summaries_are_a_tree_that_can_be_edited_and_redone(workspace, cha
     async with opened(workspace, size=(160, 60)) as pilot:
         main = pilot.app.main
         top = main.snapshot.summaries[0]
-        assert f"{top.span.tokens:,} → {top.tokens} tokens" in screen_text(pilot.app)
+        await see(pilot, f"{top.span.tokens:,} → {top.tokens} tokens")
         await pilot.press("f3", "enter", "down")
         await until(lambda: top.span.children[0].label + " " in screen_text(pilot.app))
         await pilot.press("up", "e")
@@ -88,21 +87,21 @@ async def test_the_prompt_pane_previews_the_draft_and_shows_past_prompts(workspa
         await send(pilot, "Two")
         await pilot.press(*"Three")
         await settled(pilot)
-        assert "Three<|im_end|>" in screen_text(pilot.app)
+        await see(pilot, "Three<|im_end|>")
         assert re.search(r"tokens ━+ \d+/2,048", screen_text(pilot.app))
         await pilot.press("home", "up", "d")
-        await until(lambda: "+ - tone: formal" in screen_text(pilot.app))
+        await see(pilot, "+ - tone: formal")
         await pilot.press("d", "up", "up")
-        await until(lambda: "Prompt of #2" in screen_text(pilot.app))
+        await see(pilot, "Prompt of #2")
         assert "- tone: formal" not in screen_text(pilot.app)
 
 
 async def test_settings_are_checked_and_in_force_at_once(workspace, chat):
     async with opened(workspace) as pilot:
         await pilot.press("ctrl+s", "tab", "5", "enter")
-        await until(lambda: "takes a whole number from 128" in screen_text(pilot.app))
+        await see(pilot, "takes a whole number from 128")
         await pilot.press("0", "0", "enter")
-        await until(lambda: " / 500 " in screen_text(pilot.app))
+        await see(pilot, " / 500 ")
     assert workspace.chats.get(chat).settings == {"budget": 500}
 
 
@@ -115,7 +114,7 @@ async def test_chats_are_switched_renamed_and_deleted(workspace, chat):
         await pilot.press("ctrl+o", "down", "r")
         await fill_form(pilot, "First")
         await pilot.press("enter")
-        await until(lambda: "In the first chat." in screen_text(pilot.app))
+        await see(pilot, "In the first chat.")
         assert pilot.app.main.editor.text == ""
         await pilot.press("ctrl+o", "d", "y", "escape")
         await settled(pilot)
@@ -152,7 +151,7 @@ async def test_help_lists_keys_and_a_theme_from_the_palette_is_remembered(worksp
     async with opened(workspace) as pilot:
         assert set(pilot.app.available_themes) == {"dark", "light", "high-contrast"}
         await pilot.press("f1")
-        await until(lambda: "ctrl+n" in screen_text(pilot.app))
+        await see(pilot, "ctrl+n")
         await pilot.press("escape", "ctrl+p", *"high-con")
         await until(
             lambda: (
@@ -179,8 +178,7 @@ async def test_a_conflict_is_shown_and_settled_with_one_key(workspace, chat):
     workspace.pins.edits.set(chat, "budget", "$10")
     async with opened(workspace) as pilot:
         await send(pilot, "Our budget is $4,000.")
-        assert "#3 says $4,000" in screen_text(pilot.app)
-        assert "1 in conflict" in screen_text(pilot.app)
+        await see(pilot, "#3 says $4,000", "1 in conflict")
         await pilot.press("f2", "y")
         await settled(pilot)
         assert "- budget: $4,000" in pilot.app.main.snapshot.prompt.text
@@ -190,9 +188,9 @@ async def test_a_conflict_is_shown_and_settled_with_one_key(workspace, chat):
 async def test_a_changed_pin_is_highlighted_and_its_history_restored(workspace, chat):
     async with opened(workspace) as pilot:
         await send(pilot, "Our budget is $3,000.")
-        assert "$3,000  new" in screen_text(pilot.app)
+        await see(pilot, "$3,000  new")
         await send(pilot, "Make that 3500.")
-        assert "$3500  was $3,000" in screen_text(pilot.app)
+        await see(pilot, "$3500  was $3,000")
         await pilot.press("f2", "h", "down", "enter")
         await settled(pilot)
         assert pins_of(workspace, chat)["budget"].value == "$3,000"
@@ -205,7 +203,7 @@ async def test_raising_a_waiting_pin_brings_it_into_the_prompt(workspace, chat):
     workspace.change_settings(chat, {"budget": 128, "strategy": "pinned"})
     add(workspace, chat, "Never alter ledger_2019. Never alter ledger_2020. My desk is 12.", "OK.")
     async with opened(workspace) as pilot:
-        assert "outside the prompt" in screen_text(pilot.app)
+        await see(pilot, "outside the prompt")
         assert "desk" not in pilot.app.main.snapshot.pins_in_prompt
         await pilot.press("f2", "end", "plus", "plus")
         await settled(pilot)
@@ -228,7 +226,7 @@ async def test_a_reply_that_breaks_a_pin_is_flagged_until_regenerated(workspace,
     engine.scripts = ["Try the peanut noodles.", "Try the soup."]
     async with opened(workspace) as pilot:
         await send(pilot, "I'm allergic to peanuts. What should I eat?")
-        assert "may break the pin" in screen_text(pilot.app)
+        await see(pilot, "may break the pin")
         await pilot.press("ctrl+r")
         await settled(pilot)
         assert "may break the pin" not in screen_text(pilot.app)

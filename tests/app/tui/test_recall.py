@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from ctxchat.app.tui.typing_pace import PAUSE_SECONDS
-from support import add, chatter, opened, recalled, screen_text, settled, until
+from support import add, chatter, opened, recalled, see, settled, until
 
 
 async def test_search_opens_the_message_in_its_chat_and_on_its_branch(workspace, chat):
@@ -12,8 +12,7 @@ async def test_search_opens_the_message_in_its_chat_and_on_its_branch(workspace,
     workspace.log.rewrite(other, first, "We saw seals.")
     async with opened(workspace, chat) as pilot:
         await pilot.press("ctrl+f", *"puffin")
-        await until(lambda: "by keyword and meaning" in screen_text(pilot.app))
-        assert "We saw [b]puffins[/b] on Skomer." in screen_text(pilot.app)
+        await see(pilot, "by keyword and meaning", "We saw [b]puffins[/b] on Skomer.")
         await pilot.press("enter")
         await until(lambda: pilot.app.main.conversation.selected == first)
         assert pilot.app.main.chat == other
@@ -27,7 +26,7 @@ async def test_a_draft_is_recalled_for_and_read_ahead_once(workspace, chat, engi
         main.editor.fill("When was exhibit 3 restored?")
         await until(lambda: recalled(main.snapshot.prompt))
         await settled(pilot)
-        await until(lambda: "likely: meaning" in screen_text(pilot.app))
+        await see(pilot, "likely: meaning")
         previewed, readings = main.snapshot.prompt, len(engine.read)
         assert previewed.ids[: len(engine.read[-1])] == engine.read[-1]
 

@@ -1,8 +1,4 @@
-from support import add, opened, screen_text, send, until
-
-
-async def shows(pilot, text):
-    await until(lambda: text in screen_text(pilot.app), 10)
+from support import add, opened, screen_text, see, send, until
 
 
 async def test_the_tiers_view_shows_and_corrects_actions_cards_and_the_stage(workspace, chat):
@@ -15,17 +11,17 @@ async def test_the_tiers_view_shows_and_corrects_actions_cards_and_the_stage(wor
     )
     async with opened(workspace, chat, (80, 24)) as pilot:
         await pilot.press("ctrl+t")
-        await shows(pilot, "☐ 6 May 2031")
-        assert "suggested: planning" in screen_text(pilot.app)
+        await see(pilot, "☐ 6 May 2031")
+        await see(pilot, "suggested: planning")
         await pilot.press("s", "enter")
-        await shows(pilot, "Stage planning")
+        await see(pilot, "Stage planning")
         await pilot.press("x")
-        await shows(pilot, "Ended actions  1")
-        assert all(word in screen_text(pilot.app) for word in ("[bold]Norvik", "recency", "ratio"))
+        await see(pilot, "Ended actions  1")
+        await see(pilot, "[bold]Norvik", "recency", "ratio")
         await pilot.press("3")
-        await shows(pilot, "archive by hand")
+        await see(pilot, "archive by hand")
         await pilot.press("e", "!", "enter")
-        await shows(pilot, "Norvik!")
+        await see(pilot, "Norvik!")
         await pilot.press("u")
         await until(lambda: "Norvik!" not in screen_text(pilot.app), 10)
 
@@ -36,11 +32,11 @@ async def test_records_arrive_from_the_screen_and_from_outside_and_a_reply_is_ra
     workspace.change_settings(chat, {"strategy": "tiered"})
     async with opened(workspace, chat) as pilot:
         await pilot.press("ctrl+g", *"legal", "enter")
-        await shows(pilot, "Stage of the work: legal")
+        await see(pilot, "Stage of the work: legal")
         workspace.log.append(chat, workspace.history(chat)[-1], "writeback", "Price: $48")
-        await shows(pilot, "Writeback  #2")
+        await see(pilot, "Writeback  #2")
         await send(pilot, "Hello")
         await send(pilot, "What is the price?")
         await pilot.press("up", "plus")
-        await shows(pilot, "Marked #6 as good")
+        await see(pilot, "Marked #6 as good")
     assert workspace.cards(chat).ledger.cards[workspace.history(chat)[1].id].ratings == 1
