@@ -4,8 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ctxchat.memory.assembly.selection import Selection
-from ctxchat.memory.blocks.recalled_lines import recallable_lines
-from ctxchat.memory.core.prompt import Line
 from ctxchat.memory.core.protocols import Generator
 from ctxchat.memory.search.pins import pin_vectors
 from ctxchat.memory.strategies import select
@@ -77,12 +75,6 @@ def embed_project(view: View) -> None:
             is_recalled = view.settings.strategy == "auto" and branch.chat == view.chat
             embeddings = embeddings.by_segment if is_recalled else embeddings
             embeddings.branch_vectors(branch.history, view.progress)
-
-
-def lines_to_save(view: View) -> list[Line]:
-    """Return the lines whose keys and values are worth saving, the most useful first."""
-    upkeep = upkeep_for(view)
-    return recallable_lines(view) if upkeep.splices and view.node_plan.covered else []
 
 
 def consolidate_graph(view: View, generator: Generator | None) -> View:

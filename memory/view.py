@@ -36,9 +36,9 @@ if TYPE_CHECKING:  # These need NumPy, which is imported only once a view has a 
     from ctxchat.memory.graph.online import Graphs
     from ctxchat.memory.graph.source import GraphSource
     from ctxchat.memory.graph.texts import GraphTexts
-    from ctxchat.memory.search.branch import BranchIndex
+    from ctxchat.memory.search.branch import BranchIndex, BranchIndexer
     from ctxchat.memory.search.embeddings import Embeddings
-    from ctxchat.memory.search.finder import Finder, RecallResult
+    from ctxchat.memory.search.finder import RecallResult
 
 Embedders = Callable[[str], Embedder | None]
 """It gives the embedder that a value of the `embedder` setting names."""
@@ -72,10 +72,10 @@ class Memory:
         return View(self, chat, history, settings, message, progress, recall_for, replayed)
 
     @cached_property
-    def finder(self) -> "Finder":
-        from ctxchat.memory.search.finder import Finder
+    def indexer(self) -> "BranchIndexer":
+        from ctxchat.memory.search.branch import BranchIndexer
 
-        return Finder(self.db)
+        return BranchIndexer(self.db)
 
     @cached_property
     def graphs(self) -> "Graphs":
@@ -231,12 +231,14 @@ class View:
 
     @cached_property
     def search_index(self) -> "BranchIndex":
-        return self._memory.finder.index(self._scope)
+        return self._memory.indexer.index(self._scope)
 
     def find(self, queries: Sequence[Query], out_of_view: int) -> "RecallResult":
-        """Search the history for what the turn needs; see `Finder.find`."""
-        finder, embeddings = self._memory.finder, self.embeddings
-        return finder.find(self._scope, queries, out_of_view, embeddings, self.facts, self.today)
+        """Search the history for what the turn needs; see `finder.find`."""
+        from ctxchat.memory.search.finder import find
+
+        scope, branch = self._scope, self.search_index
+        return find(scope, branch, queries, out_of_view, self.embeddings, self.facts, self.today)
 
     # The graph
 

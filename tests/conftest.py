@@ -93,6 +93,11 @@ def reader(monkeypatch):
     """Puts a scripted reader in the place of the real one."""
     reader = ScriptedReader()
     monkeypatch.setattr("ctxchat.app.llm.embedder.ProcessReader", lambda _: reader)
+    # The fold then gets the probabilities that a test gives, whatever weights were last fitted.
+    monkeypatch.setattr(
+        "ctxchat.memory.facts.effects.end_probabilities",
+        lambda _, candidates: [candidate.relation.ends for candidate in candidates],
+    )
     return reader
 
 

@@ -21,6 +21,8 @@ HERE = Path(__file__).parent
 HELD_OUT_ONE_IN = 20
 SCARCE = ("asides", "briefs", "chores", "contrasts", "lookalikes", "passing", "setups")
 """Files of these kinds count twice, as there are few of them for how often such text is typed."""
+HELD_OUT = ("long", "musing")
+"""The network never sees these kinds, so that `fit_changes.py` can learn how far to trust it."""
 NOT_STANDING = ("event", "drop", "forget")
 
 T = TypeVar("T")
@@ -42,20 +44,15 @@ def tokenizer() -> Tokenizer:
     return load_tokenizer(embedder_download())
 
 
-def load_dialogues(
-    share: float = 1, whole: tuple[str, ...] = ()
-) -> tuple[list[Dialogue], list[Dialogue]]:
-    """Return a share of the dialogues to train on, and those that are held out.
-
-    Files of the kinds in `whole` are used in full, whatever the share.
-    """
+def load_dialogues(share: float = 1) -> tuple[list[Dialogue], list[Dialogue]]:
+    """Return a share of the dialogues to train on, and those that are held out."""
     trained, held_out = [], []
     for path in sorted((HERE / "data").glob("*.txt")):
         for dialogue in read_dialogues(path):
             number = zlib.crc32(dialogue.turns[0].text.encode())
-            if number % HELD_OUT_ONE_IN == 0:
+            if number % HELD_OUT_ONE_IN == 0 or path.name.startswith(HELD_OUT):
                 held_out.append(dialogue)
-            elif path.name.startswith(whole) or number // HELD_OUT_ONE_IN % 100 < 100 * share:
+            elif number // HELD_OUT_ONE_IN % 100 < 100 * share:
                 trained += [dialogue] * (2 if path.name.startswith(SCARCE) else 1)
     return trained, held_out
 

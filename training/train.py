@@ -86,7 +86,6 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=EPOCHS)
     parser.add_argument("--rate", type=float, default=LEARNING_RATE)
     parser.add_argument("--share", type=float, default=1, help="of the data, for a learning curve")
-    parser.add_argument("--whole", nargs="+", default=[], help="kinds of file to use in full")
     parser.add_argument("--resume", action="store_true", help="go on from the shipped weights")
     parser.add_argument("out", type=Path, help="the .npz file to write")
     options = parser.parse_args()
@@ -94,7 +93,7 @@ def main() -> None:
     network = Network()
     if options.resume:
         network.load(WEIGHTS)
-    trained, held_out = examples.load_dialogues(options.share, tuple(options.whole))
+    trained, held_out = examples.load_dialogues(options.share)
     train(network, trained, options.epochs, options.rate)
     network.save(options.out)
     network.load(options.out)  # The figures are those of the weights as they are stored.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from ctxchat.app.chat.model_defaults import model_defaults
-from ctxchat.app.chat.reuse import lines_opening
+from ctxchat.app.chat.reuse import save_recallable_lines
 from ctxchat.app.chat.workspace import Workspace
 from ctxchat.app.llm.catalogue import CHAT_MODELS
 from ctxchat.app.llm.discover import locate
@@ -20,7 +20,7 @@ from ctxchat.memory.core.progress import UNWATCHED, Progress
 from ctxchat.memory.core.protocols import Completion, Tokenizer
 from ctxchat.memory.core.settings import MIN_BUDGET, Settings
 from ctxchat.memory.summaries.edits import SummaryEdits
-from ctxchat.memory.upkeep import catch_up, consolidate_graph, lines_to_save, warm_up
+from ctxchat.memory.upkeep import catch_up, consolidate_graph, warm_up
 from ctxchat.memory.view import Memory, View
 
 
@@ -96,9 +96,7 @@ class Assistant:
         selection = catch_up(view, Summariser(self.engine, progress), embed=embed)
         if warm:
             warm_up(view)
-            if self.workspace.config.llama.splice and (lines := lines_to_save(view)):
-                folder = str(self.workspace.states_folder(chat))
-                self.engine.save_lines(folder, lines_opening(view.tokenizer), lines)
+            save_recallable_lines(self.workspace, view, self.engine)
         return selection
 
     def consolidate(self, chat: str, progress: Progress = UNWATCHED) -> None:

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 from ctxchat.app.chat.workspace import Workspace
-from ctxchat.app.llm.engine import Reuse
+from ctxchat.app.llm.engine import Engine, Reuse
 from ctxchat.app.llm.wire import CacheLane, Splicing
-from ctxchat.memory.blocks.recalled_lines import LINES_OPENING, lines_of
+from ctxchat.memory.blocks.recalled_lines import LINES_OPENING, lines_of, recallable_lines
 from ctxchat.memory.core.hashing import stable_hash
 from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Prompt, shared_length
@@ -22,9 +22,15 @@ def reuse_for(
 ) -> Reuse:
     """`message` is the new message, if it has been sent."""
     lane = CacheLane(str(workspace.states_folder(view.chat)), prompt.has_recall)
-    splices = workspace.config.llama.splice and upkeep_for(view).splices
-    splicing = _splicing(view, prompt, message) if splices else None
+    splicing = _splicing(view, prompt, message) if _splices(workspace, view) else None
     return Reuse(lane, _tokens_before_new_turn(prompt, view.tokenizer), splicing)
+
+
+def save_recallable_lines(workspace: Workspace, view: View, engine: Engine) -> None:
+    """Have the model save, in idle time, the keys and values of what recall may send."""
+    if _splices(workspace, view) and view.node_plan.covered:
+        folder = str(workspace.states_folder(view.chat))
+        engine.save_lines(folder, lines_opening(view.tokenizer), recallable_lines(view))
 
 
 @lru_cache(maxsize=1)
@@ -41,6 +47,10 @@ def tokens_after_message(tokenizer: Tokenizer) -> int:
     """Return how many tokens the chat template adds after the user's last message."""
     empty, other = (tokenizer.render([Turn("user", text)]).ids for text in ("", "x"))
     return max(len(empty) - shared_length(empty, other), 1)
+
+
+def _splices(workspace: Workspace, view: View) -> bool:
+    return workspace.config.llama.splice and upkeep_for(view).splices
 
 
 def _tokens_before_new_turn(prompt: Prompt, tokenizer: Tokenizer) -> int:

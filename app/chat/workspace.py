@@ -99,11 +99,15 @@ class Workspace:
             self.chats.save_settings(chat, stored)
 
     def states_folder(self, chat: str) -> Path:
-        """Return the folder for the chat's saved KV caches, making it if the chat exists."""
-        folder = self.db.path.parent / "states" / chat
+        """Return the folder for the chat's saved KV caches, making it if the chat exists.
+
+        A new folder gets a new name. A model that still holds a cache of a deleted folder then
+        cannot write it back.
+        """
+        folder = min(self._states.glob(f"{chat}*"), default=self._states / f"{chat}-{token_hex(4)}")
         if self.chats.exists(chat):
             with suppress(OSError):  # Without the folder, the chat only opens more slowly.
-                folder.parent.mkdir(mode=0o700, exist_ok=True)
+                self._states.mkdir(mode=0o700, exist_ok=True)
                 folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
@@ -124,13 +128,16 @@ class Workspace:
         self.embedders.close()
         self.db.close()
 
+    @property
+    def _states(self) -> Path:
+        return self.db.path.parent / "states"
+
     def _lock_path(self, chat: str) -> Path:
         return self.db.path.parent / "locks" / chat
 
     def _delete_states(self, chats: Sequence[str]) -> None:
         """Delete saved KV caches, whose prompts may hold text from the project's other chats."""
-        for chat in chats:
-            folder = self.states_folder(chat)
+        for folder in [found for chat in chats for found in self._states.glob(f"{chat}*")]:
             # Under another name, the folder gets no new files from a model that is saving lines.
             with suppress(OSError):
                 shutil.rmtree(folder.rename(folder.with_name(f"deleted-{token_hex(4)}")))

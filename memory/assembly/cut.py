@@ -5,9 +5,8 @@ from itertools import pairwise
 
 from ctxchat.memory.assembly.room import Room
 from ctxchat.memory.core.prompt import join_runs
+from ctxchat.memory.language.text import Range
 from ctxchat.memory.sql.find import Code, find_code
-
-Range = tuple[int, int]
 
 
 def cut(text: str, kept: Iterable[Range], gap: Callable[[str], str]) -> str:

@@ -4,8 +4,7 @@ The wording and the order were chosen with the `answers` benchmark.
 """
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -20,6 +19,7 @@ from ctxchat.memory.blocks.recalled_lines import (
     HEADING,
     PINS_HEADING,
     anchor_lines,
+    anchors_code,
     date_line,
     segment_line,
 )
@@ -27,6 +27,7 @@ from ctxchat.memory.core.messages import Message
 from ctxchat.memory.core.prompt import Block, LeftOut
 from ctxchat.memory.facts.marks import OUTDATED
 from ctxchat.memory.graph.dependencies import needed_steps
+from ctxchat.memory.language.text import occurrence_ends
 from ctxchat.memory.search.anchors import RequestedAnchor, anchors_described_in, anchors_named_in
 from ctxchat.memory.search.finder import RecallResult
 from ctxchat.memory.search.pins import relevant_pins
@@ -62,6 +63,20 @@ class _Part(NamedTuple):
     text: str
     why: str
     probability: float
+
+
+class _StretchingRoom(Room):
+    """Likely segments get more than the usual room, since code or a list is of no use in part."""
+
+    def __init__(self, usual: float, most: float, measure: Callable[[str], int]) -> None:
+        super().__init__(usual, measure)
+        self._spare = most - usual
+
+    def stretch_for(self, *texts: str) -> None:
+        """Grow just enough to hold the texts, if the largest size allows that."""
+        extra = max(self.size_of(*texts) - max(self.left, 0), 0)
+        if extra <= self._spare:
+            self.left, self._spare = max(self.left, 0) + extra, self._spare - extra
 
 
 class Recall:
@@ -138,47 +153,54 @@ class Recall:
         Requested anchors come first. The rest are in order of probability per token, each after its
         lead-in.
         """
-        view, found, wanted = self._view, self._found, self._anchor_parts(in_view)
-        room = Room(self._usual_room() * found.need, self._count)
+        wanted, room = self._anchor_parts(in_view), self._room()
         room.reserve(HEADING, *(part.text for part in wanted))
-        # Likely segments get room of their own, since code or a list is of no use in part.
-        spare = view.settings.budget * MAX_SHARE - self._usual_room() * found.need
-        shown = _verbatim_positions(in_view) | {part.message.position for part in wanted}
-        questions = {m.anchor.message.position: m.anchor.question_position for m in self._requested}
-        shown |= {question for position, question in questions.items() if position in shown}
+        shown = self._shown_positions(in_view, wanted)
         summaries = SEPARATOR.join(block.text for block in in_view if block.kind == "summary")
         others = [block.text for block in in_view if block.kind != "summary"]
-        prompt_text = SEPARATOR.join([*others, *(part.text for part in wanted)])
+        sent = SEPARATOR.join([*others, *(part.text for part in wanted)])
         taken, days = set[tuple[int, int]](), {""}
         for hit in self._worth_their_tokens:
-            message, day = hit.message, date_line(view, hit.message)
-            # An item, or the first message, is also wanted for its place, which a summary lacks.
-            is_placed = hit.segment.form == "item" or self._is_asked_for_as_first(message)
-            # A likely segment is wanted beside the message, or lesser ones would be the "best".
-            known = prompt_text if hit.probability >= LIKELY else summaries + prompt_text
-            if message.position in shown or (not is_placed and _is_in(hit.segment.text, known)):
+            message, day = hit.message, date_line(self._view, hit.message)
+            if not self._is_news(hit, shown, summaries, sent):
                 continue
             indexes = [i for i in _with_lead_ins(hit) if (message.id, i) not in taken]
             parts = [
                 _Part(message, i, self._line(message, i), hit.why, hit.probability) for i in indexes
             ]
             texts = [part.text for part in parts] + ([] if day in days else [day])
-            if hit.probability >= LIKELY and found.need >= SOME_NEED:
-                extra = max(room.size_of(*texts) - max(room.left, 0), 0)
-                if extra <= spare:
-                    room.left, spare = max(room.left, 0) + extra, spare - extra
-            if not self._has_equivalent(hit, shown) and room.take(*texts):
+            if hit.probability >= LIKELY and self._found.need >= SOME_NEED:
+                room.stretch_for(*texts)
+            if room.take(*texts):
                 wanted += parts
                 taken.update((message.id, index) for index in indexes)
                 days.add(day)
-                prompt_text += SEPARATOR + SEPARATOR.join(texts)
+                sent += SEPARATOR + SEPARATOR.join(texts)
         return wanted
 
-    def _usual_room(self) -> float:
-        budget, factor = self._view.settings.budget, 1.0
-        if self._found.query.counts_or_lists:
-            factor = MORE_TO_COUNT
-        return min(factor * USUAL_TOKENS * math.sqrt(budget / USUAL_BUDGET), budget * MAX_SHARE)
+    def _shown_positions(self, in_view: Sequence[Block], anchors: Sequence[_Part]) -> set[int]:
+        """Return the messages that are sent whole or as anchors, with the anchors' questions."""
+        shown = _verbatim_positions(in_view) | {part.message.position for part in anchors}
+        requested = (match.anchor for match in self._requested)
+        return shown | {a.question_position for a in requested if a.message.position in shown}
+
+    def _is_news(self, hit: Hit, shown: set[int], summaries: str, sent: str) -> bool:
+        """Whether the hit adds to the `summaries`, and to all else that is `sent`."""
+        anchors = self._anchors_in(hit.message, hit.index)
+        if hit.message.position in shown or self._are_shown(anchors, shown):
+            return False
+        # An item, or the first message, is also wanted for its place, which a summary lacks.
+        if hit.segment.form == "item" or self._is_asked_for_as_first(hit.message):
+            return True
+        # A likely segment is wanted beside the message, or lesser ones would be the "best".
+        known = sent if hit.probability >= LIKELY else summaries + sent
+        return not occurrence_ends(hit.segment.text, known)
+
+    def _room(self) -> _StretchingRoom:
+        budget = self._view.settings.budget
+        factor = MORE_TO_COUNT if self._found.query.counts_or_lists else 1
+        usual = min(factor * USUAL_TOKENS * math.sqrt(budget / USUAL_BUDGET), budget * MAX_SHARE)
+        return _StretchingRoom(usual * self._found.need, budget * MAX_SHARE, self._count)
 
     @cached_property
     def _worth_their_tokens(self) -> list[Hit]:
@@ -199,8 +221,7 @@ class Recall:
         if (message.id, index) not in self._lines:
             anchors = self._anchors_in(message, index)
             if any(anchor.is_repaired for anchor in anchors):
-                code = "\n".join(anchor.fenced for anchor in anchors)
-                line = self._view.marks.without_forgotten([message], code)
+                line = anchors_code(self._view, anchors)
             else:
                 line = segment_line(self._view, message, index)
             self._lines[message.id, index] = line
@@ -226,9 +247,6 @@ class Recall:
                 text, above_any_hit = anchor_lines(self._view, own), 1 + 1 / (1 + rank)
                 parts.setdefault(position, _Part(anchor.message, 0, text, why, above_any_hit))
         return list(parts.values())
-
-    def _has_equivalent(self, hit: Hit, shown: set[int]) -> bool:
-        return self._are_shown(self._anchors_in(hit.message, hit.index), shown)
 
     def _are_shown(self, anchors: Sequence[Anchor], shown: set[int]) -> bool:
         """Whether there are anchors, and other messages at `shown` have an equivalent of each."""
@@ -288,13 +306,6 @@ def _with_lead_ins(hit: Hit) -> list[int]:
     while (lead_in := own[indexes[0]].lead_in) is not None:
         indexes.insert(0, lead_in)
     return indexes
-
-
-def _is_in(words: str, text: str) -> bool:
-    """Whether the text has these as whole words. "42" is not in "1425"."""
-    return words in text and bool(
-        re.search(rf"(?<![A-Za-z\d]){re.escape(words)}(?![A-Za-z\d])", text)
-    )
 
 
 def _verbatim_positions(blocks: Sequence[Block]) -> set[int]:

@@ -65,12 +65,17 @@ def segment_line(view: View, message: Message, index: int) -> str:
     return f"{SPEAKERS[message.role]}:{gap}{text}"
 
 
+def anchors_code(view: View, anchors: list[Anchor]) -> str:
+    """Return one message's anchors as fenced code."""
+    code = "\n".join(anchor.fenced for anchor in anchors)
+    return view.marks.without_forgotten([anchors[0].message], code)
+
+
 def anchor_lines(view: View, anchors: list[Anchor]) -> str:
     """Return one message's anchors, after the question that they answered."""
-    first, cut = anchors[0], view.marks.without_forgotten
+    first, code = anchors[0], anchors_code(view, anchors)
     speaker, asked_in = SPEAKERS[first.message.role], view.history[first.question_position - 1]
-    code = cut([first.message], "\n".join(anchor.fenced for anchor in anchors))
-    question = cut([asked_in], first.question)
+    question = view.marks.without_forgotten([asked_in], first.question)
     if asked_in.id == first.message.id or not question:
         return f"{speaker}: {question}".rstrip() + f"\n{code}"
     return f"{SPEAKERS['user']}: {question}\n{speaker}:\n{code}"

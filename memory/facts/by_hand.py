@@ -116,7 +116,7 @@ def _set_pin(facts: Facts, chat: str, chain: FactId | None, pin: Pin, timestamp:
         facts.set_current(new)
     facts.doubts.pop(chain, None)
     if (conflict := facts.conflicts.get(chain)) and conflict.fact.id != new.id:
-        facts.endings[conflict.fact.id] = Ending("replaced", facts.current[chain])
+        facts.overrule_conflict(chain, facts.current[chain])
     # If another pin has the key that the user chose, that other pin gets a numbered key.
     rival = facts.keys.get((chat, normalise_key(pin.key)), chain)
     displaced = facts.pins[rival] if rival != chain else None

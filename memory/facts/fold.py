@@ -9,7 +9,8 @@ from msgspec.structs import replace as with_fields
 from ctxchat.memory.core.messages import RECORDS, Message
 from ctxchat.memory.core.pin import Pin
 from ctxchat.memory.facts.actions import Action
-from ctxchat.memory.facts.effects import Candidate, decide, is_named_by, pair_of
+from ctxchat.memory.facts.changes import Candidate
+from ctxchat.memory.facts.effects import decide, is_named_by, pair_of
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
 from ctxchat.memory.facts.reader.labels import Relation
 from ctxchat.memory.facts.reader.requests import asks_to_forget
@@ -57,10 +58,10 @@ def apply_message(
             if card_text and message.role in RECORDS:
                 typed = with_fields(statement, words=card_text, before="", after="")
                 new = replace(new, statement=typed)
-            (best, relation), *others = effect.ended
-            new = _supersede(facts, best, new, relation)
-            for old, relation in others:
-                _end(facts, old, new, relation)
+            best, *others = effect.ended
+            new = _supersede(facts, best.fact, new, best.relation)
+            for other in others:
+                _end(facts, other.fact, new, other.relation)
         stated.append(new)
     if stated:
         facts.by_message[message.id] = tuple(stated)
@@ -77,7 +78,7 @@ def _candidates(facts: Facts, new: Fact, relate: Relate) -> list[Candidate]:
         named = [fact for fact in facts.current.values() if is_named_by(new, fact)]
         log_odds |= dict.fromkeys(named[-MAX_FORGOTTEN:])
     relations = relate([pair_of(old, new) for old in log_odds]) if log_odds else []
-    return list(map(Candidate.blended, log_odds, relations, log_odds.values()))
+    return list(map(Candidate, log_odds, relations, log_odds.values()))
 
 
 def _forget_past(facts: Facts, request: Fact) -> None:
@@ -215,18 +216,20 @@ def _record_conflict(facts: Facts, chain: FactId, new: Fact, proposed: Pin) -> N
     if same_value(locked.full_value, proposed.full_value):
         facts.conflicts.pop(chain, None)
     else:
-        if earlier := facts.conflicts.get(chain):
-            facts.endings[earlier.fact.id] = Ending("replaced", new)
+        facts.overrule_conflict(chain, new)
         proposed = with_fields(proposed, key=locked.key, changed_at=facts.lengths[new.chat])
         facts.conflicts[chain] = Conflict(proposed, new)
 
 
 def _changes_subject(new: Fact, old: Fact) -> bool:
-    """Return whether the old subject was itself the choice, as "window seats" can be."""
+    """Return whether the old subject was itself the choice, as "tea" or "window seats" can be."""
     subject = set(terms_of(old.subject))
     shared = subject & new.terms
-    is_partly_named = bool(shared) and shared != subject
-    return is_partly_named and old.statement.kind == "want" and not figures_in(new.text)
+    if not subject or shared == subject or figures_in(new.text):
+        return False
+    # "I prefer tea" ends with its subject, and says little else that the new words could replace.
+    is_the_value = old.statement.value.endswith(old.subject) and len(old.terms - subject) <= 1
+    return is_the_value or (bool(shared) and old.statement.kind == "want")
 
 
 def _as_lasting(fact: Fact) -> Fact:

@@ -13,11 +13,9 @@ from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.facts.wording import date_note
 from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.language.terms import terms_of
-from ctxchat.memory.language.text import FENCE, sentence_ranges, shorten
+from ctxchat.memory.language.text import FENCE, Range, occurrence_ends, sentence_ranges, shorten
 from ctxchat.memory.language.values import values_in
 from ctxchat.memory.store.projects import ChatBranch
-
-Range = tuple[int, int]
 
 FORGOTTEN, OUTDATED = "[forgotten]", "[outdated"
 LONGEST_NOTE = 120
@@ -189,13 +187,13 @@ def _in_reach(marks: Iterable[_Mark], messages: Sequence[Message]) -> Iterator[_
 def _mention_ends(mark: _Mark, messages: Sequence[Message], text: str) -> Iterator[int]:
     """Yield the end of each quote of the fact, or else of each outdated name or figure from it."""
     words, is_near = mark.fact.statement.value, _is_near(mark, messages)
-    if is_near and (quote_ends := list(_occurrence_ends(words, text))):
+    if is_near and (quote_ends := occurrence_ends(words, text)):
         yield from quote_ends
     elif mark.successor_text or not mark.note or mark.note.endswith("withdrawn]"):
         subject_terms = set(terms_of(f"{mark.fact.subject} {mark.fact.statement.topic}"))
         for value in values_in(words):
             if value not in mark.successor_text and value not in mark.fact.subject:
-                for end in _occurrence_ends(value, text):
+                for end in occurrence_ends(value, text):
                     # Far from its source, a figure alone could be about anything.
                     nearby_terms = terms_of(text[max(end - 100, 0) : end + 100])
                     if (is_near and len(messages) == 1) or subject_terms.intersection(nearby_terms):
@@ -212,10 +210,3 @@ def _is_near(mark: _Mark, messages: Sequence[Message]) -> bool:
     """Return whether the fact's message, or one beside it, is among the messages."""
     assert mark.fact.message
     return messages[0].position - 1 <= mark.fact.message.position <= messages[-1].position + 1
-
-
-def _occurrence_ends(words: str, text: str) -> Iterator[int]:
-    """Yield the end of each whole occurrence. "42" is not in "1425", nor "3" in "3.5"."""
-    if words in text:
-        whole = rf"(?<![A-Za-z\d])(?<!\d[.,]){re.escape(words)}(?![A-Za-z\d]|[.,]\d)"
-        yield from (match.end() for match in re.finditer(whole, text))

@@ -133,6 +133,13 @@ class Facts:
         if not (ending.by and ending.by.chain == chain):
             self.index.remove(chain)
 
+    def overrule_conflict(self, chain: FactId, winner: Fact) -> None:
+        """End the fact that contradicts the chain's locked pin, unless it stands by itself now."""
+        if conflict := self.conflicts.get(chain):
+            standing = self.current.get(conflict.fact.chain)
+            if not (standing and standing.id == conflict.fact.id):
+                self.endings[conflict.fact.id] = Ending("replaced", winner)
+
     def set_pin(
         self, chain: FactId, chat: str, pin: Pin | None, timestamp: str, *, by_hand: bool
     ) -> None:

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 
+Range = tuple[int, int]
+"""The start and the end of a part of a text."""
+
 CJK = r"\u3040-\u30ff\u3400-\u9fff"
 
 STOP_WORDS = frozenset(
@@ -47,13 +50,21 @@ def sentences(text: str) -> list[str]:
     return [stripped for part in _SENTENCE_END.split(text) if (stripped := part.strip())]
 
 
-def sentence_ranges(text: str) -> Iterator[tuple[int, int]]:
+def sentence_ranges(text: str) -> Iterator[Range]:
     """Yield the start and the end of each of the text's `sentences`."""
     end = 0
     for sentence in sentences(text):
         start = text.index(sentence, end)
         end = start + len(sentence)
         yield start, end
+
+
+def occurrence_ends(phrase: str, text: str) -> list[int]:
+    """Return the end of each whole occurrence. "42" is not in "1425", nor "3" in "3.5"."""
+    if phrase not in text:  # This spares compiling a pattern.
+        return []
+    whole = rf"(?<![A-Za-z\d])(?<!\d[.,]){re.escape(phrase)}(?![A-Za-z\d]|[.,]\d)"
+    return [match.end() for match in re.finditer(whole, text)]
 
 
 def words(text: str) -> list[str]:

@@ -10,13 +10,12 @@ from ctxchat.memory.core.messages import EXCHANGE, Message
 from ctxchat.memory.core.protocols import Vectors
 from ctxchat.memory.facts.state import Facts
 from ctxchat.memory.language.scoring import shared_weight
-from ctxchat.memory.search.branch import BranchIndex, BranchIndexer, Matches, Scores
+from ctxchat.memory.search.branch import BranchIndex, Matches, Scores
 from ctxchat.memory.search.chunks import chunks
 from ctxchat.memory.search.embeddings import BranchVectors, Embeddings
 from ctxchat.memory.search.query import Query
 from ctxchat.memory.search.ranking import Hit, rank
 from ctxchat.memory.search.signals import Signals
-from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.scope import Scope
 
 EMBED_AT_ONCE = 32
@@ -45,62 +44,55 @@ class RecallResult:
     unembedded: int = 0
 
 
-class Finder:
-    def __init__(self, db: Database) -> None:
-        self._indexer = BranchIndexer(db)
+def find(
+    scope: Scope,
+    branch: BranchIndex,
+    queries: Sequence[Query],
+    out_of_view: int,
+    embeddings: Embeddings | None,
+    facts: Facts,
+    today: date,
+) -> RecallResult:
+    """Return the segments from before the last exchange that the turn may need.
 
-    def index(self, scope: Scope) -> BranchIndex:
-        return self._indexer.index(scope)
+    `queries` has the whole new message and then some of its sentences. The one that most likely
+    refers to the past is searched for. The prompt lacks the first `out_of_view` messages.
+    """
+    history, progress = scope.history, scope.progress
+    vectors = BranchVectors(history)
+    if embeddings:
+        vectors = embeddings.by_segment.branch_vectors(history, progress, EMBED_AT_ONCE)
 
-    def find(
-        self,
-        scope: Scope,
-        queries: Sequence[Query],
-        out_of_view: int,
-        embeddings: Embeddings | None,
-        facts: Facts,
-        today: date,
-    ) -> RecallResult:
-        """Return the segments from before the last exchange that the turn may need.
-
-        `queries` has the whole new message and then some of its sentences. The one that most likely
-        refers to the past is searched for. The prompt lacks the first `out_of_view` messages.
-        """
-        history, progress, branch = scope.history, scope.progress, self.index(scope)
-        vectors = BranchVectors(history)
+    def signals_of(query: Query) -> Signals:
+        cosines = np.zeros(0, np.float32)
         if embeddings:
-            vectors = embeddings.by_segment.branch_vectors(history, progress, EMBED_AT_ONCE)
+            cosines = vectors.centred_cosines(embeddings.embed([query.text], progress)[0])
+        keyed = _facts_by_key(scope, facts, query)
+        matches = branch.matches(scope.db, query.terms, {k for _, keys in keyed for k in keys})
+        boosts = {
+            "date": branch.dated(query.text, today),
+            "speaker": branch.spoken_by(query.terms),
+            "first message": branch.first_of_the_user() * query.asks_for_first_message,
+            "list": branch.latest_lists() * bool(query.ordinal) * query.brevity,
+            "fact": _key_matches(keyed, matches, len(history)),
+        }
+        return Signals(branch, query, matches, vectors, cosines, boosts)
 
-        def signals_of(query: Query) -> Signals:
-            cosines = np.zeros(0, np.float32)
-            if embeddings:
-                cosines = vectors.centred_cosines(embeddings.embed([query.text], progress)[0])
-            keyed = _facts_by_key(scope, facts, query)
-            matches = branch.matches(scope.db, query.terms, {k for _, keys in keyed for k in keys})
-            boosts = {
-                "date": branch.dated(query.text, today),
-                "speaker": branch.spoken_by(query.terms),
-                "first message": branch.first_of_the_user() * query.asks_for_first_message,
-                "list": branch.latest_lists() * bool(query.ordinal) * query.brevity,
-                "fact": _key_matches(keyed, matches, len(history)),
-            }
-            return Signals(branch, query, matches, vectors, cosines, boosts)
+    def rerank(texts: Sequence[str]) -> Vectors | None:
+        query = chunks(signals.query.text)[0]
+        return embeddings.embedder.rerank(query, texts, progress.check) if embeddings else None
 
-        def rerank(texts: Sequence[str]) -> Vectors | None:
-            query = chunks(signals.query.text)[0]
-            return embeddings.embedder.rerank(query, texts, progress.check) if embeddings else None
-
-        whole, *sentences = map(signals_of, queries)
-        best_odds, signals = whole.recall_log_odds(out_of_view, whole.continuity), whole
-        for sentence in sentences:
-            continuity = max(whole.continuity, sentence.continuity)
-            odds = sentence.recall_log_odds(out_of_view, continuity) + SENTENCE_PENALTY
-            if odds > best_odds:
-                best_odds, signals = odds, sentence
-        need, hits = _ramp(LOG_ODDS_RAMP, best_odds), []
-        if need and (hits := rank(signals, _candidates(signals), facts.by_message, rerank)):
-            need *= _relatedness(signals, hits)
-        return RecallResult(signals.query, need, hits if need else (), vectors.missing)
+    whole, *sentences = map(signals_of, queries)
+    best_odds, signals = whole.recall_log_odds(out_of_view, whole.continuity), whole
+    for sentence in sentences:
+        continuity = max(whole.continuity, sentence.continuity)
+        odds = sentence.recall_log_odds(out_of_view, continuity) + SENTENCE_PENALTY
+        if odds > best_odds:
+            best_odds, signals = odds, sentence
+    need, hits = _ramp(LOG_ODDS_RAMP, best_odds), []
+    if need and (hits := rank(signals, _candidates(signals), facts.by_message, rerank)):
+        need *= _relatedness(signals, hits)
+    return RecallResult(signals.query, need, hits if need else (), vectors.missing)
 
 
 def _facts_by_key(scope: Scope, facts: Facts, query: Query) -> list[tuple[int, frozenset[str]]]:
@@ -132,13 +124,12 @@ def _relatedness(signals: Signals, hits: Sequence[Hit]) -> float:
     """Return 0 if even the best segments are unrelated to the query, and 1 if they match well."""
     meaning = float(np.nan_to_num([hit.meaning for hit in hits]).max())
     words = max(hit.words for hit in hits) * signals.matches.known_share
-    # No segment's words match "what did we talk about yesterday", or "remind me" of three topics.
-    placed = max(signals.boosts[name].max() for name in ("date", "first message", "list"))
     return max(
         _ramp(MEANING_RAMP, meaning),
         _ramp(WORDS_RAMP, words),
         _ramp(MEANING_AND_WORDS_RAMP, meaning + words),
-        float(placed),
+        # No segment's words match "what did we talk about yesterday".
+        float(signals.placed.max()),
         # People seldom ask about their own affairs in the words in which they told of them.
         signals.query.asks and signals.query.is_personal,
         signals.query.refers_back * 0.7,

@@ -52,6 +52,12 @@ class Signals:
         return self.vectors.centred_row(row)
 
     @property
+    def placed(self) -> Scores:
+        """For each message, how well the query names it by its day or its place in the chat."""
+        scores: Scores = np.max([self.boosts[n] for n in ("date", "first message", "list")], axis=0)
+        return scores
+
+    @property
     def continuity(self) -> float:
         """How similar the query is to the last exchange.
 
@@ -65,8 +71,7 @@ class Signals:
         """Return the log odds that the turn needs one of the first `out_of_view` messages."""
         bm25 = self.matches.bm25 / math.log(len(self.meaning) + 2)
         lead_of_old = bm25[:out_of_view].max() - bm25[out_of_view:].max(initial=0)
-        placed = (self.boosts[name] for name in ("date", "first message", "list"))
-        coverage = np.max([self.matches.coverage, *placed], axis=0)[:out_of_view].max()
+        coverage = np.maximum(self.matches.coverage, self.placed)[:out_of_view].max()
         last_seen = self.matches.last_seen
         names_something_old = any(
             last_seen.get(term, math.inf) <= out_of_view for term in self.query.known_terms

@@ -37,6 +37,7 @@ MIN_TASK = 0.15
 _VALUE_TOPICS = (
     "budget", "price", "deadline", "date", "time", "duration", "place", "count", "name", "age",
 )  # fmt: skip
+_ENDS_AS_QUESTION = re.compile(r"[^.!\n。！]{0,200}[?？]")
 _LEADING_DETERMINER = re.compile(r"^(?:my|our|the|an?) ", re.I)
 
 
@@ -118,6 +119,8 @@ class LearnedReader:
         flags = dict(zip(labels.FLAGS, 1 / (1 + np.exp(-head("flag", pooled))), strict=True))
         lasts: Lasting = "until" if flags["until"] > 0.5 else "good"
         confidence = span.confidence * (1 - PASSING_PENALTY * float(flags["may"]))
+        if _ENDS_AS_QUESTION.match(passage.text, span.end):
+            confidence **= 2  # A question seldom states anything, so the reader must be surer.
         may_be_task = _softmax(kind_logits)[labels.KINDS.index("todo")] >= MIN_TASK
         is_near_miss = confidence < SURE and kind in ("must", "want", "fact", "limit", "goal")
         if may_be_task and (is_near_miss or kind == "risk"):

@@ -27,7 +27,7 @@ from ctxchat.memory.language.secrets.find import chat_secrets
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.derived import DerivedCache
 
-CODE_VERSION = 11
+CODE_VERSION = 12
 """Raise this version when the same weights would give other statements."""
 LONGEST_EARLIER, LONGEST_REPLY = 400, 6000
 SECRET_REACH = 4
@@ -66,13 +66,8 @@ class Readings:
             return []
         if (stored := self._statements.get(message.id)) is not None:
             return stored
-        passage, reader = passage_of(message, history), self._readers()
-        statements = reader.read(passage, progress.check) if reader and passage.text else []
-        with_rules = with_tickets if passage.is_record else with_requests
-        statements = with_rules(passage.text, statements)
-        statements = [
-            _in_context(s, passage.text) for s in statements if len(s.words) <= LONGEST_STATEMENT
-        ]
+        reader = self._readers()
+        statements = statements_in(passage_of(message, history), reader, progress)
         if reader:
             self._statements.put(message.id, statements)
         return statements
@@ -90,6 +85,17 @@ class Readings:
                     known[pair] = relation
                     self._relations.put(message.id, relation, stable_hash(*pair))
         return [known[pair] or Relation() for pair in pairs]
+
+
+def statements_in(passage: Passage, reader: Reader | None, progress: Progress) -> list[Statement]:
+    """Return what the reader finds in the passage, and what rules of form add to that."""
+    statements = reader.read(passage, progress.check) if reader and passage.text else []
+    with_rules = with_tickets if passage.is_record else with_requests
+    return [
+        _in_context(statement, passage.text)
+        for statement in with_rules(passage.text, statements)
+        if len(statement.words) <= LONGEST_STATEMENT
+    ]
 
 
 def passage_of(message: Message, history: Sequence[Message]) -> Passage:

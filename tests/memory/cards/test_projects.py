@@ -81,5 +81,6 @@ def test_deleting_a_chat_removes_what_came_from_it(assistant, workspace, chat, o
     stored = b"".join(path.read_bytes() for path in workspace.db.path.parent.glob("chats.db*"))
     for text in (stored.decode("latin-1"), kept.text, prompt_for(assistant, chat, ASKED).text):
         assert not any(word in text for word in ("3,000", "ledger_2019", "barcode", "dock 14"))
-    assert not state.exists()
+    workspace.states_folder(chat)  # The next turn asks for a folder again.
+    assert not state.parent.exists()  # A model that still holds the old cache cannot save it.
     assert not any(kept.ids)

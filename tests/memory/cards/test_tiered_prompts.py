@@ -96,7 +96,6 @@ def test_a_task_that_is_only_implied_is_listed_until_it_is_done(assistant, chat,
     assert "call the bank" in listed()
 
 
-@pytest.mark.xfail(reason="a known miss of the reader", raises=AssertionError)
 def test_a_later_value_in_other_words_comes_with_the_old_one(assistant, workspace, chat, tell):
     workspace.change_settings(chat, {"embedder": "off"})
     tell(chat, "The launch is pencilled for 6 October.", "assistant: Noted.", ago=60)

@@ -5,7 +5,6 @@ from datetime import date, timedelta
 import pytest
 
 from ctxchat.memory.cards.corrections import Corrections
-from ctxchat.memory.facts.effects import REACH_TURNS
 from ctxchat.memory.facts.pins.dictionary import Pins
 from ctxchat.memory.facts.pins.settling import settle
 from ctxchat.memory.facts.reader.labels import Relation
@@ -219,13 +218,12 @@ def test_a_fact_about_health_ends_only_if_that_is_very_likely(
     workspace, chat, tell, reader, old, is_kept
 ):
     tell(old, "{{Drop the walnuts|b drop -a}}")
-    reader.relations = dict.fromkeys(reader.relations, Relation(0.3, withdraws=0.7))
+    reader.relations = dict.fromkeys(reader.relations, Relation(0.45, withdraws=0.55))
     assert bool(workspace.dictionary(chat).doubts) == bool(entries(workspace, chat)) == is_kept
 
 
-def test_a_near_miss_that_likely_replaces_a_pin_is_sent_after_it(workspace, chat, tell, reader):
-    tell(BUDGET, "{{Call it 4,200|b limit may >a}}")
-    reader.relations = dict.fromkeys(reader.relations, Relation(0.2, replaces=0.8))
+def test_a_near_miss_that_may_replace_a_pin_is_sent_after_it(workspace, chat, tell):
+    tell(BUDGET, "{{Call it 4,200|b limit may >a}}", unsure=True)
     dictionary = workspace.dictionary(chat)
     assert [pin.value for pin in dictionary.with_doubting_pins(dictionary.pins)] == [
         "$3,000",
@@ -315,12 +313,12 @@ def test_a_secret_that_was_just_given_is_not_pinned_where_it_stands_bare(workspa
     assert entries(workspace, chat) == ["note: Hi"]
 
 
-@pytest.mark.parametrize(("turns_between", "left", "doubts"), [(0, 0, 0), (REACH_TURNS, 2, 1)])
-def test_a_statement_ends_several_facts_only_if_they_are_recent(
-    workspace, chat, tell, turns_between, left, doubts
-):
+def test_a_statement_can_end_several_facts(workspace, chat, tell):
     tell("{{We fly to Oslo|a fact place}}.", "{{We sleep in Oslo|b fact place}}.")
-    tell(*["Hmm."] * turns_between)
     tell("{{Oslo is off|c drop -a -b}}.")
-    dictionary = workspace.dictionary(chat)
-    assert (len(dictionary.pins), len(dictionary.doubts)) == (left, doubts)
+    assert entries(workspace, chat) == []
+
+
+def test_a_key_that_was_the_old_choice_does_not_name_the_new_one(workspace, chat, tell):
+    tell("{{I prefer tea|a fact|tea}}", "no wait, {{coffee|b want >a}}")
+    assert entries(workspace, chat) == ["preference: coffee"]

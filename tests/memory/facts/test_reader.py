@@ -211,7 +211,7 @@ def test_a_day_that_is_ruled_out_keeps_the_word_that_says_so(pinned, answer):
         ["我对花生过敏。", "去掉花生。"],
         ["My son can't eat gluten.", "I can eat gluten now."],
         ["The logo must have a caravan.", "I do not need a car."],
-        missed(["We use Cartography 2.", "Forget art."]),
+        ["We use Cartography 2.", "Forget art."],
         ["My budget is $500.", "Give me 5 ideas.", "Actually make it 3."],
         ["The port is 5432.", "My PIN is 4821.", "Sorry, I meant 4822."],
         ["My budget is $500.", "bot: What is your PIN?", "4821"],
