@@ -33,8 +33,10 @@ from ctxchat.memory.facts.reader.readings import passage_of, statements_in
 from ctxchat.memory.facts.reader.statement import Pair
 from ctxchat.memory.facts.state import Facts
 
-LONG_TURNS, JOINED, SITTINGS = 14, 8, 3
-"""Long dialogues are joined, so many to a chat, and each is told in so many sittings."""
+LONG_TURNS = 14
+"""A dialogue with this many messages counts as long."""
+JOINED, SITTINGS = 8, 3
+"""A joined chat has so many long dialogues, and comes back to each in so many sittings."""
 MIN_OVERLAP = 0.3
 """A statement stands for a labelled one if they share this much of the shorter."""
 SOME_TIME = "2026-03-10T12:00:00"
@@ -49,7 +51,7 @@ class Example(NamedTuple):
     """For each candidate, what `is_ended` says."""
 
 
-class Folder:
+class ExampleCollector:
     """Folds chats with the real network, whose answers it keeps for the dialogues that recur."""
 
     def __init__(self) -> None:
@@ -152,8 +154,8 @@ def fit(examples: Sequence[tuple[Chat, Example]]) -> LogisticRegression:
 
 
 def main() -> None:
-    folder, all_chats = Folder(), tqdm([*chats(load_dialogues()[1])], disable=None)
-    model = fit([(chat, example) for chat in all_chats for example in folder.examples(chat)])
+    collector, all_chats = ExampleCollector(), tqdm([*chats(load_dialogues()[1])], disable=None)
+    model = fit([(chat, example) for chat in all_chats for example in collector.examples(chat)])
     print(model.intercept_.round(2), Evidence(*model.coef_[0].round(2).tolist()))
 
 

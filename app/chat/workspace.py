@@ -104,12 +104,11 @@ class Workspace:
         A new folder gets a new name. A model that still holds a cache of a deleted folder then
         cannot write it back.
         """
-        folder = min(self._states.glob(f"{chat}*"), default=self._states / f"{chat}-{token_hex(4)}")
-        if self.chats.exists(chat):
+        if self.chats.exists(chat) and not any(self._states.glob(f"{chat}*")):
             with suppress(OSError):  # Without the folder, the chat only opens more slowly.
                 self._states.mkdir(mode=0o700, exist_ok=True)
-                folder.mkdir(mode=0o700, exist_ok=True)
-        return folder
+                (self._states / f"{chat}-{token_hex(4)}").mkdir(mode=0o700)
+        return min(self._states.glob(f"{chat}*"), default=self._states / chat)
 
     def delete(self, chat: str) -> None:
         project_chats = self.chats.others_in_project(chat)

@@ -99,8 +99,9 @@ def scores(
     for index in sorted(range(len(texts)), key=lambda index: prompts[index].ids):
         prompt, question = prompts[index], case.questions[index]
         generate = partial(reply_to, assistant, prompt, memory if name == SPLICED else None)
-        # A reply depends only on its prompt, so it outlives a change to the code.
-        reply = run.saved((prompt.ids, name == SPLICED, GREEDY, CONFIG), generate, depends_on=())
+        # A reply depends only on what the model is given, so it outlives a change to the code.
+        spliced = name == SPLICED and lines_of(prompt)
+        reply = run.saved((prompt.ids, spliced, GREEDY, CONFIG), generate, depends_on=())
         results[index] = score(reply, question.answer)
         run.detail(f"{name} {results[index]:.2f} {question.text} [{question.answer}] {reply!r}")
     return results

@@ -162,7 +162,7 @@ class Recall:
         taken, days = set[tuple[int, int]](), {""}
         for hit in self._worth_their_tokens:
             message, day = hit.message, date_line(self._view, hit.message)
-            if not self._is_news(hit, shown, summaries, sent):
+            if not self._adds_to_prompt(hit, shown, summaries, sent):
                 continue
             indexes = [i for i in _with_lead_ins(hit) if (message.id, i) not in taken]
             parts = [
@@ -184,7 +184,7 @@ class Recall:
         requested = (match.anchor for match in self._requested)
         return shown | {a.question_position for a in requested if a.message.position in shown}
 
-    def _is_news(self, hit: Hit, shown: set[int], summaries: str, sent: str) -> bool:
+    def _adds_to_prompt(self, hit: Hit, shown: set[int], summaries: str, sent: str) -> bool:
         """Whether the hit adds to the `summaries`, and to all else that is `sent`."""
         anchors = self._anchors_in(hit.message, hit.index)
         if hit.message.position in shown or self._are_shown(anchors, shown):

@@ -90,9 +90,13 @@ def recallable_lines(view: View) -> list[Line]:
 
 
 def lines_of(prompt: Prompt) -> list[Line]:
-    """Return the prompt's lines of pins and recall, as `recallable_lines` would give them."""
+    """Return the prompt's lines that may be spliced, as `recallable_lines` would give them.
+
+    Those are its pins and its recall, but for the best message, which an answer most rests on.
+    """
+    best = [block for block in prompt.blocks if block.kind == "recall"][-1:]
     lines, day = [], ""
-    for block in (block for block in prompt.blocks if block.kind in ("pins", "recall")):
+    for block in (b for b in prompt.blocks if b.kind in ("pins", "recall") and b not in best):
         for text in (f"{text}\n" for text in prompt.text[block.start : block.end].split("\n")):
             is_date = bool(_DATE_LINE.fullmatch(text))
             is_dated = block.kind == "recall" and not is_date and text != f"{BEST_HEADING}\n"

@@ -8,6 +8,7 @@ network's answers against what it cannot see. `training/fit_changes.py` fits the
 import math
 from collections.abc import Sequence
 from operator import mul
+from statistics import fmean
 from typing import NamedTuple
 
 from ctxchat.memory.facts.fact import Fact
@@ -16,6 +17,7 @@ from ctxchat.memory.language.values import figures_in
 
 MIN_PROBABILITY = 1e-4
 NEAR_TURNS = 2
+SURE_ENDING = 0.9
 
 
 class Candidate(NamedTuple):
@@ -23,12 +25,25 @@ class Candidate(NamedTuple):
     relation: Relation
     """What the pair model says that the new statement does to the fact."""
     link: float | None = None
-    """The reader's log-odds of a link of any kind. It gives none for a fact typed by hand."""
+    """The reader's log-odds of a link of any kind. It gives none where a rule or a person spoke."""
 
     @property
     def log_odds(self) -> tuple[float, float]:
-        """The pair model's log-odds of an ending, and the reader's, or else the same again."""
-        by_pair = _log_odds(self.relation.ends)
+        """The pair model's and the reader's log-odds of an ending."""
+        return self._by_both(self.relation.ends)
+
+    @property
+    def seems_ended(self) -> bool:
+        """Whether the network alone, taking its two answers together, is sure of an ending."""
+        return self.relation.ends > 0.5 and fmean(self.log_odds) > _log_odds(SURE_ENDING)
+
+    @property
+    def seems_repeated(self) -> bool:
+        return self.relation.repeats > 0.5 and fmean(self._by_both(self.relation.repeats)) > 0
+
+    def _by_both(self, probability: float) -> tuple[float, float]:
+        """Without log-odds from the reader, those of the pair model are used twice."""
+        by_pair = _log_odds(probability)
         return by_pair, by_pair if self.link is None else self.link
 
 
@@ -74,7 +89,7 @@ def end_probabilities(new: Fact, candidates: Sequence[Candidate]) -> list[float]
 
 
 def evidence_for(new: Fact, candidates: Sequence[Candidate]) -> list[Evidence]:
-    odds = [math.exp(sum(candidate.log_odds) / 2) for candidate in candidates]
+    odds = [math.exp(fmean(candidate.log_odds)) for candidate in candidates]
     return [
         _evidence(new, candidate, rival_odds=sum(odds) - own)
         for candidate, own in zip(candidates, odds, strict=True)

@@ -18,8 +18,10 @@ The probabilities err low, as the dialogues that they were fitted on leave some 
 """
 MIN_TO_END_IF_COSTLY = 0.6
 """Losing a task or a fact about health does the most harm."""
-MIN_TO_REPEAT = 0.5
-CERTAIN = 0.93
+MIN_BY_PAIR_TO_END, MIN_BY_PAIR_TO_DOUBT = 0.5, 0.25
+"""The pair model must agree, since the reader's link may be a repeat or a further detail."""
+MIN_TO_FORGET, MIN_TO_FORGET_UNNAMED = 0.35, 0.93
+"""The pair model's probability for a fact that a request names in part, and for any other."""
 
 _REQUEST_TERMS = frozenset(terms_of("forget told said tell delete erase memory last message"))
 """These terms make up a request to forget, and do not say what to forget."""
@@ -29,7 +31,7 @@ class Effect(NamedTuple):
     repeated: Fact | None = None
     ended: Sequence[Candidate] = ()
     """The facts that the statement ends, the likeliest first."""
-    doubted: Fact | None = None
+    doubted: Sequence[Fact] = ()
 
 
 def pair_of(old: Fact, new: Fact) -> Pair:
@@ -38,25 +40,35 @@ def pair_of(old: Fact, new: Fact) -> Pair:
 
 
 def decide(new: Fact, candidates: Sequence[Candidate]) -> Effect:
-    candidates = [_with_negation_rule(new, _with_setting_rule(new, one)) for one in candidates]
-    probabilities = end_probabilities(new, candidates)
-    ranked = sorted(zip(candidates, probabilities, strict=True), key=lambda pair: -pair[1])
     if new.statement.kind == "forget":
-        return Effect(ended=_to_forget(new, ranked))
-    for old, relation, _ in sorted(candidates, key=lambda candidate: -candidate.relation.repeats):
-        if new.statement.is_lasting and _repeats(new, old, relation):
-            return Effect(repeated=old)
-    if not ranked or new.statement.lasts == "once":
+        return Effect(ended=_to_forget(new, candidates))
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.relation.repeats):
+        if new.statement.is_lasting and _repeats(new, candidate):
+            return Effect(repeated=candidate.fact)
+    if not candidates or new.statement.lasts == "once":
         return Effect()
-    (best, probability), *others = ranked
+    probabilities = dict(zip(candidates, end_probabilities(new, candidates), strict=True))
+    best, *others = ranked = sorted(candidates, key=probabilities.__getitem__, reverse=True)
     # What holds only for a while must not take the place of what will hold again afterwards.
     if new.statement.lasts == "until" and best.fact.statement.lasts == "good":
         return Effect()
     is_only_possible = new.statement.kind == "maybe" and not best.fact.statement.is_task
-    is_ambiguous = bool(others) and _fits_both(new, best, others[0][0])
-    if _is_ended(best, probability) and not (is_only_possible or is_ambiguous):
-        return Effect(ended=[one for one, p in ranked if _is_ended(one, p)])
-    return Effect(doubted=best.fact if probability >= MIN_TO_DOUBT else None)
+    is_ambiguous = bool(others) and _fits_both(new, best, others[0])
+    ends_any = _is_ended(best, probabilities[best]) and not (is_only_possible or is_ambiguous)
+    ended = [one for one in ranked if ends_any and _is_ended(one, probabilities[one])]
+    # A fact that says too much to be ended has still changed in part, if the network is sure.
+    doubted = [
+        one.fact
+        for one in ranked
+        if one not in ended
+        and (_is_doubted(one, probabilities[one]) or (one is best and one.seems_ended))
+    ]
+    return Effect(ended=ended, doubted=doubted)
+
+
+def with_rules(new: Fact, candidate: Candidate) -> Candidate:
+    """Return the candidate, with the network overruled where the form of the words decides."""
+    return _with_negation_rule(new, _with_setting_rule(new, candidate))
 
 
 def is_named_by(request: Fact, fact: Fact) -> bool:
@@ -66,10 +78,13 @@ def is_named_by(request: Fact, fact: Fact) -> bool:
 
 
 def _is_ended(candidate: Candidate, probability: float) -> bool:
-    """Whatever else speaks for an ending, the pair model must find it likelier than not."""
     old = candidate.fact.statement
     needed = MIN_TO_END_IF_COSTLY if old.is_task or old.topic == "health" else MIN_TO_END
-    return probability >= needed and candidate.relation.ends > 0.5
+    return probability >= needed and candidate.relation.ends > MIN_BY_PAIR_TO_END
+
+
+def _is_doubted(candidate: Candidate, probability: float) -> bool:
+    return probability >= MIN_TO_DOUBT and candidate.relation.ends > MIN_BY_PAIR_TO_DOUBT
 
 
 def _terms_to_forget(request: Fact) -> frozenset[str]:
@@ -99,9 +114,8 @@ def _with_negation_rule(new: Fact, candidate: Candidate) -> Candidate:
     old, relation, _ = candidate
     if not are_opposites(old.statement.value, new.statement.value, f"{old.subject} {new.subject}"):
         return candidate
-    return Candidate(
-        old, relation._replace(repeats=0, replaces=relation.replaces + relation.repeats)
-    )
+    relation = relation._replace(repeats=0, replaces=relation.replaces + relation.repeats)
+    return candidate._replace(relation=relation)
 
 
 def _fits_both(new: Fact, best: Candidate, other: Candidate) -> bool:
@@ -114,28 +128,30 @@ def _fits_both(new: Fact, best: Candidate, other: Candidate) -> bool:
     differ = bool(first.terms - second.terms and second.terms - first.terms)
     shared = new.terms & first.terms
     are_named_alike = bool(shared) and shared == new.terms & second.terms
-    is_likely_too = other.relation.ends >= CERTAIN
-    return are_two_tasks and differ and are_named_alike and is_likely_too
+    return are_two_tasks and differ and are_named_alike and other.seems_ended
 
 
-def _repeats(new: Fact, old: Fact, relation: Relation) -> bool:
+def _repeats(new: Fact, candidate: Candidate) -> bool:
+    old = candidate.fact
     holds_as_long = (new.statement.lasts, new.last_day) == (old.statement.lasts, old.last_day)
     if not holds_as_long or (new.statement.is_dated and new.meant_day != old.meant_day):
         return False
     if same_value(new.text, old.text):
         return True
     adds_a_figure = any(figure not in old.text for figure in figures_in(new.statement.value))
-    return relation.repeats >= MIN_TO_REPEAT and not adds_a_figure
+    return candidate.seems_repeated and not adds_a_figure
 
 
-def _to_forget(request: Fact, ranked: Sequence[tuple[Candidate, float]]) -> list[Candidate]:
+def _to_forget(request: Fact, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Return the candidates to forget. Those that the request names need no model's approval."""
+    ranked = sorted(candidates, key=lambda candidate: -candidate.relation.ends)
     if not (terms := _terms_to_forget(request)):  # "Forget that" means what was said just before.
-        return [one for one, _ in ranked if request.turn - one.fact.turn <= 1][:1]
-    named = [one for one, _ in ranked if is_named_by(request, one.fact)]
+        return [candidate for candidate in ranked if request.turn - candidate.fact.turn <= 1][:1]
+    named = [candidate for candidate in ranked if is_named_by(request, candidate.fact)]
     if named or not ranked:
         return named
     # Words that name no current fact, as in "nah forget that", must not erase an older one.
-    best, probability = ranked[0]
+    best = ranked[0]
     is_meant = best.fact.terms & terms or request.turn - best.fact.turn <= 1
-    return [best] if probability >= (MIN_TO_DOUBT if is_meant else CERTAIN) else []
+    needed = MIN_TO_FORGET if is_meant else MIN_TO_FORGET_UNNAMED
+    return [best] if best.relation.ends >= needed else []

@@ -10,7 +10,7 @@ from ctxchat.memory.core.messages import RECORDS, Message
 from ctxchat.memory.core.pin import Pin
 from ctxchat.memory.facts.actions import Action
 from ctxchat.memory.facts.changes import Candidate
-from ctxchat.memory.facts.effects import decide, is_named_by, pair_of
+from ctxchat.memory.facts.effects import decide, is_named_by, pair_of, with_rules
 from ctxchat.memory.facts.fact import Ending, Fact, FactId
 from ctxchat.memory.facts.reader.labels import Relation
 from ctxchat.memory.facts.reader.requests import asks_to_forget
@@ -18,6 +18,7 @@ from ctxchat.memory.facts.reader.statement import Pair, Statement
 from ctxchat.memory.facts.state import Conflict, Facts
 from ctxchat.memory.facts.wording import can_be_pinned, deserves_pin, pin_of
 from ctxchat.memory.language.dates import full_date, time_anchors
+from ctxchat.memory.language.grammar import word_set
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.values import figures_in, same_value
 from ctxchat.memory.store.edits import Status
@@ -53,7 +54,7 @@ def apply_message(
         if effect.repeated:
             new = _repeat(facts, effect.repeated, new)
         elif not effect.ended:
-            _add(facts, new, effect.doubted)
+            _add(facts, new)
         elif card_text != "":
             if card_text and message.role in RECORDS:
                 typed = with_fields(statement, words=card_text, before="", after="")
@@ -62,6 +63,8 @@ def apply_message(
             new = _supersede(facts, best.fact, new, best.relation)
             for other in others:
                 _end(facts, other.fact, new, other.relation)
+        if new.id not in facts.endings:
+            facts.doubts.update((old.chain, new) for old in effect.doubted)
         stated.append(new)
     if stated:
         facts.by_message[message.id] = tuple(stated)
@@ -78,7 +81,7 @@ def _candidates(facts: Facts, new: Fact, relate: Relate) -> list[Candidate]:
         named = [fact for fact in facts.current.values() if is_named_by(new, fact)]
         log_odds |= dict.fromkeys(named[-MAX_FORGOTTEN:])
     relations = relate([pair_of(old, new) for old in log_odds]) if log_odds else []
-    return list(map(Candidate, log_odds, relations, log_odds.values()))
+    return [with_rules(new, one) for one in map(Candidate, log_odds, relations, log_odds.values())]
 
 
 def _forget_past(facts: Facts, request: Fact) -> None:
@@ -90,9 +93,7 @@ def _forget_past(facts: Facts, request: Fact) -> None:
             facts.doubts = {old: later for old, later in facts.doubts.items() if later != fact}
 
 
-def _add(facts: Facts, new: Fact, doubted: Fact | None) -> None:
-    if doubted:
-        facts.doubts[doubted.chain] = new
+def _add(facts: Facts, new: Fact) -> None:
     if not new.statement.is_lasting:
         return
     facts.set_current(new)
@@ -135,7 +136,7 @@ def _supersede(facts: Facts, old: Fact, new: Fact, relation: Relation) -> Fact:
     if not takes_chain or bool(action) != new.statement.is_task:
         _end(facts, old, new, relation)
         if not (pin and pin.locked):
-            _add(facts, new, None)
+            _add(facts, new)
         return new
     # The key and the subject of another chat's fact must not get into this chat's pins.
     keeps_key = (
@@ -227,8 +228,10 @@ def _changes_subject(new: Fact, old: Fact) -> bool:
     shared = subject & new.terms
     if not subject or shared == subject or figures_in(new.text):
         return False
-    # "I prefer tea" ends with its subject, and says little else that the new words could replace.
-    is_the_value = old.statement.value.endswith(old.subject) and len(old.terms - subject) <= 1
+    # "I prefer tea" has only a verb before its subject, where "a quiet hotel" describes its own.
+    words = old.statement.value
+    is_a_clause = words.split()[0].lower() not in word_set("determiners")
+    is_the_value = is_a_clause and words.endswith(old.subject) and len(old.terms - subject) <= 1
     return is_the_value or (bool(shared) and old.statement.kind == "want")
 
 

@@ -104,7 +104,7 @@ def test_a_chat_s_state_holds_nothing_of_another(workspace, chat, home):
         secret = say(assistant, chat, "Zebra marmalade.").prompt.ids
         read_ahead(assistant, other)  # Its whole prompt is the start of the first chat's.
         in_the_background(assistant)
-    (state,) = home.glob(f"states/{other}/*")
+    (state,) = home.glob(f"states/{other}*/*")
     ids, *_ = msgspec.json.decode(state.read_bytes().partition(b"\n")[0])
     assert len(ids) < len(secret) - 8
 

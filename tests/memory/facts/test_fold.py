@@ -319,6 +319,13 @@ def test_a_statement_can_end_several_facts(workspace, chat, tell):
     assert entries(workspace, chat) == []
 
 
-def test_a_key_that_was_the_old_choice_does_not_name_the_new_one(workspace, chat, tell):
-    tell("{{I prefer tea|a fact|tea}}", "no wait, {{coffee|b want >a}}")
-    assert entries(workspace, chat) == ["preference: coffee"]
+@pytest.mark.parametrize(
+    ("old", "new", "entry"),
+    [
+        ("{{I prefer tea|a fact|tea}}", "{{coffee|b want >a}}", "preference: coffee"),
+        ("{{a quiet hotel|a want|hotel}}", "{{a lively one|b want >a}}", "hotel: a lively one"),
+    ],
+)
+def test_a_key_is_kept_unless_it_was_the_old_choice(workspace, chat, tell, old, new, entry):
+    tell(old, new)
+    assert entries(workspace, chat) == [entry]
