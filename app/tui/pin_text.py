@@ -48,7 +48,7 @@ def _mark_and_remark(pin: Pin, dictionary: Dictionary, is_left_out: bool) -> tup
     if pin in dictionary.near_misses:
         return "·", plain("pin it?", MUTED)
     if later := dictionary.doubts.get(pin.key):
-        return "┌" if later in dictionary.pins else "?", plain("still true?", "$text-accent")
+        return "┌" if later in dictionary.pins else "?", plain("outdated?", "$text-accent")
     if pin in dictionary.doubts.values():
         return "└", plain("")
     mark = "○" if is_left_out else "■" if pin.locked else "●"
@@ -61,7 +61,7 @@ def detail(pin: Pin, dictionary: Dictionary, is_left_out: bool) -> Content:
     if conflict := dictionary.conflicts.get(pin.key):
         return plain(f"y takes this, n keeps yours: “{conflict.quote}”", "$text-error")
     if later := dictionary.doubts.get(pin.key):
-        return plain(f"y: this replaced it, n: both hold. “{later.quote}”", "$text-accent")
+        return plain(f"y: outdated by this, n: both hold. “{later.quote}”", "$text-accent")
     if pin in dictionary.near_misses:
         text = f"Not sent. y pins it, n dismisses it. “{pin.quote}”"
         return plain(text[:MAX_DETAIL_CHARACTERS], MUTED)

@@ -34,12 +34,8 @@ NO_READER = "Automatic pins need the embedder. Choose this line to download it."
 class PinsPane(MemoryPane):
     BINDINGS = named(
         "pins",
-        Binding(
-            "y", "settle(True)", "Take new", tooltip="Take the later value, or pin a near miss"
-        ),
-        Binding(
-            "n", "settle(False)", "Keep mine", tooltip="Keep this value, or dismiss a near miss"
-        ),
+        Binding("y", "settle(True)", "Yes", tooltip="Take the later value, or pin a near miss"),
+        Binding("n", "settle(False)", "No", tooltip="Keep this value, or dismiss a near miss"),
         Binding("a", "add", "Add"),
         Binding("e", "edit", "Edit", tooltip="Edit the pin, which also locks it"),
         Binding("d,delete", "delete", "Delete"),
@@ -114,6 +110,8 @@ class PinsPane(MemoryPane):
         pin = self._highlighted
         text = detail(pin, self._dictionary, pin.key in self._left_out) if pin else ""
         self.query_one(".detail", Static).update(text)
+        # A longer detail takes rows from the list, which could hide the pin that it is about.
+        self.call_after_refresh(self.query_one(OptionList).scroll_to_highlight)
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -237,6 +235,7 @@ def _title(dictionary: Dictionary, left_out: Collection[str]) -> str:
         (len(left_out), " outside the prompt"),
         (len(dictionary.conflicts), " in conflict"),
         (len(dictionary.doubts), " in doubt"),
+        (len(dictionary.near_misses), " suggested"),
     )
     return f"Pins  {', '.join(f'{count}{what}' for count, what in counts if count)}".strip()
 

@@ -136,7 +136,11 @@ def _value_and_frame(words: str, old: Pin) -> tuple[str, tuple[str, str]]:
     ]
     if unit != amount and len(same_unit) == 1:
         return amount, (old_text[: same_unit[0].start], old_text[same_unit[0].end :])
-    return amount if old.form == "attribute" else words, ("", "")
+    # After "about 12k", the "15" that ends "we can go to 15" is in thousands too.
+    last = words.rpartition(" ")[2]
+    is_small = last.isdigit() and len(last) < 4 and len(amounts) <= 1
+    suffix = "k" if is_small and re.search(r"\dk\b", old_text) else ""
+    return amount if old.form == "attribute" else words, ("", suffix)
 
 
 def _quote(fact: Fact) -> str:

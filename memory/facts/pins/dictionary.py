@@ -226,5 +226,6 @@ class _ChatView:
 
 def _priority(pin: Pin, doubts: dict[str, Pin]) -> tuple[bool, bool, int, float, int]:
     """Return a sort key. A doubted pin goes last, so it is never sent without the later one."""
-    rank = len(_KIND_RANKS) if pin.is_temporary else _KIND_RANKS[pin.kind]
+    kind = "prohibition" if pin.topic == "health" else pin.kind  # An allergy forbids something.
+    rank = len(_KIND_RANKS) if pin.is_temporary else _KIND_RANKS[kind]
     return not pin.locked, pin.key in doubts, rank, -round(pin.confidence, 1), -pin.changed_at

@@ -41,12 +41,13 @@ class PinEdits(EditLog[PinEdit]):
             chat, pin = source_chat.chat, replace(pin, key=source_chat.key, source_chat=None)
         self.record(chat, [Change(pin.key, replace(pin, locked=locked))], among=[pin])
 
-    def settle(self, chat: str, pin: Pin, *, is_outdated: bool) -> None:
-        """Say whether later words have ended a pin that is in doubt, or both hold."""
-        if is_outdated:
-            self.record(chat, [Change(pin.key, None, is_outdated=True)], among=[pin])
-        else:
-            self.lock(chat, pin, pin.locked)
+    def retire(self, chat: str, pin: Pin, near_miss: Pin | None = None) -> None:
+        """Remove a pin that later words have ended. If those were a near miss, pin them."""
+        changes, among = [Change(pin.key, None, is_outdated=True)], [pin]
+        if near_miss:
+            changes.append(Change(near_miss.key, replace(near_miss, locked=True)))
+            among.append(near_miss)
+        self.record(chat, changes, among=among)
 
     def restore(self, chat: str, version: Pin, current: Pin | None) -> None:
         """Put a version from the history, or from a conflict, in place of the current one."""

@@ -26,6 +26,10 @@ def settle(
         edits.restore(chat, winner, pin)
         return replace(winner, locked=True)
     if later := dictionary.doubts.get(pin.key):
-        edits.settle(chat, pin, is_outdated=is_yes)
-        return later if is_yes else pin
+        if not is_yes:
+            edits.lock(chat, pin, pin.locked)  # Any edit of the pin ends the doubt.
+            return pin
+        offered = (near for near in dictionary.near_misses if near.origin == later.origin)
+        edits.retire(chat, pin, next(offered, None))
+        return later
     raise CtxchatError(f"no message contradicts {pin.key!r}; `pins list` shows conflicts")

@@ -22,7 +22,9 @@ from ctxchat.memory.facts.reader.inputs import (
 from ctxchat.memory.facts.reader.labels import Relation
 from ctxchat.memory.facts.reader.spans import Span, spans_of, whole_words
 from ctxchat.memory.facts.reader.statement import SURE, WEIGHTS, Lasting, Pair, Passage, Statement
-from ctxchat.memory.language.grammar import pattern
+from ctxchat.memory.language.grammar import pattern, word_set
+from ctxchat.memory.language.lexicon import is_function_word
+from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.text import sentences
 
 SURE_TOPIC, SURE_SUBJECT = 0.6, 0.4
@@ -37,7 +39,7 @@ MIN_TASK = 0.15
 _VALUE_TOPICS = (
     "budget", "price", "deadline", "date", "time", "duration", "place", "count", "name", "age",
 )  # fmt: skip
-_ENDS_AS_QUESTION = re.compile(r"[^.!\n。！]{0,200}[?？]")
+_ENDS_AS_QUESTION = re.compile(r"[^.!,;\n。！，；]{0,200}[?？]")
 _LEADING_DETERMINER = re.compile(r"^(?:my|our|the|an?) ", re.I)
 
 
@@ -98,12 +100,21 @@ class LearnedReader:
         return _Network(self._folder)
 
     def _can_stand_alone(self, text: str, states: Vectors, span: Span) -> bool:
-        """Whether the span is a statement of its own: a task, or a value that may change later."""
-        pooled = states[span.tokens].mean(axis=0)
-        kind = labels.KINDS[int(self._network.head("kind", pooled).argmax())]
-        topic = self._topic(pooled)
-        is_value = topic in _VALUE_TOPICS or any(map(str.isdigit, text[span.start : span.end]))
-        return kind == "todo" or (kind in ("want", "limit", "fact") and is_value)
+        """Whether the span makes sense as a statement of its own.
+
+        A value does, however short, since it may change by itself. Other words must be a clause.
+        """
+        words = text[span.start : span.end].lower().split()
+        terms = terms_of(" ".join(words))
+        if not terms or words[0] in word_set("conditions"):
+            return False
+        topic = self._topic(states[span.tokens].mean(axis=0))
+        if topic in _VALUE_TOPICS or any(map(str.isdigit, "".join(words))):
+            return True
+        # After "I hate horror films", the bare "reality shows" would seem to be liked.
+        grammar = {*filter(is_function_word, words)} - word_set("conjunctions")
+        is_clause = len(terms) > 1 and not grammar <= word_set("determiners")
+        return is_clause and words[0] not in word_set("prepositions")
 
     def _topic(self, pooled: Vectors) -> str:
         topics = _softmax(self._network.head("topic", pooled))

@@ -329,3 +329,22 @@ def test_a_statement_can_end_several_facts(workspace, chat, tell):
 def test_a_key_is_kept_unless_it_was_the_old_choice(workspace, chat, tell, old, new, entry):
     tell(old, new)
     assert entries(workspace, chat) == [entry]
+
+
+def test_a_figure_that_follows_thousands_is_in_thousands(workspace, chat, tell):
+    tell("{{got about 12k to spend|a limit budget}}", "{{we can go to 15|b limit budget >a}}")
+    assert entries(workspace, chat) == ["budget: we can go to 15k"]
+
+
+def test_settling_a_doubt_pins_the_near_miss_that_raised_it(workspace, chat, tell):
+    tell(BUDGET, "{{Call it 4,200|b limit may >a}}", unsure=True)
+    dictionary = workspace.dictionary(chat)
+    settle(workspace.pins.edits, chat, dictionary, dictionary.pins[0], is_yes=True)
+    assert [pin.value for pin in workspace.dictionary(chat).pins] == ["Call it 4,200"]
+    workspace.pins.edits.undo(chat)
+    assert entries(workspace, chat) == ["budget: $3,000"]
+
+
+def test_a_fact_about_health_comes_before_a_limit(workspace, chat, tell):
+    tell("{{Peanuts make me ill|a fact health}}", "{{We can spend $90|b limit budget}}")
+    assert [pin.key for pin in workspace.dictionary(chat).by_priority] == ["health", "budget"]

@@ -263,3 +263,14 @@ def test_every_value_is_a_span_of_its_quote_and_message(workspace, texts):
         assert pin.value
         assert pin.value in pin.quote
         assert pin.quote in texts[pin.message - 1]
+
+
+def test_a_change_to_one_clause_leaves_the_other(pinned):
+    text = sent(pinned("I live in Tromsø and work at the harbour office.", "I moved to Bergen."))
+    assert "harbour office" in text
+    assert "Tromsø" not in text
+
+
+def test_a_list_stays_with_the_words_that_say_what_it_is(pinned):
+    (pin,) = pinned("I hate horror films, reality shows, true crime")
+    assert pin.value == "I hate horror films, reality shows, true crime"
