@@ -39,7 +39,7 @@ MIN_TASK = 0.15
 _VALUE_TOPICS = (
     "budget", "price", "deadline", "date", "time", "duration", "place", "count", "name", "age",
 )  # fmt: skip
-_ENDS_AS_QUESTION = re.compile(r"[^.!,;\n。！，；]{0,200}[?？]")
+_ENDS_AS_QUESTION = re.compile(r"[^.!\n。！]{0,200}[?？]")
 _LEADING_DETERMINER = re.compile(r"^(?:my|our|the|an?) ", re.I)
 
 
@@ -100,21 +100,17 @@ class LearnedReader:
         return _Network(self._folder)
 
     def _can_stand_alone(self, text: str, states: Vectors, span: Span) -> bool:
-        """Whether the span makes sense as a statement of its own.
+        """Whether the span is a statement of its own, which may change without its neighbour.
 
-        A value does, however short, since it may change by itself. Other words must be a clause.
+        A task or a value is, however short. Another fact needs a clause and a topic. Cutting more
+        than that leaves fragments that make no sense alone.
         """
-        words = text[span.start : span.end].lower().split()
-        terms = terms_of(" ".join(words))
-        if not terms or words[0] in word_set("conditions"):
-            return False
-        topic = self._topic(states[span.tokens].mean(axis=0))
-        if topic in _VALUE_TOPICS or any(map(str.isdigit, "".join(words))):
-            return True
-        # After "I hate horror films", the bare "reality shows" would seem to be liked.
-        grammar = {*filter(is_function_word, words)} - word_set("conjunctions")
-        is_clause = len(terms) > 1 and not grammar <= word_set("determiners")
-        return is_clause and words[0] not in word_set("prepositions")
+        pooled, words = states[span.tokens].mean(axis=0), text[span.start : span.end]
+        kind = labels.KINDS[int(self._network.head("kind", pooled).argmax())]
+        topic = self._topic(pooled)
+        if topic in _VALUE_TOPICS or any(map(str.isdigit, words)):
+            return kind in ("todo", "want", "limit", "fact")
+        return kind == "todo" or (kind == "fact" and bool(topic) and _is_clause(words))
 
     def _topic(self, pooled: Vectors) -> str:
         topics = _softmax(self._network.head("topic", pooled))
@@ -191,6 +187,14 @@ class LearnedReader:
         start, end = whole_words(text, tokens[first].start, tokens[last].end)
         subject = _LEADING_DETERMINER.sub("", text[start:end].partition("\n")[0])
         return subject if is_offer or len(sentences(subject)) == 1 else ""
+
+
+def _is_clause(text: str) -> bool:
+    """Whether the text is more than an item of a list, which "bee stings" could be."""
+    words = text.lower().split()
+    small_words = {*filter(is_function_word, words)} - word_set("conjunctions")
+    has_grammar = not small_words <= word_set("determiners")
+    return has_grammar and len(terms_of(text)) > 1 and words[0] not in word_set("prepositions")
 
 
 def _softmax(logits: Vectors) -> Vectors:
