@@ -18,6 +18,8 @@ from ctxchat.memory.language.values import figures_in
 MIN_PROBABILITY = 1e-4
 NEAR_TURNS = 2
 SURE_ENDING = 0.9
+MAX_RIVAL_ODDS = 400
+"""Without this limit, two facts that have surely both ended would keep each other standing."""
 
 
 class Candidate(NamedTuple):
@@ -66,20 +68,20 @@ class Evidence(NamedTuple):
     """The log of the old fact's length. A long one often says more than the new one changes."""
 
 
-INTERCEPT = -0.56
+INTERCEPT = -0.59
 WEIGHTS = Evidence(
-    by_pair=0.4,
-    by_reader=0.31,
-    rivals=-0.55,
-    confidence=1.67,
-    is_far=0.45,
-    is_task=0.72,
-    is_report=0.59,
-    has_same_subject=0.49,
-    has_other_topic=-0.33,
-    both_have_figures=0.26,
-    loses_figures=-1.16,
-    length=-0.84,
+    by_pair=0.39,
+    by_reader=0.34,
+    rivals=-0.65,
+    confidence=1.62,
+    is_far=0.57,
+    is_task=0.68,
+    is_report=0.58,
+    has_same_subject=0.43,
+    has_other_topic=-0.59,
+    both_have_figures=0.23,
+    loses_figures=-1.45,
+    length=-0.81,
 )
 
 
@@ -102,7 +104,7 @@ def _evidence(new: Fact, candidate: Candidate, rival_odds: float) -> Evidence:
     topics = {old.statement.topic, new.statement.topic} - {""}
     return Evidence(
         *candidate.log_odds,
-        rivals=math.log1p(rival_odds),
+        rivals=math.log1p(min(rival_odds, MAX_RIVAL_ODDS)),
         confidence=new.statement.confidence,
         is_far=new.turn - old.turn > NEAR_TURNS,
         is_task=old.statement.is_task,

@@ -11,11 +11,8 @@ from ctxchat.memory.language.amounts import find_amounts
 from ctxchat.memory.language.terms import terms_of
 from ctxchat.memory.language.values import are_opposites, figures_in, same_value
 
-MIN_TO_END, MIN_TO_DOUBT = 0.45, 0.2
-"""The probability that a fact needs to be ended, and to be put in doubt.
-
-The probabilities err low, as the dialogues that they were fitted on leave some changes unlabelled.
-"""
+MIN_TO_END, MIN_TO_DOUBT = 0.5, 0.2
+"""The probability that a fact needs to be ended, and to be put in doubt."""
 MIN_TO_END_IF_COSTLY = 0.6
 """Losing a task or a fact about health does the most harm."""
 MIN_BY_PAIR_TO_END, MIN_BY_PAIR_TO_DOUBT = 0.5, 0.25
