@@ -18,7 +18,7 @@ class ScriptedReader:
         for mark, statement in zip(turn.marks, self.statements[turn.text], strict=True):
             self.words[mark.id] = statement.value
             for old, name in mark.links.items():
-                chance = 0.3 if unsure else 0.95
+                chance = 0.28 if unsure else 0.95
                 self.relations[self.words[old], statement.value] = Relation(
                     1 - chance, **{name: chance}
                 )

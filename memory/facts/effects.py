@@ -13,6 +13,8 @@ from ctxchat.memory.language.values import are_opposites, figures_in, same_value
 
 MIN_TO_END, MIN_TO_DOUBT = 0.5, 0.2
 """The probability that a fact needs to be ended, and to be put in doubt."""
+MIN_TO_END_IF_RECENT, RECENT_TURNS = 0.3, 4
+"""People often correct what they have just said, and then see at once if the wrong pin went."""
 MIN_TO_END_IF_COSTLY = 0.6
 """Losing a task or a fact about health does the most harm."""
 MIN_BY_PAIR_TO_END, MIN_BY_PAIR_TO_DOUBT = 0.5, 0.25
@@ -51,8 +53,8 @@ def decide(new: Fact, candidates: Sequence[Candidate]) -> Effect:
         return Effect()
     is_only_possible = new.statement.kind == "maybe" and not best.fact.statement.is_task
     is_ambiguous = bool(others) and _fits_both(new, best, others[0])
-    ends_any = _is_ended(best, probabilities[best]) and not (is_only_possible or is_ambiguous)
-    ended = [one for one in ranked if ends_any and _is_ended(one, probabilities[one])]
+    ends_any = _is_ended(new, best, probabilities[best]) and not (is_only_possible or is_ambiguous)
+    ended = [one for one in ranked if ends_any and _is_ended(new, one, probabilities[one])]
     # A fact that says too much to be ended has still changed in part, if the network is sure.
     doubted = [
         one.fact
@@ -74,9 +76,12 @@ def is_named_by(request: Fact, fact: Fact) -> bool:
     return bool(named) and named <= fact.terms.union(terms_of(fact.statement.topic))
 
 
-def _is_ended(candidate: Candidate, probability: float) -> bool:
-    old = candidate.fact.statement
-    needed = MIN_TO_END_IF_COSTLY if old.is_task or old.topic == "health" else MIN_TO_END
+def _is_ended(new: Fact, candidate: Candidate, probability: float) -> bool:
+    old = candidate.fact
+    if old.statement.is_task or old.statement.topic == "health":
+        needed = MIN_TO_END_IF_COSTLY
+    else:
+        needed = MIN_TO_END_IF_RECENT if new.turn - old.turn <= RECENT_TURNS else MIN_TO_END
     return probability >= needed and candidate.relation.ends > MIN_BY_PAIR_TO_END
 
 

@@ -27,7 +27,7 @@ from ctxchat.memory.language.secrets.find import chat_secrets
 from ctxchat.memory.store.database import Database
 from ctxchat.memory.store.derived import DerivedCache
 
-CODE_VERSION = 14
+CODE_VERSION = 15
 """Raise this version when the same weights would give other statements."""
 LONGEST_EARLIER, LONGEST_REPLY = 400, 6000
 SECRET_REACH = 4

@@ -8,7 +8,7 @@ import msgspec
 
 from ctxchat.memory.facts.reader.labels import Kind, Relation
 
-SURE = 0.6
+SURE = 0.55
 """A statement with less confidence is a near miss: it is shown, but not sent as a pin."""
 CONTEXT_CHARACTERS, LONGEST_STATEMENT = 160, 400
 
