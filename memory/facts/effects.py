@@ -14,7 +14,7 @@ from ctxchat.memory.language.values import are_opposites, figures_in, same_value
 MIN_TO_END, MIN_TO_DOUBT = 0.5, 0.2
 """The probability that a fact needs to be ended, and to be put in doubt."""
 MIN_TO_END_IF_RECENT, RECENT_TURNS = 0.3, 4
-"""People often correct what they have just said, and then see at once if the wrong pin went."""
+"""People often correct a value that they just gave, and see at once if the wrong pin went."""
 MIN_TO_END_IF_COSTLY = 0.6
 """Losing a task or a fact about health does the most harm."""
 MIN_BY_PAIR_TO_END, MIN_BY_PAIR_TO_DOUBT = 0.5, 0.25
@@ -80,8 +80,10 @@ def _is_ended(new: Fact, candidate: Candidate, probability: float) -> bool:
     old = candidate.fact
     if old.statement.is_task or old.statement.topic == "health":
         needed = MIN_TO_END_IF_COSTLY
+    elif new.turn - old.turn <= RECENT_TURNS and len(figures_in(old.statement.value)) <= 1:
+        needed = MIN_TO_END_IF_RECENT
     else:
-        needed = MIN_TO_END_IF_RECENT if new.turn - old.turn <= RECENT_TURNS else MIN_TO_END
+        needed = MIN_TO_END
     return probability >= needed and candidate.relation.ends > MIN_BY_PAIR_TO_END
 
 
