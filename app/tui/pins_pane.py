@@ -34,8 +34,20 @@ NO_READER = "Automatic pins need the embedder. Choose this line to download it."
 class PinsPane(MemoryPane):
     BINDINGS = named(
         "pins",
-        Binding("y", "settle(True)", "Yes", tooltip="Take the later value, or pin a near miss"),
-        Binding("n", "settle(False)", "No", tooltip="Keep this value, or dismiss a near miss"),
+        Binding(
+            "y",
+            "settle(True)",
+            "Yes",
+            id="take_new",
+            tooltip="Take the later value, or pin a near miss",
+        ),
+        Binding(
+            "n",
+            "settle(False)",
+            "No",
+            id="keep_mine",
+            tooltip="Keep this value, or dismiss a near miss",
+        ),
         Binding("a", "add", "Add"),
         Binding("e", "edit", "Edit", tooltip="Edit the pin, which also locks it"),
         Binding("d,delete", "delete", "Delete"),
