@@ -8,7 +8,7 @@ from ctxchat.memory.core.pin import Form, Kind, Pin
 from ctxchat.memory.facts.fact import Fact
 from ctxchat.memory.facts.reader.labels import Kind as StatementKind
 from ctxchat.memory.facts.reader.statement import SURE
-from ctxchat.memory.language.amounts import find_amounts, number_in
+from ctxchat.memory.language.amounts import find_amounts
 from ctxchat.memory.language.dates import full_date
 from ctxchat.memory.language.grammar import pattern
 from ctxchat.memory.language.secrets.masking import MASK
@@ -124,9 +124,8 @@ def _value_and_frame(words: str, old: Pin) -> tuple[str, tuple[str, str]]:
         if _SETS_A_VALUE.fullmatch(rest.lower().replace(old.key.lower(), "")):
             amount = words[amounts[0].start : amounts[0].end]
     if number.fullmatch(amount) and len(old_numbers := list(number.finditer(old_text))) == 1:
-        # After "18k", a bare "17" is in thousands too.
         start, end = old_numbers[0].span()
-        if old_text[start:end].endswith("k") and (number_in(amount) or 0) < 1000:
+        if _is_in_thousands(amount, old_text[start:end]):
             end -= 1
         return amount, (old_text[:start], old_text[end:])
     # After "5 mg twice a day", "10 mg" stands where "5 mg" stood.
@@ -136,11 +135,16 @@ def _value_and_frame(words: str, old: Pin) -> tuple[str, tuple[str, str]]:
     ]
     if unit != amount and len(same_unit) == 1:
         return amount, (old_text[: same_unit[0].start], old_text[same_unit[0].end :])
-    # After "about 12k", the "15" that ends "we can go to 15" is in thousands too.
     last = words.rpartition(" ")[2]
-    is_small = last.isdigit() and len(last) < 4 and len(amounts) <= 1
-    suffix = "k" if is_small and re.search(r"\dk\b", old_text) else ""
+    suffix = "k" if len(amounts) <= 1 and _is_in_thousands(last, old_text) else ""
     return amount if old.form == "attribute" else words, ("", suffix)
+
+
+def _is_in_thousands(number: str, old_text: str) -> bool:
+    """Whether a bare number leaves out the old "k". After "2k", "3" does, but "500" does not."""
+    old = re.search(r"(?<![\d.])(\d{1,3}(?:\.\d{1,2})?)k\b", old_text)
+    is_bare = re.fullmatch(r"\d{1,3}(?:\.\d{1,2})?", number)
+    return bool(old and is_bare and float(number) < 10 * float(old[1]))
 
 
 def _quote(fact: Fact) -> str:

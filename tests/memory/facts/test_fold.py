@@ -331,9 +331,18 @@ def test_a_key_is_kept_unless_it_was_the_old_choice(workspace, chat, tell, old, 
     assert entries(workspace, chat) == [entry]
 
 
-def test_a_figure_that_follows_thousands_is_in_thousands(workspace, chat, tell):
-    tell("{{got about 12k to spend|a limit budget}}", "{{we can go to 15|b limit budget >a}}")
-    assert entries(workspace, chat) == ["budget: we can go to 15k"]
+@pytest.mark.parametrize(
+    ("new", "sent"),
+    [
+        ("we can go to 15", "we can go to 15k"),
+        ("we can only spend 500", "we can only spend 500"),
+        ("make that 15", "got about 15k to spend"),
+        ("make that 500", "got about 500 to spend"),
+    ],
+)
+def test_a_figure_after_thousands_is_in_thousands_if_it_is_near(workspace, chat, tell, new, sent):
+    tell("{{got about 12k to spend|a limit budget}}", "{{" + new + "|b limit budget >a}}")
+    assert entries(workspace, chat) == [f"budget: {sent}"]
 
 
 def test_settling_a_doubt_pins_the_near_miss_that_raised_it(workspace, chat, tell):
