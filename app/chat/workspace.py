@@ -104,11 +104,15 @@ class Workspace:
         A new folder gets a new name. A model that still holds a cache of a deleted folder then
         cannot write it back.
         """
-        if self.chats.exists(chat) and not any(self._states.glob(f"{chat}*")):
+        if found := min(self._states.glob(f"{chat}*"), default=None):
+            return found
+        if self.chats.exists(chat):
             with suppress(OSError):  # Without the folder, the chat only opens more slowly.
+                folder = self._states / f"{chat}-{token_hex(4)}"
                 self._states.mkdir(mode=0o700, exist_ok=True)
-                (self._states / f"{chat}-{token_hex(4)}").mkdir(mode=0o700)
-        return min(self._states.glob(f"{chat}*"), default=self._states / chat)
+                folder.mkdir(mode=0o700)
+                return folder
+        return self._states / chat
 
     def delete(self, chat: str) -> None:
         project_chats = self.chats.others_in_project(chat)
