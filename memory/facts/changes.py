@@ -17,7 +17,9 @@ from ctxchat.memory.language.values import figures_in
 
 MIN_PROBABILITY = 1e-4
 NEAR_TURNS = 2
+"""A fact from more turns back than this counts as far."""
 SURE_ENDING = 0.9
+"""From this probability on, the network counts as sure, whatever the regression says."""
 MAX_RIVAL_ODDS = 400
 """Without this limit, two facts that have surely both ended would keep each other standing."""
 
